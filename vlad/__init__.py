@@ -1,0 +1,1 @@
+"""vlad: a small functional language in which derivatives are first-class."""

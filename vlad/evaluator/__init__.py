@@ -1,0 +1,1 @@
+"""The engine that defines the language: values, the machine, the two reflective transforms."""

@@ -1,0 +1,44 @@
+"""Top-level definitions. They bind late, and the library keeps seeing its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from vlad.syntax.core import Global
+
+
+class Definition(NamedTuple):
+    """A top-level value, and how a call by name counts its written arguments.
+
+    With `counts`, any other number of them is an error. With `listed`, the call goes to that procedure
+    instead, with the arguments as one proper list.
+    """
+
+    value: Any
+    counts: tuple[int, ...] | None = None
+    listed: Any = None
+
+
+class Environment:
+    """`library` finds a primitive or a prelude name. `version` changes whenever a user's name does."""
+
+    def __init__(self, library: Callable[[str], Definition | None]) -> None:
+        self.library = library
+        self.user: dict[str, Definition] = {}
+        self.version = 0
+
+    def lookup(self, reference: Global) -> Definition | None:
+        name = reference.name
+        if reference.span.source.library:
+            return self.library(name)
+        return self.user.get(name) or (None if name.startswith("%") else self.library(name))
+
+    def define(self, name: str, definition: Definition) -> None:
+        self.user[name] = definition
+        self.version += 1
+
+    def restore(self, saved: dict[str, Definition]) -> None:
+        """Go back to an earlier copy of `user`."""
+        self.user = dict(saved)
+        self.version += 1

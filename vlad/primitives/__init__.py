@@ -1,0 +1,1 @@
+"""The tables of primitives that both engines read."""

@@ -1,0 +1,106 @@
+"""The primitives that a program can name.
+
+A numeric one takes a run of reals, and says how it comes down to the rows of `scalar`; an engine passes
+in its own way to apply a row. The others act on structure, so each engine has its own code for them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from vlad.primitives.scalar import SCALARS
+
+# apply(row, *operands): an operand is a float, or whatever the engine's `apply` returned.
+Apply: TypeAlias = Callable[..., Any]
+
+
+class Numeric(NamedTuple):
+    name: str
+    fewest: int
+    most: int | None
+    expand: Callable[[Apply, Sequence[Any]], Any]
+
+
+class Comparison(NamedTuple):
+    """True when the row `test` of `scalar.TESTS` holds of each real and the next, or of one and `against`."""
+
+    name: str
+    test: str
+    against: float | None = None
+
+    @property
+    def fewest(self) -> int:
+        return 1
+
+    @property
+    def most(self) -> int | None:
+        return None if self.against is None else 1
+
+
+def _fold(row: str, apply: Apply, operands: Sequence[Any]) -> Any:
+    result = operands[0]
+    for operand in operands[1:]:
+        result = apply(row, result, operand)
+    return result
+
+
+def _monoid(row: str, unit: float) -> Numeric:
+    return Numeric(row, 0, None, lambda apply, xs: _fold(row, apply, xs) if xs else unit)
+
+
+def _inverse(row: str, alone: str) -> Numeric:
+    return Numeric(row, 1, None, lambda apply, xs: _fold(row, apply, xs) if len(xs) > 1 else apply(alone, *xs))
+
+
+def _extreme(row: str) -> Numeric:
+    def expand(apply: Apply, operands: Sequence[Any]) -> Any:
+        best = _fold(row, apply, operands)
+        if len(operands) <= 2:
+            return best
+        # A fold would halve a tie at each step. The mean of those that tie shares it equally.
+        ties = [apply("%tie", operand, best) for operand in operands]
+        count = _fold("+", apply, ties)
+        shares = [apply("%scale", apply("/", tie, count), x) for tie, x in zip(ties, operands, strict=True)]
+        return apply("%stand-in", best, _fold("+", apply, shares))
+
+    return Numeric(row, 1, None, expand)
+
+
+def _direct(row: str) -> Numeric:
+    return Numeric(row, SCALARS[row].arity, SCALARS[row].arity, lambda apply, xs: apply(row, *xs))
+
+
+# Only library text sees a name that starts with %.
+NUMERICS: dict[str, Numeric] = {name: _direct(name) for name in SCALARS} | {
+    numeric.name: numeric
+    for numeric in (
+        _monoid("+", 0.0),
+        _monoid("*", 1.0),
+        _inverse("-", "%negate"),
+        _inverse("/", "%reciprocal"),
+        _extreme("min"),
+        _extreme("max"),
+        Numeric("atan", 1, 2, lambda apply, xs: apply("atan" if len(xs) == 1 else "%atan2", *xs)),
+    )
+}
+
+COMPARISONS: dict[str, Comparison] = {
+    comparison.name: comparison
+    for comparison in (
+        *(Comparison(name, name) for name in ("=", "<", ">", "<=", ">=")),
+        Comparison("zero?", "=", 0.0),
+        Comparison("positive?", ">", 0.0),
+        Comparison("negative?", "<", 0.0),
+        Comparison("nan?", "%unordered", 0.0),
+    )
+}
+
+PREDICATES = ("null?", "boolean?", "real?", "pair?", "procedure?", "symbol?", "string?", "array?")
+IDENTITIES = ("cons*", "perturb", "unperturb", "sensitize", "unsensitize")
+# %print and %error take their arguments as one proper list.
+EFFECTS = ("read-real", "write-real", "write", "%print", "%error")
+BASIS = ("zero", "plus", "bundle", "primal", "tangent", "forward?", "j*", "*j", "*j-inverse", "stop-gradient")
+STRUCTURAL = ("cons", "eq?", "real", "if-procedure", *PREDICATES, *IDENTITIES, *EFFECTS, *BASIS)
+
+PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL)

@@ -1,0 +1,1 @@
+"""Source text to the core language: reader, expander, closure conversion."""

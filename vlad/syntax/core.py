@@ -1,0 +1,123 @@
+"""The core language: what is left of a program after expansion and closure conversion.
+
+    expr    = Literal | Local | Global | Lambda | Letrec | Let | If | Cons | Call | Fail
+    pattern = Variable | PairPattern | LiteralPattern
+
+Nodes compare by identity, and none changes once closure conversion is over. Each binding occurrence is
+its own `Variable`, so nothing shadows. A call keeps its arguments as written: how they are packed
+depends on the definition that a top-level name has when the call runs.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from vlad.syntax.data import Datum
+from vlad.syntax.source import Span
+
+
+@dataclass(slots=True, eq=False)
+class Variable:
+    name: str
+
+
+@dataclass(slots=True, eq=False)
+class PairPattern:
+    car: Pattern
+    cdr: Pattern
+
+
+@dataclass(slots=True, eq=False)
+class LiteralPattern:
+    """Fits only an equal value. Never a pair: a quoted pair is a `PairPattern` of literals."""
+
+    value: Datum
+
+
+Pattern: TypeAlias = Variable | PairPattern | LiteralPattern
+
+
+@dataclass(slots=True, eq=False)
+class Literal:
+    value: Datum
+
+
+@dataclass(slots=True, eq=False)
+class Local:
+    variable: Variable
+
+
+@dataclass(slots=True, eq=False)
+class Global:
+    """A top-level name. In library text (`span.source.library`) it sees only the library's definitions."""
+
+    name: str
+    span: Span
+
+
+@dataclass(slots=True, eq=False)
+class Lambda:
+    """`parameter` is the `cons*` of the `count` parameters as written; with none, it is the literal `()`.
+
+    A closure holds the values of `captured`, in that order. The procedures of one `Letrec` all have the
+    same `captured`, which leaves out their own names, and the same `group`, which gives those.
+    """
+
+    name: str
+    parameter: Pattern
+    count: int
+    body: Expr
+    span: Span
+    captured: tuple[Variable, ...] = ()
+    group: tuple[tuple[Variable, Lambda], ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Letrec:
+    group: tuple[tuple[Variable, Lambda], ...]
+    body: Expr
+
+
+@dataclass(slots=True, eq=False)
+class Let:
+    """Sequencing too, with a variable that nothing uses."""
+
+    pattern: Pattern
+    value: Expr
+    body: Expr
+    span: Span
+
+
+@dataclass(slots=True, eq=False)
+class If:
+    test: Expr
+    yes: Expr
+    no: Expr
+
+
+@dataclass(slots=True, eq=False)
+class Cons:
+    car: Expr
+    cdr: Expr
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """`owner` is the innermost named procedure around the call, or "", for errors to mention."""
+
+    callee: Expr
+    arguments: tuple[Expr, ...]
+    span: Span
+    owner: str = ""
+
+
+@dataclass(slots=True, eq=False)
+class Fail:
+    """An error when it is reached, such as the end of a `cond`."""
+
+    message: str
+    span: Span
+
+
+Expr: TypeAlias = Literal | Local | Global | Lambda | Letrec | Let | If | Cons | Call | Fail

@@ -1,0 +1,58 @@
+"""Source texts, positions in them, and the error that points at one."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Source:
+    """A text under the name that errors give it. Errors never point into a `library` text."""
+
+    __slots__ = ("library", "name", "text")
+
+    def __init__(self, name: str, text: str, library: bool = False) -> None:
+        self.name = name
+        self.text = text
+        self.library = library
+
+
+class Span(NamedTuple):
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.text.rfind("\n", 0, self.start)
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}"
+
+
+class VladError(Exception):
+    """A fault in a VLAD program. `calls` are the calls that led to it, innermost first."""
+
+    def __init__(self, message: str, span: Span | None = None, calls: tuple[Span, ...] = ()) -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span
+        self.calls = calls
+
+    @property
+    def file(self) -> str | None:
+        return self.span.source.name if self.span else None
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
+
+    @property
+    def column(self) -> int | None:
+        return self.span.column if self.span else None
+
+    def __str__(self) -> str:
+        return f"{self.span}: error: {self.message}" if self.span else f"error: {self.message}"
