@@ -1,0 +1,48 @@
+// The optimiser of examples/lib/optimiser.vlad, with the same calls for values and for gradients.
+// It compares squared lengths with the squared tolerance, which saves two square roots an iteration.
+#pragma once
+
+#include "harness.hpp"
+
+template <std::size_t N>
+double magnitude_squared(const Vector<N>& v) {
+    double total = v[0] * v[0];
+    for (std::size_t i = 1; i < N; ++i) total += v[i] * v[i];
+    return total;
+}
+
+struct Optimiser {
+    double first_step, tolerance;
+
+    template <std::size_t N, class Value, class Gradient>
+    Vector<N> argmin(Value f, Gradient gradient, Vector<N> x) const {
+        const double tolerance_squared = tolerance * tolerance;
+        double fx = f(x);
+        Vector<N> slope = gradient(x);
+        double step = first_step;
+        int streak = 0;
+        while (magnitude_squared(slope) > tolerance_squared) {
+            if (streak == 10) {
+                step *= 2;
+                streak = 0;
+            }
+            Vector<N> next, move;
+            for (std::size_t i = 0; i < N; ++i) {
+                next[i] = x[i] - step * slope[i];
+                move[i] = x[i] - next[i];
+            }
+            if (magnitude_squared(move) <= tolerance_squared) break;
+            const double f_next = f(next);
+            if (f_next < fx) {
+                x = next;
+                fx = f_next;
+                slope = gradient(x);
+                ++streak;
+            } else {
+                step /= 2;
+                streak = 0;
+            }
+        }
+        return x;
+    }
+};
