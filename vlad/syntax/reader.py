@@ -1,0 +1,246 @@
+"""Text to data with positions.
+
+sexpdata reads Emacs Lisp, keeps no positions and recurses on nesting. It scans our atoms and strings;
+what an atom means, the comments and the nesting are Scheme's, and are kept on an explicit stack.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import TypeAlias
+
+import sexpdata
+
+from vlad.syntax.data import NIL, Datum, Symbol
+from vlad.syntax.numerals import parse_real
+from vlad.syntax.source import Source, Span, VladError
+
+MAX_NESTING = 20_000
+
+Atom: TypeAlias = float | bool | str | Symbol
+
+
+class Syntax:
+    """A datum as it was written. A proper list is a Python list."""
+
+    __slots__ = ("end", "source", "start", "value")
+
+    def __init__(self, value: Atom | list[Syntax] | Dotted | ArrayText, source: Source, start: int, end: int) -> None:
+        self.value = value
+        self.source = source
+        self.start = start
+        self.end = end
+
+    @property
+    def span(self) -> Span:
+        return Span(self.source, self.start, self.end)
+
+    @property
+    def name(self) -> str | None:
+        return self.value.name if isinstance(self.value, Symbol) else None
+
+    @property
+    def items(self) -> list[Syntax]:
+        """The items of a proper list. Anything else has none."""
+        return self.value if isinstance(self.value, list) else []
+
+    @property
+    def head(self) -> str | None:
+        """The name that a proper list starts with."""
+        return self.items[0].name if self.items else None
+
+
+class Dotted:
+    """An improper list: `tail` is never a list."""
+
+    __slots__ = ("items", "tail")
+
+    def __init__(self, items: list[Syntax], tail: Syntax) -> None:
+        self.items = items
+        self.tail = tail
+
+
+class ArrayText:
+    __slots__ = ("items",)
+
+    def __init__(self, items: list[Syntax]) -> None:
+        self.items = items
+
+
+def bad_syntax(message: str, span: Span) -> VladError:
+    return VladError(f"bad syntax: {message}", span)
+
+
+def read(source: Source, start: int = 0, end: int | None = None) -> list[Syntax]:
+    """Every datum of the text, or of the part from `start` to `end`."""
+    return _Reader(source, end).read_from(start)
+
+
+def to_datum(syntax: Syntax) -> Datum:
+    """The value of `syntax` when it is quoted. Recurses on nesting, but not on length."""
+    value = syntax.value
+    result: Datum
+    if isinstance(value, list):
+        items, result = value, NIL
+    elif isinstance(value, Dotted):
+        items, result = value.items, to_datum(value.tail)
+    elif isinstance(value, ArrayText):
+        raise VladError("arrays are not supported yet", syntax.span)
+    else:
+        return value
+    for item in reversed(items):
+        result = (to_datum(item), result)
+    return result
+
+
+# Text pasted from a page or a paper brings spaces from beyond ASCII.
+_SPACES = " \t\n\r\f\v\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
+_DELIMITERS = _SPACES + '()[]";'
+_BLANKS = re.compile(f"(?:[{_SPACES}]+|;[^\n]*)*")
+_DELIMITER = re.compile(f"[{re.escape(_DELIMITERS)}]")
+_COMMENT_MARK = re.compile(r"#\||\|#")
+_RATIO = re.compile(r"[+-]?[0-9]+/[0-9]+")
+_BOOLEANS = {"#t": True, "#f": False, "#true": True, "#false": False}
+_CLOSERS = {"(": ")", "[": "]", "#(": ")"}
+_PREFIXES = ("'", "#;")
+
+
+class _Unfinished:
+    """A list that is not closed yet, or a prefix that waits for its datum."""
+
+    __slots__ = ("dot", "items", "opener", "start")
+
+    def __init__(self, opener: str, start: int) -> None:
+        self.opener = opener
+        self.start = start
+        self.items: list[Syntax] = []
+        self.dot: tuple[int, int] | None = None  # its position, and the number of items before it
+
+
+class _Reader(sexpdata.Parser):  # type: ignore[misc]
+    def __init__(self, source: Source, end: int | None) -> None:
+        super().__init__(source.text[:end])
+        self.atom_end = set(_DELIMITERS)
+        self.atom_end_or_escape_re = _DELIMITER
+        self.source = source
+        self.unfinished = [_Unfinished("", 0)]
+
+    def atom(self, token: str) -> str:
+        return token
+
+    def read_from(self, position: int) -> list[Syntax]:
+        text = self.string
+        while (position := self._skip_blanks(position)) < len(text):
+            first = text[position]
+            mark = text[position : position + 2] if first == "#" else first
+            if mark in _CLOSERS or mark in _PREFIXES:
+                position = self._open(mark, position)
+            elif first in ")]":
+                position = self._close(position)
+            elif mark == "#|":
+                position = self._skip_block_comment(position)
+            elif first == '"':
+                position = self._string(position)
+            else:
+                position = self._token(position)
+        if len(self.unfinished) > 1:
+            raise self._never_finished(self.unfinished[-1])
+        return self.unfinished[0].items
+
+    def _fault(self, message: str, start: int, length: int = 1) -> VladError:
+        return bad_syntax(message, Span(self.source, start, start + length))
+
+    def _never_finished(self, form: _Unfinished) -> VladError:
+        fault = "has nothing after it" if form.opener in _PREFIXES else "is never closed"
+        return self._fault(f"this {form.opener} {fault}", form.start)
+
+    def _skip_blanks(self, position: int) -> int:
+        blanks = _BLANKS.match(self.string, position)
+        return blanks.end() if blanks else position
+
+    def _skip_block_comment(self, start: int) -> int:
+        depth = 0
+        for mark in _COMMENT_MARK.finditer(self.string, start):
+            depth += 1 if mark[0] == "#|" else -1
+            if depth == 0:
+                return mark.end()
+        raise self._fault("this block comment is never closed", start, 2)
+
+    def _open(self, opener: str, start: int) -> int:
+        if len(self.unfinished) > MAX_NESTING:
+            raise self._fault(f"the text is nested more than {MAX_NESTING:,} levels deep", start)
+        self.unfinished.append(_Unfinished(opener, start))
+        return start + len(opener)
+
+    def _close(self, position: int) -> int:
+        closer = self.string[position]
+        if len(self.unfinished) == 1:
+            raise self._fault(f"this {closer} closes nothing", position)
+        form = self.unfinished.pop()
+        if form.opener in _PREFIXES:
+            raise self._never_finished(form)
+        if closer != _CLOSERS[form.opener]:
+            line = Span(self.source, form.start, form.start).line
+            raise self._fault(f"this {closer} cannot close the {form.opener} on line {line}", position)
+        value = ArrayText(form.items) if form.opener == "#(" else self._fold_dot(form)
+        return self._finish(Syntax(value, self.source, form.start, position + 1))
+
+    def _fold_dot(self, form: _Unfinished) -> list[Syntax] | Dotted:
+        if form.dot is None:
+            return form.items
+        position, count = form.dot
+        if len(form.items) != count + 1:
+            culprit = form.items[count + 1].span if len(form.items) > count else None
+            raise bad_syntax("a dot needs exactly one datum after it", culprit or Span(self.source, position, position))
+        *items, tail = form.items
+        if isinstance(tail.value, list):
+            return items + tail.value
+        if isinstance(tail.value, Dotted):
+            return Dotted(items + tail.value.items, tail.value.tail)
+        return Dotted(items, tail)
+
+    def _string(self, start: int) -> int:
+        try:
+            end, text = self.parse_str(start)
+        except (AttributeError, IndexError):  # how sexpdata runs off the end
+            raise self._fault("this string is never closed", start) from None
+        return self._finish(Syntax(text, self.source, start, end))
+
+    def _token(self, start: int) -> int:
+        end: int
+        end, token = self.parse_atom(start)
+        if token != ".":
+            return self._finish(Syntax(self._meaning(token, start), self.source, start, end))
+        form = self.unfinished[-1]
+        if form.opener not in ("(", "[") or not form.items or form.dot:
+            raise self._fault("a dot belongs before the last item of a list", start)
+        form.dot = (start, len(form.items))
+        return end
+
+    def _meaning(self, token: str, start: int) -> Atom:
+        real = parse_real(token)
+        if real is not None:
+            return real
+        if token[0] == "#":
+            if token.lower() in _BOOLEANS:
+                return _BOOLEANS[token.lower()]
+            raise self._fault(f"{token[:40]} is neither a boolean nor a real", start, len(token))
+        if token[0] in "`,":
+            raise self._fault(f"a name cannot start with {token[0]} and there is no quasiquote", start)
+        if token[0] in "‘’“”":
+            raise self._fault(f"{token[0]} is a typographic quote; write ' or \"", start)
+        if _RATIO.fullmatch(token):
+            raise self._fault(f"the ratio {token[:40]} is not a real", start, len(token))
+        return Symbol(token)
+
+    def _finish(self, syntax: Syntax) -> int:
+        """Hand a whole datum to what waits for it, and give the position after it."""
+        while self.unfinished[-1].opener == "'":
+            start = self.unfinished.pop().start
+            quote = Syntax(Symbol("quote"), self.source, start, start + 1)
+            syntax = Syntax([quote, syntax], self.source, start, syntax.end)
+        if self.unfinished[-1].opener == "#;":
+            self.unfinished.pop()
+        else:
+            self.unfinished[-1].items.append(syntax)
+        return syntax.end
