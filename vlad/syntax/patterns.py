@@ -1,4 +1,4 @@
-"""Patterns, from their written form. `cons`, `cons*` and `list` mean the same here whatever those names are bound to."""
+"""Patterns, from their written form. `cons`, `cons*` and `list` keep their meaning here, even when rebound."""
 
 from __future__ import annotations
 

@@ -207,8 +207,8 @@ class _Reader(sexpdata.Parser):  # type: ignore[misc]
         return self._finish(Syntax(text, self.source, start, end))
 
     def _token(self, start: int) -> int:
-        end: int
-        end, token = self.parse_atom(start)
+        token: str = self.parse_atom(start)[1]
+        end = start + len(token)
         if token != ".":
             return self._finish(Syntax(self._meaning(token, start), self.source, start, end))
         form = self.unfinished[-1]

@@ -126,7 +126,5 @@ def _declaration(form: Syntax, expander: Expander) -> Declare:
         counts = [term.value for term in terms if isinstance(term.value, float)]
         if len(counts) == len(terms) and all(count >= 0 and count.is_integer() for count in counts):
             return Declare(name, tuple(sorted({int(count) for count in counts})), None, form.span)
-    raise bad_syntax(
-        "declare-arguments is written (declare-arguments name count ...) or (declare-arguments name (listed procedure))",
-        form.span,
-    )
+    usage = "(declare-arguments name count ...) or (declare-arguments name (listed procedure))"
+    raise bad_syntax(f"declare-arguments is written {usage}", form.span)

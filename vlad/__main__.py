@@ -1,0 +1,7 @@
+"""`python -m vlad` is the `vlad` command."""
+
+import sys
+
+from vlad.cli.main import main
+
+sys.exit(main())

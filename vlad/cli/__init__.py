@@ -1,0 +1,1 @@
+"""The `vlad` command. Each subcommand is a module with `configure(parser)` and `execute(arguments) -> status`."""

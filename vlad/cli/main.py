@@ -1,0 +1,100 @@
+"""Picks the subcommand, and turns each way of stopping into an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from vlad import __version__
+from vlad.cli.errors import UsageError, complain
+from vlad.report import render
+from vlad.syntax.source import VladError
+
+# A subcommand lives in the module of its name, which is imported only when it is chosen.
+COMMANDS = {
+    "run": "run a program, and print the value of each top-level expression",
+    "test": "check the ===> expectations in files or folders",
+}
+
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        _set_up_streams()
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        _abandon_output()
+        return _PIPE_CLOSED
+    except OSError as error:
+        _abandon_output()
+        complain(f"vlad: error: {error.filename or 'input or output failed'}: {error.strerror or error}")
+        return 1
+    return status
+
+
+def _dispatch(words: list[str]) -> int:
+    if words and words[0] not in (*COMMANDS, "-h", "--help", "--version"):
+        words.insert(0, "run")
+    if not words or words[0] not in COMMANDS:
+        overview = _overview()
+        overview.parse_args(words)
+        complain(overview.format_help().rstrip())
+        return 2
+    name = words[0]
+    command = importlib.import_module(f"vlad.cli.{name}")
+    parser = argparse.ArgumentParser(prog=f"vlad {name}", description=COMMANDS[name], allow_abbrev=False)
+    command.configure(parser)
+    try:
+        status: int = command.execute(parser.parse_intermixed_args(words[1:]))
+    except UsageError as error:
+        complain(f"{parser.prog}: error: {error}")
+        return 2
+    except VladError as error:
+        complain(render(error))
+        return 1
+    except MemoryError:
+        complain("vlad: error: out of memory")
+        return 1
+    return status
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="vlad",
+        description="A small functional language in which derivatives are first-class.",
+        epilog="vlad FILE and vlad -e TEXT are short for vlad run.",
+    )
+    parser.add_argument("--version", action="version", version=f"vlad {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _set_up_streams() -> None:
+    """Text is UTF-8 on the way in and on the way out, whatever the locale."""
+    if sys.stdout is None:
+        raise BrokenPipeError
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def _abandon_output() -> None:
+    """Python flushes standard output as it exits, and would report the same failure again."""
+    if sys.stdout is not None:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

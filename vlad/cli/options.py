@@ -1,0 +1,81 @@
+"""The options that several commands share, and what they stand for."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Iterable
+
+from vlad.cli.errors import UsageError, complain, unreadable
+from vlad.engines import ENGINES, Settings, Timings
+from vlad.loader import Form, Loader, decode
+
+
+def add_program_arguments(parser: argparse.ArgumentParser) -> None:
+    """FILE, `-` or `-e TEXT`, for `load_program`."""
+    parser.add_argument("file", nargs="?", metavar="FILE", help="the program; - reads it from standard input")
+    parser.add_argument("-e", dest="texts", action="append", default=[], metavar="TEXT", help="the program, as text")
+
+
+def add_include_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-I", dest="include_folders", action="append", default=[], metavar="DIR", help="also seek includes in DIR"
+    )
+
+
+def add_engine_options(parser: argparse.ArgumentParser) -> None:
+    """The options for `settings` and `report_timings`."""
+    defaults = Settings()
+    parser.add_argument("--engine", choices=ENGINES, default=defaults.engine, help="default: %(default)s")
+    parser.add_argument(
+        "--max-depth",
+        type=_call_count,
+        default=defaults.max_depth,
+        metavar="CALLS",
+        help="how deep calls that are not tail calls may nest (default: %(default)s)",
+    )
+    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache of compiled code")
+    parser.add_argument("--timings", action="store_true", help="end standard error with a line of JSON timings")
+
+
+def settings(arguments: argparse.Namespace) -> Settings:
+    return Settings(engine=arguments.engine, max_depth=arguments.max_depth, cache=not arguments.no_cache)
+
+
+def load_program(arguments: argparse.Namespace, loader: Loader) -> list[Form]:
+    """The forms of the program that the command line names, in order."""
+    if (arguments.file is not None) == bool(arguments.texts):
+        raise UsageError("give one program: FILE, - for standard input, or -e TEXT")
+    try:
+        if arguments.texts:
+            source = decode("<text>", os.fsencode("\n".join(arguments.texts)))
+        elif arguments.file == "-":
+            source = decode("<stdin>", sys.stdin.buffer.read() if sys.stdin else b"")
+        else:
+            source = loader.open(arguments.file)
+    except OSError as error:
+        raise unreadable(arguments.file, error) from None
+    return loader.load(source)
+
+
+def report_timings(arguments: argparse.Namespace, timings: Iterable[Timings]) -> None:
+    """Print their total, if it was asked for."""
+    if arguments.timings:
+        import dataclasses
+        import json
+
+        total = dataclasses.asdict(Timings())
+        for part in timings:
+            total = {name: so_far + getattr(part, name) for name, so_far in total.items()}
+        complain(json.dumps(total))
+
+
+def _call_count(text: str) -> int:
+    try:
+        count = float(text)
+    except ValueError:
+        count = 0.0
+    if not (1 <= count <= 1e9 and count.is_integer()):
+        raise argparse.ArgumentTypeError(f"needs a whole number from 1 to 1e9, but got {text!r}")
+    return int(count)

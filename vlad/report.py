@@ -1,0 +1,62 @@
+"""An error as the user sees it: where and what, the source line with a caret, and the calls that led there."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter
+
+from vlad.syntax.source import Span, VladError
+
+_LINE_WIDTH = 120
+_CALL_WIDTH = 60
+_MESSAGE_WIDTH = 2000
+_MOST_CALLS = 20
+
+
+def render(error: VladError) -> str:
+    spans = [span for span in (error.span, *error.calls) if span is not None and not span.source.library]
+    message = clip(error.message, _MESSAGE_WIDTH)
+    if not spans:
+        return f"error: {message}"
+    return "\n".join([f"{spans[0]}: error: {message}", *_excerpt(spans[0]), *_calls(spans[1:])])
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def _excerpt(span: Span) -> list[str]:
+    text = span.source.text
+    before = text[text.rfind("\n", 0, span.start) + 1 : span.start]
+    after = text[span.start : span.start + _LINE_WIDTH + 1].partition("\n")[0]
+    if len(before) + len(after) > _LINE_WIDTH and len(before) > _LINE_WIDTH // 2:
+        before = "..." + before[-_LINE_WIDTH // 2 :]
+    line = _printable(before + clip(after, _LINE_WIDTH - len(before)))
+    return [f"  {line}".rstrip(), "  " + " " * sum(map(_columns, before)) + "^"]
+
+
+def _printable(text: str) -> str:
+    """A tab becomes one space, as it is one column; and a control character must not reach the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _columns(character: str) -> int:
+    if unicodedata.combining(character):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def _calls(spans: list[Span]) -> list[str]:
+    """Each call once, innermost first. Of very many, the two ends."""
+    calls = list(Counter(spans).items())
+    if len(calls) <= _MOST_CALLS:
+        return [_call(*call) for call in calls]
+    half = _MOST_CALLS // 2
+    left_out = f"  ... and {len(calls) - _MOST_CALLS:,} more"
+    return [*(_call(*call) for call in calls[:half]), left_out, *(_call(*call) for call in calls[-half:])]
+
+
+def _call(span: Span, count: int) -> str:
+    text = _printable(" ".join(span.source.text[span.start : span.end].split()))
+    repeats = f" ({count:,} times)" if count > 1 else ""
+    return f"  called from {span}: {clip(text, _CALL_WIDTH)}{repeats}"

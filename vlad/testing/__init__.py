@@ -1,0 +1,1 @@
+"""Test files: forms with `===>` expectations, as `vlad test` checks them."""

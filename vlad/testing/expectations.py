@@ -1,0 +1,120 @@
+"""What may follow `===>`, and whether the outcome of a case meets it.
+
+expected = datum | (error "text") | (multiform datum ... expected)
+         | (with-inputs (datum ...) expected) | (within tolerance expected) | (or expected ...)
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from vlad.syntax.data import VOID, Datum
+from vlad.syntax.nesting import room_to_nest
+from vlad.syntax.reader import Syntax, bad_syntax, read, to_datum
+from vlad.syntax.source import Source, VladError
+
+
+class Tolerance(NamedTuple):
+    relative: float = 1e-10
+    absolute: float = 0.0
+
+
+class Expectation(NamedTuple):
+    """One way for a case to pass. With `error`, the case must fail with that text, and `value` is unused."""
+
+    tolerance: Tolerance
+    inputs: tuple[str, ...] = ()
+    printed: tuple[Datum, ...] = ()
+    value: Datum = True
+    error: str | None = None
+    multiform: bool = False
+
+
+class Outcome(NamedTuple):
+    lines: list[str]
+    value: Any = VOID
+    error: VladError | None = None
+
+
+def alternatives(expected: Syntax | None, tolerance: Tolerance) -> list[Expectation]:
+    """With no arrow, a case must give #t."""
+    if expected is None:
+        return [Expectation(tolerance)]
+    with room_to_nest():
+        return _alternatives(expected, Expectation(tolerance))
+
+
+def _alternatives(expected: Syntax, outer: Expectation) -> list[Expectation]:
+    match expected.head, expected.items[1:]:
+        case "or", [_, *_] as choices:
+            return [alternative for choice in choices for alternative in _alternatives(choice, outer)]
+        case "with-inputs", [Syntax(value=list(items)), inner]:
+            tokens = [word for item in items for word in item.source.text[item.start : item.end].split()]
+            return _alternatives(inner, outer._replace(inputs=tuple(tokens)))
+        case "within", [Syntax(value=float(absolute)), inner] if absolute >= 0:
+            return _alternatives(inner, outer._replace(tolerance=outer.tolerance._replace(absolute=absolute)))
+        case "multiform", [*printed, inner]:
+            data = [to_datum(item) for item in printed]
+            return _alternatives(inner, outer._replace(printed=(*outer.printed, *data), multiform=True))
+        case "error", [Syntax(value=str(text))]:
+            return [outer._replace(error=text)]
+        case "with-inputs", _:
+            raise bad_syntax("with-inputs is written (with-inputs (real ...) expected)", expected.span)
+        case "within", _:
+            raise bad_syntax("within is written (within tolerance expected)", expected.span)
+        case _:
+            return [outer._replace(value=to_datum(expected))]
+
+
+def is_met(expectation: Expectation, outcome: Outcome) -> bool:
+    wanted: list[Any] = list(expectation.printed)
+    seen: list[Any] = [datum for line in outcome.lines for datum in _read_back(line)]
+    if outcome.lines and not expectation.multiform:
+        return False
+    if expectation.error is not None:
+        if outcome.error is None or expectation.error.casefold() not in outcome.error.message.casefold():
+            return False
+    elif outcome.error is not None:
+        return False
+    else:
+        wanted.append(expectation.value)
+        # Void has no spelling, so a case whose value it is lists only what it prints.
+        if outcome.value is not VOID:
+            seen.append(outcome.value)
+    return len(seen) == len(wanted) and all(
+        matches(value, datum, expectation.tolerance) for value, datum in zip(seen, wanted, strict=True)
+    )
+
+
+def _read_back(line: str) -> list[Datum]:
+    """A line that is not data, such as a procedure, stands for itself as a string."""
+    try:
+        with room_to_nest():
+            return [to_datum(syntax) for syntax in read(Source("<output>", line))]
+    except VladError:
+        return [line]
+
+
+def matches(value: Any, expected: Datum, tolerance: Tolerance) -> bool:
+    pending = [(value, expected)]
+    while pending:
+        value, expected = pending.pop()
+        if isinstance(expected, tuple):
+            if type(value) is not tuple:
+                return False
+            pending += zip(value, expected, strict=True)
+        elif isinstance(expected, float):
+            if not (isinstance(value, float) and _is_close(value, expected, tolerance)):
+                return False
+        elif type(value) is not type(expected) or value != expected:
+            return False
+    return True
+
+
+def _is_close(value: float, expected: float, tolerance: Tolerance) -> bool:
+    if math.isnan(expected):
+        return math.isnan(value)
+    if math.isinf(expected) or math.isinf(value):
+        return value == expected
+    return abs(value - expected) <= tolerance.relative * abs(expected) + tolerance.absolute
