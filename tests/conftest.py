@@ -1,0 +1,127 @@
+"""Ways to run VLAD: in this process under each engine, and as the command in a process of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from vlad.consoles import MemoryConsole
+from vlad.engines import Settings
+from vlad.evaluator.printer import show
+from vlad.program import Program
+from vlad.syntax.data import NIL, VOID
+from vlad.syntax.source import Source, VladError
+
+ENGINES = ["eval"]
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "vlad", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("vlad")
+
+
+def run_text(text, engine="eval", inputs="", console=None, **options):
+    """The value of the last form of `text`, run as a program of its own."""
+    program = Program(console or MemoryConsole(inputs.split()), Settings(engine=engine, **options))
+    value = VOID
+    for form in program.loader.load(Source("<text>", text)):
+        value = program.perform(form)
+    return value
+
+
+def to_python(value):
+    """A proper list becomes a Python list, all the way down; any other pair stays a tuple."""
+    items = []
+    while isinstance(value, tuple):
+        items.append(to_python(value[0]))
+        value = value[1]
+    if value is NIL:
+        return items
+    return (*items, value) if items else value
+
+
+class InProcess:
+    """Runs text under one engine. Calling it gives the last value, as `to_python` makes it."""
+
+    def __init__(self, engine):
+        self.engine = engine
+
+    def __call__(self, text, **options):
+        return to_python(run_text(text, self.engine, **options))
+
+    def shown(self, text, **options):
+        return show(run_text(text, self.engine, **options))
+
+    def printed(self, text, inputs=""):
+        console = MemoryConsole(inputs.split())
+        run_text(text, self.engine, console=console)
+        return console.lines
+
+    def error(self, text, **options):
+        with pytest.raises(VladError) as caught:
+            run_text(text, self.engine, **options)
+        return caught.value
+
+
+class Command:
+    """Runs `vlad` in a subprocess, in a scratch folder. No run may end in a traceback."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    def start(self, *words, **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [sys.executable, "-m", "vlad", *map(str, words)]
+        return subprocess.Popen(command, cwd=self.folder, env=os.environ | {"PYTHONPATH": str(ROOT)}, **pipes | options)
+
+    def __call__(self, *words, stdin="", timeout=300, **options):
+        with self.start(*words, **options) as process:
+            try:
+                output, errors = process.communicate(stdin.encode() if isinstance(stdin, str) else stdin, timeout)
+            finally:
+                process.kill()
+        result = subprocess.CompletedProcess(words, process.returncode, (output or b"").decode(), errors.decode())
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    """Keeps fixtures of a wider scope than a test out of the user's cache too."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VLAD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path, monkeypatch):
+    folder = tmp_path / "cache"
+    monkeypatch.setenv("VLAD_CACHE_DIR", str(folder))
+    return folder
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def run(engine):
+    return InProcess(engine)
+
+
+@pytest.fixture
+def cli(tmp_path):
+    folder = tmp_path / "work"
+    folder.mkdir()
+    return Command(folder)
