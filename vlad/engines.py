@@ -1,17 +1,30 @@
-"""The choice of engine for each top-level expression."""
+"""The choice of engine for each top-level expression.
+
+`auto` lets the evaluator try first, on a small allowance of work. An expression that uses it up is hot: it
+is compiled whole and started again, and `rehearsal` sees that its effects still happen once. So a small
+script never loads LLVM. The allowance is a count, not a time, so a program always takes the same course.
+"""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vlad.evaluator.console import Console
 from vlad.evaluator.environment import Environment
-from vlad.evaluator.machine import Machine
-from vlad.syntax.core import Expr
+from vlad.evaluator.machine import FUEL_PER_MILLISECOND, Machine, OutOfFuel
+from vlad.rehearsal import Rehearsal
+from vlad.syntax.core import Expr, Global, Lambda, Literal
+from vlad.syntax.source import VladError
+
+if TYPE_CHECKING:
+    from vlad.native.engine import NativeEngine, Prepared
 
 ENGINES = ("auto", "eval", "native")
+
+_TRIAL_MILLISECONDS = 30
 
 
 class Settings(NamedTuple):
@@ -22,7 +35,7 @@ class Settings(NamedTuple):
 
 @dataclass(slots=True)
 class Timings:
-    """Seconds, and counts of top-level expressions."""
+    """Seconds, and counts of top-level expressions. Loading LLVM is start-up, and is in neither time."""
 
     compile_s: float = 0.0
     run_s: float = 0.0
@@ -31,24 +44,77 @@ class Timings:
     cache_hits: int = 0
 
 
+def needs_no_work(expr: Expr) -> bool:
+    """Whether the right side of a define is a value already."""
+    return isinstance(expr, Lambda | Literal | Global)
+
+
 class Engine:
     def __init__(self, environment: Environment, console: Console, settings: Settings) -> None:
         self.settings = settings
         self.timings = Timings()
-        self._machine = Machine(environment, console, settings.max_depth)
+        self._environment = environment
+        self._console = Rehearsal(console)
+        self._machine = Machine(environment, self._console, settings.max_depth)
+        self._native: NativeEngine | None = None
 
     def run(self, expr: Expr) -> Any:
         """The value of a top-level expression."""
-        self.timings.evaluated += 1
-        return self._evaluate(expr)
+        return self._value(expr, is_define=False)
 
     def define(self, expr: Expr) -> Any:
         """The value of the right side of a define."""
-        return self._evaluate(expr)
+        return self._machine.evaluate(expr) if needs_no_work(expr) else self._value(expr, is_define=True)
 
-    def _evaluate(self, expr: Expr) -> Any:
+    def _value(self, expr: Expr, is_define: bool) -> Any:
+        console, timings, counted = self._console, self.timings, int(not is_define)
+        console.begin()
+        prepared = None
+        if self.settings.engine == "native":
+            prepared = self._prepare(expr)
+        elif self.settings.engine == "auto":
+            console.restart(final=False)
+            timings.evaluated += counted
+            try:
+                return self._timed(lambda: self._machine.evaluate(expr, _TRIAL_MILLISECONDS * FUEL_PER_MILLISECOND))
+            except OutOfFuel:
+                timings.evaluated -= counted
+                console.restart(final=True)
+            finally:
+                console.release()
+            prepared = self._prepare_if_possible(expr, is_define)
+        if prepared is None:
+            timings.evaluated += counted
+            return self._timed(lambda: self._machine.evaluate(expr))
+        timings.compiled += counted
+        timings.cache_hits += counted * prepared.from_cache
+        return self._timed(lambda: prepared.loaded.run(console, self.settings.max_depth))
+
+    def _prepare_if_possible(self, expr: Expr, is_define: bool) -> Prepared | None:
+        try:
+            prepared = self._prepare(expr)
+        except (VladError, MemoryError):
+            return None
+        # The evaluator could not call a compiled backpropagator in the expressions that follow.
+        return None if is_define and prepared.returns_backpropagator else prepared
+
+    def _prepare(self, expr: Expr) -> Prepared:
+        if self._native is None:
+            from pathlib import Path
+
+            from vlad.library import prelude_folder
+            from vlad.native.engine import NativeEngine
+
+            self._native = NativeEngine(self._environment, Path(prelude_folder()), self.settings.cache)
         start = time.perf_counter()
         try:
-            return self._machine.evaluate(expr)
+            return self._native.prepare(expr)
+        finally:
+            self.timings.compile_s += time.perf_counter() - start
+
+    def _timed(self, work: Callable[[], Any]) -> Any:
+        start = time.perf_counter()
+        try:
+            return work()
         finally:
             self.timings.run_s += time.perf_counter() - start

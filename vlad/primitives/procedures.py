@@ -21,6 +21,16 @@ class Numeric(NamedTuple):
     most: int | None
     expand: Callable[[Apply, Sequence[Any]], Any]
 
+    def step(self, apply: Apply, so_far: Any, ties: Any, x: Any) -> tuple[Any, Any]:
+        """One more operand of a run whose length is not known. `ties` counts those that tie for an extreme."""
+        result = apply(self.name, so_far, x)
+        if self.name not in ("min", "max"):
+            return result, ties
+        old, new = apply("*", apply("%tie", so_far, result), ties), apply("%tie", x, result)
+        ties = apply("+", old, new)
+        shares = [apply("%scale", apply("/", count, ties), value) for count, value in ((old, so_far), (new, x))]
+        return apply("%stand-in", result, apply("+", *shares)), ties
+
 
 class Comparison(NamedTuple):
     """True when the row `test` of `scalar.TESTS` holds of each real and the next, or of one and `against`."""

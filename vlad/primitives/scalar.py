@@ -66,6 +66,7 @@ _ROWS = (
     Scalar("/", ieee.divide, ("(%reciprocal y)", "(%negate (/ r y))"), "{r} = fdiv double {x}, {y}"),
     Scalar("%negate", operator.neg, ("-1",), "{r} = fneg double {x}", guarded=False),
     Scalar("%reciprocal", ieee.reciprocal, ("(%negate (* r r))",), "{r} = fdiv double 1.0, {x}"),
+    Scalar("%square", lambda x: x * x, ("(* 2 x)",), "{r} = fmul double {x}, {x}"),
     Scalar("abs", math.fabs, ("(%sign x)",), "@llvm.fabs.f64"),
     Scalar("sqrt", ieee.sqrt, ("(* 0.5 (%reciprocal r))",), "@llvm.sqrt.f64"),
     Scalar("exp", ieee.exp, ("r",), "@llvm.exp.f64"),

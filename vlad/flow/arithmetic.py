@@ -1,0 +1,121 @@
+"""The primitives that take a run of reals: arithmetic and comparisons.
+
+The last argument may itself be a run, since (+ 1 (cons 2 3)) is (+ 1 2 3). Where only run time knows how
+long that is, a loop goes down it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NoReturn
+
+from vlad.evaluator import faults
+from vlad.flow.basis import Basis
+from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.kinds import NIL_KIND, PAIR_KIND, REAL_KIND
+from vlad.flow.places import Place
+from vlad.flow.values import FALSE, TRUE, InBox, Known, Leaf, Node, Value, boolean, packed, pair, tag_of
+from vlad.ir import nodes
+from vlad.ir.nodes import REAL, Operand, constant
+from vlad.primitives.procedures import COMPARISONS, NUMERICS, Comparison, Numeric
+
+
+def apply_to_reals(basis: Basis, name: str, arguments: Sequence[Value], at: Place) -> Value:
+    emitter = basis.emitter
+
+    def fail() -> NoReturn:
+        emitter.fail(at, faults.bad_operands, name, packed(arguments), at.owner)
+
+    run = _Run(basis, emitter, NUMERICS.get(name) or COMPARISONS[name], fail)
+    return run.unpack(list(arguments[:-1]), arguments[-1] if arguments else packed(()))
+
+
+class _Run:
+    def __init__(self, basis: Basis, emitter: Emitter, row: Numeric | Comparison, fail: Callable[[], NoReturn]) -> None:
+        self.basis = basis
+        self.emitter = emitter
+        self.row = row
+        self.fail = fail
+
+    def unpack(self, before: list[Value], last: Value) -> Value:
+        emitter, most = self.emitter, self.row.most
+        while isinstance(last, Node) and last.kind is PAIR_KIND:
+            before, last = [*before, last.parts[0]], last.parts[1]
+        if isinstance(last, Leaf):
+            return self.finish([*before, last])
+
+        def longer() -> Value:
+            car, cdr = emitter.view(last, PAIR_KIND).parts
+            if most is None and isinstance(cdr, InBox):
+                return self.fold([*before, car], cdr)
+            return self.unpack([*before, car], cdr)
+
+        def ends() -> Value:
+            if before or self.row.fewest:
+                return self.finish([*before, last])
+            empty = emitter.test(last, lambda kind: kind is NIL_KIND)
+            return emitter.branch(empty, lambda: self.finish([]), lambda: self.finish([last]))
+
+        if most is not None and len(before) + 1 >= most:
+            return ends()
+        return emitter.branch(emitter.test(last, lambda kind: kind is PAIR_KIND), longer, ends)
+
+    def real(self, value: Value, fail: Callable[[], NoReturn]) -> Operand:
+        leaf = self.emitter.expect(value, REAL_KIND, fail)
+        assert isinstance(leaf, Leaf)
+        return leaf.operand
+
+    def op(self, name: str, *operands: Operand | float) -> Operand:
+        return self.emitter.code.op(name, *[constant(REAL, x) if isinstance(x, float) else x for x in operands])
+
+    def finish(self, values: Sequence[Value]) -> Value:
+        row = self.row
+        if not row.fewest <= len(values) <= (row.most or len(values)):
+            self.fail()
+        operands = [self.real(value, self.fail) for value in values]
+        if isinstance(row, Numeric):
+            result = row.expand(self.op, operands)
+            return Leaf(constant(REAL, result) if isinstance(result, float) else result)
+        if row.against is not None:
+            operands.append(constant(REAL, row.against))
+        holds: Operand = nodes.TRUE
+        for a, b in pairwise(operands):
+            holds = self.op("select", holds, self.op(row.test, a, b), nodes.FALSE)
+        return boolean(holds)
+
+    def fold(self, before: Sequence[Value], rest: Value) -> Value:
+        """For a run of two or more. The state is the result so far, and one more real that the next step needs."""
+        self.emitter.require(tag_of(self.all_reals(rest)), self.fail)
+        first, *others = [self.real(value, self.fail) for value in before]
+        state: Value = pair(Leaf(first), Leaf(nodes.ONE)) if isinstance(self.row, Numeric) else pair(TRUE, Leaf(first))
+        for operand in others:
+            state = self.step(state, operand)
+
+        def visit(known: Known, state: Value) -> Value:
+            if known.kind is not PAIR_KIND:
+                return self.emitter.view(self.step(state, self.real(known, unreachable)), PAIR_KIND).parts[0]
+            return self.basis.walk(
+                self.row.name, visit, known.parts[1], self.step(state, self.real(known.parts[0], unreachable))
+            )
+
+        return self.basis.walk(self.row.name, visit, rest, state)
+
+    def all_reals(self, run: Value) -> Value:
+        def visit(known: Known) -> Value:
+            if known.kind is not PAIR_KIND:
+                return TRUE if known.kind is REAL_KIND else FALSE
+            fits = self.emitter.test(known.parts[0], lambda kind: kind is REAL_KIND)
+            return self.emitter.branch(fits, lambda: self.all_reals(known.parts[1]), lambda: FALSE)
+
+        return self.basis.walk("reals?", visit, run)
+
+    def step(self, state: Value, x: Operand) -> Value:
+        so_far, memory = self.emitter.view(state, PAIR_KIND).parts
+        kept = self.real(memory, unreachable)
+        if isinstance(self.row, Comparison):
+            return pair(
+                boolean(self.op("select", tag_of(so_far), self.op(self.row.test, kept, x), nodes.FALSE)), Leaf(x)
+            )
+        result, ties = self.row.step(self.op, self.real(so_far, unreachable), kept, x)
+        return pair(Leaf(result), Leaf(ties))

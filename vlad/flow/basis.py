@@ -1,0 +1,170 @@
+"""The AD basis on abstract values. On a static shape each is worked out here, and leaves no code behind.
+
+A bundle of pairs is a pair of bundles. Anything else is wrapped whole: a forward-transformed procedure is
+the procedure and its tangent, side by side, and a reverse-transformed one is the procedure under a mark.
+Over a boxed value the same recursions become IR functions, which both modes differentiate like any other.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from vlad.evaluator import faults
+from vlad.flow.calls import Calls, Routine
+from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.kinds import PAIR_KIND, Family, Kind
+from vlad.flow.lattice import bounded
+from vlad.flow.places import Context, Place
+from vlad.flow.shadows import shadow_of, written_out
+from vlad.flow.shapes import Shape, exposed_kinds, leaf_types, opened
+from vlad.flow.values import FALSE, TRUE, Choice, InBox, Known, Leaf, Node, Value, assembled, kinds_of, pair, tag_of
+from vlad.ir.nodes import INT, NULL, REAL, ZERO, Operand
+
+
+def _is_data(kind: Kind) -> bool:
+    return kind is PAIR_KIND or kind.family is Family.DISCRETE
+
+
+class Basis:
+    def __init__(self, emitter: Emitter, calls: Calls) -> None:
+        self.emitter = emitter
+        self.calls = calls
+
+    def walk(self, name: str, visit: Callable[..., Value], *values: Value) -> Value:
+        """`visit` the first value with its kind known, and the others as they are. Shared parts are visited once."""
+        emitter = self.emitter
+
+        def body(values: Sequence[Value], context: Context) -> Value:
+            return emitter.dispatch(values[0], lambda known: visit(known, *values[1:]))
+
+        result: Value | None = emitter.code.recall((name, *values))
+        if result is None:
+            context = Context(tail=False)
+            if isinstance(values[0], InBox):
+                result = self.calls.call(Routine(name, name, None, body), values, context)
+            else:
+                result = body(values, context)
+            emitter.code.remember((name, *values), result)
+        return result
+
+    def every(self, name: str, value: Value, accepts: Callable[[Kind], bool]) -> Value:
+        """Whether all that is reached through pairs is acceptable."""
+        self.emitter.check_computed(value.shape)
+        if all(kind is PAIR_KIND or accepts(kind) for kind in exposed_kinds(value.shape)):
+            return TRUE
+
+        def visit(known: Known) -> Value:
+            if known.kind is not PAIR_KIND:
+                return TRUE if accepts(known.kind) else FALSE
+            car, cdr = known.parts
+            first = tag_of(self.every(name, car, accepts))
+            return self.emitter.branch(first, lambda: self.every(name, cdr, accepts), lambda: FALSE)
+
+        return self.walk(name, visit, value)
+
+    def with_leaves(self, value: Value, change: Callable[[Operand], Operand]) -> Value:
+        """The value with each real, and each record of more of them, changed."""
+        self.emitter.check_computed(value.shape)
+        done: dict[Value, Value] = {}
+
+        def visit(value: Value) -> Value:
+            if value not in done:
+                if isinstance(value, Leaf):
+                    done[value] = Leaf(change(value.operand))
+                elif isinstance(value, InBox):
+                    done[value] = InBox(value.shape, value.tag, change(value.real), change(value.ref))
+                elif isinstance(value, Choice):
+                    done[value] = Choice(value.tag, [visit(part) for part in value.alternatives.values()])  # type: ignore[misc]
+                else:
+                    done[value] = Node(value.kind, tuple([visit(part) for part in value.parts]))
+            return done[value]
+
+        return visit(value)
+
+    def zero(self, value: Value) -> Value:
+        return self.with_leaves(
+            value, lambda leaf: ZERO if leaf.type == REAL else self.emitter.code.op("fill", leaf, NULL)
+        )
+
+    def _alike(self, who: str, x: Value, y: Value, at: Place) -> tuple[Shape, list[Operand], list[Operand]]:
+        def fail() -> NoReturn:
+            self.emitter.fail(at, faults.unlike_shapes, who, x, y)
+
+        shape = bounded(opened(x.shape))
+        leaves = self.emitter.leaves(x, shape)
+        return shape, leaves, shadow_of(self.emitter, shape, leaves, y, fail)
+
+    def plus(self, x: Value, y: Value, at: Place) -> Value:
+        shape, first, second = self._alike("plus", x, y, at)
+        code = self.emitter.code
+        sums = [
+            a if a.type == INT else code.op("+" if a.type == REAL else "merge", a, b)
+            for a, b in zip(first, second, strict=True)
+        ]
+        return assembled(shape, iter(sums))
+
+    def bundle(self, x: Value, tangent: Value, at: Place) -> Value:
+        if opened(x.shape) is not opened(tangent.shape) or not _is_rigid(x.shape):
+            tangent = written_out(self.emitter, *self._alike("bundle", x, tangent, at))
+        return self.zipped(x, tangent)
+
+    def zipped(self, x: Value, tangent: Value) -> Value:
+        """`bundle`, for a tangent that is known to fit."""
+        return self.walk("bundle", self._zip, x, tangent)
+
+    def _zip(self, x: Known, tangent: Value) -> Value:
+        if x.kind.family is Family.DISCRETE:
+            return x
+        if x.kind not in kinds_of(tangent):
+            unreachable()
+        other = self.emitter.view(tangent, x.kind)
+        if x.kind is PAIR_KIND:
+            return pair(self.zipped(x.parts[0], other.parts[0]), self.zipped(x.parts[1], other.parts[1]))
+        return self.emitter.wrapped(Family.BUNDLE, x, other)
+
+    def is_forward(self, value: Value) -> Value:
+        return self.every("forward?", value, lambda kind: _is_data(kind) or kind.family is Family.BUNDLE)
+
+    def require_forward(self, who: str, value: Value, at: Place) -> None:
+        test = tag_of(self.is_forward(value))
+        self.emitter.require(test, lambda: self.emitter.fail(at, faults.not_a_bundle, who, value))
+
+    def half(self, value: Value, index: int) -> Value:
+        """The primal (0) or the tangent (1) of a value that is known to be forward."""
+
+        def visit(known: Known) -> Value:
+            if known.kind is PAIR_KIND:
+                return pair(self.half(known.parts[0], index), self.half(known.parts[1], index))
+            if known.kind.family is Family.BUNDLE:
+                return known.parts[index]
+            return known if known.kind.family is Family.DISCRETE else unreachable()
+
+        if all(map(_is_data, exposed_kinds(value.shape))):
+            return value
+        return self.walk(("primal", "tangent")[index], visit, value)
+
+    def reversed(self, value: Value) -> Value:
+        return self._on_procedures("*j", value, lambda procedure: self.emitter.wrapped(Family.REVERSED, procedure))
+
+    def unreversed(self, who: str, value: Value, at: Place) -> Value:
+        fit = self.every("reversed?", value, lambda kind: not kind.is_procedure or kind.family is Family.REVERSED)
+        self.emitter.require(tag_of(fit), lambda: self.emitter.fail(at, faults.not_reversed, who, value))
+        return self._on_procedures(
+            "*j-inverse", value, lambda known: known.parts[0] if known.kind.family is Family.REVERSED else unreachable()
+        )
+
+    def _on_procedures(self, name: str, value: Value, change: Callable[[Known], Value]) -> Value:
+        def visit(known: Known) -> Value:
+            if known.kind is PAIR_KIND:
+                return pair(*[self._on_procedures(name, part, change) for part in known.parts])
+            return change(known) if known.kind.is_procedure else known
+
+        if not any(kind.is_procedure for kind in exposed_kinds(value.shape)):
+            return value
+        return self.walk(name, visit, value)
+
+
+def _is_rigid(shape: Shape) -> bool:
+    """Whether any two values of this shape have one shape in the language's sense: its leaves are all reals."""
+    return shape.width == 0 or (bounded(shape) is shape and set(leaf_types(shape)) == {REAL})

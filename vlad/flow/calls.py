@@ -1,0 +1,279 @@
+"""Decides, for each call, whether to unfold it or to call an IR function, so that analysis ends.
+
+A call is unfolded unless it repeats one that is still being unfolded. It repeats an ancestor when both
+run the same code on the same procedures and none of its variables has a smaller shape. Every endless
+chain of calls has such a pair (Dickson's lemma), while a walk down a static list or tree has none. The
+ancestor is then thrown away and made again as a function, with shapes wide enough for both: at once if
+a run-time branch lies between them, and otherwise only after some repeats, since constants may yet end it.
+
+A function's result shape starts as "never returns", and grows until it holds still.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from vlad.flow.emitter import ENDLESS_NESTING, MOST_TRANSFORMS, Emitter
+from vlad.flow.lattice import bounded, fits, widen
+from vlad.flow.places import Context, Refusal
+from vlad.flow.shapes import Shape, leaf_types, opened
+from vlad.flow.values import Value, assembled
+from vlad.ir.builder import Builder, Unreachable
+from vlad.ir.nodes import Function, Operand, fresh
+from vlad.ir.tail_calls import tie_loops
+from vlad.syntax.source import Span
+
+# After this many repeats with no run-time branch, a loop is tried; it is kept if its shapes stay static.
+REPEATS_BEFORE_TRYING = 12
+# Past these, the loop is made whatever it costs.
+MOST_REPEATS = 64
+MOST_UNROLLED_STEPS = 30_000
+MOST_STEPS = 3_000_000
+
+Shapes: TypeAlias = tuple[Shape, ...]
+
+
+class Routine(NamedTuple):
+    """Something to call: a lambda's body, or one of the compiler's own recursions over a value."""
+
+    key: Hashable
+    name: str
+    span: Span | None
+    body: Callable[[Sequence[Value], Context], Value]
+
+
+@dataclass(slots=True, eq=False)
+class Specialised:
+    function: Function
+    shapes: Shapes
+    result: Shape | None
+    # While it is being made, or relies on one that is: the depth of the outermost such function.
+    relies_on: int | None = None
+    called: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class _Frame:
+    shapes: Shapes
+    branches: int
+    steps: int
+    made: Specialised | None = None
+    codes: int = field(init=False, default=0)
+
+    def __post_init__(self) -> None:
+        for shape in self.shapes:
+            self.codes |= shape.codes
+
+
+class _Generalise(Exception):
+    def __init__(self, frame: _Frame, shapes: Shapes, on_trial: bool = False) -> None:
+        self.frame = frame
+        self.shapes = shapes
+        self.on_trial = on_trial
+
+
+class _TrialFailed(Exception):
+    pass
+
+
+class Calls:
+    def __init__(self, emitter: Emitter) -> None:
+        self.emitter = emitter
+        self.steps = 0
+        self._frames: dict[Hashable, list[_Frame]] = {}
+        self._made: dict[tuple[Hashable, Shapes], Specialised] = {}
+        self._making: list[Specialised] = []
+        self._provisional: list[tuple[Hashable, Specialised]] = []
+        self._barriers: list[int] = []
+        # What earlier attempts learnt, so that nested loops are not worked out once for each outer attempt.
+        self._as_function: dict[tuple[Hashable, Shapes], Shapes] = {}
+        self._results: dict[tuple[Hashable, Shapes], Shape | None] = {}
+        self._unrolled: set[tuple[Hashable, Shapes]] = set()
+
+    def call(self, routine: Routine, values: Sequence[Value], context: Context) -> Value:
+        self.steps += 1
+        if self.steps > MOST_STEPS:
+            self.emitter.refuse("its analysis takes too many steps")
+        key, shapes = routine.key, tuple([value.shape for value in values])
+        frames = self._frames.setdefault(key, [])
+        frame = _Frame(shapes, self.emitter.branches, self.steps)
+        if frames and (made := self._look_back(key, frames, frame)):
+            return self._emit_call(made, values, context)
+        general = self._as_function.get((key, shapes))
+        if general is not None:
+            return self._emit_call(self._function(routine, general), values, context)
+
+        code = self.emitter.code
+        mark = code.mark()
+        while True:
+            frames.append(frame)
+            try:
+                result = routine.body(values, context)
+            except _Generalise as request:
+                if request.frame is not frame:
+                    raise
+                general, on_trial = request.shapes, request.on_trial
+            else:
+                if self.steps - frame.steps > 8 * sum([shape.width for shape in shapes]) + 40:
+                    self._as_function[key, shapes] = tuple([bounded(shape) for shape in shapes])
+                return result
+            finally:
+                frames.pop()
+            code.rewind(mark)
+            made = self._on_trial(routine, general) if on_trial else self._function(routine, general)
+            if made:
+                self._as_function[key, shapes] = made.shapes
+                return self._emit_call(made, values, context)
+            frame.steps = self.steps
+
+    def apart(self, routine: Routine, shapes: Shapes) -> Specialised:
+        """A finished function, which calls none that is unfinished: what a transform needs."""
+        if len(self._barriers) >= MOST_TRANSFORMS:
+            self.emitter.refuse(ENDLESS_NESTING)
+        frames, self._frames = self._frames, {}
+        self._barriers.append(len(self._making))
+        try:
+            made = self._function(routine, shapes)
+            self._rely_on(made)
+            return made
+        finally:
+            self._barriers.pop()
+            self._frames = frames
+
+    def _look_back(self, key: Hashable, frames: list[_Frame], new: _Frame) -> Specialised | None:
+        """The unfinished function that can take this call, if any. Raises if an ancestor must become one."""
+        repeated = []
+        for old in reversed(frames):
+            if old.made and all(map(fits, new.shapes, old.shapes)):
+                return old.made
+            if old.codes == new.codes and all([a.size <= b.size for a, b in zip(old.shapes, new.shapes, strict=True)]):
+                if old.branches != new.branches or old.shapes == new.shapes:
+                    raise _Generalise(old, _widened(old.shapes, [new]))
+                repeated.append(old)
+        if len(repeated) >= 2:
+            self._stop_unrolling(key, repeated, new)
+        return None
+
+    def _stop_unrolling(self, key: Hashable, repeated: list[_Frame], new: _Frame) -> None:
+        first = repeated[-1]
+        costly = self.steps - first.steps > MOST_UNROLLED_STEPS
+        if len(repeated) >= MOST_REPEATS or (costly and len(repeated) >= REPEATS_BEFORE_TRYING):
+            raise _Generalise(first, _widened(first.shapes, [*reversed(repeated), new]))
+        skeleton = _skeleton(new.shapes)
+        if (key, skeleton) not in self._unrolled:
+            alike = [old for old in repeated if not old.made and _skeleton(old.shapes) == skeleton]
+            if len(alike) >= REPEATS_BEFORE_TRYING:
+                raise _Generalise(alike[-1], _widened(alike[-1].shapes, [*alike, new]), on_trial=True)
+
+    def _on_trial(self, routine: Routine, shapes: Shapes) -> Specialised | None:
+        try:
+            return self._function(routine, shapes, on_trial=True)
+        except (_TrialFailed, Refusal):
+            self._unrolled.add((routine.key, _skeleton(shapes)))
+            return None
+
+    def _emit_call(self, made: Specialised, values: Sequence[Value], context: Context) -> Value:
+        self._rely_on(made)
+        made.called = True
+        leaves: list[Operand] = []
+        for value, shape in zip(values, made.shapes, strict=True):
+            self.emitter.put(value, shape, leaves)
+        outs = self.emitter.code.call(made.function, leaves, context.trace(), context.tail)
+        assert made.result is not None
+        return assembled(made.result, iter(outs))
+
+    def _rely_on(self, made: Specialised) -> None:
+        if made.relies_on is not None:
+            if self._barriers and made.relies_on < self._barriers[-1]:
+                self.emitter.refuse(ENDLESS_NESTING)
+            caller = self._making[-1]
+            assert caller.relies_on is not None
+            caller.relies_on = min(caller.relies_on, made.relies_on)
+
+    def _function(self, routine: Routine, shapes: Shapes, on_trial: bool = False) -> Specialised:
+        key = routine.key
+        result = self._results.get((key, shapes))
+        while (made := self._made.get((key, shapes))) is None:
+            frame = _Frame(shapes, self.emitter.branches, self.steps)
+            try:
+                result = self._attempt(routine, frame, result)
+                if not on_trial:
+                    self._results[key, shapes] = result
+            except _Generalise as request:
+                if request.frame is not frame:
+                    raise
+                shapes = request.shapes
+                if on_trial and _skeleton(shapes) != _skeleton(frame.shapes):
+                    raise _TrialFailed from None
+            if on_trial and result and result.dynamic and (key, shapes) not in self._made and self._grew(frame, result):
+                raise _TrialFailed
+        return made
+
+    @staticmethod
+    def _grew(frame: _Frame, result: Shape) -> bool:
+        assumed = frame.made.result if frame.made else None
+        return assumed is not None and result.depth > assumed.depth
+
+    def _attempt(self, routine: Routine, frame: _Frame, assumed: Shape | None) -> Shape | None:
+        """Make the function, supposing that it returns `assumed`. If that was too narrow, give a wider shape."""
+        emitter, key, depth = self.emitter, (routine.key, frame.shapes), len(self._making)
+        parameters = fresh([type for shape in frame.shapes for type in leaf_types(shape)])
+        function = Function(routine.name, parameters, None if assumed is None else leaf_types(assumed))
+        made = frame.made = self._made[key] = Specialised(function, frame.shapes, assumed, depth)
+        frames = self._frames.setdefault(routine.key, [])
+        outer_code, emitter.code = emitter.code, Builder()
+        start = len(self._provisional)
+        frames.append(frame)
+        self._making.append(made)
+        try:
+            leaves = iter(parameters)
+            emitter.code.open()
+            try:
+                value: Value | None = routine.body([assembled(shape, leaves) for shape in frame.shapes], Context())
+            except Unreachable:
+                value = None
+            result = bounded(value.shape) if value else None
+            if made.called:
+                result = bounded(widen(assumed, result)) if assumed and result else assumed or result
+                if result is not assumed:
+                    return result
+            made.result = result
+            function.result_types = None if result is None else leaf_types(result)
+            function.finish(emitter.code.close(emitter.leaves(value, result) if value and result else None))
+        finally:
+            frames.pop()
+            self._making.pop()
+            emitter.code = outer_code
+            if not function.finished:
+                for stale, _ in [(key, made), *self._provisional[start:]]:
+                    del self._made[stale]  # type: ignore[arg-type]
+                del self._provisional[start:]
+        self._settle(key, made, depth, start)
+        if made.called:
+            for what, shape in [("its result grows", result), *[("its argument grows", s) for s in frame.shapes]]:
+                if shape:
+                    emitter.note_boxing(routine.span or emitter.latest, f"{routine.name} recurses, and {what}", shape)
+        return result
+
+    def _settle(self, key: Hashable, made: Specialised, depth: int, start: int) -> None:
+        self._provisional.append((key, made))
+        group = [member for _, member in self._provisional[start:]]
+        relies_on = None if made.relies_on == depth else made.relies_on
+        for member in group:
+            member.relies_on = relies_on
+        if relies_on is None:
+            del self._provisional[start:]
+            if made.called:
+                tie_loops([member.function for member in group])
+
+
+def _skeleton(shapes: Shapes) -> Shapes:
+    return tuple([opened(shape) for shape in shapes])
+
+
+def _widened(shapes: Shapes, frames: Sequence[_Frame]) -> Shapes:
+    for frame in frames:
+        shapes = tuple([bounded(widen(old, new)) for old, new in zip(shapes, frame.shapes, strict=True)])
+    return shapes

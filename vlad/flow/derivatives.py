@@ -1,0 +1,183 @@
+"""Calls of transformed procedures: specialise first, and differentiate second.
+
+At ((j* f) x) or ((*j f) x), plain f is specialised to the shape of plain x. That gives a first-order IR
+function, and the transform is applied to it. So an inner derivative is ordinary IR by the time that an
+outer one sees it, and no transformed closure is ever analysed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+from vlad.evaluator import faults
+from vlad.flow.basis import Basis
+from vlad.flow.calls import Calls, Routine
+from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.kinds import Family, Kind
+from vlad.flow.lattice import bounded
+from vlad.flow.places import Context, Place
+from vlad.flow.shadows import shadow_of, written_out
+from vlad.flow.shapes import Shape, leaf_types, opened
+from vlad.flow.values import Known, Leaf, Node, Value, assembled, pair
+from vlad.ir.dependence import bits, chosen, varied_results
+from vlad.ir.folding import is_zero
+from vlad.ir.forward import forward
+from vlad.ir.nodes import INT, NULL, REAL, ZEROS, Function, Operand, Type, types_of
+from vlad.ir.optimise import optimise
+from vlad.ir.reverse import Adjoint, reverse
+
+# A pass for each direction of a wide gradient is compiled on its own, up to this many. The rest share one.
+MOST_DIRECTIONS = 16
+
+
+@dataclass(slots=True, eq=False)
+class Pullback:
+    """What the backpropagators of one function share. Each holds the leaves of f, x and y, then its residuals."""
+
+    adjoint: Adjoint | None
+    procedure: Shape
+    withheld: Kind | None  # the procedure's kind, if its sensitivity is not computed
+    argument: Shape
+    result: Shape
+    seeded: int
+    types: tuple[Type, ...]
+
+
+def name_of(kind: Kind) -> str:
+    while kind.transforms:
+        kind = kind.payload
+    if kind.family is Family.CLOSURE:
+        return str(kind.payload.name)
+    return str(kind.payload) if kind.family is Family.PRIMITIVE else "backpropagator"
+
+
+class Derivatives:
+    def __init__(
+        self,
+        emitter: Emitter,
+        calls: Calls,
+        basis: Basis,
+        apply: Callable[[Value, Sequence[Value], Place], Value],
+        sensitive: set[Kind],
+    ) -> None:
+        self.emitter = emitter
+        self.calls = calls
+        self.basis = basis
+        self.apply = apply
+        self.sensitive = sensitive
+        self._pullbacks: dict[tuple[Function, int], Kind] = {}
+        self._directions: dict[Function, set[int]] = {}
+
+    def _plain(
+        self, kind: Kind, shapes: tuple[Shape, Shape], leaves: list[Operand], at: Place
+    ) -> tuple[Function, Shape]:
+        def body(values: Sequence[Value], context: Context) -> Value:
+            return self.apply(values[0], values[1:], Place(None, context, tail=True))
+
+        made = self.calls.apart(Routine("apply", name_of(kind), None, body), shapes)
+        if made.result is None:
+            self.emitter.code.call(made.function, leaves, at.trace())
+            unreachable()
+        return optimise(made.function), made.result
+
+    def forward(self, procedure: Known, argument: Value, at: Place) -> Value:
+        emitter, basis = self.emitter, self.basis
+        basis.require_forward(name_of(procedure.kind), argument, at)
+        f_shape, f_leaves, f_shadow = self._perturbed(procedure.parts[0], procedure.parts[1])
+        x_shape, x_leaves, x_shadow = self._perturbed(basis.half(argument, 0), basis.half(argument, 1))
+        leaves, shadow = f_leaves + x_leaves, f_shadow + x_shadow
+        function, shape = self._plain(procedure.kind, (f_shape, x_shape), leaves, at)
+
+        varied = bits(map(_varies, shadow))
+        directions = self._directions.setdefault(function, set())
+        if varied not in directions and len(directions) >= MOST_DIRECTIONS:
+            varied |= bits(leaf.type != INT for leaf in x_leaves) << len(f_leaves)
+        directions.add(varied)
+        outs = emitter.code.call(forward(function, varied), leaves + chosen(shadow, varied), at.trace())
+        y = outs[: shape.width]
+        tangents = _spread(y, varied_results(function, varied), outs[shape.width :])
+        return basis.zipped(assembled(shape, iter(y)), written_out(emitter, shape, y, tangents))
+
+    def _perturbed(self, primal: Value, tangent: Value) -> tuple[Shape, list[Operand], list[Operand]]:
+        """A value's constants become leaves only if it has a tangent."""
+        emitter = self.emitter
+        shape = bounded(opened(primal.shape))
+        leaves = emitter.leaves(primal, shape)
+        shadow = shadow_of(emitter, shape, leaves, tangent, None)
+        if not any(map(_varies, shadow)):
+            shape = bounded(primal.shape)
+            leaves = emitter.leaves(primal, shape)
+            shadow = [ZEROS[leaf.type] for leaf in leaves]
+        return shape, leaves, shadow
+
+    def reverse(self, procedure: Known, argument: Value, at: Place) -> Value:
+        emitter, kind = self.emitter, procedure.kind.payload
+        (f,) = procedure.parts
+        x = self.basis.unreversed(name_of(kind), argument, at)
+        # Most programs drop the sensitivity of f. Leaving it out keeps the constants that f captures.
+        sensitive = kind in self.sensitive or opened(f.shape).width == 0
+        f_shape, x_shape = bounded(opened(f.shape) if sensitive else f.shape), bounded(opened(x.shape))
+        leaves = emitter.leaves(f, f_shape) + emitter.leaves(x, x_shape)
+        function, shape = self._plain(kind, (f_shape, x_shape), leaves, at)
+
+        first = 0 if sensitive else f_shape.width
+        varied = bits(leaf.type != INT for leaf in leaves) >> first << first
+        seeded = varied_results(function, varied)
+        adjoint = reverse(function, varied, seeded, (1 << shape.width) - 1) if seeded else None
+        outs = emitter.code.call(adjoint.save if adjoint else function, leaves, at.trace())
+        known = [*leaves, *outs]
+        # Only the structure of the inputs is needed to write out their sensitivities.
+        held = [leaf for leaf in leaves[first:] if leaf.type != REAL] + list(outs[: shape.width])
+        held += [known[index] for index in adjoint.kept] if adjoint else []
+        parts = self._hold(held)
+        if (function, varied) not in self._pullbacks:
+            pullback = Pullback(adjoint, f_shape, None if sensitive else kind, x_shape, shape, seeded, types_of(held))
+            self._pullbacks[function, varied] = emitter.kinds.get(Family.BACKPROPAGATOR, pullback, len(parts))
+        return pair(self.basis.reversed(assembled(shape, iter(outs))), Node(self._pullbacks[function, varied], parts))
+
+    def _hold(self, leaves: Sequence[Operand]) -> tuple[Leaf, ...]:
+        """Ints go in a record, where `zero` and `plus` leave them alone."""
+        ints = [leaf for leaf in leaves if leaf.type == INT]
+        others = [leaf for leaf in leaves if leaf.type != INT]
+        return tuple([Leaf(leaf) for leaf in others + ([self.emitter.code.box(ints)] if ints else [])])
+
+    def _held(self, back: Known, types: Sequence[Type]) -> list[Operand]:
+        others = [part.operand for part in back.parts if isinstance(part, Leaf)]
+        ints = iter(self.emitter.code.unbox(others.pop(), [INT] * types.count(INT)) if INT in types else ())
+        rest = iter(others)
+        return [next(ints if type == INT else rest) for type in types]
+
+    def backpropagate(self, back: Known, sensitivity: Value, at: Place) -> Value:
+        emitter = self.emitter
+        pullback: Pullback = back.kind.payload
+        held = iter(self._held(back, pullback.types))
+        shapes = [pullback.argument] if pullback.withheld else [pullback.procedure, pullback.argument]
+        inputs = [ZEROS[t] if t == REAL else next(held) for shape in shapes for t in leaf_types(shape)]
+        y = [next(held) for _ in range(pullback.result.width)]
+
+        def fail() -> NoReturn:
+            emitter.fail(at, faults.unlike_shapes, "backpropagator", assembled(pullback.result, iter(y)), sensitivity)
+
+        seeds = chosen(shadow_of(emitter, pullback.result, y, sensitivity, fail), pullback.seeded)
+        reached, totals = 0, list[Operand]()
+        if pullback.adjoint:
+            reached = pullback.adjoint.reached >> (pullback.procedure.width if pullback.withheld else 0)
+            totals += emitter.code.call(pullback.adjoint.back, [*held, *seeds], at.trace())
+        shadow = _spread(inputs, reached, totals)
+        split = len(inputs) - pullback.argument.width
+        dx = written_out(emitter, pullback.argument, inputs[split:], shadow[split:])
+        if pullback.withheld:
+            return pair(emitter.withheld(pullback.withheld), dx)
+        return pair(written_out(emitter, pullback.procedure, inputs[:split], shadow[:split]), dx)
+
+
+def _varies(change: Operand) -> bool:
+    return change.type != INT and change is not NULL and not is_zero(change)
+
+
+def _spread(leaves: Sequence[Operand], mask: int, changes: Sequence[Operand]) -> list[Operand]:
+    """The shadow of `leaves`, which has `changes` in the places of `mask` and zeros elsewhere."""
+    given = iter(changes)
+    return [next(given) if mask >> index & 1 else ZEROS[leaf.type] for index, leaf in enumerate(leaves)]

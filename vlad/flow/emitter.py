@@ -1,0 +1,314 @@
+"""Operations on abstract values that may have to emit code: branching, changing representation, failing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from vlad.flow import shapes
+from vlad.flow.kinds import REAL_KIND, TAPE_KIND, Family, Kind, Kinds
+from vlad.flow.lattice import as_boxed, bounded, join
+from vlad.flow.places import Place, Refusal
+from vlad.flow.shapes import Boxed, Shape, Union, leaf_types
+from vlad.flow.values import (
+    Choice,
+    InBox,
+    Known,
+    Leaf,
+    Node,
+    Value,
+    assembled,
+    choice,
+    in_box,
+    kinds_of,
+    tag_of,
+    without_parts,
+)
+from vlad.ir.builder import Builder, Unreachable
+from vlad.ir.nodes import FALSE, FILLERS, INT, NULL, REAL, REF, TRUE, ZERO, Block, Const, Operand, Type
+from vlad.ir.records import Pool
+from vlad.syntax.source import Span
+
+# Each transform of a value may double its leaves, so only nesting without end gets this far.
+MOST_TRANSFORMS = 16
+ENDLESS_NESTING = "derivatives are nested to a depth that is known only at run time"
+
+
+class Site(NamedTuple):
+    """What the host does at an effect. Among `arguments`, a shape stands for a value that run time supplies."""
+
+    action: str
+    arguments: tuple[Any, ...]
+
+    @property
+    def fatal(self) -> bool:
+        return self.action in ("fail", "error")
+
+    def __str__(self) -> str:
+        return self.action
+
+
+class SensitivityWanted(Exception):
+    """The program looks at the sensitivity of a procedure of this kind, so it must be computed after all."""
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+
+
+class Emitter:
+    def __init__(self, kinds: Kinds, pool: Pool) -> None:
+        self.kinds = kinds
+        self.code = Builder()
+        self.pool = pool
+        self.withheld_codes = 0
+        self.branches = 0  # run-time branches around the code being emitted
+        self.latest: Span | None = None  # the last place in the user's text that was reached
+        self.boxings: dict[Span, tuple[str, Shape]] = {}
+
+    def refuse(self, reason: str) -> NoReturn:
+        raise Refusal(f"cannot compile this: {reason}", self.latest)
+
+    def note_boxing(self, span: Span | None, what: str, shape: Shape) -> None:
+        if span and shape.dynamic:
+            self.boxings[span] = what, shape
+
+    def check_computed(self, shape: Shape) -> None:
+        if shape.codes & self.withheld_codes:
+            for kind in self.kinds.made.values():
+                if kind.code_bit & shape.codes:
+                    _check_computed(kind)
+
+    def withheld(self, procedure: Kind) -> Node:
+        """Stands for the sensitivity of a procedure, until something looks at it."""
+        kind = self.kinds.get(Family.WITHHELD, procedure)
+        self.withheld_codes |= kind.code_bit
+        return Node(kind)
+
+    def wrapped(self, family: Family, *parts: Known) -> Node:
+        """A bundle or a reverse transform."""
+        if parts[0].kind.transforms >= MOST_TRANSFORMS:
+            self.refuse(ENDLESS_NESTING)
+        return Node(self.kinds.get(family, parts[0].kind, len(parts)), parts)
+
+    # Effects
+
+    def effect(self, at: Place, action: str, *arguments: Any, results: Sequence[Type] = ()) -> Sequence[Operand]:
+        leaves: list[Operand] = []
+        described = []
+        for argument in arguments:
+            if isinstance(argument, Leaf | Node | Choice | InBox):
+                shape = self.exported(argument, leaves)
+                described.append(shape)
+            else:
+                described.append(argument)
+        return self.code.host(Site(action, tuple(described)), leaves, results, at.trace())
+
+    def exported(self, value: Value, leaves: list[Operand]) -> Shape:
+        """Add the leaves of a value that the host will see."""
+        self.check_computed(value.shape)
+        shape = bounded(value.shape)
+        self.put(value, shape, leaves)
+        return shape
+
+    def fail(self, at: Place, fault: Callable[..., str], *arguments: Any) -> NoReturn:
+        """Stop the program with the message `fault(*arguments)`."""
+        self.effect(at, "fail", fault, *arguments)
+        raise Unreachable
+
+    # Branches
+
+    def branch(self, test: Operand, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
+        code = self.code
+        known = code.truth(test)
+        if known is not None:
+            return yes() if known else no()
+        latest = self.latest
+        (a, first), (b, second) = self._arm(test, True, yes), self._arm(test, False, no)
+        if a is None or b is None or a is b:
+            code.branch(test, first, second)
+            return a or b or unreachable()
+        shape = bounded(join(a.shape, b.shape))
+        if not a.shape.dynamic and not b.shape.dynamic:
+            self.note_boxing(latest, "a branch joins unlike shapes", shape)
+        blocks = []
+        for value, block in (a, first), (b, second):
+            code.open(block.statements)
+            blocks.append(code.close(self.leaves(value, shape)))
+        return assembled(shape, iter(code.branch(test, blocks[0], blocks[1])))
+
+    def _arm(self, test: Operand, holds: bool, emit: Callable[[], Value]) -> tuple[Value | None, Block]:
+        self.code.open()
+        self.code.assume(test, holds)
+        self.branches += 1
+        try:
+            value = emit()
+        except Unreachable:
+            return None, self.code.close(None)
+        finally:
+            self.branches -= 1
+        return value, self.code.close(())
+
+    def provided(
+        self, test: Operand, emit: Callable[[], Sequence[Operand]], otherwise: Sequence[Operand]
+    ) -> Sequence[Operand]:
+        """A branch on leaves, whose second arm does nothing."""
+        code = self.code
+        known = code.truth(test)
+        if known is not None:
+            return emit() if known else otherwise
+        code.open()
+        code.assume(test, True)
+        return code.branch(test, code.attempt(emit), Block([], tuple(otherwise)))
+
+    def require(self, test: Operand, fail: Callable[[], NoReturn]) -> None:
+        self.provided(self.code.op("same", test, FALSE), fail, ())
+
+    # Looking inside
+
+    def possible(self, value: Value) -> Sequence[Kind]:
+        kinds = kinds_of(value)
+        if isinstance(value, Choice | InBox):
+            kinds = [kind for kind in kinds if self.code.may_equal(value.tag, kind.tag)] or unreachable()
+        for kind in kinds:
+            _check_computed(kind)
+        return kinds
+
+    def narrowed(self, value: Choice | InBox) -> Value:
+        """Without the kinds that the branches around here have ruled out."""
+        every = kinds_of(value)
+        kinds = [kind for kind in every if self.code.may_equal(value.tag, kind.tag)] or unreachable()
+        if len(kinds) == len(every):
+            return value
+        if isinstance(value, Choice):
+            return choice(value.tag, [value.alternatives[kind] for kind in kinds])
+        return in_box(shapes.boxed(kinds, value.shape.edges), value.tag, value.real, value.ref)
+
+    def test(self, value: Value, wanted: Callable[[Kind], bool]) -> Operand:
+        kinds = self.possible(value)
+        accepted = [kind for kind in kinds if wanted(kind)]
+        if len(accepted) in (0, len(kinds)):
+            return TRUE if accepted else FALSE
+        negate = len(accepted) > 1 and 2 * len(accepted) > len(kinds)
+        test: Operand = FALSE
+        for kind in [kind for kind in kinds if kind not in accepted] if negate else accepted:
+            test = self.code.op("either", test, self.code.op("same", tag_of(value), kind.tag))
+        return self.code.op("same", test, FALSE) if negate else test
+
+    def view(self, value: Value, kind: Kind) -> Known:
+        """A value that is known to be of this kind."""
+        if isinstance(value, Leaf | Node):
+            return value
+        if isinstance(value, Choice):
+            return value.alternatives[kind]
+        count = kind.arity
+        if not count:
+            return without_parts(kind, value.real, value.ref)
+        fields = self.code.unbox(value.ref, [REAL] * count + [REF] * count + [INT] * count)
+        parts = [
+            in_box(
+                shapes.part_of(value.shape, kind, index), fields[2 * count + index], *fields[index : 2 * count : count]
+            )
+            for index in range(count)
+        ]
+        node = Node(kind, tuple(parts))
+        self.code.remember(("boxed", node), (kind.tag, ZERO, value.ref))
+        return node
+
+    def expect(self, value: Value, kind: Kind, fail: Callable[[], NoReturn]) -> Known:
+        if isinstance(value, Leaf | Node) and value.kind is kind:
+            return value
+        self.require(self.test(value, lambda other: other is kind), fail)
+        return self.view(value, kind)
+
+    def dispatch(self, value: Value, then: Callable[[Known], Value], kinds: Sequence[Kind] = ()) -> Value:
+        """Go on once for each kind that the value may have, and join the results."""
+
+        def among(kinds: Sequence[Kind]) -> Value:
+            if len(kinds) == 1:
+                return then(self.view(value, kinds[0]))
+            test = self.code.op("same", tag_of(value), kinds[0].tag)
+            return self.branch(test, lambda: among(kinds[:1]), lambda: among(kinds[1:]))
+
+        return among(kinds or self.possible(value))
+
+    # Representation
+
+    def leaves(self, value: Value, shape: Shape) -> list[Operand]:
+        leaves: list[Operand] = []
+        self.put(value, shape, leaves)
+        return leaves
+
+    def put(self, value: Value, shape: Shape, leaves: list[Operand]) -> None:
+        """Add the leaves that stand for `value` in `shape`, which must hold its own."""
+        if shape.width == 0:
+            return
+        if isinstance(shape, Boxed):
+            leaves += self.box(value)
+        elif isinstance(shape, Union):
+            assert not isinstance(value, InBox)
+            present = value.alternatives if isinstance(value, Choice) else {value.kind: value}
+            leaves.append(tag_of(value))
+            for alternative in shape.alternatives:
+                if alternative.kind in present:
+                    self.put(present[alternative.kind], alternative, leaves)
+                else:
+                    leaves += [FILLERS[type] for type in leaf_types(alternative)]
+        elif isinstance(value, Leaf):
+            leaves.append(value.operand)
+        else:
+            assert isinstance(value, Node)
+            for part, part_shape in zip(value.parts, shape.parts, strict=True):
+                self.put(part, part_shape, leaves)
+
+    def converted(self, value: Value, shape: Shape) -> Value:
+        return assembled(shape, iter(self.leaves(value, shape)))
+
+    def boxed_value(self, value: Value) -> Value:
+        return self.converted(value, as_boxed(value.shape))
+
+    def box(self, value: Value) -> Sequence[Operand]:
+        """The tag, real and ref of a value."""
+        if isinstance(value, InBox):
+            return value.tag, value.real, value.ref
+        if isinstance(value, Leaf):
+            return (
+                (TAPE_KIND.tag, ZERO, value.operand)
+                if value.kind is TAPE_KIND
+                else (REAL_KIND.tag, value.operand, NULL)
+            )
+        leaves: Sequence[Operand] | None = self.code.recall(("boxed", value))
+        if leaves is None:
+            leaves = self._box_choice(value) if isinstance(value, Choice) else self._box_node(value)
+            self.code.remember(("boxed", value), leaves)
+        return leaves
+
+    def _box_node(self, node: Node) -> Sequence[Operand]:
+        _check_computed(node.kind)
+        if not node.parts:
+            return node.kind.tag, ZERO, NULL
+        parts = [self.box(part) for part in node.parts]
+        fields = [part[column] for column in (1, 2, 0) for part in parts]
+        constants = [field for field in fields if isinstance(field, Const)]
+        return (
+            node.kind.tag,
+            ZERO,
+            self.pool.record(constants) if len(constants) == len(fields) else self.code.box(fields),
+        )
+
+    def _box_choice(self, value: Choice) -> Sequence[Operand]:
+        contents: Sequence[Operand] = ZERO, NULL
+        for kind, alternative in value.alternatives.items():
+            _check_computed(kind)
+            if alternative.parts or isinstance(alternative, Leaf):
+                chosen = self.code.op("same", value.tag, kind.tag)
+                contents = self.provided(chosen, lambda part=alternative: self.box(part)[1:], contents)  # type: ignore[misc]
+        return value.tag, *contents
+
+
+def unreachable() -> NoReturn:
+    raise Unreachable
+
+
+def _check_computed(kind: Kind) -> None:
+    if kind.family is Family.WITHHELD:
+        raise SensitivityWanted(kind.payload)

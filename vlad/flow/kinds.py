@@ -1,0 +1,71 @@
+"""The outermost constructor of a value, and the tag that stands for it at run time.
+
+Each discrete value and each `lambda` is a kind of its own. A bundle's or a reverse transform's kind
+includes that of what it wraps, so how often a value has been transformed is always static.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from enum import Enum
+from typing import Any, Final
+
+from vlad.ir.nodes import INT, constant
+from vlad.ir.records import FIRST_CONTINUOUS_TAG, NIL_TAG, TAPE_TAG
+from vlad.syntax.data import NIL, VOID
+
+
+class Family(Enum):
+    DISCRETE = "discrete"  # payload: the value
+    REAL = "real"
+    PAIR = "pair"
+    CLOSURE = "closure"  # payload: the Lambda. Parts: what it captures
+    PRIMITIVE = "primitive"  # payload: the name
+    BUNDLE = "bundle"  # payload: the kind of both parts, the primal and the tangent
+    REVERSED = "reversed"  # payload: the kind of its one part, the untransformed procedure
+    BACKPROPAGATOR = "backpropagator"  # payload: a Pullback. Parts: its residuals
+    TAPE = "tape"  # a record of residuals
+    WITHHELD = "withheld"  # a procedure's sensitivity that was not computed. Payload: the procedure's kind
+
+
+_PROCEDURES = (Family.CLOSURE, Family.PRIMITIVE, Family.BACKPROPAGATOR, Family.WITHHELD)
+
+
+class Kind:
+    __slots__ = ("arity", "code_bit", "family", "is_procedure", "payload", "tag", "transforms")
+
+    def __init__(self, family: Family, payload: Any, arity: int, tag: int) -> None:
+        self.family = family
+        self.payload = payload
+        self.arity = arity
+        self.tag = constant(INT, tag)
+        wraps = family in (Family.BUNDLE, Family.REVERSED)
+        self.transforms: int = payload.transforms + 1 if wraps else 0
+        self.is_procedure: bool = payload.is_procedure if wraps else family in _PROCEDURES
+        self.code_bit = 1 << (tag - FIRST_CONTINUOUS_TAG) if self.is_procedure else 0
+
+
+FALSE_KIND: Final = Kind(Family.DISCRETE, False, 0, 0)
+TRUE_KIND: Final = Kind(Family.DISCRETE, True, 0, 1)
+NIL_KIND: Final = Kind(Family.DISCRETE, NIL, 0, NIL_TAG)
+VOID_KIND: Final = Kind(Family.DISCRETE, VOID, 0, NIL_TAG + 1)
+TAPE_KIND: Final = Kind(Family.TAPE, None, 0, TAPE_TAG)
+REAL_KIND: Final = Kind(Family.REAL, None, 0, TAPE_TAG + 1)
+PAIR_KIND: Final = Kind(Family.PAIR, None, 2, TAPE_TAG + 2)
+
+
+class Kinds:
+    """Makes each kind once."""
+
+    def __init__(self) -> None:
+        fixed = (FALSE_KIND, TRUE_KIND, NIL_KIND, VOID_KIND, TAPE_KIND, REAL_KIND, PAIR_KIND)
+        self.made: dict[tuple[Family, Hashable], Kind] = {(kind.family, kind.payload): kind for kind in fixed}
+        self._last_tags = {True: VOID_KIND.tag.value, False: PAIR_KIND.tag.value}
+
+    def get(self, family: Family, payload: Hashable, arity: int = 0) -> Kind:
+        kind = self.made.get((family, payload))
+        if kind is None:
+            discrete = family is Family.DISCRETE
+            self._last_tags[discrete] += 1
+            kind = self.made[family, payload] = Kind(family, payload, arity, self._last_tags[discrete])
+        return kind

@@ -1,0 +1,77 @@
+"""Shapes that hold other shapes: `join` where two arms meet, `widen` where a recursion must come to rest.
+
+    join  (1 . x) with (2 . y)          is  (real . real)
+    join  #f with (real . real)         is  their union, still unboxed
+    widen (() | (real)) by (real real)  is  boxed: a list of reals
+
+Only the part that grows is boxed. A boxed shape keeps which kinds can stand in each part of each kind,
+so a call of a boxed closure dispatches among the few that can get there.
+"""
+
+from __future__ import annotations
+
+from vlad.flow.kinds import Kind
+from vlad.flow.shapes import REAL, Boxed, Edge, Shape, Single, Union, boxed, rebuilt, single, union
+
+# A value with more leaves than this is boxed where it crosses a branch or a call.
+MOST_LEAVES = 1200
+
+
+def alternatives(shape: Shape) -> tuple[Single, ...]:
+    assert isinstance(shape, Single | Union)
+    return shape.alternatives if isinstance(shape, Union) else (shape,)
+
+
+def as_boxed(shape: Shape) -> Boxed:
+    if isinstance(shape, Boxed):
+        return shape
+    if "boxed" not in shape.memo:
+        edges: set[Edge] = set()
+        for alternative in alternatives(shape):
+            for index, part in enumerate(alternative.parts):
+                grammar = as_boxed(part)
+                edges |= grammar.edges
+                edges.update([(alternative.kind, index, kind) for kind in grammar.kinds])
+        shape.memo["boxed"] = boxed([alternative.kind for alternative in alternatives(shape)], frozenset(edges))
+    result: Boxed = shape.memo["boxed"]
+    return result
+
+
+def join(a: Shape, b: Shape, done: dict[tuple[Shape, Shape], Shape] | None = None) -> Shape:
+    if a is b:
+        return a
+    if isinstance(a, Boxed) or isinstance(b, Boxed):
+        a, b = as_boxed(a), as_boxed(b)
+        return boxed(a.kinds + b.kinds, a.edges | b.edges)
+    done = {} if done is None else done
+    if (a, b) not in done:
+        merged: dict[Kind, Single] = {shape.kind: shape for shape in alternatives(a)}
+        for shape in alternatives(b):
+            other = merged.setdefault(shape.kind, shape)
+            if other is not shape:
+                parts = tuple([join(p, q, done) for p, q in zip(other.parts, shape.parts, strict=True)])
+                merged[shape.kind] = single(shape.kind, parts) if parts else REAL
+        done[a, b] = union(merged.values())
+    return done[a, b]
+
+
+def fits(shape: Shape, into: Shape) -> bool:
+    return shape is into or (not shape.codes & ~into.codes and join(into, shape) is into)
+
+
+def widen(old: Shape, new: Shape) -> Shape:
+    """Like `join`, but a union is boxed when it gets deeper, so that every chain of these ends."""
+    if old is new:
+        return old
+    if isinstance(old, Single) and isinstance(new, Single) and old.kind is new.kind and old.parts:
+        key = ("widened", new)
+        if key not in old.memo:
+            old.memo[key] = rebuilt(old, [widen(p, q) for p, q in zip(old.parts, new.parts, strict=True)])
+        result: Shape = old.memo[key]
+        return result
+    joined = join(old, new)
+    return as_boxed(joined) if isinstance(old, Union) and old.depth > 1 and joined.depth > old.depth else joined
+
+
+def bounded(shape: Shape) -> Shape:
+    return as_boxed(shape) if shape.width > MOST_LEAVES else shape

@@ -1,0 +1,59 @@
+"""Where in the user's program the specialiser is, for errors and for `vlad explain`.
+
+The rule is the evaluator's. A call is pending unless it is a tail call; but a tail call from the user's
+text into the library stays pending while library code runs, so that an error there has a position.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeAlias
+
+from vlad.ir.nodes import Trace
+from vlad.syntax.source import Span, VladError
+
+Chain: TypeAlias = "tuple[Span, Chain] | None"
+
+
+class Context(NamedTuple):
+    """The calls that led to a body, from the start of the IR function that it is unfolded in."""
+
+    pending: Chain = None
+    entry: Span | None = None
+    tail: bool = True
+
+    def chain(self) -> Chain:
+        return (self.entry, self.pending) if self.entry else self.pending
+
+    def trace(self) -> Trace:
+        spans, chain = [], self.chain()
+        while chain:
+            span, chain = chain
+            spans.append(span)
+        return tuple(spans)
+
+
+class Place(NamedTuple):
+    """A call or other form in a body. Its `span` is None in library text."""
+
+    span: Span | None
+    context: Context
+    tail: bool = False
+    owner: str = ""
+
+    def within(self) -> Context:
+        """The context of what runs while this is pending."""
+        chain = self.context.chain()
+        return Context((self.span, chain) if self.span else chain, None, False)
+
+    def callee(self, library: bool) -> Context:
+        if not self.tail:
+            return self.within()
+        context = self.context
+        return Context(context.pending, (self.span or context.entry) if library else None, context.tail)
+
+    def trace(self) -> Trace:
+        return self.within().trace()
+
+
+class Refusal(VladError):
+    """The program may be right, but this expression cannot be compiled."""

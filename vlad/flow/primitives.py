@@ -1,0 +1,116 @@
+"""The primitives that act on structure, on abstract values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from vlad.evaluator import faults
+from vlad.flow.basis import Basis
+from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.kinds import FALSE_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TRUE_KIND, Family, Kind
+from vlad.flow.places import Place
+from vlad.flow.values import VOID, Leaf, Value, boolean, tag_of
+from vlad.ir.nodes import FALSE, REAL, Const, Operand
+from vlad.primitives.procedures import IDENTITIES
+from vlad.syntax.data import Symbol
+
+_PREDICATES: dict[str, Callable[[Kind], bool]] = {
+    "null?": lambda kind: kind is NIL_KIND,
+    "boolean?": lambda kind: kind in (FALSE_KIND, TRUE_KIND),
+    "real?": lambda kind: kind is REAL_KIND,
+    "pair?": lambda kind: kind is PAIR_KIND,
+    "procedure?": lambda kind: kind.is_procedure,
+    "symbol?": lambda kind: kind.family is Family.DISCRETE and isinstance(kind.payload, Symbol),
+    "string?": lambda kind: kind.family is Family.DISCRETE and isinstance(kind.payload, str),
+    "array?": lambda kind: False,
+}
+
+
+def equal_atoms(emitter: Emitter, a: Value, b: Value) -> Operand:
+    """Whether two values are equal reals, or the same discrete value."""
+    code = emitter.code
+    shared = set(emitter.possible(a)) & set(emitter.possible(b))
+    test: Operand = FALSE
+    if any(kind.family is Family.DISCRETE for kind in shared):
+        # The constant goes second, which is how a branch on it learns the other's kind.
+        test = code.op("same", *sorted((tag_of(a), tag_of(b)), key=lambda tag: isinstance(tag, Const)))
+        if any(kind.family is not Family.DISCRETE for kind in shared):
+            test = code.op("select", emitter.test(a, lambda kind: kind.family is Family.DISCRETE), test, FALSE)
+    if REAL_KIND in shared:
+        x, y = emitter.view(a, REAL_KIND), emitter.view(b, REAL_KIND)
+        assert isinstance(x, Leaf) and isinstance(y, Leaf)
+        both = code.op("select", *[emitter.test(value, _PREDICATES["real?"]) for value in (a, b)], FALSE)
+        test = emitter.provided(both, lambda: [code.op("=", x.operand, y.operand)], [test])[0]
+    return test
+
+
+class Primitives:
+    def __init__(self, basis: Basis, apply: Callable[[Value, Sequence[Value], Place], Value]) -> None:
+        self.basis = basis
+        self.emitter = basis.emitter
+        self.apply = apply
+
+    def arguments(self, name: str, count: int, argument: Value, at: Place) -> list[Value]:
+        def fail() -> NoReturn:
+            self.emitter.fail(at, faults.wrong_arguments, name, count, count, argument, at.owner)
+
+        if not count:
+            self.emitter.expect(argument, NIL_KIND, fail)
+        taken, rest = [], argument
+        for _ in range(count - 1):
+            first, rest = self.emitter.expect(rest, PAIR_KIND, fail).parts
+            taken.append(first)
+        return [*taken, rest]
+
+    def call(self, name: str, argument: Value, at: Place) -> Value:
+        emitter, basis = self.emitter, self.basis
+        if name in _PREDICATES:
+            return boolean(emitter.test(argument, _PREDICATES[name]))
+        if name in IDENTITIES:
+            return argument
+        match name:
+            case "cons":
+                self.arguments(name, 2, argument, at)
+                return argument
+            case "eq?":
+                return boolean(equal_atoms(emitter, *self.arguments(name, 2, argument, at)))
+            case "if-procedure":
+                test, yes, no = self.arguments(name, 3, argument, at)
+                return emitter.branch(tag_of(test), lambda: self.apply(yes, (), at), lambda: self.apply(no, (), at))
+            case "real" | "stop-gradient":
+                operation = "hide" if name == "real" else "stop"
+                return basis.with_leaves(argument, lambda leaf: emitter.code.op(operation, leaf))
+            case "zero":
+                return basis.zero(argument)
+            case "plus" | "bundle":
+                x, y = self.arguments(name, 2, argument, at)
+                return basis.plus(x, y, at) if name == "plus" else basis.bundle(x, y, at)
+            case "primal" | "tangent":
+                basis.require_forward(name, argument, at)
+                return basis.half(argument, int(name == "tangent"))
+            case "forward?":
+                return basis.is_forward(argument)
+            case "j*":
+                return basis.zipped(argument, basis.zero(argument))
+            case "*j":
+                return basis.reversed(argument)
+            case "*j-inverse":
+                return basis.unreversed(name, argument, at)
+        return self.effect(name, argument, at)
+
+    def effect(self, name: str, argument: Value, at: Place) -> Value:
+        emitter = self.emitter
+        if name == "read-real":
+            self.arguments(name, 0, argument, at)
+            return Leaf(emitter.effect(at, "read", results=[REAL])[0])
+        if name == "%error":
+            emitter.effect(at, "error", argument)
+            unreachable()
+        if name == "write-real":
+            whole = argument
+            argument = emitter.expect(
+                whole, REAL_KIND, lambda: emitter.fail(at, faults.wrong_type, name, "real", whole, at.owner)
+            )
+        emitter.effect(at, "print" if name == "%print" else "write", argument)
+        return VOID if name == "%print" else argument

@@ -1,0 +1,92 @@
+"""Between a tangent or sensitivity as a program sees it and as the IR has it.
+
+A program's is a whole value with the primal's shape, held in whatever way the analysis chose for it. The
+IR's, the *shadow*, has one operand for each of the primal's own leaves, and may be null for zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NoReturn
+
+from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.kinds import NIL_KIND, Family
+from vlad.flow.shapes import Boxed, Shape, Single, Union, leaf_types, zeroed
+from vlad.flow.values import Leaf, Value, assembled
+from vlad.ir.nodes import FALSE, INT, NULL, REF, ZEROS, Operand
+
+
+def shadow_of(
+    emitter: Emitter, shape: Shape, primal: Sequence[Operand], change: Value, fail: Callable[[], NoReturn] | None
+) -> list[Operand]:
+    """The shadow that `change` is. Without `fail`, it is known to have the shape of the primal."""
+    shadow: list[Operand] = []
+    _Aligner(emitter, fail).align(shape, iter(primal), change, shadow)
+    return shadow
+
+
+def written_out(emitter: Emitter, shape: Shape, primal: Sequence[Operand], shadow: Sequence[Operand]) -> Value:
+    """The value that `shadow` stands for."""
+    leaves = [
+        leaf if leaf.type == INT else emitter.code.op("fill", leaf, change) if leaf.type == REF else change
+        for leaf, change in zip(primal, shadow, strict=True)
+    ]
+    return assembled(zeroed(shape), iter(leaves))
+
+
+class _Aligner:
+    def __init__(self, emitter: Emitter, fail: Callable[[], NoReturn] | None) -> None:
+        self.emitter = emitter
+        self.trusted = fail is None
+        self.fail = fail or unreachable
+
+    def align(self, shape: Shape, primal: Iterator[Operand], change: Value, shadow: list[Operand]) -> None:
+        emitter = self.emitter
+        if shape.width == 0 and (self.trusted or zeroed(shape) is zeroed(change.shape)):
+            emitter.check_computed(shape)
+        elif isinstance(shape, Boxed):
+            tag, _, ref = next(primal), next(primal), next(primal)
+            other_tag, real, other_ref = emitter.box(change)
+            if not self.trusted:
+                emitter.require(emitter.code.op("conforms", tag, ref, other_tag, other_ref), self.fail)
+            shadow += FALSE, real, self.unfilled(other_ref)
+        elif isinstance(shape, Union):
+            tag = next(primal)
+            shadow.append(FALSE)
+            for alternative in shape.alternatives:
+                shadow += self.alternative(tag, alternative, [next(primal) for _ in range(alternative.width)], change)
+        else:
+            assert isinstance(shape, Single)
+            self.single(shape, primal, change, shadow)
+
+    def alternative(self, tag: Operand, shape: Single, primal: list[Operand], change: Value) -> Sequence[Operand]:
+        def chosen() -> list[Operand]:
+            shadow: list[Operand] = []
+            self.align(shape, iter(primal), change, shadow)
+            return shadow
+
+        zeros = [ZEROS[type] for type in leaf_types(shape)]
+        return self.emitter.provided(self.emitter.code.op("same", tag, shape.kind.tag), chosen, zeros)
+
+    def single(self, shape: Single, primal: Iterator[Operand], change: Value, shadow: list[Operand]) -> None:
+        emitter = self.emitter
+        if shape.kind.family is Family.DISCRETE:
+            emitter.require(emitter.test(change, lambda kind: kind in (shape.kind, NIL_KIND)), self.fail)
+            return
+        emitter.check_computed(shape)
+        known = emitter.expect(change, shape.kind, self.fail)
+        if isinstance(known, Leaf) and shape.width:
+            leaf = next(primal)
+            if leaf.type != REF:
+                shadow.append(known.operand)
+            else:
+                # Two tapes need not have one layout, and filling drops what does not fit.
+                shadow.append(
+                    self.unfilled(known.operand) if self.trusted else emitter.code.op("fill", leaf, known.operand)
+                )
+        for part_shape, part in zip(shape.parts, known.parts, strict=True):
+            self.align(part_shape, primal, part, shadow)
+
+    def unfilled(self, ref: Operand) -> Operand:
+        filled = self.emitter.code.made_by(ref, "fill")
+        return NULL if filled and filled.args[1] is NULL else ref

@@ -1,0 +1,188 @@
+"""What the compiler knows of a value. The rest of it is its leaves, which are operands of the IR.
+
+    shape                     leaves
+    a constant real           none
+    REAL, TAPE                one real; one ref
+    a kind with its parts     those of the parts
+    a union of such shapes    a tag, then those of every alternative
+    boxed, with a grammar     a tag, a real and a ref
+
+Shapes are hash-consed, so `is` compares two, and a tree of 2^100 leaves may be 100 objects.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import Any, Final, TypeAlias
+from weakref import WeakValueDictionary
+
+from vlad.flow.kinds import PAIR_KIND, REAL_KIND, TAPE_KIND, Kind
+from vlad.ir import nodes
+from vlad.ir.nodes import Const, Type
+
+# (parent, index, child): part `index` of a value of the kind `parent` may be of the kind `child`.
+Edge: TypeAlias = tuple[Kind, int, Kind]
+
+
+class Shape:
+    __slots__ = ("__weakref__", "codes", "depth", "dynamic", "memo", "parts", "size", "width")
+
+    def __init__(self, parts: tuple[Shape, ...], width: int, codes: int, dynamic: bool) -> None:
+        self.parts = parts
+        size, depth = 1, 0
+        for part in parts:
+            width += part.width
+            size += part.size
+            codes |= part.codes
+            dynamic = dynamic or part.dynamic
+            depth = max(depth, part.depth)
+        self.width = width  # the number of leaves
+        self.size: int = size
+        self.depth: int = depth + 1
+        self.codes = codes  # a bit for each kind of procedure inside
+        self.dynamic = dynamic  # whether run time chooses any of its structure
+        self.memo: dict[Hashable, Any] = {}
+
+
+class Single(Shape):
+    """One kind. A real is a constant if it has a `value`."""
+
+    __slots__ = ("kind", "value")
+
+    def __init__(self, kind: Kind, parts: tuple[Shape, ...], value: Const | None = None) -> None:
+        is_leaf = kind is TAPE_KIND or (kind is REAL_KIND and value is None)
+        super().__init__(parts, int(is_leaf), kind.code_bit, False)
+        self.kind = kind
+        self.value = value
+
+
+class Union(Shape):
+    """Two or more alternatives, of different kinds, in the order of their tags."""
+
+    __slots__ = ("alternatives",)
+
+    def __init__(self, alternatives: tuple[Single, ...]) -> None:
+        super().__init__(alternatives, 1, 0, any(shape.parts for shape in alternatives))
+        self.depth -= 1
+        self.alternatives = alternatives
+
+
+class Boxed(Shape):
+    """Any tree that starts with one of `kinds` and goes on by `edges`."""
+
+    __slots__ = ("edges", "kinds")
+
+    def __init__(self, kinds: tuple[Kind, ...], edges: frozenset[Edge]) -> None:
+        codes = 0
+        for kind in (*kinds, *[child for _, _, child in edges]):
+            codes |= kind.code_bit
+        super().__init__((), 3, codes, True)
+        self.kinds = kinds
+        self.edges = edges
+
+
+REAL: Final = Single(REAL_KIND, ())
+TAPE: Final = Single(TAPE_KIND, ())
+
+_made: WeakValueDictionary[Hashable, Any] = WeakValueDictionary({(REAL_KIND, ()): REAL, (TAPE_KIND, ()): TAPE})
+
+
+def single(kind: Kind, parts: tuple[Shape, ...] = ()) -> Single:
+    shape: Single | None = _made.get((kind, parts))
+    if shape is None:
+        shape = _made[kind, parts] = Single(kind, parts)
+    return shape
+
+
+def constant_real(value: Const) -> Single:
+    shape: Single | None = _made.get(value)
+    if shape is None:
+        shape = _made[value] = Single(REAL_KIND, (), value)
+    return shape
+
+
+def union(alternatives: Iterable[Single]) -> Shape:
+    ordered = tuple(sorted(alternatives, key=lambda shape: shape.kind.tag.value))
+    if len(ordered) == 1:
+        return ordered[0]
+    shape: Union | None = _made.get(ordered)
+    if shape is None:
+        shape = _made[ordered] = Union(ordered)
+    return shape
+
+
+def boxed(kinds: Iterable[Kind], edges: frozenset[Edge]) -> Boxed:
+    """The grammar, less the edges that `kinds` cannot reach."""
+    ordered = tuple(sorted(set(kinds), key=lambda kind: kind.tag.value))
+    shape: Boxed | None = _made.get((ordered, edges))
+    if shape is None:
+        reached, frontier = set(ordered), set(ordered)
+        while frontier:
+            frontier = {child for parent, _, child in edges if parent in frontier} - reached
+            reached |= frontier
+        kept = frozenset([edge for edge in edges if edge[0] in reached])
+        shape = _made.get((ordered, kept)) or Boxed(ordered, kept)
+        _made[ordered, edges] = _made[ordered, kept] = shape
+    return shape
+
+
+def part_of(shape: Boxed, kind: Kind, index: int) -> Boxed:
+    part: Boxed | None = shape.memo.get((kind, index))
+    if part is None:
+        kinds = [child for parent, place, child in shape.edges if parent is kind and place == index]
+        part = shape.memo[kind, index] = boxed(kinds, shape.edges)
+    return part
+
+
+def rebuilt(shape: Shape, parts: list[Any]) -> Shape:
+    return single(shape.kind, tuple(parts)) if isinstance(shape, Single) else union(parts)
+
+
+def _with_constants(shape: Shape, replacement: Shape) -> Shape:
+    if not shape.parts:
+        return replacement if isinstance(shape, Single) and shape.value else shape
+    if replacement not in shape.memo:
+        shape.memo[replacement] = rebuilt(shape, [_with_constants(part, replacement) for part in shape.parts])
+    result: Shape = shape.memo[replacement]
+    return result
+
+
+def opened(shape: Shape) -> Shape:
+    """The same structure, with every real unknown."""
+    return _with_constants(shape, REAL)
+
+
+def zeroed(shape: Shape) -> Shape:
+    """The shape of a tangent: the same leaves, and 0 for each constant."""
+    return _with_constants(shape, constant_real(nodes.ZERO))
+
+
+def leaf_types(shape: Shape) -> tuple[Type, ...]:
+    if shape.width == 0:
+        return ()
+    if shape is REAL or shape is TAPE:
+        return (nodes.REAL if shape is REAL else nodes.REF,)
+    if isinstance(shape, Boxed):
+        return nodes.INT, nodes.REAL, nodes.REF
+    if "types" not in shape.memo:
+        types: list[Type] = [nodes.INT] if isinstance(shape, Union) else []
+        for part in shape.parts:
+            types += leaf_types(part)
+        shape.memo["types"] = tuple(types)
+    result: tuple[Type, ...] = shape.memo["types"]
+    return result
+
+
+def exposed_kinds(shape: Shape) -> frozenset[Kind]:
+    """The kinds that can be reached through pairs alone."""
+    if "exposed" not in shape.memo:
+        if isinstance(shape, Boxed):
+            inside = [child for parent, _, child in shape.edges if parent is PAIR_KIND]
+            kinds = {*shape.kinds, *(inside if PAIR_KIND in shape.kinds else ())}
+        else:
+            kinds = {shape.kind} if isinstance(shape, Single) else set()
+            for part in shape.parts if kinds <= {PAIR_KIND} else ():
+                kinds |= exposed_kinds(part)
+        shape.memo["exposed"] = frozenset(kinds)
+    result: frozenset[Kind] = shape.memo["exposed"]
+    return result

@@ -1,0 +1,240 @@
+"""The abstract interpreter: runs core expressions on abstract values, and emits IR as it goes.
+
+    (let (((cons f x) (cons sin (read-real)))) (f x))      emits      x0 = host read;  x1 = sin x0
+
+Pairs, closures, bundles and dispatch happen here, once, so none of them reaches the IR unless run time
+chooses it. Whatever would fail becomes an error in the emitted code, raised only if it is reached.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NoReturn, assert_never
+
+from vlad.evaluator import faults
+from vlad.evaluator.environment import Definition, Environment
+from vlad.flow.arithmetic import apply_to_reals
+from vlad.flow.basis import Basis
+from vlad.flow.calls import Calls, Routine
+from vlad.flow.constants import Constants
+from vlad.flow.derivatives import Derivatives
+from vlad.flow.emitter import Emitter, SensitivityWanted
+from vlad.flow.kinds import PAIR_KIND, Family, Kind, Kinds
+from vlad.flow.places import Context, Place
+from vlad.flow.primitives import Primitives, equal_atoms
+from vlad.flow.shapes import Shape
+from vlad.flow.values import NIL, Choice, InBox, Known, Node, Value, packed, pair, tag_of
+from vlad.ir.builder import Unreachable
+from vlad.ir.nodes import Function, Operand, types_of
+from vlad.ir.records import Pool
+from vlad.primitives.procedures import COMPARISONS, NUMERICS
+from vlad.syntax.core import (
+    Call,
+    Cons,
+    Expr,
+    Fail,
+    Global,
+    If,
+    Lambda,
+    Let,
+    Letrec,
+    Literal,
+    Local,
+    PairPattern,
+    Pattern,
+    Variable,
+)
+from vlad.syntax.source import Span
+
+
+class Analysed(NamedTuple):
+    """`result` is None if the expression never gives a value. `boxings` say where shapes became dynamic."""
+
+    function: Function
+    result: Shape | None
+    boxings: dict[Span, tuple[str, Shape]]
+
+
+def specialise(expr: Expr, environment: Environment, kinds: Kinds, pool: Pool) -> Analysed:
+    sensitive: set[Kind] = set()
+    while True:
+        try:
+            return _Specialiser(environment, Emitter(kinds, pool), sensitive).top_level(expr)
+        except SensitivityWanted as request:
+            sensitive.add(request.kind)
+
+
+class _Scope:
+    """One activation of a body. The procedures of its own group are made only if it uses them."""
+
+    __slots__ = ("captured", "context", "group", "values")
+
+    def __init__(self, context: Context, code: Lambda | None = None, captured: Sequence[Value] = ()) -> None:
+        self.context = context
+        self.values: dict[Variable, Value] = {}
+        self.group = code.group if code else ()
+        self.captured = tuple(captured)
+
+
+class _Specialiser:
+    def __init__(self, environment: Environment, emitter: Emitter, sensitive: set[Kind]) -> None:
+        self.environment = environment
+        self.emitter = emitter
+        self.calls = Calls(emitter)
+        self.constants = Constants(emitter)
+        self.basis = Basis(emitter, self.calls)
+        self.primitives = Primitives(self.basis, self.apply)
+        self.derivatives = Derivatives(emitter, self.calls, self.basis, self.apply, sensitive)
+        self.routines: dict[Lambda, Routine] = {}
+
+    def top_level(self, expr: Expr) -> Analysed:
+        emitter = self.emitter
+        emitter.code.open()
+        leaves: list[Operand] = []
+        try:
+            shape = emitter.exported(self.evaluate(expr, _Scope(Context(tail=False)), False), leaves)
+        except Unreachable:
+            return Analysed(Function("main", (), None).finish(emitter.code.close(None)), None, emitter.boxings)
+        return Analysed(
+            Function("main", (), types_of(leaves)).finish(emitter.code.close(leaves)), shape, emitter.boxings
+        )
+
+    def place(self, span: Span, scope: _Scope, tail: bool = False, owner: str = "") -> Place:
+        if span.source.library:
+            return Place(None, scope.context, tail)
+        self.emitter.latest = span
+        return Place(span, scope.context, tail, owner)
+
+    def evaluate(self, expr: Expr, scope: _Scope, tail: bool) -> Value:
+        emitter = self.emitter
+        while True:
+            if type(expr) is Local:
+                value = self.lookup(expr.variable, scope)
+                return emitter.narrowed(value) if isinstance(value, Choice | InBox) else value
+            if type(expr) is Call:
+                return self.call(expr, scope, tail)
+            if type(expr) is If:
+                test = tag_of(self.evaluate(expr.test, scope, False))
+                known = emitter.code.truth(test)
+                if known is None:
+                    return self.branch(test, expr, scope, tail)
+                expr = expr.yes if known else expr.no
+            elif type(expr) is Let:
+                self.let(expr, self.evaluate(expr.value, scope, False), scope)
+                expr = expr.body
+            elif type(expr) is Letrec:
+                captured = tuple([self.lookup(variable, scope) for variable in expr.group[0][1].captured])
+                scope.values.update([(variable, self.closure(code, captured)) for variable, code in expr.group])
+                expr = expr.body
+            else:
+                return self.simple(expr, scope)  # type: ignore[arg-type]
+
+    def simple(self, expr: Literal | Global | Lambda | Cons | Fail, scope: _Scope) -> Value:
+        match expr:
+            case Literal():
+                return self.constants.value(expr.value)
+            case Global():
+                return self.constants.value(self.definition(expr, scope).value)
+            case Lambda():
+                return self.closure(expr, tuple([self.lookup(variable, scope) for variable in expr.captured]))
+            case Cons():
+                return pair(self.evaluate(expr.car, scope, False), self.evaluate(expr.cdr, scope, False))
+            case Fail():
+                self.emitter.fail(self.place(expr.span, scope), str, expr.message)
+            case _:
+                assert_never(expr)
+
+    def branch(self, test: Operand, expr: If, scope: _Scope, tail: bool) -> Value:
+        return self.emitter.branch(
+            test, lambda: self.evaluate(expr.yes, scope, tail), lambda: self.evaluate(expr.no, scope, tail)
+        )
+
+    def lookup(self, variable: Variable, scope: _Scope) -> Value:
+        value = scope.values.get(variable)
+        if value is None:
+            code = next(code for name, code in scope.group if name is variable)
+            value = scope.values[variable] = self.closure(code, scope.captured)
+        return value
+
+    def closure(self, code: Lambda, captured: tuple[Value, ...]) -> Node:
+        return Node(self.emitter.kinds.get(Family.CLOSURE, code, len(captured)), captured)
+
+    def definition(self, name: Global, scope: _Scope) -> Definition:
+        return self.environment.lookup(name) or self.emitter.fail(
+            self.place(name.span, scope), faults.unbound, name.name
+        )
+
+    def let(self, let: Let, value: Value, scope: _Scope) -> None:
+        def fail() -> NoReturn:
+            self.emitter.fail(self.place(let.span, scope), faults.pattern_mismatch, let.pattern, value)
+
+        self.match(let.pattern, value, scope.values, fail)
+
+    def match(self, pattern: Pattern, value: Value, bound: dict[Variable, Value], fail: Callable[[], NoReturn]) -> None:
+        while type(pattern) is PairPattern:
+            car, value = self.emitter.expect(value, PAIR_KIND, fail).parts
+            self.match(pattern.car, car, bound, fail)
+            pattern = pattern.cdr
+        if isinstance(pattern, Variable):
+            bound[pattern] = value
+        elif not isinstance(pattern, PairPattern):
+            self.emitter.require(equal_atoms(self.emitter, value, self.constants.value(pattern.value)), fail)
+
+    def call(self, call: Call, scope: _Scope, tail: bool) -> Value:
+        self.calls.steps += 1
+        definition = self.definition(call.callee, scope) if type(call.callee) is Global else None
+        if definition is None:
+            callee = self.evaluate(call.callee, scope, False)
+        else:
+            callee = self.constants.value(definition.value if definition.listed is None else definition.listed)
+        arguments = [self.evaluate(argument, scope, False) for argument in call.arguments]
+        at = self.place(call.span, scope, tail, faults.owner_of(call))
+        if definition and isinstance(call.callee, Global):
+            if definition.counts and len(arguments) not in definition.counts:
+                self.emitter.fail(at, faults.wrong_written_count, call.callee.name, definition.counts, len(arguments))
+            if definition.listed is not None:
+                arguments = [packed([*arguments, NIL])]
+        return self.apply(callee, arguments, at)
+
+    def apply(self, callee: Value, arguments: Sequence[Value], at: Place) -> Value:
+        emitter = self.emitter
+        if type(callee) is Node and callee.kind.family is not Family.WITHHELD and callee.kind.is_procedure:
+            return self.apply_known(callee, arguments, at)
+        callable_ = emitter.test(callee, lambda kind: kind.is_procedure)
+        emitter.require(callable_, lambda: emitter.fail(at, faults.not_a_procedure, callee))
+        kinds = [kind for kind in emitter.possible(callee) if kind.is_procedure]
+        return emitter.dispatch(callee, lambda known: self.apply_known(known, arguments, at), kinds)
+
+    def apply_known(self, callee: Known, arguments: Sequence[Value], at: Place) -> Value:
+        family, payload = callee.kind.family, callee.kind.payload
+        if family is Family.PRIMITIVE and (payload in NUMERICS or payload in COMPARISONS):
+            return apply_to_reals(self.basis, payload, arguments, at)
+        argument = packed(arguments)
+        if family is Family.CLOSURE:
+            return self.enter(payload, callee.parts, argument, at)
+        if family is Family.PRIMITIVE:
+            return self.primitives.call(payload, argument, at)
+        if family is Family.BUNDLE:
+            return self.derivatives.forward(callee, argument, at)
+        if family is Family.REVERSED:
+            return self.derivatives.reverse(callee, argument, at)
+        return self.derivatives.backpropagate(callee, argument, at)
+
+    def enter(self, code: Lambda, captured: Sequence[Value], argument: Value, at: Place) -> Value:
+        bound = dict(zip(code.captured, captured, strict=True))
+        self.match(
+            code.parameter, argument, bound, lambda: self.emitter.fail(at, faults.parameter_mismatch, code, argument)
+        )
+        if type(code.body) is Local and code.body.variable in bound:
+            return bound[code.body.variable]
+        if code not in self.routines:
+            self.routines[code] = self.routine(code, list(bound))
+        return self.calls.call(self.routines[code], list(bound.values()), at.callee(code.span.source.library))
+
+    def routine(self, code: Lambda, variables: Sequence[Variable]) -> Routine:
+        def body(values: Sequence[Value], context: Context) -> Value:
+            scope = _Scope(context, code, values[: len(code.captured)])
+            scope.values.update(zip(variables, values, strict=True))
+            return self.evaluate(code.body, scope, True)
+
+        return Routine(code, code.name, None if code.span.source.library else code.span, body)

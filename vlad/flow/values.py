@@ -1,0 +1,131 @@
+"""Abstract values: trees with the structure of their shapes, and IR operands at the leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Final, TypeAlias
+
+from vlad.flow import shapes
+from vlad.flow.kinds import FALSE_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, TRUE_KIND, VOID_KIND, Kind
+from vlad.flow.shapes import Boxed, Shape, Single, Union
+from vlad.ir.nodes import REF, Const, Operand
+
+
+class Leaf:
+    """A real, or a tape."""
+
+    __slots__ = ("kind", "operand", "shape")
+    parts: Final = ()
+
+    def __init__(self, operand: Operand) -> None:
+        self.operand = operand
+        self.kind = TAPE_KIND if operand.type == REF else REAL_KIND
+        self.shape: Single = shapes.REAL
+        if operand.type == REF:
+            self.shape = shapes.TAPE
+        elif type(operand) is Const:
+            self.shape = shapes.constant_real(operand)
+
+
+class Node:
+    __slots__ = ("kind", "parts", "shape")
+
+    def __init__(self, kind: Kind, parts: tuple[Value, ...] = ()) -> None:
+        self.kind = kind
+        self.parts = parts
+        self.shape: Single = shapes.single(kind, tuple([part.shape for part in parts]))
+
+
+class Choice:
+    """The one of `alternatives` whose kind has this tag. The leaves of the others mean nothing."""
+
+    __slots__ = ("alternatives", "shape", "tag")
+
+    def __init__(self, tag: Operand, alternatives: Sequence[Known]) -> None:
+        self.tag = tag
+        self.alternatives = {alternative.kind: alternative for alternative in alternatives}
+        self.shape: Shape = shapes.union([alternative.shape for alternative in alternatives])
+
+
+class InBox:
+    __slots__ = ("real", "ref", "shape", "tag")
+
+    def __init__(self, shape: Boxed, tag: Operand, real: Operand, ref: Operand) -> None:
+        self.shape = shape
+        self.tag = tag
+        self.real = real
+        self.ref = ref
+
+
+Known: TypeAlias = Leaf | Node
+Value: TypeAlias = Leaf | Node | Choice | InBox
+
+FALSE: Final = Node(FALSE_KIND)
+TRUE: Final = Node(TRUE_KIND)
+NIL: Final = Node(NIL_KIND)
+VOID: Final = Node(VOID_KIND)
+
+
+def pair(car: Value, cdr: Value) -> Node:
+    return Node(PAIR_KIND, (car, cdr))
+
+
+def packed(items: Sequence[Value]) -> Value:
+    """`cons*`."""
+    result = items[-1] if items else NIL
+    for item in reversed(items[:-1]):
+        result = pair(item, result)
+    return result
+
+
+def boolean(test: Operand) -> Value:
+    return choice(test, (FALSE, TRUE))
+
+
+def choice(tag: Operand, alternatives: Sequence[Known]) -> Value:
+    if type(tag) is Const:
+        # A tag that fits no alternative is filler, in an alternative of an outer union that was not chosen.
+        return next((alternative for alternative in alternatives if alternative.kind.tag is tag), alternatives[0])
+    return alternatives[0] if len(alternatives) == 1 else Choice(tag, alternatives)
+
+
+def in_box(shape: Boxed, tag: Operand, real: Operand, ref: Operand) -> Value:
+    """The value of these three leaves. It comes out of its box at once if it can have no parts."""
+    if any(kind.arity for kind in shape.kinds):
+        return InBox(shape, tag, real, ref)
+    return choice(tag, [without_parts(kind, real, ref) for kind in shape.kinds])
+
+
+def without_parts(kind: Kind, real: Operand, ref: Operand) -> Known:
+    return Leaf(real) if kind is REAL_KIND else Leaf(ref) if kind is TAPE_KIND else Node(kind)
+
+
+def kinds_of(value: Value) -> Sequence[Kind]:
+    if type(value) is InBox:
+        return value.shape.kinds
+    return list(value.alternatives) if isinstance(value, Choice) else (value.kind,)  # type: ignore[union-attr]
+
+
+def tag_of(value: Value) -> Operand:
+    return value.tag if isinstance(value, Choice | InBox) else value.kind.tag
+
+
+def assembled(shape: Shape, leaves: Iterator[Operand]) -> Value:
+    """The value of this shape that the next leaves make."""
+    if isinstance(shape, Boxed):
+        return in_box(shape, next(leaves), next(leaves), next(leaves))
+    if isinstance(shape, Union):
+        return choice(next(leaves), [_known(alternative, leaves) for alternative in shape.alternatives])
+    assert isinstance(shape, Single)
+    return _known(shape, leaves)
+
+
+def _known(shape: Single, leaves: Iterator[Operand]) -> Known:
+    if shape.kind is REAL_KIND or shape.kind is TAPE_KIND:
+        return Leaf(shape.value or next(leaves))
+    value: Node | None = shape.memo.get("value")
+    if value is None:
+        value = Node(shape.kind, tuple([assembled(part, leaves) for part in shape.parts]))
+        if shape.width == 0:
+            shape.memo["value"] = value
+    return value

@@ -1,0 +1,114 @@
+"""Checks scopes and types, so that a faulty pass is named instead of crashing LLVM."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import assert_never
+
+from vlad.ir.nodes import (
+    FIELD_ORDER,
+    INT,
+    OPERATIONS,
+    REAL,
+    REF,
+    Block,
+    Box,
+    Call,
+    CompilerBug,
+    Function,
+    Host,
+    If,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Type,
+    Unbox,
+    Var,
+    reachable,
+    types_of,
+)
+from vlad.primitives.scalar import SCALARS, TESTS
+
+_ARGUMENTS: dict[str, tuple[Type, ...]] = {
+    **{name: (REAL,) * row.arity for name, row in SCALARS.items()},
+    **dict.fromkeys((*TESTS, "d+", "d-", "d*"), (REAL, REAL)),
+    **dict.fromkeys(("either", "count"), (INT, INT)),
+    **dict.fromkeys(("merge", "fill"), (REF, REF)),
+    "to-real": (INT,),
+    "to-int": (REAL,),
+    "conforms": (INT, REF, INT, REF),
+}
+
+
+def check(root: Function, after: str) -> None:
+    for function in reachable(root):
+        checker = _Checker(f"after {after}, in {function.name}")
+        checker.require(function.finished, "the function has no body")
+        checker.define(function.parameters)
+        checker.block(function.body, function.result_types)
+
+
+class _Checker:
+    def __init__(self, place: str) -> None:
+        self.place = place
+        self.scope: dict[Var, None] = {}
+        self.ever: set[Var] = set()
+
+    def require(self, holds: bool, fault: str) -> None:
+        if not holds:
+            raise CompilerBug(f"{self.place}: {fault}")
+
+    def define(self, variables: Sequence[Var]) -> None:
+        for variable in variables:
+            self.require(variable not in self.ever, "a variable is defined twice")
+            self.ever.add(variable)
+            self.scope[variable] = None
+
+    def use(self, operands: Sequence[Operand], types: Sequence[Type] | None, what: str) -> None:
+        for operand in operands:
+            if type(operand) is Var and operand not in self.scope:
+                self.require(False, f"{what} uses a variable that is not in scope")
+        if types is None or types_of(operands) != tuple(types):
+            self.require(False, f"{what} has the types {types_of(operands)}, not {types}")
+
+    def block(self, block: Block, types: Sequence[Type] | None, stays_in_scope: bool = False) -> None:
+        size = len(self.scope)
+        for statement in block.statements:
+            self.statement(statement)
+        if block.results is not None:
+            self.use(block.results, types, "a block's result")
+        while not stays_in_scope and len(self.scope) > size:
+            self.scope.popitem()
+
+    def statement(self, statement: Statement) -> None:
+        args, outs = statement.args, types_of(statement.outs)
+        match statement:
+            case Op(name=name):
+                last = args[-1].type
+                generic = (INT, last, last) if name == "select" else (last,) * len(args)
+                self.use(args, _ARGUMENTS.get(name, generic), name)
+                self.require(outs == (OPERATIONS[name] or last,), "an operation's result has the wrong type")
+            case Box():
+                self.use(args, sorted(types_of(args), key=FIELD_ORDER.__getitem__), "box")
+            case Unbox():
+                self.use(args, (REF,), "unbox")
+                self.require(list(outs) == sorted(outs, key=FIELD_ORDER.__getitem__), "fields are out of order")
+            case If():
+                self.use(args, (INT,), "if")
+                self.block(statement.yes, outs)
+                self.block(statement.no, outs)
+            case Loop():
+                self.use(args, outs, "loop")
+                self.define(statement.outs)
+                self.block(statement.head, (INT,), stays_in_scope=True)
+                self.block(statement.step, outs)
+                return
+            case Call(function=callee):
+                self.use(args, types_of(callee.parameters), f"the call of {callee.name}")
+                self.require(outs == (callee.result_types or ()), "a call's results have the wrong types")
+            case Host():
+                self.use(args, types_of(args), "an effect")
+            case _:
+                assert_never(statement)
+        self.define(statement.outs)

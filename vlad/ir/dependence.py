@@ -1,0 +1,206 @@
+"""What depends on what, as bit masks over a function's parameters or results.
+
+Each analysis runs once for a function, whoever calls it; a question about some of its parameters or
+results is then a test of bits. Recursion starts from "nothing depends" and iterates until that holds still.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+from vlad.ir.nodes import (
+    INT,
+    Block,
+    Call,
+    Const,
+    Function,
+    Host,
+    If,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Var,
+    callees,
+    reachable,
+)
+from vlad.ir.rules import differentiable_arguments
+
+# Keyed by variable; `needs` has statements as keys too.
+Masks: TypeAlias = dict[Any, int]
+
+# In `needs`, bit 0 stands for the function's effects, and bit i + 1 for result i.
+EFFECT = 1
+
+
+def bits(flags: Iterable[object]) -> int:
+    return sum(1 << index for index, flag in enumerate(flags) if flag)
+
+
+def chosen(items: Iterable[Any], mask: int) -> list[Any]:
+    return [item for index, item in enumerate(items) if mask >> index & 1]
+
+
+def _gather(masks: Sequence[int], selection: int) -> int:
+    total = 0
+    while selection:
+        lowest = selection & -selection
+        total |= masks[lowest.bit_length() - 1]
+        selection ^= lowest
+    return total
+
+
+def _solve(function: Function, key: str, analyse: Callable[[Function], Masks]) -> Masks:
+    if key not in function.memo:
+        group = reachable(function, skipping=key)
+        for member in group:
+            member.memo[key] = {}
+        cyclic = any(member.recursive for member in group)
+        stale = set(group)
+        called = {member: callees(member) for member in group} if cyclic else {}
+        while stale:
+            for member in group:
+                if member in stale:
+                    stale.remove(member)
+                    before = member.memo[key]
+                    after = member.memo[key] = analyse(member)
+                    interface = (member, *member.parameters, *(member.body.results or ()))
+                    if cyclic and any(before.get(name, 0) != after.get(name, 0) for name in interface):
+                        stale.update(caller for caller in group if member in called[caller])
+    masks: Masks = function.memo[key]
+    return masks
+
+
+def sources(function: Function) -> Masks:
+    """For each variable, the parameters whose tangents can reach it."""
+    return _solve(function, "sources", _sources)
+
+
+def varied_results(function: Function, parameters: int) -> int:
+    masks = sources(function)
+    return bits(masks.get(result, 0) & parameters for result in function.body.results or ())
+
+
+def _sources(function: Function) -> Masks:
+    masks: Masks = {p: 1 << index for index, p in enumerate(function.parameters) if p.type != INT}
+
+    def flow(targets: Sequence[Var], operands: Sequence[Operand] | None) -> bool:
+        grew = False
+        for target, operand in zip(targets, operands or (), strict=False):
+            if masks.get(operand, 0) & ~masks.get(target, 0):
+                masks[target] = masks.get(target, 0) | masks[operand]
+                grew = True
+        return grew
+
+    def sweep(statements: Sequence[Statement]) -> None:
+        for statement in statements:
+            if type(statement) is If:
+                for arm in statement.yes, statement.no:
+                    sweep(arm.statements)
+                    flow(statement.outs, arm.results)
+            elif type(statement) is Loop:
+                flow(statement.outs, statement.args)
+                while True:
+                    sweep(statement.head.statements)
+                    sweep(statement.step.statements)
+                    if not flow(statement.outs, statement.step.results):
+                        break
+            elif type(statement) is Call:
+                inner = statement.function.memo["sources"]
+                given = [masks.get(arg, 0) for arg in statement.args]
+                for out, result in zip(statement.outs, statement.function.body.results or (), strict=False):
+                    masks[out] = _gather(given, inner.get(result, 0))
+            elif type(statement) is not Host:
+                mask = 0
+                for arg in differentiable_arguments(statement) if type(statement) is Op else statement.args:
+                    mask |= masks.get(arg, 0)
+                for out in statement.outs:
+                    if mask and out.type != INT:
+                        masks[out] = mask
+
+    sweep(function.body.statements)
+    return masks
+
+
+def needs(function: Function) -> Masks:
+    """For each variable and statement, the results that need it. The function's own key has its effects."""
+    return _solve(function, "needs", lambda member: _Backward(member, "needs").masks)
+
+
+def sinks(function: Function) -> Masks:
+    """For each variable, the results whose sensitivities can reach it, numbered as in `needs`."""
+    return _solve(function, "sinks", lambda member: _Backward(member, "sinks").masks)
+
+
+class _Backward:
+    def __init__(self, function: Function, key: str) -> None:
+        self.key = key
+        self.by_value = key == "needs"
+        self.masks: Masks = {}
+        results = function.body.results or ()
+        self.flow(results, [2 << index for index in range(len(results))])
+        self.masks[function] = self.sweep(function.body) & EFFECT
+
+    def flow(self, operands: Sequence[Operand] | None, wanted: Sequence[int]) -> bool:
+        masks = self.masks
+        grew = False
+        for operand, mask in zip(operands or (), wanted, strict=False):
+            if type(operand) is Var and mask & ~masks.get(operand, 0):
+                masks[operand] = masks.get(operand, 0) | mask
+                grew = True
+        return grew
+
+    def sweep(self, block: Block) -> int:
+        masks = self.masks
+        # What does not end must stay, since nothing was emitted to run after it.
+        whole = endless = EFFECT if block.results is None and self.by_value else 0
+        for statement in reversed(block.statements):
+            if type(statement) is Op:
+                mask = masks.get(statement.outs[0], 0)
+                if mask:
+                    for arg in statement.args if self.by_value else differentiable_arguments(statement):
+                        masks[arg] = masks.get(arg, 0) | mask
+            else:
+                mask = self.compound(statement, endless)
+            endless = 0
+            masks[statement] = mask
+            whole |= mask
+        return whole
+
+    def compound(self, statement: Statement, mask: int) -> int:
+        masks = self.masks
+        wanted = [masks.get(out, 0) for out in statement.outs]
+        mask |= _gather(wanted, (1 << len(wanted)) - 1)
+        if type(statement) is If:
+            for arm in statement.yes, statement.no:
+                self.flow(arm.results, wanted)
+                mask |= self.sweep(arm)
+            if self.by_value:
+                self.flow(statement.args, [mask])
+        elif type(statement) is Loop:
+            mask = self.loop(statement, mask)
+        elif type(statement) is Call:
+            inner = statement.function.memo[self.key]
+            wanted.insert(0, EFFECT)
+            mask |= inner.get(statement.function, 0)
+            self.flow(statement.args, [_gather(wanted, inner.get(p, 0)) for p in statement.function.parameters])
+        elif type(statement) is Host:
+            mask = mask | EFFECT if self.by_value else 0
+            self.flow(statement.args, [mask] * len(statement.args))
+        else:
+            self.flow(statement.args, [mask] * len(statement.args))
+        return mask
+
+    def loop(self, loop: Loop, mask: int) -> int:
+        test = loop.head.results or ()
+        if self.by_value and type(test[0]) is Const and test[0].value:
+            mask |= EFFECT
+        while True:
+            mask |= self.sweep(loop.step) | self.sweep(loop.head)
+            wanted = [self.masks.get(out, 0) for out in loop.outs]
+            mask |= _gather(wanted, (1 << len(wanted)) - 1)
+            grew = self.flow(loop.step.results, wanted)
+            if not (self.by_value and self.flow(test, [mask])) and not grew:
+                self.flow(loop.args, wanted)
+                return mask

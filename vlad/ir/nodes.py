@@ -1,0 +1,300 @@
+"""First-order, typed, structured SSA.
+
+    function  = (parameter ...) block
+    block     = statement ... then results, or nothing if control never gets there
+    statement = Op | Box | Unbox | If | Loop | Call | Host
+
+There are three types. A `real` is a double. An `int` is a tag, a truth value or a count, and has no
+derivative. A `ref` points at an immutable record of reals, refs and ints, in that order. Its tangent or
+sensitivity is a record of the same reals and refs, and `NULL` reads as a record of zeros, so it is the
+zero of every one. Every statement has `args` and `outs`, so a pass that has no business with a kind of
+statement need not know it.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Final, Literal, TypeAlias
+from weakref import WeakValueDictionary
+
+from vlad.primitives.scalar import SCALARS, TESTS
+from vlad.syntax.source import Span, VladError
+
+Type: TypeAlias = Literal["real", "ref", "int"]
+REAL: Final = "real"
+REF: Final = "ref"
+INT: Final = "int"
+FIELD_ORDER: Final = {REAL: 0, REF: 1, INT: 2}
+
+
+class CompilerBug(VladError):
+    """A fault in vlad itself, never in the user's program."""
+
+    def __init__(self, fault: str) -> None:
+        super().__init__(f"the compiler went wrong ({fault}). This is a bug in vlad; --engine eval avoids it")
+
+
+class Var:
+    __slots__ = ("type",)
+
+    def __init__(self, type: Type) -> None:
+        self.type: Type = type
+
+
+class Const:
+    """Made by `constant` alone, so that `is` compares two."""
+
+    __slots__ = ("__weakref__", "type", "value")
+
+    def __init__(self, type: Type, value: Any) -> None:
+        self.type: Type = type
+        self.value = value
+
+
+Operand: TypeAlias = Var | Const
+Trace: TypeAlias = tuple[Span, ...]
+
+_constants: WeakValueDictionary[Hashable, Const] = WeakValueDictionary()
+
+
+def constant(type: Type, value: float) -> Const:
+    # Compare bits: 0.0 == -0.0, yet merging the two would flip the sign of 1/x.
+    key = struct.pack("d", value) if type == REAL else (type, value)
+    found = _constants.get(key)
+    if found is None:
+        found = _constants[key] = Const(type, value)
+    return found
+
+
+ZERO: Final = constant(REAL, 0.0)
+ONE: Final = constant(REAL, 1.0)
+FALSE: Final = constant(INT, 0)
+TRUE: Final = constant(INT, 1)
+NULL: Final = constant(REF, 0)
+# A real that nothing will read, such as the slot of an arm that was not taken.
+UNUSED: Final = Const(REAL, 0.0)
+ZEROS: Final[dict[Type, Const]] = {REAL: ZERO, REF: NULL, INT: FALSE}
+FILLERS: Final[dict[Type, Const]] = {REAL: UNUSED, REF: NULL, INT: FALSE}
+
+# The result type of each Op. None means that of the last argument.
+OPERATIONS: Final[dict[str, Type | None]] = {
+    **dict.fromkeys(SCALARS, REAL),
+    **dict.fromkeys(TESTS, INT),
+    # Sums and products of derivatives. They may ignore the sign of a zero, and take 0 times anything for 0.
+    "d+": REAL,
+    "d-": REAL,
+    "d*": REAL,
+    "same": INT,
+    "differ": INT,
+    "either": INT,
+    "count": INT,
+    "to-real": REAL,
+    "to-int": INT,
+    "select": None,
+    "copy": None,
+    "hide": None,  # a copy that the optimiser cannot see through
+    "stop": None,  # a copy that no derivative passes
+    "merge": REF,  # the deep sum of two records, with the ints of the first
+    "fill": REF,  # the second record, its nulls written out as zeros and its ints taken from the first
+    "conforms": INT,  # whether two boxed values, each a tag and a ref, have one shape
+}
+
+
+@dataclass(slots=True, eq=False)
+class Op:
+    outs: tuple[Var, ...]
+    args: tuple[Operand, ...]
+    name: str
+
+
+@dataclass(slots=True, eq=False)
+class Box:
+    outs: tuple[Var, ...]
+    args: tuple[Operand, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Unbox:
+    outs: tuple[Var, ...]
+    args: tuple[Operand, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    statements: list[Statement]
+    results: tuple[Operand, ...] | None
+
+
+@dataclass(slots=True, eq=False)
+class If:
+    """Takes `yes` when its one argument is not 0."""
+
+    outs: tuple[Var, ...]
+    args: tuple[Operand, ...]
+    yes: Block
+    no: Block
+
+
+@dataclass(slots=True, eq=False)
+class Loop:
+    """`outs` start as `args`. Run `head`; stop if its one result is 0; else `step` gives the next `outs`.
+
+    `step` sees what `head` defines. So does the code after the loop, as the last turn left it.
+    """
+
+    outs: tuple[Var, ...]
+    args: tuple[Operand, ...]
+    head: Block
+    step: Block
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """`trace` is the user's calls, innermost first, that are pending in this function around this one."""
+
+    outs: tuple[Var, ...]
+    args: tuple[Operand, ...]
+    function: Function
+    trace: Trace = ()
+    tail: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Host:
+    """An effect: output, input or an error. The host knows from `site` what to do with the arguments."""
+
+    outs: tuple[Var, ...]
+    args: tuple[Operand, ...]
+    site: Any
+    trace: Trace
+
+
+Statement: TypeAlias = Op | Box | Unbox | If | Loop | Call | Host
+
+
+@dataclass(slots=True, eq=False)
+class Function:
+    """Fixed once `finished`, so `memo` can hold what analyses and transforms have found.
+
+    Every cycle of calls passes through a function that is `recursive`. One that `saves` returns residuals.
+    """
+
+    name: str
+    parameters: tuple[Var, ...]
+    result_types: tuple[Type, ...] | None
+    body: Block = field(default_factory=lambda: Block([], None))
+    finished: bool = False
+    recursive: bool = False
+    saves: bool = False
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+
+    def finish(self, body: Block) -> Function:
+        self.body = body
+        self.finished = True
+        return self
+
+
+def fresh(types: Iterable[Type]) -> tuple[Var, ...]:
+    return tuple([Var(type) for type in types])
+
+
+def types_of(operands: Iterable[Operand]) -> tuple[Type, ...]:
+    return tuple([operand.type for operand in operands])
+
+
+def in_field_order(variables: Iterable[Var]) -> tuple[Var, ...]:
+    return tuple(sorted(variables, key=lambda variable: FIELD_ORDER[variable.type]))
+
+
+def blocks_of(statement: Statement) -> tuple[Block, ...]:
+    if type(statement) is If:
+        return statement.yes, statement.no
+    if type(statement) is Loop:
+        return statement.head, statement.step
+    return ()
+
+
+def walk(statements: Sequence[Statement]) -> Iterator[Statement]:
+    """Every statement at any depth, in no particular order."""
+    pending = [statements]
+    while pending:
+        for statement in pending.pop():
+            yield statement
+            if type(statement) is not Op:
+                pending += [block.statements for block in blocks_of(statement)]
+
+
+def defined(statements: Sequence[Statement]) -> list[Var]:
+    """The variables that these statements leave in scope."""
+    variables: list[Var] = []
+    for statement in statements:
+        variables += statement.outs
+        if type(statement) is Loop:
+            variables += defined(statement.head.statements)
+    return variables
+
+
+def free_variables(statements: Sequence[Statement], results: Iterable[Operand] | None = None) -> dict[Var, None]:
+    """An ordered set, so that a program always compiles to the same code."""
+    live = {operand: None for operand in results or () if type(operand) is Var}
+    for statement in reversed(statements):
+        if type(statement) is If:
+            live |= free_variables(statement.yes.statements, statement.yes.results)
+            live |= free_variables(statement.no.statements, statement.no.results)
+        elif type(statement) is Loop:
+            live |= free_variables(statement.step.statements, statement.step.results)
+            live = free_variables(statement.head.statements, [*live, *(statement.head.results or ())])
+        for out in statement.outs:
+            live.pop(out, None)
+        for operand in statement.args:
+            if type(operand) is Var:
+                live[operand] = None
+    return live
+
+
+def callees(function: Function) -> list[Function]:
+    return list({statement.function: None for statement in walk(function.body.statements) if type(statement) is Call})
+
+
+def reachable(root: Function, skipping: Hashable = None) -> list[Function]:
+    """Callees before callers, cycles aside. Those whose memo has the key `skipping` are not entered."""
+    order: list[Function] = []
+    seen = {root}
+
+    def visit(function: Function) -> None:
+        for callee in callees(function):
+            if callee not in seen and skipping not in callee.memo:
+                seen.add(callee)
+                visit(callee)
+        order.append(function)
+
+    visit(root)
+    return order
+
+
+def shared_slots(groups: Sequence[Sequence[Operand]]) -> tuple[list[Type], list[list[int]]]:
+    """Slots for groups of which only one is in use at a time: their types, and each group's places."""
+    types: list[Type] = []
+    by_type: dict[Type, list[int]] = {REAL: [], REF: [], INT: []}
+    places = []
+    for group in groups:
+        used = dict.fromkeys(by_type, 0)
+        taken = []
+        for operand in group:
+            slots = by_type[operand.type]
+            if used[operand.type] == len(slots):
+                slots.append(len(types))
+                types.append(operand.type)
+            taken.append(slots[used[operand.type]])
+            used[operand.type] += 1
+        places.append(taken)
+    return types, places
+
+
+def in_slots(types: Sequence[Type], places: Sequence[int], operands: Sequence[Operand]) -> tuple[Operand, ...]:
+    slots: list[Operand] = [FILLERS[type] for type in types]
+    for place, operand in zip(places, operands, strict=True):
+        slots[place] = operand
+    return tuple(slots)

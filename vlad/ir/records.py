@@ -1,0 +1,79 @@
+"""How records lie in the heap, for the compiler, the run-time support and the host alike.
+
+A ref is a byte offset. The heap starts with zeros, which is how a null ref reads as a record of them,
+and the program's constants follow. A record is a header word with three counts, then that many reals,
+refs and ints, of 8 bytes each.
+
+A boxed value is a tag, a real and a ref. The record of one with n parts has n of each.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from vlad.ir.nodes import INT, REAL, REF, Const, Type, constant
+
+WORD = 8
+COUNT_BITS = 20
+ZERO_BYTES = 1 << 20
+
+# Tags below this belong to discrete values. #f is 0 and #t is 1, so a tag is a truth value as it stands.
+FIRST_CONTINUOUS_TAG = 1 << 30
+NIL_TAG = 2
+TAPE_TAG = FIRST_CONTINUOUS_TAG
+
+
+def header(types: Sequence[Type]) -> int:
+    return types.count(REAL) | types.count(REF) << COUNT_BITS | types.count(INT) << 2 * COUNT_BITS
+
+
+def counts(header: int) -> tuple[int, int, int]:
+    mask = (1 << COUNT_BITS) - 1
+    return header & mask, header >> COUNT_BITS & mask, header >> 2 * COUNT_BITS
+
+
+class Record(NamedTuple):
+    """A record outside any heap. None is a null ref."""
+
+    reals: tuple[float, ...]
+    refs: tuple[Record | None, ...]
+    ints: tuple[int, ...]
+
+
+class Kept(NamedTuple):
+    """A backpropagator between one compiled expression and the next."""
+
+    kind: Any
+    residuals: tuple[float | Record | None, ...]
+
+
+class Pool:
+    """Records that are known when compiling."""
+
+    def __init__(self) -> None:
+        self.data = bytearray()
+        self._places: dict[bytes, int] = {}
+
+    def add(self, reals: Sequence[float], refs: Sequence[int], ints: Sequence[int]) -> int:
+        head = len(reals) | len(refs) << COUNT_BITS | len(ints) << 2 * COUNT_BITS
+        record = struct.pack(f"=q{len(reals)}d{len(refs) + len(ints)}q", head, *reals, *refs, *ints)
+        place = self._places.get(record)
+        if place is None:
+            place = self._places[record] = ZERO_BYTES + len(self.data)
+            self.data += record
+        return place
+
+    def add_tree(self, record: Record | None, placed: dict[int, int]) -> int:
+        if record is None:
+            return 0
+        if id(record) not in placed:
+            placed[id(record)] = self.add(
+                record.reals, [self.add_tree(ref, placed) for ref in record.refs], record.ints
+            )
+        return placed[id(record)]
+
+    def record(self, fields: Sequence[Const]) -> Const:
+        reals, refs, ints = ([field.value for field in fields if field.type == type] for type in (REAL, REF, INT))
+        return constant(REF, self.add(reals, refs, ints))

@@ -1,0 +1,77 @@
+"""Gets the primal's values to the backward code: as results, in a record, or by computing them again.
+
+The backward block names the primal's own variables. Each function here puts statements in front of it
+that define those names anew; `rewriter.renamed_body` then tells the two definitions apart.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from vlad.ir.nodes import (
+    REF,
+    Block,
+    Box,
+    Op,
+    Statement,
+    Unbox,
+    Var,
+    defined,
+    free_variables,
+    fresh,
+    in_field_order,
+    in_slots,
+    shared_slots,
+)
+
+# More residuals than this travel in a record, so that each level of calls or branches copies one pointer.
+MOST_UNBOXED = 32
+
+_CHEAPER_THAN_SAVING = frozenset({"+", "-", "*", "d+", "d-", "d*", "%negate", "<", ">", "<=", ">=", "=", "same"})
+
+
+def wanted(forward: Sequence[Statement], local: Sequence[Var], backward: Block, recompute: bool) -> tuple[Var, ...]:
+    """Those of `local` that must be saved for `backward`, once it recomputes what it cheaply can."""
+    free = free_variables(backward.statements, backward.results)
+    needed = {variable: None for variable in local if variable in free}
+    if recompute:
+        missing = set(local) - set(needed)
+        again: list[Statement] = [
+            statement
+            for statement in forward
+            if type(statement) is Op
+            and statement.name in _CHEAPER_THAN_SAVING
+            and statement.outs[0] in needed
+            and missing.isdisjoint(statement.args)
+        ]
+        for statement in again:
+            del needed[statement.outs[0]]
+        backward.statements[:0] = again
+    return tuple(needed)
+
+
+def hand_over(
+    forward: list[Statement], local: Sequence[Var], backward: Block, boxed: bool = False, recompute: bool = False
+) -> tuple[Var, ...]:
+    """The variables that `forward` must pass on for `backward` to have what it needs of `local`."""
+    saved = wanted(forward, local, backward, recompute)
+    if not boxed and len(saved) <= MOST_UNBOXED:
+        return saved
+    record, fields = Var(REF), in_field_order(saved)
+    forward.append(Box((record,), fields))
+    backward.statements.insert(0, Unbox(fields, (record,)))
+    return (record,)
+
+
+def through_branch(forward: Sequence[Block], backward: Sequence[Block]) -> tuple[Var, ...]:
+    """Extra results of the forward `If`, which its arms share, that carry each arm's residuals out."""
+    handed = [
+        hand_over(arm.statements, defined(arm.statements), back) for arm, back in zip(forward, backward, strict=True)
+    ]
+    types, places = shared_slots(handed)
+    slots = fresh(types)
+    for arm, back, variables, taken in zip(forward, backward, handed, places, strict=True):
+        if arm.results is not None:
+            arm.results += in_slots(types, taken, variables)
+        back.statements[:0] = [Op((v,), (slots[place],), "copy") for v, place in zip(variables, taken, strict=True)]
+    return slots

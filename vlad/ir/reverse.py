@@ -1,0 +1,315 @@
+"""Reverse mode, from IR to IR.
+
+    f(x) = exp (sin x)      becomes      save(x) = (y, with y = exp (sin x));  back(x, y, dy) = cos x * (y * dy)
+
+One sweep goes over the statements from last to first. It emits the backward code, which at first names
+the primal's variables freely; `residuals` then arranges for them to get there. Both halves are ordinary
+IR, so either mode applies to them again.
+
+A value that was never used must add nothing, though its partial be NaN. So each sensitivity is marked
+`sure` when its value was used on every path to here, and only the others are multiplied under a guard.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vlad.ir import residuals
+from vlad.ir.builder import Builder
+from vlad.ir.dependence import bits, chosen, sinks, sources
+from vlad.ir.nodes import (
+    FALSE,
+    INT,
+    NULL,
+    REF,
+    TRUE,
+    ZEROS,
+    Block,
+    Box,
+    Call,
+    Function,
+    Host,
+    If,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Unbox,
+    Var,
+    constant,
+    defined,
+    free_variables,
+    fresh,
+    in_field_order,
+    reachable,
+    types_of,
+)
+from vlad.ir.rewriter import renamed_body
+from vlad.ir.rules import DIFFERENTIABLE, add, along
+
+
+@dataclass(slots=True)
+class Adjoint:
+    """`save` returns the results and then the residuals.
+
+    `back` takes the items `kept` of the arguments and `save`'s results laid end to end, then the
+    sensitivities of the seeded results. It returns those of the parameters in the mask `reached`.
+    """
+
+    save: Function
+    back: Function
+    kept: list[int]
+    reached: int
+    sure: int = 0
+
+
+class Sensitivity(NamedTuple):
+    operand: Operand
+    sure: bool
+
+
+def reverse(function: Function, varied: int, seeded: int, sure: int) -> Adjoint:
+    """Masks: the parameters whose sensitivities are wanted, the results that have one, and which of those are sure."""
+    key = ("reverse", varied, seeded, sure)
+    found: Adjoint | None = function.memo.get(key)
+    if found is not None:
+        return found
+    reaching = sinks(function)
+    active = {v for v, mask in sources(function).items() if mask & varied and reaching.get(v, 0) & seeded << 1}
+    parameters, results = function.parameters, function.body.results or ()
+    inputs = [parameter for parameter in parameters if parameter in active]
+    seeds = fresh(types_of(chosen(results, seeded)))
+    save = Function(f"{function.name}.save", parameters, (*types_of(results), REF), saves=True)
+    back = Function(f"{function.name}.back", (), types_of(inputs))
+    # A recursive call needs these signatures before the residuals are known, so they travel in one record.
+    adjoint = Adjoint(save, back, [len(parameters) + len(results)], bits(p in active for p in parameters))
+    cyclic = _on_a_cycle(function)
+    function.memo[key] = adjoint
+
+    sweep = _Sweep(active, _Ledger())
+    for result, seed, index in zip(chosen(results, seeded), seeds, chosen(range(len(results)), seeded), strict=True):
+        sweep.accumulate(result, Sensitivity(seed, bool(sure >> index & 1)))
+    statements = sweep.over(function.body.statements)
+    totals = [sweep.ledger.total(parameter) for parameter in inputs]
+    backward = Block(sweep.code.statements, tuple([total.operand for total in totals]))
+
+    at_hand = () if cyclic else (*parameters, *results)
+    needed = free_variables(backward.statements, backward.results)
+    direct = {operand: index for index, operand in enumerate(at_hand) if operand in needed}
+    local = [variable for variable in (*parameters, *defined(statements)) if variable not in direct]
+    handed = residuals.hand_over(statements, local, backward, boxed=cyclic, recompute=cyclic)
+    first = len(parameters) + len(results)
+    adjoint.kept = [*direct.values(), *range(first, first + len(handed))]
+    if not cyclic:
+        adjoint.sure = bits(sweep.ledger.total(parameter).sure for parameter in parameters)
+    save.result_types = types_of((*results, *handed))
+    save.finish(Block(statements, (*results, *handed)))
+    back.parameters = (*[operand for operand in direct if type(operand) is Var], *handed, *seeds)
+    back.finish(renamed_body(backward))
+    return adjoint
+
+
+def _on_a_cycle(function: Function) -> bool:
+    if "cyclic" not in function.memo:
+        group = reachable(function)
+        function.memo["cyclic"] = function.recursive or (
+            any(member.recursive and function in reachable(member) for member in group)
+        )
+    return bool(function.memo["cyclic"])
+
+
+class _Ledger:
+    """The sensitivity of each variable so far. An arm's ledger goes on from the one around it."""
+
+    def __init__(self, outer: _Ledger | None = None) -> None:
+        self.own: dict[Operand, Sensitivity] = {}
+        self.outer = outer
+
+    def find(self, variable: Operand) -> Sensitivity | None:
+        return self.own.get(variable) or (self.outer.find(variable) if self.outer else None)
+
+    def total(self, variable: Operand) -> Sensitivity:
+        return self.find(variable) or Sensitivity(ZEROS[variable.type], False)
+
+
+class _LoopLedger(_Ledger):
+    """Gives a variable from outside the loop an accumulator, carried round it, on its first use."""
+
+    def __init__(self, outside: dict[Var, None]) -> None:
+        super().__init__()
+        self.outside = outside
+        self.accumulators: dict[Operand, Var] = {}
+
+    def find(self, variable: Operand) -> Sensitivity | None:
+        if variable not in self.own and variable in self.outside:
+            accumulator = self.accumulators[variable] = Var(variable.type)
+            self.own[variable] = Sensitivity(accumulator, False)
+        return self.own.get(variable)
+
+
+class _Sweep:
+    def __init__(self, active: set[Operand], ledger: _Ledger) -> None:
+        self.active = active
+        self.ledger = ledger
+        self.code = Builder()
+
+    def accumulate(self, variable: Operand, change: Sensitivity) -> None:
+        if variable in self.active and change.operand is not ZEROS[variable.type]:
+            before = self.ledger.find(variable)
+            if before is not None:
+                change = Sensitivity(add(self.code, before.operand, change.operand), before.sure or change.sure)
+            self.ledger.own[variable] = change
+
+    def take(self, variables: Sequence[Var]) -> list[Sensitivity | None]:
+        return [self.ledger.own.pop(variable, None) for variable in variables]
+
+    def seed(self, operands: Sequence[Operand] | None, changes: Sequence[Sensitivity | None]) -> None:
+        for operand, change in zip(operands or (), changes, strict=False):
+            if change is not None:
+                self.accumulate(operand, change)
+
+    def over(self, statements: Sequence[Statement]) -> list[Statement]:
+        """Emit the backward code of these statements, and return their forward code."""
+        forward = []
+        for statement in reversed(statements):
+            if type(statement) is Loop:
+                statement = self.loop(statement)
+            elif any(changes := self.take(statement.outs)):
+                statement = self.pull_back(statement, changes)
+            forward.append(statement)
+        return forward[::-1]
+
+    def pull_back(self, statement: Statement, changes: list[Sensitivity | None]) -> Statement:
+        match statement:
+            case If():
+                return self.branch(statement, changes)
+            case Call():
+                return self.call(statement, changes)
+            case Unbox():
+                pairs = zip(statement.outs, changes, strict=True)
+                fields = [c.operand if c else ZEROS[out.type] for out, c in pairs if out.type != INT]
+                self.accumulate(statement.args[0], Sensitivity(self.code.box(fields), False))
+            case Box() if changes[0]:
+                fields = [arg for arg in statement.args if arg.type != INT]
+                parts = self.code.unbox(changes[0].operand, types_of(fields))
+                self.seed(fields, [Sensitivity(part, False) for part in parts])
+            case Op() if changes[0]:
+                self.op(statement, changes[0])
+            case Host() | Loop() | Box() | Op():
+                pass
+        return statement
+
+    def op(self, op: Op, change: Sensitivity) -> None:
+        # A guard may be hiding an unused value, and a select leaves one unused.
+        sure = change.sure and op.name not in ("%scale", "select")
+        for index in DIFFERENTIABLE[op.name]:
+            if op.args[index] in self.active:
+                term = along(self.code, op.name, list(op.args), op.outs[0], index, change.operand, not change.sure)
+                self.accumulate(op.args[index], Sensitivity(term, sure))
+
+    def call(self, call: Call, changes: list[Sensitivity | None]) -> Call:
+        varied = bits(arg in self.active for arg in call.args)
+        adjoint = reverse(call.function, varied, bits(changes), bits(change and change.sure for change in changes))
+        if not adjoint.save.finished:
+            adjoint.save.recursive = True
+        outs = call.outs + fresh((adjoint.save.result_types or ())[len(call.outs) :])
+        known = (*call.args, *outs)
+        args = [known[index] for index in adjoint.kept] + [change.operand for change in changes if change]
+        reached = chosen(range(len(call.args)), adjoint.reached)
+        for index, total in zip(reached, self.code.call(adjoint.back, args, call.trace), strict=True):
+            self.accumulate(call.args[index], Sensitivity(total, bool(adjoint.sure >> index & 1)))
+        return Call(outs, call.args, adjoint.save, call.trace)
+
+    def branch(self, branch: If, changes: list[Sensitivity | None]) -> If:
+        arms = branch.yes, branch.no
+        sweeps = [_Sweep(self.active, _Ledger(self.ledger)) for _ in arms]
+        forward = []
+        for arm, sweep in zip(arms, sweeps, strict=True):
+            sweep.seed(arm.results, changes)
+            forward.append(Block(sweep.over(arm.statements), arm.results))
+        touched = list(sweeps[0].ledger.own | sweeps[1].ledger.own)
+        totals = [[sweep.ledger.total(variable) for variable in touched] for sweep in sweeps]
+        backward = [
+            Block(sweep.code.statements, tuple([total.operand for total in row]))
+            for sweep, row in zip(sweeps, totals, strict=True)
+        ]
+        slots = residuals.through_branch(forward, backward)
+        outs = fresh(types_of(touched))
+        self.code.append(If(outs, branch.args, backward[0], backward[1]))
+        for variable, out, yes, no in zip(touched, outs, *totals, strict=True):
+            self.ledger.own[variable] = Sensitivity(out, yes.sure and no.sure)
+        return If(branch.outs + slots, branch.args, forward[0], forward[1])
+
+    def loop(self, loop: Loop) -> Loop:
+        """The backward loop has the same form: its head undoes a head, and its step the step before that."""
+        used_by_step = free_variables(loop.step.statements, loop.step.results)
+        visible = [*loop.outs, *defined(loop.head.statements)]
+        if not any(variable in self.ledger.own for variable in visible):
+            return loop
+        carried = [v for v in visible if v in self.active and (v in used_by_step or v in self.ledger.own)]
+        starts = [
+            change.operand if change else ZEROS[v.type] for v, change in zip(carried, self.take(carried), strict=True)
+        ]
+        changes = fresh(types_of(carried))
+
+        # The two sweeps share no builder: a primal's name means a different turn in each.
+        ledger = _LoopLedger(free_variables([loop]))
+        head = _Sweep(self.active, ledger)
+        head.seed(carried, [Sensitivity(change, False) for change in changes])
+        forward_head = head.over(loop.head.statements)
+        at_entry = head.take(loop.outs)
+        after_head = dict(ledger.own)
+        step = _Sweep(self.active, ledger)
+        step.seed(loop.step.results, at_entry)
+        forward_step = step.over(loop.step.statements)
+        following = [ledger.total(variable).operand for variable in (*carried, *ledger.accumulators)]
+
+        backward = Loop(
+            (*changes, *ledger.accumulators.values()),
+            (*starts, *[self.ledger.total(variable).operand for variable in ledger.accumulators]),
+            Block(head.code.statements, ()),
+            Block(step.code.statements, tuple(following)),
+        )
+        forward = Loop(
+            loop.outs, loop.args, Block(forward_head, loop.head.results), Block(forward_step, loop.step.results)
+        )
+        _link_turns(forward, backward)
+        self.code.append(backward)
+        for variable, accumulator in ledger.accumulators.items():
+            total = after_head[variable].operand if variable in after_head else accumulator
+            self.ledger.own[variable] = Sensitivity(total, self.ledger.total(variable).sure)
+        self.seed(loop.args, at_entry)
+        return forward
+
+
+def _link_turns(forward: Loop, backward: Loop) -> None:
+    """Make each forward step push a record of its turn, and each backward step pop one."""
+    visible = [*forward.outs, *defined(forward.head.statements)]
+    for_head = residuals.wanted(forward.head.statements, visible, backward.head, recompute=True)
+    # The last head's residuals are still in scope. Each earlier head's come from the step after it.
+    backward.outs += for_head
+    backward.args += for_head
+    backward.step.results = (*(backward.step.results or ()), *for_head)
+    turn = forward.head.statements + forward.step.statements
+    saved = residuals.wanted(turn, [*visible, *defined(forward.step.statements)], backward.step, recompute=True)
+
+    link_type = REF if saved else INT
+    link, pushed, left, popped, more = fresh((link_type, link_type, link_type, link_type, INT))
+    if saved:
+        fields = in_field_order((*saved, link))
+        push: Statement = Box((pushed,), fields)
+        pop: Statement = Unbox(tuple([popped if field is link else field for field in fields]), (left,))
+    else:
+        push, pop = Op((pushed,), (link, TRUE), "count"), Op((popped,), (left, constant(INT, -1)), "count")
+    empty = NULL if saved else FALSE
+    forward.outs += (link,)
+    forward.args += (empty,)
+    if forward.step.results is not None:
+        forward.step.statements.append(push)
+        forward.step.results += (pushed,)
+    backward.outs += (left,)
+    backward.args += (link,)
+    backward.head = Block([*backward.head.statements, Op((more,), (left, empty), "differ")], (more,))
+    backward.step = Block([pop, *backward.step.statements], (*backward.step.results, popped))

@@ -1,0 +1,150 @@
+"""Copies IR through a builder, which simplifies it. Passes override the statements that they change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from vlad.ir.builder import Builder, Unreachable
+from vlad.ir.nodes import (
+    Block,
+    Box,
+    Call,
+    Function,
+    Host,
+    If,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Trace,
+    Unbox,
+    Var,
+    fresh,
+    types_of,
+)
+
+
+class Rewriter:
+    """`trace` is added to that of every call and effect, for code that is being inlined."""
+
+    def __init__(self, code: Builder, trace: Trace = (), tail: bool = False) -> None:
+        self.code = code
+        self.trace = trace
+        self.tail = tail
+        self.renamed: dict[Operand, Operand] = {}
+
+    def get(self, operands: Iterable[Operand]) -> list[Operand]:
+        renamed = self.renamed
+        return [renamed.get(operand, operand) for operand in operands]
+
+    def bind(self, variables: Iterable[Var], operands: Iterable[Operand]) -> None:
+        self.renamed.update(zip(variables, operands, strict=True))
+
+    def passed(self, variables: Sequence[Var], operands: Sequence[Operand]) -> list[Operand]:
+        """What the new code passes where the old passed `operands` to `variables`."""
+        return self.get(operands)
+
+    def received(self, variables: Sequence[Var], operands: Sequence[Operand]) -> None:
+        """Take up what `passed` gave for these variables."""
+        self.bind(variables, operands)
+
+    def run(self, statements: Sequence[Statement]) -> None:
+        for statement in statements:
+            self.statement(statement)
+
+    def statement(self, statement: Statement) -> None:
+        if type(statement) is Op:
+            self.op(statement)
+        elif type(statement) is If:
+            self.branch(statement)
+        elif type(statement) is Call:
+            self.call(statement)
+        elif type(statement) is Loop:
+            self.loop(statement)
+        elif type(statement) is Box:
+            self.box(statement)
+        elif type(statement) is Unbox:
+            self.unbox(statement)
+        elif type(statement) is Host:
+            self.host(statement)
+
+    def op(self, op: Op) -> None:
+        self.renamed[op.outs[0]] = self.code.op(op.name, *self.get(op.args))
+
+    def box(self, box: Box) -> None:
+        self.renamed[box.outs[0]] = self.code.box(self.get(box.args))
+
+    def unbox(self, unbox: Unbox) -> None:
+        self.bind(unbox.outs, self.code.unbox(self.get(unbox.args)[0], types_of(unbox.outs)))
+
+    def host(self, host: Host) -> None:
+        outs = self.code.host(host.site, self.get(host.args), types_of(host.outs), host.trace + self.trace)
+        self.bind(host.outs, outs)
+
+    def call(self, call: Call) -> None:
+        outs = self.code.call(call.function, self.get(call.args), call.trace + self.trace, call.tail and self.tail)
+        self.bind(call.outs, outs)
+
+    def splice(self, block: Block, variables: Sequence[Var]) -> list[Operand]:
+        """Copy a block, whose results go to `variables`, into the current one."""
+        self.run(block.statements)
+        if block.results is None:
+            raise Unreachable
+        return self.passed(variables, block.results)
+
+    def finish(self, block: Block, variables: Sequence[Var]) -> Block:
+        """Copy a block into the one just opened, and close that."""
+        return self.code.attempt(lambda: self.splice(block, variables))
+
+    def branch(self, branch: If) -> None:
+        (test,) = self.get(branch.args)
+        known = self.code.truth(test)
+        if known is not None:
+            self.received(branch.outs, self.splice(branch.yes if known else branch.no, branch.outs))
+            return
+        arms = []
+        for arm in branch.yes, branch.no:
+            self.code.open()
+            self.code.assume(test, not arms)
+            arms.append(self.finish(arm, branch.outs))
+        self.received(branch.outs, self.code.branch(test, arms[0], arms[1]))
+
+    def loop(self, loop: Loop) -> None:
+        code = self.code
+        starts = self.passed(loop.outs, loop.args)
+        carried = fresh(types_of(starts))
+        self.received(loop.outs, carried)
+        mark = code.mark()
+        code.open()
+        try:
+            self.run(loop.head.statements)
+        except Unreachable:
+            # The first turn never ends, so it is all that there is.
+            code.rewind(mark)
+            self.received(loop.outs, starts)
+            self.run(loop.head.statements)
+            raise
+        (test,) = self.get(loop.head.results or ())
+        head = code.detach([test])
+        code.open()
+        code.assume(test, True)
+        code.append(Loop(carried, tuple(starts), head, self.finish(loop.step, loop.outs)))
+
+
+def inline(code: Builder, call: Call, args: Sequence[Operand]) -> list[Operand]:
+    copy = Rewriter(code, call.trace, call.tail)
+    copy.bind(call.function.parameters, args)
+    return copy.splice(call.function.body, ())
+
+
+def renamed_body(body: Block) -> Block:
+    """A simplified copy in which no variable is defined twice."""
+    copy = Rewriter(Builder(), tail=True)
+    copy.code.open()
+    return copy.finish(body, ())
+
+
+def stub_like(function: Function, name: str, parameters: Sequence[Operand], results: Sequence[Operand]) -> Function:
+    """An unfinished function derived from `function`, with the types of these parameters and results."""
+    result_types = None if function.result_types is None else types_of(results)
+    return Function(name, fresh(types_of(parameters)), result_types, saves=function.saves)

@@ -1,0 +1,57 @@
+"""The derivative of each operation, in the one form that serves both modes.
+
+An operation is linear in the tangent of each argument. `along` applies that linear map to a tangent, to
+push it forward, or to a sensitivity, to pull it back: for one real or one record they are the same map.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from vlad.ir.nodes import INT, REAL, REF, ZEROS, Op, Operand, constant
+from vlad.primitives.scalar import SCALARS, Term, partial_terms
+
+if TYPE_CHECKING:
+    from vlad.ir.builder import Builder
+
+_ROW_OF = {"d+": "+", "d-": "-", "d*": "*"}
+
+# The arguments of each operation that a derivative passes through.
+DIFFERENTIABLE: dict[str, tuple[int, ...]] = {
+    **{name: tuple(i for i, text in enumerate(row.partials) if text != "0") for name, row in SCALARS.items()},
+    **dict.fromkeys(_ROW_OF, (0, 1)),
+    "select": (1, 2),
+    "copy": (0,),
+    "hide": (0,),
+    "merge": (0, 1),
+    "fill": (1,),
+}
+
+
+def differentiable_arguments(op: Op) -> list[Operand]:
+    return [] if op.outs[0].type == INT else [op.args[index] for index in DIFFERENTIABLE.get(op.name, ())]
+
+
+def along(
+    code: Builder, name: str, args: list[Operand], result: Operand, index: int, change: Operand, guard: bool = False
+) -> Operand:
+    """`change` times the partial derivative by argument `index`. With `guard`, 0 times NaN is 0 in any rule."""
+    if name == "select":
+        zero = ZEROS[change.type]
+        return code.op("select", args[0], change, zero) if index == 1 else code.op("select", args[0], zero, change)
+    name = _ROW_OF.get(name, name)
+    if name not in SCALARS:
+        return change
+    names = {"x": args[0], "y": args[-1], "r": result}
+    partial = _emit(code, partial_terms(name)[index], names)
+    return code.op("%scale" if guard or SCALARS[name].guarded else "d*", partial, change)
+
+
+def add(code: Builder, a: Operand, b: Operand) -> Operand:
+    return code.op("merge" if a.type == REF else "d+", a, b)
+
+
+def _emit(code: Builder, term: Term, names: dict[str, Operand]) -> Operand:
+    if isinstance(term, tuple):
+        return code.op(str(term[0]), *[_emit(code, part, names) for part in term[1:]])
+    return names[term] if isinstance(term, str) else constant(REAL, term)

@@ -1,0 +1,97 @@
+"""The pipeline from a core expression to an executable: analyse, optimise, emit, assemble."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from vlad.evaluator.environment import Environment
+from vlad.evaluator.headroom import UNLIMITED, with_limit
+from vlad.flow import shapes
+from vlad.flow.kinds import Family, Kind, Kinds
+from vlad.flow.shapes import Boxed, Shape, Single, Union
+from vlad.flow.specialiser import Analysed, specialise
+from vlad.ir.checker import check
+from vlad.ir.nodes import Const, Function
+from vlad.ir.optimise import optimise
+from vlad.ir.records import Pool
+from vlad.native.emit import Module, emit_module
+from vlad.native.executable import Effect, Executable
+from vlad.native.layouts import Layout, Tag
+from vlad.native.llvm import object_code
+from vlad.syntax.core import Expr
+
+_NAMED_BY_PAYLOAD = (Family.DISCRETE, Family.CLOSURE, Family.PRIMITIVE)
+
+
+class Lowered(NamedTuple):
+    """An expression, as far as its optimised IR."""
+
+    analysed: Analysed
+    function: Function
+    kinds: Kinds
+    pool: Pool
+
+    def returned(self, family: Family) -> list[Kind]:
+        """The kinds of procedure, of one family, that the result may hold."""
+        codes = self.analysed.result.codes if self.analysed.result else 0
+        return [kind for kind in self.kinds.made.values() if kind.family is family and kind.code_bit & codes]
+
+    def module(self) -> Module:
+        return with_limit(UNLIMITED, lambda: emit_module(self.function))
+
+    def executable(self) -> Executable:
+        return with_limit(UNLIMITED, self._assemble)
+
+    def _assemble(self) -> Executable:
+        done: dict[Shape, Layout] = {}
+        result = self.analysed.result and _layout(self.analysed.result, done)
+        tags = {
+            kind.tag.value: Tag(kind.family.value, kind.payload if kind.family in _NAMED_BY_PAYLOAD else None)
+            for kind in self.kinds.made.values()
+        }
+        tags |= {kind.tag.value: Tag(kind.family.value, kind) for kind in self.returned(Family.BACKPROPAGATOR)}
+        if result and not result.width and not self.function.body.statements:
+            return Executable(b"", b"", [], [], tags, result, 0)
+        module = self.module()
+        effects = [
+            Effect(site.action, tuple([_layout(a, done) if isinstance(a, Shape) else a for a in site.arguments]))
+            for site in module.sites
+        ]
+        code = object_code(module.text)
+        return Executable(code, bytes(self.pool.data), effects, module.traces, tags, result, module.exchange_words)
+
+
+class Compiler:
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        # A backpropagator that outlives its expression names tags and constants, so later ones must keep them.
+        self._kept: tuple[Kinds, Pool] | None = None
+
+    def lower(self, expr: Expr) -> Lowered:
+        """Raises `Refusal` for what cannot be compiled."""
+        lowered = with_limit(UNLIMITED, lambda: self._lower(expr, *(self._kept or (Kinds(), Pool()))))
+        if lowered.returned(Family.BACKPROPAGATOR):
+            self._kept = lowered.kinds, lowered.pool
+        return lowered
+
+    def _lower(self, expr: Expr, kinds: Kinds, pool: Pool) -> Lowered:
+        analysed = specialise(expr, self.environment, kinds, pool)
+        function = optimise(analysed.function)
+        check(function, after="optimisation")
+        return Lowered(analysed, function, kinds, pool)
+
+
+def _layout(shape: Shape, done: dict[Shape, Layout]) -> Layout:
+    if shape not in done:
+        parts = tuple([_layout(part, done) for part in shape.parts])
+        if isinstance(shape, Boxed):
+            done[shape] = Layout("boxed", shape.width)
+        elif isinstance(shape, Union):
+            done[shape] = Layout("union", shape.width, [part.kind.tag.value for part in shape.alternatives], parts)
+        elif shape is shapes.REAL or shape is shapes.TAPE:
+            done[shape] = Layout("real" if shape is shapes.REAL else "tape", 1)
+        elif isinstance(shape, Single) and isinstance(shape.value, Const):
+            done[shape] = Layout("constant", 0, shape.value.value)
+        elif isinstance(shape, Single):
+            done[shape] = Layout("node", shape.width, shape.kind.tag.value, parts)
+    return done[shape]

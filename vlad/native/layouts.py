@@ -1,0 +1,108 @@
+"""How the host reads a value out of compiled code's leaves and heap. All of it is plain data, fit for the cache.
+
+form        content                     parts
+real, tape, boxed
+constant    the real
+node        its tag                     its parts
+union       the alternatives' tags      the alternatives
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from vlad.evaluator import reflect
+from vlad.ir.records import WORD, Kept, Record, counts
+
+
+class Layout(NamedTuple):
+    form: str
+    width: int
+    content: Any = None
+    parts: tuple[Layout, ...] = ()
+
+
+class Tag(NamedTuple):
+    """`family` is the name of one of the analysis's families of kinds."""
+
+    family: str
+    payload: Any
+
+
+class Reader:
+    def __init__(self, tags: dict[int, Tag], heap: Any) -> None:
+        self.tags = tags
+        self.heap = heap
+        self._constants: dict[int, Any] = {}
+        self._boxed: dict[tuple[int, int], Any] = {}
+        self._records: dict[int, Record | None] = {0: None}
+
+    def value(self, layout: Layout, words: Iterator[int]) -> Any:
+        if layout.form == "real":
+            return _real(next(words))
+        if layout.form == "constant":
+            return layout.content
+        if layout.form == "tape":
+            return self.record(next(words))
+        if layout.form == "boxed":
+            tag, real, ref = next(words), next(words), next(words)
+            return self.boxed(tag, _real(real), ref)
+        if layout.form == "union":
+            tag = next(words)
+            groups = [[next(words) for _ in range(part.width)] for part in layout.parts]
+            index = layout.content.index(tag)
+            return self.value(layout.parts[index], iter(groups[index]))
+        if layout.width == 0 and id(layout) in self._constants:
+            return self._constants[id(layout)]
+        value = self._constants[id(layout)] = self.node(
+            layout.content, [self.value(part, words) for part in layout.parts]
+        )
+        return value
+
+    def node(self, tag: int, parts: list[Any]) -> Any:
+        family, payload = self.tags[tag]
+        match family:
+            case "pair":
+                return parts[0], parts[1]
+            case "closure":
+                return reflect.build(reflect.Plain(payload, tuple(parts)))
+            case "primitive":
+                return reflect.build(reflect.Builtin(payload))
+            case "bundle":
+                return reflect.build(reflect.Forward(parts[0], parts[1]))
+            case "reversed":
+                return reflect.build(reflect.Reverse(parts[0]))
+            case "backpropagator":
+                return reflect.build(reflect.Foreign(Kept(payload, tuple(parts))))
+        return payload
+
+    def fields(self, ref: int) -> tuple[tuple[Any, ...], tuple[Any, ...], tuple[Any, ...]]:
+        reals, refs, ints = counts(struct.unpack_from("=q", self.heap, ref)[0])
+        fields = struct.unpack_from(f"={reals}d{refs + ints}q", self.heap, ref + WORD)
+        return fields[:reals], fields[reals : reals + refs], fields[reals + refs :]
+
+    def boxed(self, tag: int, real: float, ref: int) -> Any:
+        family = self.tags[tag].family
+        if family == "real":
+            return real
+        if family == "tape":
+            return self.record(ref)
+        value = self._boxed.get((tag, ref))
+        if value is None:
+            reals, refs, tags = self.fields(ref)
+            parts = [self.boxed(tags[index], reals[index], refs[index]) for index in range(len(tags))]
+            value = self._boxed[tag, ref] = self.node(tag, parts)
+        return value
+
+    def record(self, ref: int) -> Record | None:
+        if ref not in self._records:
+            reals, refs, ints = self.fields(ref)
+            self._records[ref] = Record(reals, tuple([self.record(inner) for inner in refs]), ints)
+        return self._records[ref]
+
+
+def _real(word: int) -> float:
+    real: float = struct.unpack("=d", struct.pack("=q", word))[0]
+    return real

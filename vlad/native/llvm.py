@@ -1,0 +1,71 @@
+"""The one module that talks to llvmlite: text to object code, and object code to an address."""
+
+from __future__ import annotations
+
+import itertools
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from vlad.ir.nodes import CompilerBug
+
+_library_numbers = itertools.count()
+
+
+@cache
+def _machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
+    return llvm.Target.from_default_triple().create_target_machine(
+        cpu=llvm.get_host_cpu_name(),
+        features=llvm.get_host_cpu_features().flatten(),
+        opt=2,
+        reloc="pic",
+        codemodel="small",
+    )
+
+
+@cache
+def _jit() -> Any:
+    _machine()
+    return llvm.create_lljit_compiler()
+
+
+def target() -> str:
+    """All that object code depends on, besides the program."""
+    features = llvm.get_host_cpu_features().flatten()
+    return f"{llvm.llvm_version_info} {llvm.get_process_triple()} {llvm.get_host_cpu_name()} {features}"
+
+
+def _optimised(text: str) -> Any:
+    machine = _machine()
+    try:
+        module = llvm.parse_assembly(text, llvm.create_context())
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+    except RuntimeError as error:
+        raise CompilerBug(f"after emission: {error}") from None
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.slp_vectorization = True
+    builder = llvm.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
+    return module
+
+
+def object_code(text: str) -> bytes:
+    return bytes(_machine().emit_object(_optimised(text)))
+
+
+def assembly(text: str) -> str:
+    return str(_machine().emit_assembly(_optimised(text)))
+
+
+class Library:
+    """Loaded object code. `address` is good for as long as this lives."""
+
+    def __init__(self, code: bytes, entry: str) -> None:
+        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(entry)
+        self._tracker = builder.link(_jit(), f"vlad{next(_library_numbers)}")
+        self.address: int = self._tracker[entry]

@@ -1,0 +1,117 @@
+"""Decides where heap memory is given back.
+
+Records are immutable and come from one bump allocator, so none points at a newer one. Hence, at the end
+of any stretch of code, all that it allocated is garbage but for what its own results reach:
+
+- A run of statements that hands on no ref gives everything back, by resetting the top of the heap.
+- A loop or a recursion that does hand on refs compacts what it has allocated, with those as the only roots,
+  each time that has grown enough to pay for it.
+
+Neither needs a reference count, a scan of the stack, or any clean-up after an error.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from vlad.ir.nodes import (
+    REF,
+    Block,
+    Box,
+    Call,
+    Function,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Unbox,
+    blocks_of,
+    defined,
+    free_variables,
+    walk,
+)
+
+
+class Regions:
+    def __init__(self, functions: Sequence[Function]) -> None:
+        self._allocating: set[Function | Statement] = set()
+        self._uses: dict[Function, Counter[Operand]] = {}
+        known = -1
+        while known != len(self._allocating):
+            known = len(self._allocating)
+            self._allocating.update([function for function in functions if self._scan(function.body)])
+
+    def _scan(self, block: Block) -> bool:
+        found = False
+        for statement in block.statements:
+            if type(statement) is Op:
+                allocates = statement.name in ("merge", "fill")
+            elif type(statement) is Call:
+                allocates = statement.function in self._allocating
+            else:
+                allocates = any([type(statement) is Box, *[self._scan(inner) for inner in blocks_of(statement)]])
+            if allocates:
+                self._allocating.add(statement)
+                found = True
+        return found
+
+    def resets(self, statements: Sequence[Statement], kept: Sequence[Operand]) -> dict[int, int]:
+        """The first and last index of each run that allocates, and defines no ref that is used after it."""
+        if self._allocating.isdisjoint(statements):
+            return {}
+        count = len(statements)
+        last_use = dict.fromkeys(kept, count)
+        ends = [0] * count
+        for index in reversed(range(count)):
+            statement = statements[index]
+            reach = max([index, *[last_use.get(v, index) for v in defined([statement]) if v.type == REF]])
+            following = index + 1
+            while following <= reach < count:
+                reach = max(reach, ends[following])
+                following = ends[following] + 1
+            ends[index] = reach
+            for operand in statement.args if type(statement) is Op else free_variables([statement]):
+                last_use.setdefault(operand, index)
+        runs = {}
+        index = 0
+        while index < count:
+            if statements[index] in self._allocating and ends[index] < count:
+                runs[index] = ends[index]
+                index = ends[index]
+            index += 1
+        return runs
+
+    def outliving(self, loop: Loop, function: Function) -> list[Operand]:
+        """The refs that are used outside a loop's head."""
+        if loop not in self._allocating:
+            return []
+        if function not in self._uses:
+            self._uses[function] = _ref_uses(function.body)
+        return list(self._uses[function] - _ref_uses(loop.head))
+
+    def allocates(self, statement: Statement) -> bool:
+        return statement in self._allocating
+
+    def compacts_on_return(self, function: Function) -> bool:
+        keeps_refs = REF in (function.result_types or ())
+        return function.recursive and keeps_refs and not function.saves and function in self._allocating
+
+    @staticmethod
+    def only_grows(loop: Loop) -> bool:
+        """Whether each carried ref is pushed onto or walked down, as a tape is. Compacting would free little."""
+        makers = {out: statement for statement in loop.head.statements + loop.step.statements for out in statement.outs}
+        for carried, following in zip(loop.outs, loop.step.results or (), strict=False):
+            maker = makers.get(following)  # type: ignore[arg-type]
+            if carried.type == REF and not (isinstance(maker, Box | Unbox) and carried in maker.args):
+                return False
+        return True
+
+
+def _ref_uses(block: Block) -> Counter[Operand]:
+    used = list(block.results or ())
+    for statement in walk(block.statements):
+        used += statement.args
+        for inner in blocks_of(statement):
+            used += inner.results or ()
+    return Counter([operand for operand in used if operand.type == REF])

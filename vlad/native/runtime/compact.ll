@@ -1,0 +1,92 @@
+; Keeps, of the records above %mark, those that the roots reach, and moves them down to it. They are copied
+; above the top, breadth first (Cheney), with their refs already set to where they will end up. The heap is
+; twice its limit, so there is room. Gives the top at which compacting again will have paid for itself.
+declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
+declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)
+
+define internal i64 @vlad.compact(ptr %context, ptr %heap, i64 %mark, ptr %roots, i64 %count, i64 %least) noinline nounwind {
+start:
+  %scratch = load i64, ptr %context
+  %shift = sub i64 %scratch, %mark
+  call void @vlad.rescue(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %roots, i64 %count)
+  br label %scan
+scan:
+  %next = phi i64 [%scratch, %start], [%after, %record]
+  %end = load i64, ptr %context
+  %more = icmp ult i64 %next, %end
+  br i1 %more, label %record, label %finish
+record:
+  %place = getelementptr i8, ptr %heap, i64 %next
+  %header = load i64, ptr %place
+  %reals = and i64 %header, 1048575
+  %upper = lshr i64 %header, 20
+  %refs = and i64 %upper, 1048575
+  %fields = getelementptr i64, ptr %place, i64 1
+  %first.ref = getelementptr i64, ptr %fields, i64 %reals
+  call void @vlad.rescue(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %first.ref, i64 %refs)
+  %bytes = call i64 @vlad.record.bytes(i64 %header)
+  %after = add i64 %next, %bytes
+  br label %scan
+finish:
+  %live = sub i64 %end, %scratch
+  %to = getelementptr i8, ptr %heap, i64 %mark
+  %from = getelementptr i8, ptr %heap, i64 %scratch
+  call void @llvm.memmove.p0.p0.i64(ptr %to, ptr %from, i64 %live, i1 false)
+  %top = add i64 %mark, %live
+  store i64 %top, ptr %context
+  %twice = shl i64 %live, 1
+  %room = add i64 %twice, %least
+  %due = add i64 %top, %room
+  ret i64 %due
+}
+
+; Copies the records that these refs point at, unless that is done, and updates the refs.
+; A copied record's header becomes minus its new place.
+define internal void @vlad.rescue(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %refs, i64 %count) nounwind {
+start:
+  br label %each
+each:
+  %index = phi i64 [0, %start], [%following, %look], [%following, %update]
+  %following = add i64 %index, 1
+  %more = icmp ult i64 %index, %count
+  br i1 %more, label %look, label %done
+look:
+  %place = getelementptr i64, ptr %refs, i64 %index
+  %ref = load i64, ptr %place
+  %older = icmp ult i64 %ref, %mark
+  br i1 %older, label %each, label %newer
+newer:
+  %record = getelementptr i8, ptr %heap, i64 %ref
+  %header = load i64, ptr %record
+  %moved = icmp slt i64 %header, 0
+  br i1 %moved, label %update, label %copy
+copy:
+  %bytes = call i64 @vlad.record.bytes(i64 %header)
+  %free = load i64, ptr %context
+  %top = add i64 %free, %bytes
+  store i64 %top, ptr %context
+  %target = getelementptr i8, ptr %heap, i64 %free
+  call void @llvm.memcpy.p0.p0.i64(ptr %target, ptr %record, i64 %bytes, i1 false)
+  %forward = sub i64 %shift, %free
+  store i64 %forward, ptr %record
+  br label %update
+update:
+  %negated = phi i64 [%header, %newer], [%forward, %copy]
+  %new = sub i64 0, %negated
+  store i64 %new, ptr %place
+  br label %each
+done:
+  ret void
+}
+
+define internal i64 @vlad.record.bytes(i64 %header) nounwind {
+  %reals = and i64 %header, 1048575
+  %upper = lshr i64 %header, 20
+  %refs = and i64 %upper, 1048575
+  %ints = lshr i64 %header, 40
+  %some = add i64 %reals, %refs
+  %fields = add i64 %some, %ints
+  %words = add i64 %fields, 1
+  %bytes = shl i64 %words, 3
+  ret i64 %bytes
+}
