@@ -18,6 +18,7 @@ from vlad.syntax.source import VladError
 COMMANDS = {
     "run": "run a program, and print the value of each top-level expression",
     "test": "check the ===> expectations in files or folders",
+    "explain": "say what is compiled, what is boxed, and what is left to the evaluator",
 }
 
 _INTERRUPTED = 130

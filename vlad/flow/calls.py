@@ -106,7 +106,7 @@ class Calls:
             return self._emit_call(self._function(routine, general), values, context)
 
         code = self.emitter.code
-        mark = code.mark()
+        mark, latest = code.mark(), self.emitter.latest
         while True:
             frames.append(frame)
             try:
@@ -121,6 +121,7 @@ class Calls:
                 return result
             finally:
                 frames.pop()
+                self.emitter.latest = latest
             code.rewind(mark)
             made = self._on_trial(routine, general) if on_trial else self._function(routine, general)
             if made:
@@ -168,9 +169,11 @@ class Calls:
                 raise _Generalise(alike[-1], _widened(alike[-1].shapes, [*alike, new]), on_trial=True)
 
     def _on_trial(self, routine: Routine, shapes: Shapes) -> Specialised | None:
+        boxings = dict(self.emitter.boxings)
         try:
             return self._function(routine, shapes, on_trial=True)
         except (_TrialFailed, Refusal):
+            self.emitter.boxings = boxings
             self._unrolled.add((routine.key, _skeleton(shapes)))
             return None
 
@@ -224,7 +227,7 @@ class Calls:
         made = frame.made = self._made[key] = Specialised(function, frame.shapes, assumed, depth)
         frames = self._frames.setdefault(routine.key, [])
         outer_code, emitter.code = emitter.code, Builder()
-        start = len(self._provisional)
+        start, latest = len(self._provisional), emitter.latest
         frames.append(frame)
         self._making.append(made)
         try:
@@ -245,16 +248,17 @@ class Calls:
         finally:
             frames.pop()
             self._making.pop()
-            emitter.code = outer_code
+            emitter.code, emitter.latest = outer_code, latest
             if not function.finished:
                 for stale, _ in [(key, made), *self._provisional[start:]]:
                     del self._made[stale]  # type: ignore[arg-type]
                 del self._provisional[start:]
         self._settle(key, made, depth, start)
         if made.called:
-            for what, shape in [("its result grows", result), *[("its argument grows", s) for s in frame.shapes]]:
+            who = routine.name if routine.span else "this call"
+            for what, shape in [("gives", result), *[("is given", shape) for shape in frame.shapes]]:
                 if shape:
-                    emitter.note_boxing(routine.span or emitter.latest, f"{routine.name} recurses, and {what}", shape)
+                    emitter.note_boxing(routine.span or latest, f"{who} recurses, and {what}", shape)
         return result
 
     def _settle(self, key: Hashable, made: Specialised, depth: int, start: int) -> None:

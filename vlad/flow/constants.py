@@ -32,6 +32,7 @@ class Constants:
             value = self._make(original)
             if value.shape.size > LARGEST_STATIC_VALUE:
                 value = self.emitter.boxed_value(value)
+            self.emitter.note_boxing(self.emitter.latest, "a constant here is too large to unroll over:", value.shape)
             self._known[id(original)] = original, value
         return self._known[id(original)][1]
 
@@ -92,7 +93,7 @@ class Constants:
         for item in reversed(items):
             if type(item) is float:
                 edges.add((PAIR_KIND, 0, REAL_KIND))
-                car = [REAL_KIND.tag.value, item, 0]
+                car: list[Any] = [REAL_KIND.tag.value, item, 0]
             else:
                 car = boxed_part(self.value(item), 0)
             ref = self.emitter.pool.add((car[1], real), (car[2], ref), (car[0], tag))

@@ -25,7 +25,7 @@ from vlad.flow.values import (
     without_parts,
 )
 from vlad.ir.builder import Builder, Unreachable
-from vlad.ir.nodes import FALSE, FILLERS, INT, NULL, REAL, REF, TRUE, ZERO, Block, Const, Operand, Type
+from vlad.ir.nodes import FALSE, FIELD_ORDER, FILLERS, NULL, TRUE, ZERO, Block, Const, Operand, Type
 from vlad.ir.records import Pool
 from vlad.syntax.source import Span
 
@@ -63,14 +63,14 @@ class Emitter:
         self.withheld_codes = 0
         self.branches = 0  # run-time branches around the code being emitted
         self.latest: Span | None = None  # the last place in the user's text that was reached
-        self.boxings: dict[Span, tuple[str, Shape]] = {}
+        self.boxings: dict[Span, dict[str, Shape]] = {}
 
     def refuse(self, reason: str) -> NoReturn:
         raise Refusal(f"cannot compile this: {reason}", self.latest)
 
     def note_boxing(self, span: Span | None, what: str, shape: Shape) -> None:
         if span and shape.dynamic:
-            self.boxings[span] = what, shape
+            self.boxings.setdefault(span, {})[what] = shape
 
     def check_computed(self, shape: Shape) -> None:
         if shape.codes & self.withheld_codes:
@@ -110,7 +110,7 @@ class Emitter:
         self.put(value, shape, leaves)
         return shape
 
-    def fail(self, at: Place, fault: Callable[..., str], *arguments: Any) -> NoReturn:
+    def fail(self, at: Place, fault: Callable[..., object], *arguments: Any) -> NoReturn:
         """Stop the program with the message `fault(*arguments)`."""
         self.effect(at, "fail", fault, *arguments)
         raise Unreachable
@@ -129,7 +129,7 @@ class Emitter:
             return a or b or unreachable()
         shape = bounded(join(a.shape, b.shape))
         if not a.shape.dynamic and not b.shape.dynamic:
-            self.note_boxing(latest, "a branch joins unlike shapes", shape)
+            self.note_boxing(latest, "a branch after this joins unlike shapes, and gives", shape)
         blocks = []
         for value, block in (a, first), (b, second):
             code.open(block.statements)
@@ -203,7 +203,7 @@ class Emitter:
         count = kind.arity
         if not count:
             return without_parts(kind, value.real, value.ref)
-        fields = self.code.unbox(value.ref, [REAL] * count + [REF] * count + [INT] * count)
+        fields = self.code.unbox(value.ref, [type for type in FIELD_ORDER for _ in range(count)])
         parts = [
             in_box(
                 shapes.part_of(value.shape, kind, index), fields[2 * count + index], *fields[index : 2 * count : count]

@@ -36,11 +36,11 @@ class Shape:
             codes |= part.codes
             dynamic = dynamic or part.dynamic
             depth = max(depth, part.depth)
-        self.width = width  # the number of leaves
+        self.width: int = width  # the number of leaves
         self.size: int = size
         self.depth: int = depth + 1
-        self.codes = codes  # a bit for each kind of procedure inside
-        self.dynamic = dynamic  # whether run time chooses any of its structure
+        self.codes: int = codes  # a bit for each kind of procedure inside
+        self.dynamic: bool = dynamic  # whether run time chooses any of its structure
         self.memo: dict[Hashable, Any] = {}
 
 

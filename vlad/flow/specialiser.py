@@ -52,7 +52,7 @@ class Analysed(NamedTuple):
 
     function: Function
     result: Shape | None
-    boxings: dict[Span, tuple[str, Shape]]
+    boxings: dict[Span, dict[str, Shape]]
 
 
 def specialise(expr: Expr, environment: Environment, kinds: Kinds, pool: Pool) -> Analysed:

@@ -26,7 +26,7 @@ Type: TypeAlias = Literal["real", "ref", "int"]
 REAL: Final = "real"
 REF: Final = "ref"
 INT: Final = "int"
-FIELD_ORDER: Final = {REAL: 0, REF: 1, INT: 2}
+FIELD_ORDER: Final[dict[Type, int]] = {REAL: 0, REF: 1, INT: 2}
 
 
 class CompilerBug(VladError):

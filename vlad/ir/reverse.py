@@ -36,6 +36,7 @@ from vlad.ir.nodes import (
     Op,
     Operand,
     Statement,
+    Type,
     Unbox,
     Var,
     constant,
@@ -295,7 +296,7 @@ def _link_turns(forward: Loop, backward: Loop) -> None:
     turn = forward.head.statements + forward.step.statements
     saved = residuals.wanted(turn, [*visible, *defined(forward.step.statements)], backward.step, recompute=True)
 
-    link_type = REF if saved else INT
+    link_type: Type = REF if saved else INT
     link, pushed, left, popped, more = fresh((link_type, link_type, link_type, link_type, INT))
     if saved:
         fields = in_field_order((*saved, link))

@@ -102,7 +102,7 @@ class Rewriter:
         if known is not None:
             self.received(branch.outs, self.splice(branch.yes if known else branch.no, branch.outs))
             return
-        arms = []
+        arms: list[Block] = []
         for arm in branch.yes, branch.no:
             self.code.open()
             self.code.assume(test, not arms)

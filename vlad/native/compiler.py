@@ -44,7 +44,7 @@ class Lowered(NamedTuple):
 
     def _assemble(self) -> Executable:
         done: dict[Shape, Layout] = {}
-        result = self.analysed.result and _layout(self.analysed.result, done)
+        result = _layout(self.analysed.result, done) if self.analysed.result else None
         tags = {
             kind.tag.value: Tag(kind.family.value, kind.payload if kind.family in _NAMED_BY_PAYLOAD else None)
             for kind in self.kinds.made.values()

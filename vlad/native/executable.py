@@ -92,7 +92,7 @@ class _Run:
     def execute(self) -> None:
         """On a thread with a large stack, while this one waits, so that it can hear Ctrl-C."""
         host = _Host(self.host)
-        self.context[Word.HOST] = ctypes.cast(host, ctypes.c_void_p).value
+        self.context[Word.HOST] = ctypes.cast(host, ctypes.c_void_p).value or 0
         heap = ctypes.addressof(ctypes.c_char.from_buffer(self.heap))
         done = threading.Event()
 

@@ -1,0 +1,81 @@
+"""The core language as text, for `vlad explain --emit core`. Braces hold what a closure captures."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import assert_never
+
+from vlad.syntax.core import (
+    Call,
+    Cons,
+    Expr,
+    Fail,
+    Global,
+    If,
+    Lambda,
+    Let,
+    Letrec,
+    Literal,
+    LiteralPattern,
+    Local,
+    PairPattern,
+    Pattern,
+    Variable,
+)
+from vlad.syntax.data import Datum
+
+_WIDTH = 100
+
+
+def show_core(expr: Expr, show_datum: Callable[[Datum], str]) -> str:
+    return _Printer(show_datum).expr(expr)
+
+
+def _form(head: str, *parts: str) -> str:
+    if sum(map(len, (head, *parts))) <= _WIDTH and not any("\n" in part for part in (head, *parts)):
+        return f"({' '.join((head, *parts))})"
+    return "(" + "\n".join((head, *parts)).replace("\n", "\n  ") + ")"
+
+
+class _Printer:
+    def __init__(self, show_datum: Callable[[Datum], str]) -> None:
+        self.show_datum = show_datum
+        self.numbers: dict[Variable, int] = {}
+
+    def variable(self, variable: Variable) -> str:
+        return f"{variable.name}.{self.numbers.setdefault(variable, len(self.numbers))}"
+
+    def datum(self, datum: Datum) -> str:
+        return ("" if isinstance(datum, float | bool | str) else "'") + self.show_datum(datum)
+
+    def pattern(self, pattern: Pattern) -> str:
+        if isinstance(pattern, PairPattern):
+            return f"(cons {self.pattern(pattern.car)} {self.pattern(pattern.cdr)})"
+        return self.datum(pattern.value) if isinstance(pattern, LiteralPattern) else self.variable(pattern)
+
+    def expr(self, expr: Expr) -> str:
+        match expr:
+            case Literal():
+                return self.datum(expr.value)
+            case Local():
+                return self.variable(expr.variable)
+            case Global():
+                return expr.name
+            case Lambda():
+                captured = " ".join([self.variable(variable) for variable in expr.captured])
+                return _form(f"lambda {{{captured}}} {self.pattern(expr.parameter)}", self.expr(expr.body))
+            case Letrec():
+                group = [_form(self.variable(variable), self.expr(code)) for variable, code in expr.group]
+                return _form("letrec", *group, self.expr(expr.body))
+            case Let():
+                return _form(f"let {self.pattern(expr.pattern)}", self.expr(expr.value), self.expr(expr.body))
+            case If():
+                return _form("if", self.expr(expr.test), self.expr(expr.yes), self.expr(expr.no))
+            case Cons():
+                return _form("cons", self.expr(expr.car), self.expr(expr.cdr))
+            case Call():
+                return _form(self.expr(expr.callee), *[self.expr(argument) for argument in expr.arguments])
+            case Fail():
+                return _form("fail", self.datum(expr.message))
+            case _:
+                assert_never(expr)
