@@ -95,6 +95,11 @@ class Builder:
         self.statements.append(statement)
         self.emitted += 1
 
+    def adopt(self, op: Op) -> None:
+        """Emit an operation as it stands."""
+        self._known.setdefault((op.name, *op.args), op.outs[0])
+        self.append(op)
+
     def made_by(self, operand: Operand, name: str) -> Op | None:
         origin = self._origin.get(operand)
         return origin if type(origin) is Op and origin.name == name else None

@@ -36,6 +36,7 @@ _ON_CONSTANTS: dict[str, Callable[..., float]] = {
     "d+": SCALARS["+"].evaluate,
     "d-": SCALARS["-"].evaluate,
     "d*": SCALARS["%scale"].evaluate,
+    "d/": SCALARS["/"].evaluate,
     "same": lambda a, b: a == b,
     "differ": lambda a, b: a != b,
     "either": lambda a, b: bool(a or b),
@@ -108,7 +109,7 @@ def _quotient(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | Non
     if x is ONE:
         return code.op("%reciprocal", y)
     if positive := _negated(code, x):
-        return code.op("%negate", code.op("/", positive, y))
+        return code.op("%negate", code.op(name, positive, y))
     return None
 
 
@@ -171,6 +172,7 @@ _RULES: dict[str, Rule] = {
     "d*": _product,
     "%scale": _product,
     "/": _quotient,
+    "d/": _quotient,
     "expt": _power,
     "%negate": lambda code, name, x: _negated(code, x),
     "select": _select,

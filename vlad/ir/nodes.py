@@ -82,10 +82,12 @@ FILLERS: Final[dict[Type, Const]] = {REAL: UNUSED, REF: NULL, INT: FALSE}
 OPERATIONS: Final[dict[str, Type | None]] = {
     **dict.fromkeys(SCALARS, REAL),
     **dict.fromkeys(TESTS, INT),
-    # Sums and products of derivatives. They may ignore the sign of a zero, and take 0 times anything for 0.
+    # The arithmetic of derivatives, which need only be right to rounding.
+    # It may ignore the sign of a zero, and take 0 times anything for 0.
     "d+": REAL,
     "d-": REAL,
     "d*": REAL,
+    "d/": REAL,
     "same": INT,
     "differ": INT,
     "either": INT,
@@ -179,6 +181,7 @@ class Function:
     """Fixed once `finished`, so `memo` can hold what analyses and transforms have found.
 
     Every cycle of calls passes through a function that is `recursive`. One that `saves` returns residuals.
+    One that is `cold` almost never runs.
     """
 
     name: str
@@ -188,6 +191,7 @@ class Function:
     finished: bool = False
     recursive: bool = False
     saves: bool = False
+    cold: bool = False
     memo: dict[Hashable, Any] = field(default_factory=dict)
 
     def finish(self, body: Block) -> Function:

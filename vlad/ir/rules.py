@@ -14,7 +14,8 @@ from vlad.primitives.scalar import SCALARS, Term, partial_terms
 if TYPE_CHECKING:
     from vlad.ir.builder import Builder
 
-_ROW_OF = {"d+": "+", "d-": "-", "d*": "*"}
+_ROW_OF = {"d+": "+", "d-": "-", "d*": "*", "d/": "/"}
+_LOOSE = {row: name for name, row in _ROW_OF.items()}
 
 # The arguments of each operation that a derivative passes through.
 DIFFERENTIABLE: dict[str, tuple[int, ...]] = {
@@ -53,5 +54,5 @@ def add(code: Builder, a: Operand, b: Operand) -> Operand:
 
 def _emit(code: Builder, term: Term, names: dict[str, Operand]) -> Operand:
     if isinstance(term, tuple):
-        return code.op(str(term[0]), *[_emit(code, part, names) for part in term[1:]])
+        return code.op(_LOOSE.get(str(term[0]), str(term[0])), *[_emit(code, part, names) for part in term[1:]])
     return names[term] if isinstance(term, str) else constant(REAL, term)

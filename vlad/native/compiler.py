@@ -14,12 +14,14 @@ from vlad.ir.checker import check
 from vlad.ir.nodes import Const, Function
 from vlad.ir.optimise import optimise
 from vlad.ir.records import Pool
+from vlad.ir.speculate import speculate
 from vlad.native.emit import Module, emit_module
 from vlad.native.executable import Effect, Executable
 from vlad.native.layouts import Layout, Tag
 from vlad.native.llvm import object_code
 from vlad.syntax.core import Expr
 
+_PASSES = (optimise, speculate)
 _NAMED_BY_PAYLOAD = (Family.DISCRETE, Family.CLOSURE, Family.PRIMITIVE)
 
 
@@ -76,8 +78,10 @@ class Compiler:
 
     def _lower(self, expr: Expr, kinds: Kinds, pool: Pool) -> Lowered:
         analysed = specialise(expr, self.environment, kinds, pool)
-        function = optimise(analysed.function)
-        check(function, after="optimisation")
+        function = analysed.function
+        for step in _PASSES:
+            function = step(function)
+            check(function, after=step.__name__)
         return Lowered(analysed, function, kinds, pool)
 
 

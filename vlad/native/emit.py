@@ -52,6 +52,7 @@ _LOWERINGS = {
     "d+": SCALARS["+"].lowering,
     "d-": SCALARS["-"].lowering,
     "d*": SCALARS["*"].lowering,
+    "d/": SCALARS["/"].lowering,
     "same": "{r}.t = icmp eq i64 {x}, {y}",
     "differ": "{r}.t = icmp ne i64 {x}, {y}",
     "either": "{r} = or i64 {x}, {y}",
@@ -190,7 +191,8 @@ class _FunctionWriter:
         opening = [f"  %{word.name} = getelementptr i64, ptr %context, i64 {word.value}" for word in sorted(self.words)]
         if self.most_roots:
             opening.append(f"  %roots = alloca i64, i64 {self.most_roots}")
-        head = f"define internal fastcc {result_type} {self.module.names[function]}({parameters}) nounwind {{"
+        attributes = "nounwind cold noinline optnone" if function.cold else "nounwind"
+        head = f"define internal fastcc {result_type} {self.module.names[function]}({parameters}) {attributes} {{"
         return "\n".join([head, "start:", *opening, *self.lines, "}"])
 
     def failure_blocks(self) -> None:
@@ -373,9 +375,10 @@ class _FunctionWriter:
         result_type = _result_type(call.function)
         arguments = ", ".join(["ptr %context, ptr %heap, i64 %depth", *self.typed(call.args)])
         results = self.value(f"call fastcc {result_type} {self.module.names[call.function]}({arguments})")
-        failed = self.value(f"extractvalue {result_type} {results}, 0")
-        self.will_unwind(call.trace)
-        self.leave_if(failed, "unwind")
+        if not call.function.cold:
+            failed = self.value(f"extractvalue {result_type} {results}, 0")
+            self.will_unwind(call.trace)
+            self.leave_if(failed, "unwind")
         for index, out in enumerate(call.outs):
             self.add(f"{self.name(out)} = extractvalue {result_type} {results}, {index + 1}")
 

@@ -1,0 +1,158 @@
+"""Takes the guards out of the arithmetic of derivatives, and checks afterwards that none was needed.
+
+    a = %scale p dx;  b = %scale q a      becomes      a = p * dx;  b = q * a;  if b is not finite: redo both
+
+A guard matters only where the plain product is NaN, and dividing differs from multiplying by a shared
+reciprocal, rounding aside, only where that is infinite. Sums and products keep a value not finite. So one
+test of what leaves a straight run of operations covers all that is inside it. The careful version is a
+cold function, which starts again from the run's inputs and so keeps no register busy.
+
+This is the last pass: its output is not fit to be differentiated.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from vlad.ir.builder import Builder
+from vlad.ir.nodes import (
+    Block,
+    Call,
+    Function,
+    If,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Var,
+    blocks_of,
+    free_variables,
+    fresh,
+    reachable,
+    types_of,
+    walk,
+)
+
+_GUARDED = frozenset({"%scale", "%ratio", "d/"})
+_KEEPS_NON_FINITE = frozenset({"+", "-", "*", "d+", "d-", "d*", "%negate", "%square", "%scale"})
+_FEWEST_GUARDS = 2
+
+
+def speculate(root: Function) -> Function:
+    """Only code that may run many times is worth a second version."""
+    functions = reachable(root)
+    copies = {
+        f: Function(f.name, f.parameters, f.result_types, recursive=f.recursive, saves=f.saves) for f in functions
+    }
+    repeated = _repeated(functions)
+    for function, copy in copies.items():
+        copy.finish(_Speculator(function, copies).block(function.body, function in repeated))
+    return copies[root]
+
+
+def _repeated(functions: Sequence[Function]) -> set[Function]:
+    repeated: set[Function] = set()
+    for function in functions:
+        roots = [function] if function.recursive else []
+        for loop in walk(function.body.statements):
+            if type(loop) is Loop:
+                roots += [call.function for call in walk([loop]) if type(call) is Call]
+        for root in roots:
+            if root not in repeated:
+                repeated.update(reachable(root))
+    return repeated
+
+
+class _Speculator:
+    def __init__(self, function: Function, copies: dict[Function, Function]) -> None:
+        self.function = function
+        self.copies = copies
+        self.uses = Counter(function.body.results or ())
+        for statement in walk(function.body.statements):
+            self.uses.update(statement.args)
+            for block in blocks_of(statement):
+                self.uses.update(block.results or ())
+
+    def block(self, block: Block, repeated: bool) -> Block:
+        statements: list[Statement] = []
+        for is_run, group in groupby(block.statements, lambda statement: type(statement) is Op):
+            if is_run and repeated:
+                statements += self.run([op for op in group if type(op) is Op])
+            else:
+                statements += [self.statement(statement, repeated) for statement in group]
+        return Block(statements, block.results)
+
+    def statement(self, old: Statement, repeated: bool) -> Statement:
+        if type(old) is If:
+            return If(old.outs, old.args, self.block(old.yes, repeated), self.block(old.no, repeated))
+        if type(old) is Loop:
+            return Loop(old.outs, old.args, self.block(old.head, True), self.block(old.step, True))
+        return Call(old.outs, old.args, self.copies[old.function], old.trace) if type(old) is Call else old
+
+    def run(self, ops: list[Op]) -> Sequence[Statement]:
+        if sum(op.name in _GUARDED for op in ops) < _FEWEST_GUARDS:
+            return ops
+        hasty: dict[Operand, None] = {}
+        for op in ops:
+            if op.name in _GUARDED or any(arg in hasty for arg in op.args):
+                hasty[op.outs[0]] = None
+        inside = Counter([arg for op in ops for arg in op.args])
+        leaving = tuple(
+            [op.outs[0] for op in ops if op.outs[0] in hasty and self.uses[op.outs[0]] > inside[op.outs[0]]]
+        )
+
+        code = Builder()
+        fast: dict[Operand, Operand] = {}
+        for op in ops:
+            if op.outs[0] in hasty:
+                fast[op.outs[0]] = _unguarded(code, op.name, [fast.get(arg, arg) for arg in op.args])
+            else:
+                code.adopt(op)
+        watched = _watched(ops)
+        total = _balanced_sum(code, list({fast[variable]: None for variable in watched}))
+        difference = code.op("-", total, total)
+        failed = code.op("%unordered", difference, difference)
+
+        careful = self.careful(ops, leaving)
+        outs = fresh(types_of(leaving))
+        redo = Block([Call(outs, careful.parameters, careful)], outs)
+        keep = Block([], tuple([fast[variable] for variable in leaving]))
+        return [*code.statements, If(leaving, (failed,), redo, keep)]
+
+    def careful(self, ops: Sequence[Op], results: tuple[Var, ...]) -> Function:
+        needed: set[Operand] = set(results)
+        kept: list[Statement] = []
+        for op in reversed(ops):
+            if op.outs[0] in needed:
+                kept.append(op)
+                needed.update(op.args)
+        body = Block(kept[::-1], results)
+        parameters = tuple(free_variables(body.statements))
+        return Function(f"{self.function.name}.careful", parameters, types_of(results), cold=True).finish(body)
+
+
+def _unguarded(code: Builder, name: str, args: list[Operand]) -> Operand:
+    if name == "%scale":
+        return code.op("*", *args)
+    if name in ("%ratio", "d/"):
+        return code.op("*", args[0], code.op("%reciprocal", args[1]))
+    return code.op(name, *args)
+
+
+def _watched(ops: Sequence[Op]) -> list[Operand]:
+    """The fewest values of which one is not finite if any guarded result is."""
+    suspect: dict[Operand, bool] = {}  # and whether a later one is sure to show it
+    for op in ops:
+        carriers = op.args if op.name in _KEEPS_NON_FINITE else op.args[:1] if op.name in ("/", *_GUARDED) else ()
+        carried = [arg for arg in carriers if arg in suspect]
+        if op.name in _GUARDED or carried:
+            suspect |= dict.fromkeys(carried, True)
+            suspect[op.outs[0]] = False
+    return [variable for variable, shown in suspect.items() if not shown]
+
+
+def _balanced_sum(code: Builder, terms: list[Operand]) -> Operand:
+    half = len(terms) // 2
+    return code.op("+", _balanced_sum(code, terms[:half]), _balanced_sum(code, terms[half:])) if half else terms[0]
