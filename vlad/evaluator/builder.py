@@ -1,0 +1,193 @@
+"""Writes steps, and leaves out those whose outcome it already knows.
+
+It remembers what each tuple and closure was made of, and which tests have passed. So arguments that are
+packed only to be unpacked never exist, a value is checked once, and a zero that is known costs nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Final
+
+from vlad.evaluator.shadows import write_out
+from vlad.evaluator.steps import (
+    IS_PAIR,
+    IS_PROCEDURE,
+    IS_REAL,
+    ZERO,
+    Add,
+    Apply,
+    Arithmetic,
+    Atom,
+    Block,
+    Call,
+    Check,
+    Const,
+    If,
+    Make,
+    Place,
+    Return,
+    Site,
+    Step,
+    Test,
+    Unpack,
+    Var,
+    fresh,
+)
+from vlad.evaluator.values import Code
+from vlad.syntax.data import NIL
+
+# Known shadows may share their parts, so adding them part by part must stop somewhere.
+_DEEPEST_KNOWN_SUM: Final = 4
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        # In the order learnt, so that leaving an arm can forget what held only there.
+        self._known: dict[Any, Any] = {}
+
+    def arm(self, write: Callable[[], Sequence[Atom]]) -> Block:
+        """The steps that `write` adds, as a block apart that returns what `write` does."""
+        outer, self.steps, learnt = self.steps, [], len(self._known)
+        end = Return(tuple(write()))
+        block, self.steps = Block(tuple(self.steps), end), outer
+        while len(self._known) > learnt:
+            self._known.popitem()
+        return block
+
+    def join(self, test: Atom, yes: Block, no: Block) -> tuple[Var, ...]:
+        results = tuple([Var(a.real and b.real) for a, b in zip(yes.end.operands, no.end.operands, strict=True)])
+        self.steps.append(If(results, (test,), yes, no))
+        return results
+
+    def arithmetic(self, row: str, *operands: Atom | float) -> Atom:
+        key = (row, *operands)
+        if key not in self._known:
+            self._known[key] = Var(real=True)
+            atoms = tuple([Const(operand) if isinstance(operand, float) else operand for operand in operands])
+            self.steps.append(Arithmetic((self._known[key],), atoms, row))
+        result: Var = self._known[key]
+        return result
+
+    def apply(
+        self, function: Callable[..., Any] | str, *operands: Atom, carries: int | None = None, site: Site | None = None
+    ) -> Var:
+        result = Var()
+        self.steps.append(Apply((result,), operands, function, carries, site))
+        return result
+
+    def call(self, operands: Sequence[Atom], code: Code | None, caller: Place | None, site: Site) -> Var:
+        result = Var()
+        self.steps.append(Call((result,), tuple(operands), code, "", caller, site))
+        return result
+
+    # Tests
+
+    def outcome(self, test: Test, atom: Atom) -> bool | None:
+        """Whether the test holds, if that is known."""
+        if isinstance(atom, Const):
+            return test.holds(atom.value)
+        return True if (test is IS_REAL and atom.real) or (test, atom) in self._known else None
+
+    def test(self, test: Test, atom: Atom) -> Atom:
+        if (outcome := self.outcome(test, atom)) is not None:
+            return Const(outcome)
+        result = self.apply(test.text, atom)
+        self._known["tests", result] = test, atom
+        return result
+
+    def assume(self, truth: Atom) -> None:
+        """From here to the end of the arm, `truth` is not #f."""
+        if ("tests", truth) in self._known:
+            self._known.setdefault(self._known["tests", truth])
+
+    def require(
+        self, test: Test, atom: Atom, complain: Callable[..., str], evidence: Sequence[Atom], site: Site
+    ) -> None:
+        outcome = self.outcome(test, atom)
+        if outcome is None:
+            self.steps.append(Check((), (atom, *evidence), test, complain, site))
+            self._known[test, atom] = None
+        elif not outcome:
+            self.fail(complain, evidence, site)
+
+    def fail(self, complain: Callable[..., str], evidence: Sequence[Atom], site: Site) -> Atom:
+        """The result is never looked at."""
+        self.steps.append(Check((), tuple(evidence), None, complain, site))
+        return ZERO
+
+    # Pairs and procedures
+
+    def cons(self, car: Atom, cdr: Atom) -> Atom:
+        if isinstance(car, Const) and isinstance(cdr, Const):
+            return Const((car.value, cdr.value))
+        pair = self._make((car, cdr))
+        self._known[IS_PAIR, pair] = None
+        return pair
+
+    def pack(self, run: Sequence[Atom]) -> Atom:
+        packed = run[-1] if run else Const(NIL)
+        for atom in reversed(run[:-1]):
+            packed = self.cons(atom, packed)
+        return packed
+
+    def halves(self, pair: Atom) -> tuple[Atom, ...]:
+        """`pair` has passed its check, or else this is never reached."""
+        if isinstance(pair, Const):
+            return (Const(pair.value[0]), Const(pair.value[1])) if type(pair.value) is tuple else (ZERO, ZERO)
+        return self._unpack(pair, 2, "tuple")
+
+    def closure(self, code: Code, captured: Sequence[Atom]) -> Atom:
+        values = [atom.value for atom in captured if isinstance(atom, Const)]
+        if len(values) == len(captured):
+            return Const([code, *values])
+        closure = self._make(tuple(captured), code)
+        self._known[IS_PROCEDURE, closure] = code
+        return closure
+
+    def code_of(self, atom: Atom) -> Code | None:
+        """The code of a procedure, if it is known."""
+        if isinstance(atom, Const):
+            return write_out(atom.value)[0] if type(atom.value) is list else None
+        return self._known.get((IS_PROCEDURE, atom))
+
+    def captured(self, procedure: Atom, count: int) -> tuple[Atom, ...]:
+        if isinstance(procedure, Const):
+            return tuple([Const(value) for value in procedure.value[1:]])
+        return self._unpack(procedure, count, "procedure")
+
+    def _make(self, parts: tuple[Atom, ...], code: Code | None = None) -> Var:
+        whole = Var()
+        self.steps.append(Make((whole,), parts, code))
+        self._known[whole] = parts
+        return whole
+
+    def _unpack(self, whole: Atom, count: int, layout: Any) -> tuple[Atom, ...]:
+        if whole not in self._known:
+            self._known[whole] = fresh(count)
+            self.steps.append(Unpack(self._known[whole], (whole,), layout))
+        parts: tuple[Atom, ...] = self._known[whole]
+        return parts
+
+    # Shadows
+
+    def shadow(self, parts: Sequence[Atom]) -> Atom:
+        return ZERO if all(part is ZERO for part in parts) else self._make(tuple(parts))
+
+    def split(self, shadow: Atom, count: int) -> tuple[Atom, ...]:
+        return (ZERO,) * count if shadow is ZERO else self._unpack(shadow, count, "shadow")
+
+    def add(self, a: Atom, b: Atom, real: bool = False, depth: int = 0) -> Atom:
+        """The sum of two shadows, which are those of a real if the caller knows that it is `real`."""
+        if a is ZERO or b is ZERO:
+            return b if a is ZERO else a
+        if real or a.real or b.real:
+            return self.arithmetic("+", a, b)
+        parts = self._known.get(a) or self._known.get(b)
+        if parts and depth < _DEEPEST_KNOWN_SUM:
+            pairs = zip(self.split(a, len(parts)), self.split(b, len(parts)), strict=True)
+            return self.shadow([self.add(x, y, depth=depth + 1) for x, y in pairs])
+        total = Var()
+        self.steps.append(Add((total,), (a, b)))
+        return total

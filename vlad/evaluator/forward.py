@@ -1,0 +1,110 @@
+"""The forward transform: a routine that also takes a tangent for each parameter, and gives one for each result.
+
+    (f, x):  y = sin x;  tail call g (y)
+    (f, x, df, dx):  y = sin x;  dy = dx · cos x;  tail call g[F] (y, dg, dy)
+
+The original steps stay as they were, on plain values. So transformed code sees the same program, fails in
+the same words, has each effect once, and keeps its tail calls.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import assert_never
+
+from vlad.evaluator import basis
+from vlad.evaluator.builder import Builder
+from vlad.evaluator.liveness import prune
+from vlad.evaluator.rules import moving_atoms, times_partial
+from vlad.evaluator.steps import (
+    ZERO,
+    Add,
+    Apply,
+    Arithmetic,
+    Atom,
+    Block,
+    Call,
+    Check,
+    End,
+    If,
+    Make,
+    Return,
+    Routine,
+    Step,
+    Unpack,
+    Unzip,
+    Zip,
+    fresh,
+)
+
+
+def forward(routine: Routine) -> Routine:
+    tangents = fresh(len(routine.parameters))
+    transform = _Forward(moving_atoms(routine), dict(zip(routine.parameters, tangents, strict=True)))
+    return Routine(routine.parameters + tangents, prune(transform.block(routine.body)))
+
+
+class _Forward:
+    def __init__(self, moving: set[Atom], tangents: dict[Atom, Atom]) -> None:
+        self._builder = Builder()
+        self._moving = moving
+        self._tangents = tangents
+
+    def block(self, block: Block) -> Block:
+        ends: list[End] = []
+
+        def write() -> list[Atom]:
+            for step in block.steps:
+                if self._moving.isdisjoint(step.results):
+                    self._builder.steps.append(step)
+                else:
+                    self._tangents.update(zip(step.results, self._step(step), strict=True))
+            ends.append(self._end(block.end))
+            return []
+
+        return Block(self._builder.arm(write).steps, ends[0])
+
+    def _of(self, atoms: Sequence[Atom]) -> tuple[Atom, ...]:
+        return tuple([self._tangents.get(atom, ZERO) for atom in atoms])
+
+    def _end(self, end: End) -> End:
+        if isinstance(end, If):
+            return end._replace(yes=self.block(end.yes), no=self.block(end.no))
+        operands = end.operands + self._of(end.operands)
+        return Return(operands) if isinstance(end, Return) else end._replace(operands=operands, path=end.path + "F")
+
+    def _step(self, step: Step) -> Sequence[Atom]:
+        """Write the step and its derivative. Gives the tangents of its results."""
+        builder, given = self._builder, self._of(step.operands)
+        made = fresh(len(step.results))
+        if not isinstance(step, Call | If):
+            builder.steps.append(step)
+        match step:
+            case Arithmetic():
+                total: Atom = ZERO
+                for index, tangent in enumerate(given):
+                    total = builder.add(total, times_partial(builder, step, index, tangent), real=True)
+                return [total]
+            case Apply():
+                return [ZERO if step.carries is None else given[step.carries]]
+            case Make():
+                return [builder.shadow(given)]
+            case Unpack():
+                return builder.split(given[0], len(step.results))
+            case Add():
+                return [builder.add(given[0], given[1])]
+            case Zip():
+                builder.steps.append(Zip(made, (step.operands[0], *given[1:]), basis.zip_shadows))
+            case Unzip():
+                builder.steps.append(Unzip(made, (step.template, given[1]), basis.unzip_shadow))
+            case Call():
+                builder.steps.append(
+                    step._replace(results=step.results + made, operands=step.operands + given, path=step.path + "F")
+                )
+            case If():
+                builder.steps.append(If(step.results + made, step.operands, self.block(step.yes), self.block(step.no)))
+            case Check():
+                pass
+            case _:
+                assert_never(step)
+        return made

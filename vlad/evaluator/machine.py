@@ -1,0 +1,124 @@
+"""Evaluates top-level expressions.
+
+    core ─ lower ─► steps ─ emit ─► a Python function
+                    ▲   │
+                    └───┘ forward, reverse
+
+Each stage runs once for each lambda and path of transforms, when that is first called. An error costs
+nothing until it happens: its position is read from Python's own traceback.
+"""
+
+from __future__ import annotations
+
+import gc
+from itertools import islice
+from types import TracebackType
+from typing import Final
+
+from vlad.evaluator import faults
+from vlad.evaluator.console import Console
+from vlad.evaluator.emit import SITES, emit
+from vlad.evaluator.environment import Environment
+from vlad.evaluator.expansions import primitive_routine
+from vlad.evaluator.faults import Fault
+from vlad.evaluator.headroom import UNLIMITED, limit_allowing, with_limit
+from vlad.evaluator.linker import code_of, linker_of
+from vlad.evaluator.lower import ExpressionCode, lower
+from vlad.evaluator.run import Misjudged, OutOfFuel, Run
+from vlad.evaluator.steps import CALLER, Routine
+from vlad.evaluator.values import Code, Entry, LinkedCode, PrimitiveCode, Value
+from vlad.syntax.core import Expr, Global, Lambda, Literal
+from vlad.syntax.source import Span, VladError
+
+__all__ = ["FUEL_PER_MILLISECOND", "Machine", "OutOfFuel"]
+
+FUEL_PER_MILLISECOND: Final = 4000
+
+_MOST_SPANS: Final = 10_000
+# For the machine's own frames, and those of a primitive at the full depth.
+_SPARE_FRAMES: Final = 20
+
+
+class Machine:
+    def __init__(self, environment: Environment, console: Console, max_depth: int) -> None:
+        self._environment = environment
+        self._console = console
+        self._max_depth = max_depth
+        self._linker = linker_of(environment)
+
+    def evaluate(self, expr: Expr, fuel: int | None = None) -> Value:
+        """Raises `VladError` or, once about `fuel` calls and loop turns are spent, `OutOfFuel`."""
+        if isinstance(expr, Literal):
+            return expr.value
+        if isinstance(expr, Lambda):
+            return [code_of(expr, self._linker)]
+        if isinstance(expr, Global) and (definition := self._environment.lookup(expr)):
+            return definition.value
+        self._linker.discard_stale_code()
+        code, run = ExpressionCode(expr, self._linker), Run(self._console, fuel, self._translate)
+        # Values have no cycles, so the collector would only walk a large heap again and again.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return with_limit(limit_allowing(self._max_depth + _SPARE_FRAMES), lambda: self._complete(code, run))
+        finally:
+            if collecting:
+                gc.enable()
+
+    def _complete(self, code: Code, run: Run) -> Value:
+        # Each error is raised afresh outside its handler, so that it does not hold on to a million frames.
+        error: Exception
+        while True:
+            try:
+                return run.complete(code)
+            except Misjudged as misjudged:
+                misjudged.code.cautious = True
+                misjudged.code.forget()
+                continue
+            except Fault as fault:
+                error = _located(str(fault), fault.__traceback__)
+            except RecursionError as overflow:
+                error = _located(faults.too_deep(self._max_depth), overflow.__traceback__)
+            except OutOfFuel:
+                error = OutOfFuel()
+            raise error
+
+    def _translate(self, code: Code, path: str) -> Entry:
+        # Translation recurses as deep as the source nests, which is no part of the program's depth.
+        code[path] = with_limit(UNLIMITED, lambda: emit(self._routine(code, path), code, path))
+        return code[path]
+
+    def _routine(self, code: Code, path: str) -> Routine:
+        if path not in code.routines:
+            code.routines[path] = self._transformed(code, path) if path else self._as_written(code)
+        return code.routines[path]
+
+    def _transformed(self, code: Code, path: str) -> Routine:
+        from vlad.evaluator.forward import forward
+        from vlad.evaluator.reverse import reverse
+
+        return (forward if path[-1] == "F" else reverse)(self._routine(code, path[:-1]))
+
+    def _as_written(self, code: Code) -> Routine:
+        if isinstance(code, LinkedCode):
+            code.linker = code.linker or self._linker
+            return lower(code)
+        if isinstance(code, PrimitiveCode):
+            return primitive_routine(code.name)
+        from vlad.evaluator.boundary import boundary_routine
+
+        return boundary_routine(code)
+
+
+def _located(message: str, traceback: TracebackType | None) -> VladError:
+    frames = []
+    while traceback is not None:
+        frames.append(traceback)
+        traceback = traceback.tb_next
+    places = (
+        line.tb_frame.f_locals["caller"] if place is CALLER else place
+        for line in reversed(frames)
+        for place in line.tb_frame.f_globals.get(SITES, {}).get(line.tb_lineno, ())
+    )
+    spans = tuple(islice((place for place in places if isinstance(place, Span)), _MOST_SPANS))
+    return VladError(message, spans[0] if spans else None, spans[1:])

@@ -1,0 +1,211 @@
+"""The reverse transform: a routine that also gives a backpropagator (Pearlmutter and Siskind, 2008).
+
+The routine takes one more parameter, `earlier`: the backpropagator of what came before it. Its own is a
+closure that runs its steps backwards, then hands the sensitivities of its parameters to `earlier`:
+
+    (f, x):  y = sin x;  tail call g (y)
+    (f, x, earlier):  y = sin x;  back = (dg, dy): tail call earlier (0, dy · cos x);  tail call g[R] (y, back)
+
+So a tail call stays one in both passes, and a loop leaves a chain of closures. A call that is not in tail
+position starts a new chain from `identity`. A backpropagator's code is a routine, and what it saves are its
+captured values: there is no tape, and transforming it again needs nothing new.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Final, NamedTuple, TypeAlias, assert_never
+
+from vlad.evaluator import basis
+from vlad.evaluator.builder import Builder
+from vlad.evaluator.liveness import free_variables, prune
+from vlad.evaluator.rules import moving_atoms, times_partial
+from vlad.evaluator.steps import (
+    ZERO,
+    Add,
+    Apply,
+    Arithmetic,
+    Atom,
+    Block,
+    Call,
+    Check,
+    Const,
+    End,
+    If,
+    Make,
+    Return,
+    Routine,
+    Step,
+    Unpack,
+    Unzip,
+    Var,
+    Zip,
+    fresh,
+)
+from vlad.evaluator.values import BACKPROPAGATOR, DerivedCode, Procedure
+
+Sensitivities: TypeAlias = dict[Atom, Atom]
+
+# Each arm of a final branch reverses the steps before the branch too, unless there are more than this.
+_MOST_COPIED: Final = 24
+
+
+@cache
+def identity(count: int) -> Procedure:
+    """The backpropagator of nothing: it returns its `count` sensitivities."""
+    parameters = fresh(count + 1)
+    return [DerivedCode(BACKPROPAGATOR, Routine(parameters, Block((), Return(parameters[1:]))))]
+
+
+def reverse(routine: Routine) -> Routine:
+    earlier = Var()
+    body = _Reverse(moving_atoms(routine)).block(routine.body, _Stretch(routine.parameters, (), earlier))
+    return Routine((*routine.parameters, earlier), prune(body))
+
+
+class _Stretch(NamedTuple):
+    """The steps that no backpropagator covers yet. They start from `inputs`, which `earlier` takes over."""
+
+    inputs: tuple[Var, ...]
+    steps: tuple[Step, ...]
+    earlier: Var
+
+
+class _Reverse:
+    def __init__(self, moving: set[Atom]) -> None:
+        self._moving = moving
+        # What the backward pass has asked a step to leave behind, by the step's id: for a call its
+        # backpropagator, and for a branch a tuple of whatever its arm saves.
+        self._left: dict[int, Var] = {}
+        self._saved: dict[int, list[tuple[Var, ...]]] = {}
+
+    # The forward pass
+
+    def block(self, block: Block, stretch: _Stretch) -> Block:
+        moving = [step for step in block.steps if not self._moving.isdisjoint(step.results)]
+        # The end comes first, since it is reversing the steps that says what they must save.
+        made, end = self._end(block.end, stretch._replace(steps=(*stretch.steps, *moving)))
+        return Block((*self._saving(block.steps), *made), end)
+
+    def _end(self, end: End, stretch: _Stretch) -> tuple[list[Step], End]:
+        back = Var()
+        if not isinstance(end, If):
+            made: list[Step] = [self._backpropagator(back, stretch, end.operands)]
+            if isinstance(end, Return):
+                return made, Return((*end.operands, back))
+            return made, end._replace(operands=(*end.operands, back), path=end.path + "R")
+        made = []
+        if len(stretch.steps) > _MOST_COPIED or any(isinstance(step, If) for step in stretch.steps):
+            live = tuple([variable for variable in free_variables(Block((), end)) if variable in self._moving])
+            made.append(self._backpropagator(back, stretch, live))
+            stretch = _Stretch(live, (), back)
+        return made, end._replace(yes=self.block(end.yes, stretch), no=self.block(end.no, stretch))
+
+    def _saving(self, steps: Sequence[Step]) -> list[Step]:
+        return [self._leaving(step, self._left[id(step)]) if id(step) in self._left else step for step in steps]
+
+    def _leaving(self, step: Step, left: Var) -> Step:
+        results = (*step.results, left)
+        if isinstance(step, Call):
+            operands = (*step.operands, Const(identity(len(step.operands))))
+            return step._replace(results=results, operands=operands, path=step.path + "R")
+        assert isinstance(step, If)
+        arms = []
+        for arm, saved in zip((step.yes, step.no), self._saved[id(step)], strict=True):
+            record = Var()
+            steps = (*self._saving(arm.steps), Make((record,), saved))
+            arms.append(Block(steps, Return((*arm.end.operands, record if saved else ZERO))))
+        return If(results, step.operands, *arms)
+
+    # The backward pass
+
+    def _backpropagator(self, back: Var, stretch: _Stretch, outputs: Sequence[Atom]) -> Make:
+        builder, closure, seeds = Builder(), Var(), fresh(len(outputs))
+        found = self._backwards(builder, stretch.steps, outputs, seeds)
+        handed = [found.get(variable, ZERO) for variable in stretch.inputs]
+        end = Call((), (stretch.earlier, *handed), likely=identity(len(handed)) if handed else None)
+        body = prune(Block(tuple(builder.steps), end))
+        given = set(seeds)
+        saved = tuple([variable for variable in free_variables(body) if variable not in given])
+        routine = Routine((closure, *seeds), Block((Unpack(saved, (closure,), "procedure"), *body.steps), end))
+        return Make((back,), saved, DerivedCode(BACKPROPAGATOR, routine))
+
+    def _backwards(
+        self, builder: Builder, steps: Sequence[Step], outputs: Sequence[Atom], seeds: Sequence[Atom]
+    ) -> Sensitivities:
+        """Given those of `outputs`, the sensitivities of the variables that the steps use but do not make."""
+        found: Sensitivities = {}
+
+        def accumulate(atoms: Sequence[Atom], shares: Sequence[Atom]) -> None:
+            for atom, share in zip(atoms, shares, strict=True):
+                if share is not ZERO and atom in self._moving:
+                    found[atom] = builder.add(found.get(atom, ZERO), share, atom.real)
+
+        accumulate(outputs, seeds)
+        for step in reversed(steps):
+            given = [found.pop(result, ZERO) for result in step.results]
+            if any(sensitivity is not ZERO for sensitivity in given):
+                accumulate(*self._adjoint(builder, step, given))
+        return found
+
+    def _adjoint(self, builder: Builder, step: Step, given: Sequence[Atom]) -> tuple[Sequence[Atom], Sequence[Atom]]:
+        """The atoms that the step passes a sensitivity back to, and the share of each."""
+        operands = step.operands
+        match step:
+            case Arithmetic():
+                return operands, [times_partial(builder, step, index, given[0]) for index in range(len(operands))]
+            case Apply() if step.carries is not None:
+                return [operands[step.carries]], given
+            case Make():
+                return operands, builder.split(given[0], len(operands))
+            case Unpack():
+                return operands, [builder.shadow(given)]
+            case Add():
+                return operands, [given[0], given[0]]
+            case Zip():
+                shares = fresh(2)
+                builder.steps.append(Unzip(shares, (operands[0], given[0]), basis.unzip_shadow))
+                return operands[1:], shares
+            case Unzip():
+                shares = fresh(1)
+                builder.steps.append(Zip(shares, (step.template, *given), basis.zip_shadows))
+                return operands[1:], shares
+            case Call():
+                shares = fresh(len(operands))
+                builder.steps.append(Call(shares, (self._left.setdefault(id(step), Var()), *given)))
+                return operands, shares
+            case If():
+                return self._branch_backwards(builder, step, given)
+            case Apply() | Check():
+                return (), ()
+            case _:
+                assert_never(step)
+
+    def _branch_backwards(
+        self, builder: Builder, step: If, given: Sequence[Atom]
+    ) -> tuple[Sequence[Atom], Sequence[Atom]]:
+        """Take the same arm again, backwards."""
+        record = self._left[id(step)] = Var()
+        self._saved[id(step)] = []
+        found: list[Sensitivities] = []
+
+        def backwards(arm: Block) -> tuple[Step, ...]:
+            def write() -> list[Atom]:
+                found.append(self._backwards(builder, arm.steps, arm.end.operands, given))
+                return list(found[-1].values())
+
+            body = prune(builder.arm(write))
+            own = {result for made in arm.steps for result in made.results}
+            own.update([self._left[id(made)] for made in arm.steps if id(made) in self._left])
+            saved = tuple([variable for variable in free_variables(body) if variable in own])
+            self._saved[id(step)].append(saved)
+            return Unpack(saved, (record,), "tuple"), *body.steps
+
+        arms = backwards(step.yes), backwards(step.no)
+        reached = list(found[0] | found[1])
+        yes, no = [
+            Block(steps, Return(tuple([shares.get(atom, ZERO) for atom in reached])))
+            for steps, shares in zip(arms, found, strict=True)
+        ]
+        return reached, builder.join(step.operands[0], yes, no)

@@ -1,0 +1,88 @@
+"""What the two transforms share: where a derivative can flow, and its factor across one row of arithmetic."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from vlad.evaluator.builder import Builder
+from vlad.evaluator.steps import ZERO, Apply, Arithmetic, Atom, Block, Const, If, Routine, Step, Unzip, Zip
+from vlad.primitives.scalar import Term, partial_terms
+
+
+def times_partial(builder: Builder, step: Arithmetic, index: int, shadow: Atom) -> Atom:
+    """`shadow` times the step's partial derivative by one operand.
+
+    Every row multiplies by %scale, guarded or not. The shadow of an unused value is an ordinary 0.0 here, and
+    it must add nothing even against a NaN. Unlike a branch on that 0.0, %scale keeps its derivative.
+    """
+    term = partial_terms(step.row)[index]
+    if shadow is ZERO or term == 0.0:
+        return ZERO
+    if term == 1.0:
+        return shadow
+    if term == -1.0:
+        # Negating would turn a zero into -0.0.
+        return builder.arithmetic("-", 0.0, shadow)
+    return builder.arithmetic("%scale", shadow, _compute(builder, term, step))
+
+
+def _compute(builder: Builder, term: Term, step: Arithmetic) -> Atom:
+    if isinstance(term, float):
+        return Const(term)
+    if isinstance(term, str):
+        return step.results[0] if term == "r" else step.operands["xy".index(term)]
+    row, *operands = term
+    return builder.arithmetic(str(row), *[_compute(builder, operand, step) for operand in operands])
+
+
+def moving_atoms(routine: Routine) -> set[Atom]:
+    """Those that both depend on a parameter and bear on a result. Steps that make no such atom stay as they are."""
+    varied: set[Atom] = set(routine.parameters)
+    useful: set[Atom] = set()
+    _mark_varied(routine.body, varied)
+    _mark_useful(routine.body, useful)
+    return varied & useful
+
+
+def _sources(step: Step) -> Sequence[Atom]:
+    match step:
+        case Arithmetic():
+            return [atom for atom, term in zip(step.operands, partial_terms(step.row), strict=True) if term != 0.0]
+        case Apply():
+            return () if step.carries is None else (step.operands[step.carries],)
+        case Zip() | Unzip():
+            return step.operands[1:]
+        case _:
+            return step.operands
+
+
+def _mark_varied(block: Block, varied: set[Atom]) -> None:
+    for step in block.steps:
+        if isinstance(step, If):
+            for arm in (step.yes, step.no):
+                _mark_varied(arm, varied)
+                varied.update([out for out, atom in zip(step.results, arm.end.operands, strict=True) if atom in varied])
+        elif not varied.isdisjoint(_sources(step)):
+            varied.update(step.results)
+    if isinstance(block.end, If):
+        _mark_varied(block.end.yes, varied)
+        _mark_varied(block.end.no, varied)
+
+
+def _mark_useful(block: Block, useful: set[Atom]) -> None:
+    if isinstance(block.end, If):
+        _mark_useful(block.end.yes, useful)
+        _mark_useful(block.end.no, useful)
+    else:
+        useful.update(block.end.operands)
+    _mark_useful_steps(block.steps, useful)
+
+
+def _mark_useful_steps(steps: Sequence[Step], useful: set[Atom]) -> None:
+    for step in reversed(steps):
+        if isinstance(step, If):
+            for arm in (step.yes, step.no):
+                useful.update([atom for out, atom in zip(step.results, arm.end.operands, strict=True) if out in useful])
+                _mark_useful_steps(arm.steps, useful)
+        elif not useful.isdisjoint(step.results):
+            useful.update(_sources(step))

@@ -1,0 +1,84 @@
+"""The state of one evaluation, which every routine is passed: its fuel, its effects, its next tail call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import islice, repeat
+from typing import Any
+
+from vlad.evaluator import faults
+from vlad.evaluator.console import Console
+from vlad.evaluator.faults import Fault
+from vlad.evaluator.printer import display_line, show
+from vlad.evaluator.shadows import write_out
+from vlad.evaluator.values import FILLED, Code, Entry, LinkedCode, Value
+
+
+class OutOfFuel(Exception):
+    """The expression needs more work than it was allowed."""
+
+
+class Misjudged(Exception):
+    """`code` took a last operand to be one real, and it was a run of them: (+ 1 x) where x is (2 . 3).
+
+    A branch for that at each operation would slow all arithmetic, and its derivatives more. So the code is
+    translated again, cautiously, and the evaluation starts over with its effects so far replayed.
+    """
+
+    def __init__(self, code: LinkedCode) -> None:
+        self.code = code
+
+
+class Run:
+    __slots__ = ("_console", "_lines", "_read", "_reals", "_translate", "_written", "metered", "tail", "ticks")
+
+    def __init__(self, console: Console, fuel: int | None, translate: Callable[[Code, str], Entry]) -> None:
+        self.metered = fuel is not None
+        self.ticks: Iterator[None] = repeat(None) if fuel is None else repeat(None, fuel)
+        self.tail: tuple[Entry, Any, Any, Any]
+        self._translate = translate
+        self._console = console
+        # The effects that have really happened, and how far through them this attempt is.
+        self._written = 0
+        self._reals: list[float] = []
+        self._lines = self._read = 0
+
+    def complete(self, code: Code) -> Value:
+        """Run code that has no parameters, from its start."""
+        self._lines = self._read = 0
+        value = code[""](self, None, None, None)
+        while value is None:
+            entry, first, rest, caller = self.tail
+            value = entry(self, first, rest, caller)
+        return value
+
+    def prepare(self, code: Code, path: str, first: Any, rest: Any, caller: Any) -> None:
+        """Stands in for an entry that does not exist yet: makes it, and tail-calls it."""
+        entry = write_out(first)[0][path] if code is FILLED else self._translate(code, path)
+        self.tail = entry, first, rest, caller
+
+    def spend(self, fuel: int) -> None:
+        next(islice(self.ticks, fuel, fuel), None)
+
+    def write(self, value: Value) -> None:
+        self._write_line(show(value))
+
+    def print(self, values: list[Value]) -> None:
+        self._write_line(display_line(values))
+
+    def _write_line(self, line: str) -> None:
+        self._lines += 1
+        if self._lines > self._written:
+            self._written = self._lines
+            self._console.write_line(line)
+
+    def read_real(self) -> float:
+        if self._read == len(self._reals):
+            token = self._console.read_token()
+            if token is None:
+                raise Fault(faults.end_of_input())
+            if (real := faults.parse_real(token)) is None:
+                raise Fault(faults.bad_real(token))
+            self._reals.append(real)
+        self._read += 1
+        return self._reals[self._read - 1]
