@@ -1,0 +1,28 @@
+"""The conformance cases, through `vlad test`."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+CASES = Path(__file__).parent / "cases"
+
+RUNS = [
+    ("syntax", "eval"),
+    ("nesting", "eval"),
+    ("numerics", "eval"),
+    ("control", "eval"),
+    ("dynamic-depth", "eval"),
+    ("scale", "eval"),
+]
+
+
+@pytest.mark.parametrize(("name", "engine"), RUNS)
+def test_every_case_passes(cli, name, engine):
+    result = cli("test", CASES / f"{name}.vlad", "--engine", engine)
+    assert re.fullmatch(r"[1-9]\d* passed, 0 failed\n", result.stdout), result.stdout + result.stderr
+    assert result.returncode == 0
+
+
+def test_no_file_of_cases_is_left_out():
+    assert {path.stem for path in CASES.glob("*.vlad")} == {name for name, _ in RUNS}

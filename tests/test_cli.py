@@ -1,0 +1,165 @@
+"""`vlad run` and `vlad test`, as a user meets them."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import vlad
+
+
+def test_run_prints_each_value_but_void(cli, engine):
+    program = cli.write("p.vlad", '(define x 2) (* x 3) (print "hi") "text" (write-real 1) ===> 5')
+    assert cli("run", program, "--engine", engine).stdout == '6\nhi\n"text"\n1\n1\n'
+    assert cli("--quiet", program, "--engine", engine).stdout == "hi\n1\n"
+
+
+def test_a_program_may_come_as_text_or_on_standard_input(cli):
+    assert cli("-e", "(+ 1 2)").stdout == cli("-", stdin="(+ 1 2)").stdout == "3\n"
+
+
+def test_the_version(cli):
+    assert cli("--version").stdout == f"vlad {vlad.__version__}\n"
+
+
+def test_a_small_program_loads_neither_llvm_nor_numpy():
+    script = "import sys, vlad.cli.main as m; m.main(['-e', '(+ 1 2)']); print({'llvmlite', 'numpy'} & {*sys.modules})"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "3\nset()\n"
+
+
+@pytest.mark.parametrize("ending", ["", "(car 1)"])
+def test_timings_are_the_last_line_of_standard_error(cli, ending):
+    result = cli("-e", "(define x 1) x (+ x 1)" + ending, "--timings", "--engine", "eval")
+    timings = json.loads(result.stderr.splitlines()[-1])
+    assert list(timings) == ["compile_s", "run_s", "compiled", "evaluated", "cache_hits"]
+    assert (timings["compiled"], timings["evaluated"]) == (0, 3 if ending else 2)
+
+
+def test_an_error_shows_its_place_its_line_and_the_calls_that_led_there(cli, engine):
+    cli.write("p.vlad", "(define (f x)\n  (+ 1 (sqrt x)))\n(define (g x) (* 2 (f x)))\n(write 7)\n(- (g #t))\n")
+    result = cli("p.vlad", "--quiet", "--engine", engine)
+    headline, *others = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (1, "7\n")
+    assert headline.startswith("p.vlad:2:8: error: sqrt")
+    assert others == [
+        "    (+ 1 (sqrt x)))",
+        "         ^",
+        "  called from p.vlad:3:20: (f x)",
+        "  called from p.vlad:5:4: (g #t)",
+    ]
+
+
+def test_a_long_line_is_clipped_around_the_caret(cli):
+    _, line, caret = cli("-e", "(list " + "1 " * 5000 + "#q " + "2 " * 5000 + ")").stderr.splitlines()
+    assert len(line) < 130 and line[caret.index("^") :].startswith("#q")
+
+
+def test_includes_are_sought_beside_the_file_then_in_each_folder_then_here(cli):
+    places = ["app", "first", "second", "."]
+    for place in places:
+        cli.write(f"{place}/part.vlad", f'"{place}"')
+    cli.write("app/main.vlad", '(include "part") (include "part.vlad")')
+    for place in places:
+        assert cli("app/main.vlad", "-I", "first", "-I", "second").stdout == f'"{place}"\n'
+        (cli.folder / place / "part.vlad").unlink()
+
+
+def test_a_file_never_finds_itself(cli):
+    cli.write("lib/model.vlad", "(define k 4)")
+    assert cli(cli.write("model.vlad", '(include "model") k'), "-I", "lib").stdout == "4\n"
+
+
+ENDLESS = "(let again ((i 0)) (write-real i) (again (+ i 1)))"
+
+
+def test_ctrl_c_ends_with_130(cli, engine):
+    with cli.start("--engine", engine, "-e", ENDLESS) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, errors) == (130, b"")
+
+
+def test_output_closed_early_ends_quietly(cli, engine):
+    with cli.start("--engine", engine, "-e", ENDLESS) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.wait(60), process.stderr.read()) == (141, b"")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize("text", ["1", ENDLESS])
+def test_output_on_a_full_disk_names_the_cause(cli, engine, text):
+    with open("/dev/full", "wb") as full:
+        result = cli("--engine", engine, "-e", text, stdout=full)
+    assert result.returncode == 1 and "No space left" in result.stderr and len(result.stderr.splitlines()) == 1
+
+
+def test_output_is_seen_before_input_is_awaited(cli, engine):
+    with cli.start("--engine", engine, "-e", '(begin (print "x?") (sqr (read-real)))') as process:
+        assert process.stdout.readline() == b"x?\n"
+        assert process.communicate(b"3\n", timeout=60)[0] == b"9\n"
+
+
+PASSING = """
+(define (f x) (* x x))
+(= (f 2) 4)
+(multiform (define (f x) x) (f 3)) ===> 3
+(f 3) ===> 9.0000000001
+(write-real 6) ===> (multiform 6 6)
+(print "at" '(1 2)) ===> (multiform at (1 2))
+(begin (write 1) (car 1)) ===> (multiform 1 (error "PAIR"))
+(write-real (sqrt (read-real))) ===> (with-inputs (4) (multiform 2 2))
+(read-real) ===> (error "end of input")
+(exact-string "#;1 2") ===> (or (error "syntax") 2)
+(if 1 2) ===> (error "")
+(sin pi) ===> (within 1e-15 0)
+(list (/ 0 0) (/ 1 0)) ===> (+nan.0 +inf.0)
+(multiform (include "part") k) ===> 4
+k ===> (error "k")
+(multiform (include "part") k) ===> 4
+"""
+
+FAILING = """1
+(sin pi) ===> 0
+1 ===> 1.000000001
+1 ===> #t
+(write 1) ===> 1
+1 ===> (multiform 1 1)
+1 ===> (error "")
+(car 1) ===> (error "something else")
+1e308 ===> +inf.0
+'a ===> "a"
+'(1 2) ===> (1 2 3)
+(define x (car 1))
+(include "missing")
+"""
+
+
+def test_every_kind_of_expectation_can_be_met(cli, engine):
+    cli.write("part.vlad", "(define k 4)")
+    result = cli("test", cli.write("t.vlad", PASSING), "--engine", engine)
+    assert (result.returncode, result.stdout) == (0, "15 passed, 0 failed\n")
+
+
+def test_each_failure_is_reported_with_its_position(cli, engine):
+    result = cli("test", cli.write("t.vlad", FAILING), "--engine", engine)
+    *reports, total = result.stdout.splitlines()
+    assert (result.returncode, total) == (1, "0 passed, 13 failed")
+    assert [line.split(": ")[0] for line in reports if line[0] != " "] == [f"t.vlad:{n}:1" for n in range(1, 14)]
+
+
+def test_the_tolerances_can_be_set(cli):
+    cli.write("t.vlad", "1 ===> 1.01  0.001 ===> 0  0.001 ===> (within 0 0)")
+    assert cli("test", "t.vlad", "--rtol", "0.1", "--atol", "0.01").stdout.endswith("2 passed, 1 failed\n")
+
+
+def test_a_folder_is_searched_and_its_files_are_independent(cli):
+    cli.write("suite/a.vlad", "(define x #t) x")
+    cli.write("suite/broken.vlad", "(")
+    cli.write("suite/deeper/c.vlad", 'x ===> (error "x")')
+    cli.write("suite/notes.txt", "(")
+    assert cli("test", "suite").stdout.endswith("2 passed, 1 failed\n")
