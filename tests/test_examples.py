@@ -20,7 +20,7 @@ FULL_RUNS = [
     (name, engine)
     for engine in ENGINES
     for name, problem in EXAMPLES.items()
-    if engine == "native" or (engine == "eval" and problem in (PARTICLE, SADDLE))
+    if engine == "native" or (engine == "eval" and problem != BACKPROP)
 ]
 
 needs_cpp = pytest.mark.skipif(shutil.which("g++") is None, reason="the hand-derived programs need g++")
