@@ -14,6 +14,7 @@ statement need not know it.
 from __future__ import annotations
 
 import struct
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal, TypeAlias
@@ -181,7 +182,7 @@ class Function:
     """Fixed once `finished`, so `memo` can hold what analyses and transforms have found.
 
     Every cycle of calls passes through a function that is `recursive`. One that `saves` returns residuals.
-    One that is `cold` almost never runs.
+    One that is `tuned` gets LLVM's full effort, and one that is `cold` almost never runs and cannot fail.
     """
 
     name: str
@@ -191,6 +192,7 @@ class Function:
     finished: bool = False
     recursive: bool = False
     saves: bool = False
+    tuned: bool = False
     cold: bool = False
     memo: dict[Hashable, Any] = field(default_factory=dict)
 
@@ -256,6 +258,15 @@ def free_variables(statements: Sequence[Statement], results: Iterable[Operand] |
             if type(operand) is Var:
                 live[operand] = None
     return live
+
+
+def use_counts(block: Block) -> Counter[Operand]:
+    used = list(block.results or ())
+    for statement in walk(block.statements):
+        used += statement.args
+        for inner in blocks_of(statement):
+            used += inner.results or ()
+    return Counter(used)
 
 
 def callees(function: Function) -> list[Function]:

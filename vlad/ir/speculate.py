@@ -22,7 +22,6 @@ from vlad.ir.nodes import (
     Call,
     Function,
     If,
-    Loop,
     Op,
     Operand,
     Statement,
@@ -32,7 +31,7 @@ from vlad.ir.nodes import (
     fresh,
     reachable,
     types_of,
-    walk,
+    use_counts,
 )
 
 _GUARDED = frozenset({"%scale", "%ratio", "d/"})
@@ -41,55 +40,26 @@ _FEWEST_GUARDS = 2
 
 
 def speculate(root: Function) -> Function:
-    """Only code that may run many times is worth a second version."""
-    functions = reachable(root)
-    copies = {
-        f: Function(f.name, f.parameters, f.result_types, recursive=f.recursive, saves=f.saves) for f in functions
-    }
-    repeated = _repeated(functions)
-    for function, copy in copies.items():
-        copy.finish(_Speculator(function, copies).block(function.body, function in repeated))
-    return copies[root]
-
-
-def _repeated(functions: Sequence[Function]) -> set[Function]:
-    repeated: set[Function] = set()
-    for function in functions:
-        roots = [function] if function.recursive else []
-        for loop in walk(function.body.statements):
-            if type(loop) is Loop:
-                roots += [call.function for call in walk([loop]) if type(call) is Call]
-        for root in roots:
-            if root not in repeated:
-                repeated.update(reachable(root))
-    return repeated
+    """Changes, in place, the functions that `effort` chose."""
+    for function in reachable(root):
+        if function.tuned:
+            _Speculator(function).block(function.body)
+    return root
 
 
 class _Speculator:
-    def __init__(self, function: Function, copies: dict[Function, Function]) -> None:
+    def __init__(self, function: Function) -> None:
         self.function = function
-        self.copies = copies
-        self.uses = Counter(function.body.results or ())
-        for statement in walk(function.body.statements):
-            self.uses.update(statement.args)
-            for block in blocks_of(statement):
-                self.uses.update(block.results or ())
+        self.uses = use_counts(function.body)
 
-    def block(self, block: Block, repeated: bool) -> Block:
+    def block(self, block: Block) -> None:
         statements: list[Statement] = []
         for is_run, group in groupby(block.statements, lambda statement: type(statement) is Op):
-            if is_run and repeated:
-                statements += self.run([op for op in group if type(op) is Op])
-            else:
-                statements += [self.statement(statement, repeated) for statement in group]
-        return Block(statements, block.results)
-
-    def statement(self, old: Statement, repeated: bool) -> Statement:
-        if type(old) is If:
-            return If(old.outs, old.args, self.block(old.yes, repeated), self.block(old.no, repeated))
-        if type(old) is Loop:
-            return Loop(old.outs, old.args, self.block(old.head, True), self.block(old.step, True))
-        return Call(old.outs, old.args, self.copies[old.function], old.trace) if type(old) is Call else old
+            statements += self.run([op for op in group if type(op) is Op]) if is_run else group
+        for statement in block.statements:
+            for inner in blocks_of(statement):
+                self.block(inner)
+        block.statements = statements
 
     def run(self, ops: list[Op]) -> Sequence[Statement]:
         if sum(op.name in _GUARDED for op in ops) < _FEWEST_GUARDS:

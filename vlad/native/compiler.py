@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import gc
+import os
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from vlad.evaluator.environment import Environment
 from vlad.evaluator.headroom import UNLIMITED, with_limit
@@ -11,6 +14,7 @@ from vlad.flow.kinds import Family, Kind, Kinds
 from vlad.flow.shapes import Boxed, Shape, Single, Union
 from vlad.flow.specialiser import Analysed, specialise
 from vlad.ir.checker import check
+from vlad.ir.effort import plan_effort
 from vlad.ir.nodes import Const, Function
 from vlad.ir.optimise import optimise
 from vlad.ir.records import Pool
@@ -21,7 +25,9 @@ from vlad.native.layouts import Layout, Tag
 from vlad.native.llvm import object_code
 from vlad.syntax.core import Expr
 
-_PASSES = (optimise, speculate)
+Result = TypeVar("Result")
+
+_PASSES = (optimise, plan_effort, speculate)
 _NAMED_BY_PAYLOAD = (Family.DISCRETE, Family.CLOSURE, Family.PRIMITIVE)
 
 
@@ -39,10 +45,10 @@ class Lowered(NamedTuple):
         return [kind for kind in self.kinds.made.values() if kind.family is family and kind.code_bit & codes]
 
     def module(self) -> Module:
-        return with_limit(UNLIMITED, lambda: emit_module(self.function))
+        return _unhindered(lambda: emit_module(self.function))
 
     def executable(self) -> Executable:
-        return with_limit(UNLIMITED, self._assemble)
+        return _unhindered(self._assemble)
 
     def _assemble(self) -> Executable:
         done: dict[Shape, Layout] = {}
@@ -53,25 +59,26 @@ class Lowered(NamedTuple):
         }
         tags |= {kind.tag.value: Tag(kind.family.value, kind) for kind in self.returned(Family.BACKPROPAGATOR)}
         if result and not result.width and not self.function.body.statements:
-            return Executable(b"", b"", [], [], tags, result, 0)
+            return Executable([], b"", [], [], tags, result, 0)
         module = self.module()
         effects = [
             Effect(site.action, tuple([_layout(a, done) if isinstance(a, Shape) else a for a in site.arguments]))
             for site in module.sites
         ]
-        code = object_code(module.text)
-        return Executable(code, bytes(self.pool.data), effects, module.traces, tags, result, module.exchange_words)
+        objects = [object_code(text, tuned) for text, tuned in module.texts()]
+        return Executable(objects, bytes(self.pool.data), effects, module.traces, tags, result, module.exchange_words)
 
 
 class Compiler:
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
+        self.check_each_pass = bool(os.environ.get("VLAD_CHECK_PASSES"))
         # A backpropagator that outlives its expression names tags and constants, so later ones must keep them.
         self._kept: tuple[Kinds, Pool] | None = None
 
     def lower(self, expr: Expr) -> Lowered:
         """Raises `Refusal` for what cannot be compiled."""
-        lowered = with_limit(UNLIMITED, lambda: self._lower(expr, *(self._kept or (Kinds(), Pool()))))
+        lowered = _unhindered(lambda: self._lower(expr, *(self._kept or (Kinds(), Pool()))))
         if lowered.returned(Family.BACKPROPAGATOR):
             self._kept = lowered.kinds, lowered.pool
         return lowered
@@ -81,8 +88,20 @@ class Compiler:
         function = analysed.function
         for step in _PASSES:
             function = step(function)
-            check(function, after=step.__name__)
+            if self.check_each_pass or step is _PASSES[-1]:
+                check(function, after=step.__name__)
         return Lowered(analysed, function, kinds, pool)
+
+
+def _unhindered(work: Callable[[], Result]) -> Result:
+    """Passes recurse as deep as the program nests, and Python's collector would only rescan what they keep."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return with_limit(UNLIMITED, work)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _layout(shape: Shape, done: dict[Shape, Layout]) -> Layout:

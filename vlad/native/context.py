@@ -1,4 +1,4 @@
-"""The block of 64-bit words that compiled code and the host share. `runtime/*.ll` knows the first three."""
+"""The block of 64-bit words that compiled code and the host share. `runtime/*.ll` spells out some of these numbers."""
 
 from __future__ import annotations
 

@@ -31,16 +31,20 @@ from vlad.ir.nodes import (
     Trace,
     Type,
     Unbox,
+    callees,
     reachable,
     types_of,
 )
 from vlad.ir.records import WORD, header
-from vlad.native.context import ENTRY, MOST_TRACES, Fault, Word
+from vlad.native.context import ENTRY, Fault, Word
 from vlad.native.regions import Regions
 from vlad.primitives.scalar import SCALARS, TESTS
 
 # A region is compacted once it has grown by this much, which fits in a core's own cache.
 SMALLEST_COLLECTION = 256 << 10
+
+_LONGEST_PLAIN_BLOCK = 100
+_LONGEST_TUNED_BLOCK = 2000
 
 _TYPES = {"real": "double", "ref": "i64", "int": "i64"}
 _SHARED = "ptr noalias %context, ptr noalias %heap"
@@ -66,18 +70,29 @@ _LOWERINGS = {
 
 
 class Module(NamedTuple):
-    text: str
+    """The tuned functions, and the rest. Either text may be empty."""
+
+    tuned: str
+    plain: str
     sites: list[Any]
     traces: list[Trace]
     exchange_words: int
+
+    def texts(self) -> list[tuple[str, bool]]:
+        """Those that are not empty, each with whether it is tuned."""
+        return [(text, tuned) for text, tuned in ((self.tuned, True), (self.plain, False)) if text]
 
 
 def emit_module(root: Function) -> Module:
     functions = reachable(root)
     module = _ModuleWriter(functions)
-    definitions = [_FunctionWriter(module, function).text() for function in functions]
-    text = "\n\n".join([module.entry(root), *definitions])
-    return Module(_with_support(text), module.sites, list(module.traces), module.exchange_words)
+    texts = []
+    for tuned in True, False:
+        parts = [module.entry(root)] if root.tuned == tuned else []
+        parts += [_FunctionWriter(module, function).text() for function in functions if function.tuned == tuned]
+        imports = [f"declare {module.signature(function)}" for function in module.shared if function.tuned != tuned]
+        texts.append(_with_support("\n\n".join([*parts, *imports])) if parts else "")
+    return Module(texts[0], texts[1], module.sites, list(module.traces), module.exchange_words)
 
 
 def _with_support(text: str) -> str:
@@ -106,10 +121,17 @@ class _ModuleWriter:
             function: f"@f{index}.{re.sub(r'[^A-Za-z0-9.]+', '_', function.name)[:40]}"
             for index, function in enumerate(functions)
         }
+        self.shared = {g: None for f in functions for g in callees(f) if f.tuned != g.tuned}
         self.regions = Regions(functions)
         self.sites: list[Any] = []
         self.traces: dict[Trace, int] = {(): 0}
         self.exchange_words = 1
+
+    def signature(self, function: Function, parameters: Iterable[str] | None = None) -> str:
+        parameters = [_TYPES[p.type] for p in function.parameters] if parameters is None else parameters
+        linkage = "hidden" if function in self.shared else "internal"
+        listed = ", ".join([_SHARED, "i64 %allowed", *parameters])
+        return f"{linkage} fastcc {_result_type(function)} {self.names[function]}({listed}) nounwind{' cold' * function.cold}"
 
     def entry(self, root: Function) -> str:
         types = root.result_types or ()
@@ -136,21 +158,6 @@ class _ModuleWriter:
             "  %status = zext i1 %failed to i32",
             "  ret i32 %status",
             "}",
-            "",
-            "define internal void @note(ptr %context, i64 %trace) noinline cold {",
-            f"  %counter = getelementptr i64, ptr %context, i64 {Word.TRACE_COUNT.value}",
-            "  %count = load i64, ptr %counter",
-            f"  %room = icmp ult i64 %count, {MOST_TRACES - 1}",
-            "  %real = icmp ne i64 %trace, 0",
-            "  %kept = and i1 %room, %real",
-            "  %step = zext i1 %kept to i64",
-            "  %more = add i64 %count, %step",
-            "  store i64 %more, ptr %counter",
-            f"  %index = add i64 %count, {Word.TRACES.value}",
-            "  %place = getelementptr i64, ptr %context, i64 %index",
-            "  store i64 %trace, ptr %place",
-            "  ret void",
-            "}",
         ]
         return "\n".join(lines)
 
@@ -164,7 +171,7 @@ class _FunctionWriter:
         self.names: dict[Operand, str] = {UNUSED: "undef"}
         self.flags: dict[Operand, str] = {}  # a truth value's i1
         self.count = 0
-        self.label = "start"
+        self.label, self.block_start = "start", 0
         self.unwinding: list[str] = []
         self.faults: set[Fault] = set()
         self.words: set[Word] = set()
@@ -173,7 +180,7 @@ class _FunctionWriter:
 
     def text(self) -> str:
         function, result_type = self.function, _result_type(self.function)
-        parameters = ", ".join([_SHARED, "i64 %allowed", *self.typed(function.parameters)])
+        head = f"define {self.module.signature(function, self.typed(function.parameters))} {{"
         self.add(f"%depth = sub i64 %allowed, {int(function.recursive)}")
         if function.recursive:
             self.check_depth()
@@ -191,8 +198,6 @@ class _FunctionWriter:
         opening = [f"  %{word.name} = getelementptr i64, ptr %context, i64 {word.value}" for word in sorted(self.words)]
         if self.most_roots:
             opening.append(f"  %roots = alloca i64, i64 {self.most_roots}")
-        attributes = "nounwind cold noinline optnone" if function.cold else "nounwind"
-        head = f"define internal fastcc {result_type} {self.module.names[function]}({parameters}) {attributes} {{"
         return "\n".join([head, "start:", *opening, *self.lines, "}"])
 
     def failure_blocks(self) -> None:
@@ -205,7 +210,7 @@ class _FunctionWriter:
             result_type = _result_type(self.function)
             self.start("unwind")
             self.add(f"%trace = phi i64 {', '.join(self.unwinding)}")
-            self.add("call void @note(ptr %context, i64 %trace)")
+            self.add("call void @vlad.note(ptr %context, i64 %trace)")
             self.add(f"%failure = insertvalue {result_type} undef, i1 true, 0")
             self.add(f"ret {result_type} %failure")
 
@@ -213,6 +218,13 @@ class _FunctionWriter:
 
     def add(self, line: str) -> None:
         self.lines.append("  " + line)
+
+    def cut_if_long(self) -> None:
+        """Instruction selection and scheduling take time quadratic in a basic block."""
+        if len(self.lines) - self.block_start > (_LONGEST_TUNED_BLOCK if self.function.tuned else _LONGEST_PLAIN_BLOCK):
+            label = self.unique("more")
+            self.add(f"br label %{label}")
+            self.start(label)
 
     def unique(self, prefix: str) -> str:
         self.count += 1
@@ -225,7 +237,7 @@ class _FunctionWriter:
 
     def start(self, label: str) -> None:
         self.lines.append(f"{label}:")
-        self.label = label
+        self.label, self.block_start = label, len(self.lines)
 
     def name(self, operand: Operand) -> str:
         name = self.names.get(operand)
@@ -298,6 +310,7 @@ class _FunctionWriter:
         for index, statement in enumerate(statements):
             if index in resets:
                 mark, last = self.load(Word.TOP), resets[index]
+            self.cut_if_long()
             self.statement(statement)
             if index == last:
                 self.add(f"store i64 {mark}, ptr {self.word(Word.TOP)}")
@@ -311,6 +324,7 @@ class _FunctionWriter:
             case Unbox():
                 record = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {self.name(statement.args[0])}")
                 for index, out in enumerate(statement.outs):
+                    self.cut_if_long()
                     self.add(f"{self.name(out)} = load {_TYPES[out.type]}, ptr {self.slot(record, index + 1)}")
             case Host():
                 self.host(statement)
@@ -355,6 +369,7 @@ class _FunctionWriter:
         record = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {place}")
         self.add(f"store i64 {header(types_of(box.args))}, ptr {record}")
         for index, field in enumerate(self.typed(box.args)):
+            self.cut_if_long()
             self.add(f"store {field}, ptr {self.slot(record, index + 1)}")
 
     def host(self, host: Host) -> None:

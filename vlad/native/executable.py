@@ -41,9 +41,9 @@ class Effect(NamedTuple):
 
 
 class Executable(NamedTuple):
-    """`code` is empty when the result is a constant, and there is nothing to run."""
+    """`objects` is empty when the result is a constant, and there is nothing to run."""
 
-    code: bytes
+    objects: list[bytes]
     pool: bytes
     effects: list[Effect]
     traces: list[tuple[Span, ...]]
@@ -55,8 +55,8 @@ class Executable(NamedTuple):
 class Loaded:
     def __init__(self, executable: Executable) -> None:
         self.executable = executable
-        if executable.code:
-            self.library = Library(executable.code, ENTRY)
+        if executable.objects:
+            self.library = Library(executable.objects, ENTRY)
 
     def run(self, console: Console, max_depth: int) -> Any:
         return with_limit(UNLIMITED, _Run(self, console, max_depth).result)
@@ -83,7 +83,7 @@ class _Run:
 
     def result(self) -> Any:
         with self.heap:
-            if self.executable.code:
+            if self.executable.objects:
                 self.execute()
             if self.failed:
                 raise self.error()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -14,14 +15,14 @@ _library_numbers = itertools.count()
 
 
 @cache
-def _machine() -> Any:
+def _machine(tuned: bool) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
     return llvm.Target.from_default_triple().create_target_machine(
         cpu=llvm.get_host_cpu_name(),
         features=llvm.get_host_cpu_features().flatten(),
-        opt=2,
+        opt=2 if tuned else 0,
         reloc="pic",
         codemodel="small",
     )
@@ -29,7 +30,7 @@ def _machine() -> Any:
 
 @cache
 def _jit() -> Any:
-    _machine()
+    _machine(tuned=False)
     return llvm.create_lljit_compiler()
 
 
@@ -39,14 +40,16 @@ def target() -> str:
     return f"{llvm.llvm_version_info} {llvm.get_process_triple()} {llvm.get_host_cpu_name()} {features}"
 
 
-def _optimised(text: str) -> Any:
-    machine = _machine()
+def _optimised(text: str, tuned: bool) -> Any:
+    machine = _machine(tuned)
     try:
         module = llvm.parse_assembly(text, llvm.create_context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
     except RuntimeError as error:
         raise CompilerBug(f"after emission: {error}") from None
+    if not tuned:
+        return module
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.slp_vectorization = True
     builder = llvm.create_pass_builder(machine, tuning)
@@ -54,18 +57,20 @@ def _optimised(text: str) -> Any:
     return module
 
 
-def object_code(text: str) -> bytes:
-    return bytes(_machine().emit_object(_optimised(text)))
+def object_code(text: str, tuned: bool) -> bytes:
+    return bytes(_machine(tuned).emit_object(_optimised(text, tuned)))
 
 
-def assembly(text: str) -> str:
-    return str(_machine().emit_assembly(_optimised(text)))
+def assembly(text: str, tuned: bool) -> str:
+    return str(_machine(tuned).emit_assembly(_optimised(text, tuned)))
 
 
 class Library:
     """Loaded object code. `address` is good for as long as this lives."""
 
-    def __init__(self, code: bytes, entry: str) -> None:
-        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(entry)
+    def __init__(self, objects: Sequence[bytes], entry: str) -> None:
+        builder = llvm.JITLibraryBuilder().add_current_process().export_symbol(entry)
+        for code in objects:
+            builder.add_object_img(code)
         self._tracker = builder.link(_jit(), f"vlad{next(_library_numbers)}")
         self.address: int = self._tracker[entry]

@@ -29,7 +29,7 @@ from vlad.ir.nodes import (
     blocks_of,
     defined,
     free_variables,
-    walk,
+    use_counts,
 )
 
 
@@ -87,8 +87,9 @@ class Regions:
         if loop not in self._allocating:
             return []
         if function not in self._uses:
-            self._uses[function] = _ref_uses(function.body)
-        return list(self._uses[function] - _ref_uses(loop.head))
+            self._uses[function] = use_counts(function.body)
+        uses, inside = self._uses[function], use_counts(loop.head)
+        return [v for v in defined(loop.head.statements) if v.type == REF and uses[v] > inside[v]]
 
     def allocates(self, statement: Statement) -> bool:
         return statement in self._allocating
@@ -106,12 +107,3 @@ class Regions:
             if carried.type == REF and not (isinstance(maker, Box | Unbox) and carried in maker.args):
                 return False
         return True
-
-
-def _ref_uses(block: Block) -> Counter[Operand]:
-    used = list(block.results or ())
-    for statement in walk(block.statements):
-        used += statement.args
-        for inner in blocks_of(statement):
-            used += inner.results or ()
-    return Counter([operand for operand in used if operand.type == REF])

@@ -1,0 +1,105 @@
+"""Decides which functions are worth LLVM's full effort, which costs about twenty times its least.
+
+Code that runs once gains nothing from it. The rest is ranked by how many loops and recursions surround it,
+and gets that effort until a budget is spent, so compile time grows only in step with the program. The
+loops of a large function first become functions of their own, to be judged apart from it.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from vlad.ir.nodes import (
+    Block,
+    Call,
+    Function,
+    If,
+    Loop,
+    Operand,
+    Statement,
+    blocks_of,
+    defined,
+    free_variables,
+    reachable,
+    types_of,
+    use_counts,
+    walk,
+)
+
+# In statements. LLVM's time for one function grows faster than its size.
+BUDGET = 6000
+LARGEST_TUNED = 4000
+LARGEST_WHOLE = 1000
+_HOTTEST = 8
+
+
+def plan_effort(root: Function) -> Function:
+    """A copy of the program in which the chosen functions are `tuned`."""
+    copies = {
+        f: Function(f.name, f.parameters, f.result_types, recursive=f.recursive, saves=f.saves) for f in reachable(root)
+    }
+    for function, copy in copies.items():
+        _Copier(copies).fill(copy, function.body)
+    functions = reachable(copies[root])
+    heat = _heat(functions)
+    sizes = {function: _size(function.body.statements) for function in functions}
+    left = BUDGET
+    for function in sorted(functions, key=lambda function: (-heat[function], sizes[function])):
+        if heat[function] and sizes[function] <= min(left, LARGEST_TUNED):
+            function.tuned = True
+            left -= sizes[function]
+    return copies[root]
+
+
+def _size(statements: Sequence[Statement]) -> int:
+    return sum(1 for _ in walk(statements))
+
+
+def _heat(functions: Sequence[Function]) -> dict[Function, int]:
+    """The most loops and recursions around any statement of each function. Callers come last in `functions`."""
+    around = {function: 0 for function in functions}
+    heat = dict(around)
+
+    def visit(function: Function, block: Block, depth: int) -> None:
+        heat[function] = max(heat[function], depth)
+        for statement in block.statements:
+            if type(statement) is Call:
+                around[statement.function] = max(around[statement.function], min(depth, _HOTTEST))
+            for inner in blocks_of(statement):
+                visit(function, inner, depth + (type(statement) is Loop))
+
+    for function in reversed(functions):
+        visit(function, function.body, around[function] + function.recursive)
+    return heat
+
+
+class _Copier:
+    def __init__(self, copies: dict[Function, Function]) -> None:
+        self.copies = copies
+        self.name = ""
+        self.uses: Counter[Operand] | None = None
+
+    def fill(self, function: Function, body: Block, keeping: Loop | None = None) -> Function:
+        self.name = function.name
+        self.uses = use_counts(body) if _size(body.statements) > LARGEST_WHOLE else None
+        return function.finish(self.block(body, keeping))
+
+    def block(self, block: Block, keeping: Loop | None = None) -> Block:
+        return Block([self.statement(statement, keeping) for statement in block.statements], block.results)
+
+    def statement(self, old: Statement, keeping: Loop | None) -> Statement:
+        if type(old) is If:
+            return If(old.outs, old.args, self.block(old.yes), self.block(old.no))
+        if type(old) is Loop:
+            if self.uses is not None and old is not keeping:
+                return self.outlined(old, self.uses)
+            return Loop(old.outs, old.args, self.block(old.head), self.block(old.step))
+        return Call(old.outs, old.args, self.copies[old.function], old.trace) if type(old) is Call else old
+
+    def outlined(self, loop: Loop, uses: Counter[Operand]) -> Call:
+        inside = use_counts(Block([loop], ()))
+        results = tuple([variable for variable in defined([loop]) if uses[variable] > inside[variable]])
+        parameters = tuple(free_variables([loop]))
+        function = Function(f"{self.name}.loop", parameters, types_of(results))
+        return Call(results, parameters, _Copier(self.copies).fill(function, Block([loop], results), keeping=loop))
