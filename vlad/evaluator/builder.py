@@ -88,7 +88,8 @@ class Builder:
         """Whether the test holds, if that is known."""
         if isinstance(atom, Const):
             return test.holds(atom.value)
-        return True if (test is IS_REAL and atom.real) or (test, atom) in self._known else None
+        passed = IS_REAL if atom.real else self._known.get(("passed", atom))
+        return None if passed is None else passed is test
 
     def test(self, test: Test, atom: Atom) -> Atom:
         if (outcome := self.outcome(test, atom)) is not None:
@@ -100,7 +101,8 @@ class Builder:
     def assume(self, truth: Atom) -> None:
         """From here to the end of the arm, `truth` is not #f."""
         if ("tests", truth) in self._known:
-            self._known.setdefault(self._known["tests", truth])
+            test, atom = self._known["tests", truth]
+            self._known.setdefault(("passed", atom), test)
 
     def require(
         self, test: Test, atom: Atom, complain: Callable[..., str], evidence: Sequence[Atom], site: Site
@@ -108,7 +110,7 @@ class Builder:
         outcome = self.outcome(test, atom)
         if outcome is None:
             self.steps.append(Check((), (atom, *evidence), test, complain, site))
-            self._known[test, atom] = None
+            self._known["passed", atom] = test
         elif not outcome:
             self.fail(complain, evidence, site)
 
@@ -123,7 +125,7 @@ class Builder:
         if isinstance(car, Const) and isinstance(cdr, Const):
             return Const((car.value, cdr.value))
         pair = self._make((car, cdr))
-        self._known[IS_PAIR, pair] = None
+        self._known["passed", pair] = IS_PAIR
         return pair
 
     def pack(self, run: Sequence[Atom]) -> Atom:
@@ -143,14 +145,15 @@ class Builder:
         if len(values) == len(captured):
             return Const([code, *values])
         closure = self._make(tuple(captured), code)
-        self._known[IS_PROCEDURE, closure] = code
+        self._known["passed", closure] = IS_PROCEDURE
+        self._known["code", closure] = code
         return closure
 
     def code_of(self, atom: Atom) -> Code | None:
         """The code of a procedure, if it is known."""
         if isinstance(atom, Const):
             return write_out(atom.value)[0] if type(atom.value) is list else None
-        return self._known.get((IS_PROCEDURE, atom))
+        return self._known.get(("code", atom))
 
     def captured(self, procedure: Atom, count: int) -> tuple[Atom, ...]:
         if isinstance(procedure, Const):
@@ -168,7 +171,8 @@ class Builder:
             self._known[whole] = fresh(count)
             self.steps.append(Unpack(self._known[whole], (whole,), layout))
         parts: tuple[Atom, ...] = self._known[whole]
-        return parts
+        # Any other count comes after a check that must fail, so this is never reached.
+        return parts if len(parts) == count else (ZERO,) * count
 
     # Shadows
 

@@ -237,7 +237,8 @@ def _write(use: Invocation) -> Atom:
 
 def _write_real(use: Invocation) -> Atom:
     value = use.argument()
-    use.builder.require(IS_REAL, value, partial(faults.wrong_type, use.name, "real", owner=use.owner), [value], use.site)
+    complain = partial(faults.wrong_type, use.name, "real", owner=use.owner)
+    use.builder.require(IS_REAL, value, complain, [value], use.site)
     return _write(use._replace(arguments=[value]))
 
 

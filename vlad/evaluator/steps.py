@@ -52,7 +52,7 @@ Site: TypeAlias = tuple[Place, ...]
 
 
 class Test(NamedTuple):
-    """A predicate on one value, as a function and as Python text."""
+    """A predicate on one value, as a function and as Python text. No value passes two of them."""
 
     holds: Callable[[Value], bool]
     text: str
