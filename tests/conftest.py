@@ -15,7 +15,7 @@ from vlad.program import Program
 from vlad.syntax.data import NIL, VOID
 from vlad.syntax.source import Source, VladError
 
-ENGINES = ["eval"]
+ENGINES = ["eval", "native"]
 ROOT = Path(__file__).parent.parent
 
 settings.register_profile(
