@@ -51,7 +51,11 @@ def bad_operands(name: str, argument: Value, owner: str = "") -> str | None:
     operands = spread(argument)
     if len(operands) < primitive.fewest or len(operands) > (primitive.most or len(operands)):
         return wrong_arguments(name, primitive.fewest, primitive.most, argument, owner)
-    for operand in operands:
+    for position, operand in enumerate(operands, 1):
+        if operand is NIL and position == len(operands):
+            # (+ 1 2 '()) and (+ (list 1 2)) pack alike.
+            given = f"() as the last, or the list {show_briefly(argument)}"
+            return f"{name} needs reals as its arguments, but got {given}{_hint(operand, owner)}"
         if type(operand) is not float:
             return wrong_type(name, "real", operand, owner)
     return None
