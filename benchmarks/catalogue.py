@@ -23,6 +23,8 @@ class Problem:
     name: str
     inputs: dict[str, tuple[float, ...]]
     answer: tuple[float, ...]
+    # A bound on the answer's relative change for each unit that is added to the start.
+    sensitivity: float = 1.0
 
     @property
     def hand_derived(self) -> Path:
@@ -33,7 +35,7 @@ class Problem:
 
     def accepts(self, mean: Sequence[float], count: int = 1) -> bool:
         # saddle's answer is proportional to its start, so over many solves the nudges show in the mean.
-        tolerance = RELATIVE_TOLERANCE + (count - 1) * NUDGE
+        tolerance = RELATIVE_TOLERANCE + (count - 1) * NUDGE * self.sensitivity
         return len(mean) == len(self.answer) and all(
             math.isclose(got, wanted, rel_tol=tolerance) for got, wanted in zip(mean, self.answer, strict=True)
         )
@@ -87,6 +89,35 @@ PROBABILISTIC = Problem(
     answer=(0.2500000000000016, 0.33333333349839966),
 )
 
+# The answers of the next two were computed with JAX.
+EPIDEMIC = Problem(
+    "epidemic",
+    inputs={
+        "start": (2.2, 0.9, 0.4, 0.6),
+        "pupils": (763,),
+        "days": (14,),
+        "first week's counts": (3, 0, 8, 0, 26, 0, 76, 0, 225, 9, 298, 17, 258, 105),
+        "second week's counts": (233, 162, 189, 176, 128, 166, 68, 150, 29, 85, 14, 47, 4, 20),
+        "steps a day": (200,),
+        "Newton steps": (5,),
+    },
+    answer=(2.4321756488297197, 1.0557092864653215, 0.38802346625075407, 0.5364960470458875, 0.006410997542818164),
+)
+
+PHASE_LOCK = Problem(
+    "phase-lock",
+    inputs={
+        "start": (0.01, 0.02, 1e-4, 0.002),
+        "guess": (0.8, 0.5, 0.0314, 0),
+        "mains": (0.032, 0.08, 0.05),
+        "samples": (5000,),
+        "rate": (0.5,),
+        "steps": (20,),
+    },
+    answer=(0.020047265388841638, 0.045157716714401615, 9.665112358858078e-05, 0.0021434532195091656),
+    sensitivity=1e4,
+)
+
 # F is forward mode and R is reverse. Of two letters, the first is the outer derivative.
 SINGLE_MODES = ("F", "R")
 NESTED_MODES = ("FF", "FR", "RF", "RR")
@@ -99,6 +130,8 @@ BENCHMARKS: dict[str, Benchmark] = {
         ("backprop", BACKPROP, SINGLE_MODES),
         ("probabilistic-lambda-calculus", PROBABILISTIC, SINGLE_MODES),
         ("probabilistic-prolog", PROBABILISTIC, SINGLE_MODES),
+        ("epidemic", EPIDEMIC, ("RR",)),
+        ("phase-lock", PHASE_LOCK, ("RR",)),
     )
     for mode in modes
 }

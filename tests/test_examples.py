@@ -123,6 +123,8 @@ OTHER_INPUTS = {
     "saddle": {"start": (1, -2), "first step": (0.1,), "tolerance": (0.05,)},
     "backprop": {"samples": (0.1, 0.2, 0.3, 0.4, 0.9, 1, 0.8, -0.1, 0.7, 1.1, 1.2, 0), "steps": (5,)},
     "probabilistic": {"start": (0.4, 0.7), "steps": (2,)},
+    "epidemic": {"start": (2.4, 1, 0.4, 0.5), "steps a day": (10,), "Newton steps": (1,)},
+    "phase-lock": {"guess": (0.8, 0.5, 0.0314, 0.1), "samples": (50,), "steps": (2,)},
 }
 
 
