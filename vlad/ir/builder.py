@@ -95,10 +95,10 @@ class Builder:
         self.statements.append(statement)
         self.emitted += 1
 
-    def adopt(self, op: Op) -> None:
-        """Emit an operation as it stands."""
+    def know(self, op: Op) -> None:
+        """Take note of an operation that is emitted some other way."""
         self._known.setdefault((op.name, *op.args), op.outs[0])
-        self.append(op)
+        self._origin[op.outs[0]] = op
 
     def made_by(self, operand: Operand, name: str) -> Op | None:
         origin = self._origin.get(operand)

@@ -33,7 +33,7 @@ from vlad.primitives.scalar import SCALARS, TESTS
 _REALS: tuple[Type, ...] = (REAL, REAL)
 _ARGUMENTS: dict[str, tuple[Type, ...]] = {
     **{name: _REALS[: row.arity] for name, row in SCALARS.items()},
-    **dict.fromkeys((*TESTS, "d+", "d-", "d*", "d/"), _REALS),
+    **dict.fromkeys((*TESTS, "d+", "d-", "d*", "d/", "square-bound"), _REALS),
     **dict.fromkeys(("either", "count"), (INT, INT)),
     **dict.fromkeys(("merge", "fill"), (REF, REF)),
     "to-real": (INT,),

@@ -1,8 +1,9 @@
 """Algebra on one operation at a time, as the builder emits it.
 
 Rules for `+ - * /` keep every bit of the result, for infinities and -0.0 too. Rules for the arithmetic
-of derivatives (`d+`, `d-`, `d*`, `%scale`) may also drop a zero. Signs move outward through products,
-where they meet and cancel, and where common subexpressions no longer differ by them.
+of derivatives (`d+`, `d*`, `%scale` and so on) need only be right to rounding. Signs, and in derivatives
+powers of two, move outward. There they meet and cancel, as the 2 of a square does with the 1/2 of a root,
+and common subexpressions no longer differ by them.
 """
 
 from __future__ import annotations
@@ -63,27 +64,41 @@ def is_zero(x: Operand) -> bool:
     return x is ZERO or x is MINUS_ZERO
 
 
+def is_power_of_two(x: Operand) -> bool:
+    return type(x) is Const and x.type == REAL and abs(math.frexp(x.value)[0]) == 0.5 and 1e-9 < abs(x.value) < 1e9
+
+
+def factored(code: Emitter, x: Operand) -> tuple[float, Operand]:
+    """`x` as a power of two, which multiplies exactly, times the rest."""
+    if type(x) is Const:
+        return (x.value, ONE) if is_power_of_two(x) else (1.0, x)
+    if positive := _negated(code, x):
+        factor, rest = factored(code, positive)
+        return -factor, rest
+    product = code.made_by(x, "d*")
+    if product and type(factor_ := product.args[1]) is Const and is_power_of_two(factor_):
+        return factor_.value, product.args[0]
+    return 1.0, x
+
+
+def times(code: Emitter, factor: float, x: Operand) -> Operand:
+    if factor < 0:
+        return code.op("%negate", times(code, -factor, x))
+    return x if factor == 1 else code.op("d*", x, constant(REAL, factor))
+
+
 def _sum(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None:
-    difference = name.replace("+", "-")
     for a, b in (x, y), (y, x):
-        if b is MINUS_ZERO or (b is ZERO and name == "d+"):
+        if b is MINUS_ZERO:
             return a
         if positive := _negated(code, b):
-            return code.op(difference, a, positive)
+            return code.op("-", a, positive)
     return None
 
 
 def _difference(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None:
-    if y is ZERO:
-        return x
-    if positive := _negated(code, y):
-        return code.op(name.replace("-", "+"), x, positive)
-    if name == "d-":
-        if is_zero(x):
-            return code.op("%negate", y)
-        if positive := _negated(code, x):
-            return code.op("%negate", code.op("d+", positive, y))
-    return None
+    positive = _negated(code, y)
+    return x if y is ZERO else code.op("+", x, positive) if positive else None
 
 
 def _product(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None:
@@ -92,14 +107,8 @@ def _product(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None
             return a
         if b is MINUS_ONE:
             return code.op("%negate", a)
-        if name != "*" and is_zero(b):
-            return ZERO
-        if name == "%scale" and type(b) is Const and math.isfinite(b.value):
-            return code.op("d*", a, b)
         if positive := _negated(code, b):
             return code.op("%negate", code.op(name, a, positive))
-    if name == "%scale" and x is y:
-        return code.op("*", x, x)
     return None
 
 
@@ -111,6 +120,53 @@ def _quotient(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | Non
     if positive := _negated(code, x):
         return code.op("%negate", code.op(name, positive, y))
     return None
+
+
+def _loose_sum(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None:
+    sign = 1.0 if name == "d+" else -1.0
+    if is_zero(x) or is_zero(y):
+        return times(code, sign, y) if is_zero(x) else x
+    (j, a), (k, b) = factored(code, x), factored(code, y)
+    if type(x) is Const or type(y) is Const:
+        return None
+    if a is b and j == sign * k:
+        return times(code, 2 * j, a)
+    if abs(j) == abs(k) != 1 or (j < 0 and sign * k < 0):
+        common = math.copysign(abs(j) if abs(j) == abs(k) else 1.0, j)
+        return times(code, common, code.op("d+", times(code, j / common, a), times(code, sign * k / common, b)))
+    if j < 0:
+        return code.op("d-", times(code, sign * k, b), times(code, -j, a))
+    return code.op("d-" if name == "d+" else "d+", x, times(code, -k, b)) if k < 0 else None
+
+
+def _loose_product(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None:
+    if is_zero(x) or is_zero(y):
+        return ZERO
+    if type(x) is Const or (name == "%scale" and type(y) is Const):
+        variable, known = (y, x) if type(x) is Const else (x, y)
+        if name == "d*" or (type(known) is Const and math.isfinite(known.value)):
+            return code.op("d*", variable, known)
+    (j, a), (k, b) = factored(code, x), factored(code, y)
+    if b is ONE:
+        return None if j == 1 and k > 0 and k != 1 else times(code, j * k, a)
+    if j != 1 or k != 1:
+        return times(code, j * k, code.op(name, a, b))
+    if x is y and (inverse := code.made_by(x, "%reciprocal")) and (square := radicand(code, inverse.args[0])):
+        # The slope of 1/sqrt(s) need not wait for the root.
+        return code.op("%reciprocal", square)
+    return code.op("d*", x, x) if name == "%scale" and x is y else None
+
+
+def _loose_quotient(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None:
+    factor, rest = factored(code, x)
+    if factor != 1:
+        return times(code, factor, code.op(name, rest, y))
+    return _quotient(code, name, x, y) if name == "d/" else None
+
+
+def radicand(code: Emitter, x: Operand) -> Operand | None:
+    root = code.made_by(x, "sqrt") or code.made_by(x, "%length")
+    return root.args[0] if root else None
 
 
 def _power(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None:
@@ -165,14 +221,15 @@ def _to_int(code: Emitter, name: str, x: Operand) -> Operand | None:
 
 _RULES: dict[str, Rule] = {
     "+": _sum,
-    "d+": _sum,
+    "d+": _loose_sum,
     "-": _difference,
-    "d-": _difference,
+    "d-": _loose_sum,
     "*": _product,
-    "d*": _product,
-    "%scale": _product,
+    "d*": _loose_product,
+    "%scale": _loose_product,
     "/": _quotient,
-    "d/": _quotient,
+    "d/": _loose_quotient,
+    "%ratio": _loose_quotient,
     "expt": _power,
     "%negate": lambda code, name, x: _negated(code, x),
     "select": _select,

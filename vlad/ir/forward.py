@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from vlad.ir.builder import Builder
+from vlad.ir.chains import Chains
 from vlad.ir.dependence import bits, chosen, sources, varied_results
 from vlad.ir.nodes import INT, UNUSED, ZEROS, Box, Call, Function, Op, Operand, Unbox, Var, fresh, types_of
 from vlad.ir.rewriter import Rewriter, stub_like
@@ -36,6 +37,7 @@ class _Forward(Rewriter):
     def __init__(self, varied: set[Operand]) -> None:
         super().__init__(Builder())
         self.varied = varied
+        self.chains = Chains(self.code, varied)
         self.tangents: dict[Operand, Operand] = {UNUSED: UNUSED}
 
     def tangent(self, operand: Operand) -> Operand:
@@ -54,6 +56,9 @@ class _Forward(Rewriter):
         super().op(op)
         (out,) = op.outs
         if out not in self.varied:
+            return
+        if link := self.chains.extend(op, lambda operand: self.renamed.get(operand, operand)):
+            self.tangents[out] = link.applied(self.code, self.tangent(link.source))
             return
         args = self.get(op.args)
         if op.name == "select":

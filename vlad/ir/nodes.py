@@ -89,6 +89,7 @@ OPERATIONS: Final[dict[str, Type | None]] = {
     "d-": REAL,
     "d*": REAL,
     "d/": REAL,
+    "square-bound": REAL,  # the greatest real whose square root is at most x, or with y = 1 is below x
     "same": INT,
     "differ": INT,
     "either": INT,

@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from vlad.ir import residuals
 from vlad.ir.builder import Builder
+from vlad.ir.chains import Chains
 from vlad.ir.dependence import bits, chosen, sinks, sources
 from vlad.ir.nodes import (
     FALSE,
@@ -173,14 +174,25 @@ class _Sweep:
 
     def over(self, statements: Sequence[Statement]) -> list[Statement]:
         """Emit the backward code of these statements, and return their forward code."""
+        slopes = Builder()
+        chains = Chains(slopes, self.active)
+        for op in statements:
+            if type(op) is Op:
+                slopes.know(op)
+                if op.outs[0] in self.active:
+                    chains.extend(op, lambda operand: operand)
         forward = []
         for statement in reversed(statements):
             if type(statement) is Loop:
                 statement = self.loop(statement)
+            elif type(statement) is Op and (link := chains.links.get(statement.outs[0])):
+                if change := self.ledger.own.pop(statement.outs[0], None):
+                    term = link.applied(self.code, change.operand, guard=not change.sure)
+                    self.accumulate(link.source, Sensitivity(term, change.sure and not link.hides_unused))
             elif any(changes := self.take(statement.outs)):
                 statement = self.pull_back(statement, changes)
             forward.append(statement)
-        return forward[::-1]
+        return forward[::-1] + slopes.statements
 
     def pull_back(self, statement: Statement, changes: list[Sensitivity | None]) -> Statement:
         match statement:

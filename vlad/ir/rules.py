@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from vlad.ir.nodes import INT, REAL, REF, ZEROS, Op, Operand, constant
-from vlad.primitives.scalar import SCALARS, Term, partial_terms
+from vlad.primitives.scalar import SCALARS, Scalar, Term, partial_terms
 
 if TYPE_CHECKING:
     from vlad.ir.builder import Builder
@@ -33,6 +33,10 @@ def differentiable_arguments(op: Op) -> list[Operand]:
     return [] if op.outs[0].type == INT else [op.args[index] for index in DIFFERENTIABLE.get(op.name, ())]
 
 
+def row_of(name: str) -> Scalar | None:
+    return SCALARS.get(_ROW_OF.get(name, name))
+
+
 def along(
     code: Builder, name: str, args: list[Operand], result: Operand, index: int, change: Operand, guard: bool = False
 ) -> Operand:
@@ -40,12 +44,12 @@ def along(
     if name == "select":
         zero = ZEROS[change.type]
         return code.op("select", args[0], change, zero) if index == 1 else code.op("select", args[0], zero, change)
-    name = _ROW_OF.get(name, name)
-    if name not in SCALARS:
+    row = row_of(name)
+    if row is None:
         return change
     names = {"x": args[0], "y": args[-1], "r": result}
-    partial = _emit(code, partial_terms(name)[index], names)
-    return code.op("%scale" if guard or SCALARS[name].guarded else "d*", partial, change)
+    partial = _emit(code, partial_terms(row.name)[index], names)
+    return code.op("%scale" if guard or row.guarded else "d*", partial, change)
 
 
 def add(code: Builder, a: Operand, b: Operand) -> Operand:

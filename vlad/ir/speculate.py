@@ -17,14 +17,17 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from vlad.ir.builder import Builder
+from vlad.ir.folding import radicand
 from vlad.ir.nodes import (
     Block,
+    Box,
     Call,
     Function,
     If,
     Op,
     Operand,
     Statement,
+    Unbox,
     Var,
     blocks_of,
     free_variables,
@@ -54,7 +57,7 @@ class _Speculator:
 
     def block(self, block: Block) -> None:
         statements: list[Statement] = []
-        for is_run, group in groupby(block.statements, lambda statement: type(statement) is Op):
+        for is_run, group in groupby(_reads_first(block.statements), lambda statement: type(statement) is Op):
             statements += self.run([op for op in group if type(op) is Op]) if is_run else group
         for statement in block.statements:
             for inner in blocks_of(statement):
@@ -76,10 +79,12 @@ class _Speculator:
         code = Builder()
         fast: dict[Operand, Operand] = {}
         for op in ops:
+            if op.outs[0] not in hasty:
+                code.know(op)
+                code.append(op)
+        for op in ops:
             if op.outs[0] in hasty:
                 fast[op.outs[0]] = _unguarded(code, op.name, [fast.get(arg, arg) for arg in op.args])
-            else:
-                code.adopt(op)
         watched = _watched(ops)
         total = _balanced_sum(code, list({fast[variable]: None for variable in watched}))
         difference = code.op("-", total, total)
@@ -103,12 +108,42 @@ class _Speculator:
         return Function(f"{self.function.name}.careful", parameters, types_of(results), cold=True).finish(body)
 
 
+def _reads_first(statements: Sequence[Statement]) -> list[Statement]:
+    """Records are read before the arithmetic and made after it, where that is possible, so that runs are long."""
+    ordered: list[Statement] = []
+    ops: list[Statement] = []
+    boxes: list[Statement] = []
+    pending: set[Operand] = set()
+    boxed: set[Operand] = set()
+    for statement in statements:
+        if type(statement) is Unbox and pending.isdisjoint(statement.args):
+            ordered.append(statement)
+        elif type(statement) is Box:
+            boxes.append(statement)
+            boxed.update(statement.outs)
+            pending.update(statement.outs)
+        elif type(statement) is Op and boxed.isdisjoint(statement.args):
+            ops.append(statement)
+            pending.update(statement.outs)
+        else:
+            ordered += [*ops, *boxes, statement]
+            ops, boxes, pending, boxed = [], [], set(), set()
+    return [*ordered, *ops, *boxes]
+
+
 def _unguarded(code: Builder, name: str, args: list[Operand]) -> Operand:
-    if name == "%scale":
-        return code.op("*", *args)
     if name in ("%ratio", "d/"):
-        return code.op("*", args[0], code.op("%reciprocal", args[1]))
-    return code.op(name, *args)
+        return code.op("d*", args[0], _reciprocal(code, args[1]))
+    return code.op("d*" if name == "%scale" else name, *args)
+
+
+def _reciprocal(code: Builder, x: Operand) -> Operand:
+    """That of a root comes without dividing, if that of its square is at hand."""
+    square = radicand(code, x)
+    inverse_square = code.recall(("%reciprocal", square))
+    if inverse_square and not code.recall(("%reciprocal", x)):
+        return code.op("d*", x, inverse_square)
+    return code.op("%reciprocal", x)
 
 
 def _watched(ops: Sequence[Op]) -> list[Operand]:

@@ -15,6 +15,7 @@ from vlad.flow.shapes import Boxed, Shape, Single, Union
 from vlad.flow.specialiser import Analysed, specialise
 from vlad.ir.checker import check
 from vlad.ir.effort import plan_effort
+from vlad.ir.loops import tighten_loops
 from vlad.ir.nodes import Const, Function
 from vlad.ir.optimise import optimise
 from vlad.ir.records import Pool
@@ -27,7 +28,7 @@ from vlad.syntax.core import Expr
 
 Result = TypeVar("Result")
 
-_PASSES = (optimise, plan_effort, speculate)
+_PASSES = (optimise, plan_effort, tighten_loops, speculate)
 _NAMED_BY_PAYLOAD = (Family.DISCRETE, Family.CLOSURE, Family.PRIMITIVE)
 
 

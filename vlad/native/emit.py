@@ -13,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, assert_never
 
+from vlad.ir.folding import is_power_of_two
 from vlad.ir.nodes import (
     REAL,
     REF,
@@ -53,8 +54,10 @@ _RARELY = ", !prof !0"
 _LOWERINGS = {
     **{name: row.lowering for name, row in SCALARS.items()},
     **{name: f"{{r}}.t = fcmp {row.predicate} double {{x}}, {{y}}" for name, row in TESTS.items()},
-    "d+": SCALARS["+"].lowering,
-    "d-": SCALARS["-"].lowering,
+    # These fuse only with a product by a power of two, which is exact, so no bit changes.
+    "d+": "{r} = fadd contract double {x}, {y}",
+    "d-": "{r} = fsub contract double {x}, {y}",
+    "square-bound": "@vlad.square_bound",
     "d*": SCALARS["*"].lowering,
     "d/": SCALARS["/"].lowering,
     "same": "{r}.t = icmp eq i64 {x}, {y}",
@@ -347,6 +350,8 @@ class _FunctionWriter:
         result = self.name(out)
         if name == "select":
             self.add(f"{result} = select i1 {self.flag(op.args[0])}, {', '.join(self.typed(op.args[1:]))}")
+        elif name == "d*" and is_power_of_two(op.args[1]):
+            self.add(f"{result} = fmul contract double {self.name(op.args[0])}, {self.name(op.args[1])}")
         elif name == "conforms":
             self.add(f"{result} = call i64 @vlad.conforms(ptr %context, ptr %heap, {', '.join(self.typed(op.args))})")
             self.check_heap()
@@ -399,7 +404,8 @@ class _FunctionWriter:
 
     def branch(self, branch: If) -> None:
         label = self.unique("if")
-        self.add(f"br i1 {self.flag(branch.args[0])}, label %{label}.yes, label %{label}.no")
+        rare = any(type(statement) is Call and statement.function.cold for statement in branch.yes.statements)
+        self.add(f"br i1 {self.flag(branch.args[0])}, label %{label}.yes, label %{label}.no{_RARELY * rare}")
         arrivals = []
         for arm, suffix in (branch.yes, "yes"), (branch.no, "no"):
             self.start(f"{label}.{suffix}")
