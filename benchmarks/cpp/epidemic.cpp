@@ -1,126 +1,94 @@
 // epidemic, with its derivatives worked out by hand.
 //
-// The state is y = (S, I, B, C) and the rates per step are k. A step moves the flows k₀SI, k₁I, k₂B and k₃C,
-// each from one compartment to the next. Let λ be the sensitivity of the state after a step, and
-// δ = (λ₁ − λ₀, λ₂ − λ₁, λ₃ − λ₂, −λ₃) that of the flows. Going back over the step,
+// The state is y = (S, I, B, C), and the rates per step are k = exp(x)/steps. A step moves the flows
+// f = (k₀SI, k₁I, k₂B, k₃C), each from one compartment to the next.
 //
-//     k̄ += (δ₀SI, δ₁I, δ₂B, δ₃C)    and    λ += (k₀δ₀I, k₀δ₀S + k₁δ₁, k₂δ₂, k₃δ₃).
+// There are four unknowns, so the gradient of each quantity (written with a prime) fits in one SIMD register and
+// is carried forward beside it. With eⱼ a unit vector, and a dot for the tangent in the direction v,
 //
-// Each day's count adds N (N·B − count) to λ₂, and likewise for C. As k = exp(x)/steps, the gradient is k k̄.
+//     fⱼ′ = kⱼyⱼ′ + fⱼeⱼ,        ḟⱼ = kⱼẏⱼ + fⱼvⱼ,        ḟⱼ′ = kⱼẏⱼ′ + k̇ⱼyⱼ′ + ḟⱼeⱼ    for j > 0;
+//     f₀′ = aS′ + bI′ + f₀e₀,    ḟ₀ = aṠ + bİ + f₀v₀,    ḟ₀′ = aṠ′ + bİ′ + ȧS′ + ḃI′ + ḟ₀e₀,
 //
-// A Hessian is symmetric, so its product with v is the tangent of all this in the direction k̇ = k v. That is
-// the second-order adjoint method: one sweep forward and one back, with the product rule in every product.
+// where a = k₀I and b = k₀S. A day with the miss m = N·B − count adds N m B′ to the gradient and
+// N (m Ḃ′ + N Ḃ B′) to the Hessian times v, and likewise for C.
 //
-// What this skips: the misfit itself, and two of the four sweeps of reverse over reverse. Only the state is
-// saved, in a buffer that is allocated once. In a product, the four compartments share each instruction.
+// What this skips: the misfit itself, and every backward sweep, so nothing is saved.
 #include <vector>
 
 #include "newton.hpp"
 
-// One SIMD lane for each compartment, or for the flow out of it.
+// One SIMD lane for each unknown. A quantity that is no gradient is the same in all four.
 using Lanes = double __attribute__((vector_size(4 * sizeof(double))));
 
-static Lanes to_lanes(const Rates& r) { return Lanes{r[0], r[1], r[2], r[3]}; }
-static Rates to_rates(Lanes l) { return {l[0], l[1], l[2], l[3]}; }
+constexpr Lanes E0{1, 0, 0, 0}, E1{0, 1, 0, 0}, E2{0, 0, 1, 0}, E3{0, 0, 0, 1};
 
-// The sensitivity of each flow, from those of the compartments that it joins.
-static Lanes across_flows(Lanes l) { return Lanes{l[1], l[2], l[3], 0} - l; }
+struct State {
+    Lanes s{}, i{}, b{}, c{};
 
-class Outbreak {
-public:
-    Outbreak() : pupils(read_real()), counts(read_real()) {
-        for (Vector<2>& count : counts) count = read_vector<2>();
-        steps_a_day = read_real();
-        saved.resize(2 * (counts.size() * steps_a_day + 1));
+    // Each step waits for the last, and f₀ comes latest, so it is added last.
+    void move(Lanes f0, Lanes f1, Lanes f2, Lanes f3) {
+        s -= f0;
+        i = (i - f1) + f0;
+        b = (b + f1) - f2;
+        c = (c + f2) - f3;
     }
+};
 
-    Rates gradient(const Rates& x) {
-        const Lanes k = rates_per_step(x);
-        Lanes* y = saved.data();
-        double s = 1 - 1 / pupils, i = 1 / pupils, b = 0, c = 0;
-        for (long left = counts.size() * steps_a_day; left > 0; --left) {
-            *y++ = Lanes{s, i, b, c};
-            const double infected = k[0] * s * i, sickened = k[1] * i, risen = k[2] * b;
-            s -= infected;
-            i = (i - sickened) + infected;
-            b += sickened - risen;
-            c += risen - k[3] * c;
-        }
-        *y = Lanes{s, i, b, c};
+static Lanes in_all_lanes(double k) { return Lanes{k, k, k, k}; }
 
-        Lanes k_bar{};
-        double l0 = 0, l1 = 0, l2 = 0, l3 = 0;
-        for (auto count = counts.rbegin(); count != counts.rend(); ++count) {
-            l2 += pupils * (pupils * (*y)[2] - (*count)[0]);
-            l3 += pupils * (pupils * (*y)[3] - (*count)[1]);
-            for (long left = steps_a_day; left > 0; --left) {
-                const Lanes at = *--y;
-                const double d0 = l1 - l0, d1 = l2 - l1, d2 = l3 - l2, d3 = -l3;
-                k_bar += Lanes{d0 * at[1], d1, d2, d3} * at;
-                l0 += d0 * (k[0] * at[1]);
-                l1 += d0 * (k[0] * at[0]) + d1 * k[1];
-                l2 += d2 * k[2];
-                l3 += d3 * k[3];
-            }
-        }
-        return to_rates(k * k_bar);
-    }
-
-    Rates hessian_times(const Rates& x, const Rates& v) {
-        const Lanes k = rates_per_step(x), k_dot = k * to_lanes(v);
-        Lanes* top = saved.data();
-        Lanes y{1 - 1 / pupils, 1 / pupils, 0, 0}, y_dot{};
-        for (long left = counts.size() * steps_a_day; left > 0; --left) {
-            *top++ = y;
-            *top++ = y_dot;
-            const Lanes partner{y[1], 1, 1, 1}, partner_dot{y_dot[1], 0, 0, 0};
-            const Lanes ky = k * y, flow = ky * partner;
-            const Lanes flow_dot = k * y_dot * partner + (k_dot * y * partner + ky * partner_dot);
-            y = (y - flow) + Lanes{0, flow[0], flow[1], flow[2]};
-            y_dot = (y_dot - flow_dot) + Lanes{0, flow_dot[0], flow_dot[1], flow_dot[2]};
-        }
-
-        Lanes l{}, l_dot{}, k_bar{}, k_bar_dot{};
-        for (auto count = counts.rbegin(); count != counts.rend(); ++count) {
-            const Lanes observed{0, 0, pupils, pupils};
-            l += observed * (pupils * y - Lanes{0, 0, (*count)[0], (*count)[1]});
-            l_dot += observed * (pupils * y_dot);
-            for (long left = steps_a_day; left > 0; --left) {
-                y_dot = *--top;
-                y = *--top;
-                const Lanes d = across_flows(l), d_dot = across_flows(l_dot);
-                const Lanes partner{y[1], 1, 1, 1}, partner_dot{y_dot[1], 0, 0, 0};
-                const Lanes source = y * partner, source_dot = y_dot * partner + y * partner_dot;
-                k_bar += d * source;
-                k_bar_dot += d_dot * source + d * source_dot;
-                const Lanes own = k * partner, own_dot = k_dot * partner + k * partner_dot;
-                const double cross = k[0] * y[0], cross_dot = k_dot[0] * y[0] + k[0] * y_dot[0];
-                l += d * own + Lanes{0, d[0] * cross, 0, 0};
-                l_dot += (d_dot * own + d * own_dot) + Lanes{0, d_dot[0] * cross + d[0] * cross_dot, 0, 0};
-            }
-        }
-        return to_rates(k_dot * k_bar + k * k_bar_dot);
-    }
-
-private:
-    Lanes rates_per_step(const Rates& x) const {
-        return Lanes{std::exp(x[0]), std::exp(x[1]), std::exp(x[2]), std::exp(x[3])} / double(steps_a_day);
-    }
-
+struct Outbreak {
     double pupils;
     std::vector<Vector<2>> counts;
     long steps_a_day;
-    std::vector<Lanes> saved;
+
+    // The gradient, or the Hessian times v.
+    template <bool second_order>
+    Rates sweep(const Rates& x, const Rates& v = {}) const {
+        Rates k, k_dot;
+        for (int j = 0; j < 4; ++j) {
+            k[j] = std::exp(x[j]) / steps_a_day;
+            k_dot[j] = k[j] * v[j];
+        }
+        State y{in_all_lanes(1 - 1 / pupils), in_all_lanes(1 / pupils)}, prime, dot, dot_prime;
+        Lanes total{};
+        for (const auto& [in_bed, convalescent] : counts) {
+            for (long left = steps_a_day; left > 0; --left) {
+                const Lanes a = k[0] * y.i, b = k[0] * y.s;
+                const Lanes f0 = b * y.i, f1 = k[1] * y.i, f2 = k[2] * y.b, f3 = k[3] * y.c;
+                if constexpr (second_order) {
+                    const Lanes a_dot = k_dot[0] * y.i + k[0] * dot.i, b_dot = k_dot[0] * y.s + k[0] * dot.s;
+                    const Lanes d0 = (f0 * v[0] + a * dot.s) + b * dot.i, d1 = k[1] * dot.i + f1 * v[1];
+                    const Lanes d2 = k[2] * dot.b + f2 * v[2], d3 = k[3] * dot.c + f3 * v[3];
+                    dot_prime.move((a_dot * prime.s + b_dot * prime.i + d0 * E0) + (a * dot_prime.s + b * dot_prime.i),
+                                   (k_dot[1] * prime.i + d1 * E1) + k[1] * dot_prime.i,
+                                   (k_dot[2] * prime.b + d2 * E2) + k[2] * dot_prime.b,
+                                   (k_dot[3] * prime.c + d3 * E3) + k[3] * dot_prime.c);
+                    dot.move(d0, d1, d2, d3);
+                }
+                prime.move((f0 * E0 + a * prime.s) + b * prime.i, k[1] * prime.i + f1 * E1, k[2] * prime.b + f2 * E2,
+                           k[3] * prime.c + f3 * E3);
+                y.move(f0, f1, f2, f3);
+            }
+            const Lanes b_miss = pupils * y.b - in_bed, c_miss = pupils * y.c - convalescent;
+            total += second_order
+                         ? b_miss * dot_prime.b + c_miss * dot_prime.c + pupils * (dot.b * prime.b + dot.c * prime.c)
+                         : b_miss * prime.b + c_miss * prime.c;
+        }
+        total *= pupils;
+        return {total[0], total[1], total[2], total[3]};
+    }
 };
 
 int main() {
     const long count = read_real();
     const Rates start = read_vector<4>();
-    Outbreak outbreak;
+    Outbreak outbreak{read_real(), std::vector<Vector<2>>(read_real()), 0};
+    for (Vector<2>& day : outbreak.counts) day = read_vector<2>();
+    outbreak.steps_a_day = read_real();
     const long newton_steps = read_real();
     time_solves(count, start, [&](const Rates& nudged) {
-        return fit_rates([&](const Rates& x) { return outbreak.gradient(x); },
-                         [&](const Rates& x, const Rates& v) { return outbreak.hessian_times(x, v); }, nudged,
+        return fit_rates([&](const Rates& x) { return outbreak.sweep<false>(x); },
+                         [&](const Rates& x, const Rates& v) { return outbreak.sweep<true>(x, v); }, nudged,
                          newton_steps);
     });
 }

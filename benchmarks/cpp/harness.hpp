@@ -1,4 +1,4 @@
-// What the hand-derived programs share: reading the input, and timing the solves.
+// What the C++ programs share: reading the input, and timing the solves.
 // The input is that of the VLAD program of the same name in ../programs.
 #pragma once
 

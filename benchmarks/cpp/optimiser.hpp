@@ -4,9 +4,9 @@
 
 #include "harness.hpp"
 
-template <std::size_t N>
-double magnitude_squared(const Vector<N>& v) {
-    double total = v[0] * v[0];
+template <class Real, std::size_t N>
+Real magnitude_squared(const std::array<Real, N>& v) {
+    Real total = v[0] * v[0];
     for (std::size_t i = 1; i < N; ++i) total += v[i] * v[i];
     return total;
 }
@@ -14,11 +14,11 @@ double magnitude_squared(const Vector<N>& v) {
 struct Optimiser {
     double first_step, tolerance;
 
-    template <std::size_t N, class Value, class Gradient>
-    Vector<N> argmin(Value f, Gradient gradient, Vector<N> x) const {
+    template <class Real, std::size_t N, class Value, class Gradient>
+    std::array<Real, N> argmin(Value f, Gradient gradient, std::array<Real, N> x) const {
         const double tolerance_squared = tolerance * tolerance;
-        double fx = f(x);
-        Vector<N> slope = gradient(x);
+        Real fx = f(x);
+        std::array<Real, N> slope = gradient(x);
         double step = first_step;
         int streak = 0;
         while (magnitude_squared(slope) > tolerance_squared) {
@@ -26,13 +26,13 @@ struct Optimiser {
                 step *= 2;
                 streak = 0;
             }
-            Vector<N> next, move;
+            std::array<Real, N> next, move;
             for (std::size_t i = 0; i < N; ++i) {
                 next[i] = x[i] - step * slope[i];
                 move[i] = x[i] - next[i];
             }
             if (magnitude_squared(move) <= tolerance_squared) break;
-            const double f_next = f(next);
+            const Real f_next = f(next);
             if (f_next < fx) {
                 x = next;
                 fx = f_next;

@@ -3,77 +3,70 @@
 // The estimates are the amplitude A, the phase φ, the frequency ω and the offset d. With s = sin φ, c = cos φ
 // and the error e = As + d − voltage, the inner gradient is g = (es, eAc, e) for (A, φ, d).
 //
-// Bars are the sensitivities of the estimates after a sample, and μ the gains. Then ḡ₀ = −μ₀Ā,
-// ḡ₁ = −μ₁φ̄ − μ₂ω̄, ḡ₂ = −μ₃d̄ and ē = ḡ₀s + ḡ₁Ac + ḡ₂. With m the miss of the fundamental, ȳ = ē + 2m, and
+// There are four gains μ, so the gradient of each quantity with respect to log μ (written with a prime) fits in
+// one SIMD register and is carried forward beside it:
 //
-//     Ā += ȳs + ḡ₁ec,    φ̄ += ȳAc + ḡ₀ec − ḡ₁eAs,    ω̄ += φ̄,    d̄ += ē.
+//     (As)′ = sA′ + Acφ′,    e′ = (As)′ + d′,    g′ = (se′ + ecφ′, Ace′ + ecA′ − eAsφ′, e′).
 //
-// A gain's sensitivity is minus the sum of its estimate's bar times its part of g. The objective is the
-// logarithm of Σm²/samples and the unknowns are log μ, so the hypergradient is μ μ̄ / Σm².
+// A move μⱼg has the gradient μⱼg′, plus μⱼg itself in lane j. With m the miss of the fundamental, the objective
+// is the logarithm of Σm²/samples, and the hypergradient is 2 Σ m (As)′ / Σm².
 //
-// What this skips: the objective itself. A sample costs one call of sincos, and the backward sweep none. Five
-// reals are saved for each sample, in a buffer that is allocated once.
+// What this skips: the objective itself, and the backward sweep, so nothing is saved. A sample costs one call of
+// sincos, and the gradients are worked out while the next call waits for its argument.
 #include <cmath>
-#include <vector>
 
 #include "descent.hpp"
 
 using Gains = Vector<4>;
 
-struct Saved {
-    double amplitude, s, c, error, miss;
-};
+// One SIMD lane for each gain.
+using Lanes = double __attribute__((vector_size(4 * sizeof(double))));
 
 struct Loop {
     Vector<4> guess;
     double mains_frequency, harmonic, bias;
-    std::vector<Saved> samples;
+    long samples;
 
-    Gains hypergradient(const Gains& log_gains) {
+    Gains hypergradient(const Gains& log_gains) const {
         Gains mu;
-        for (int i = 0; i < 4; ++i) mu[i] = std::exp(log_gains[i]);
+        Lanes mu_prime[4]{};
+        for (int j = 0; j < 4; ++j) mu_prime[j][j] = mu[j] = std::exp(log_gains[j]);
         const double turn_c = std::cos(mains_frequency), turn_s = std::sin(mains_frequency);
         auto [amplitude, phase, frequency, offset] = guess;
         double x = 1, wave = 0, total = 0;
-        for (Saved& saved : samples) {
+        Lanes amplitude_prime{}, phase_prime{}, frequency_prime{}, offset_prime{}, slope{};
+        for (long left = samples; left > 0; --left) {
             const double voltage = wave + harmonic * wave * (3 - 4 * wave * wave) + bias;
-            const double s = std::sin(phase), c = std::cos(phase);
-            const double error = amplitude * s + (offset - voltage), miss = amplitude * s - wave;
-            saved = {amplitude, s, c, error, miss};
+            const double s = std::sin(phase), c = std::cos(phase), as = amplitude * s, ac = amplitude * c;
+            const double e = as + (offset - voltage), miss = as - wave, g0 = e * s, g1 = e * ac;
+            phase = (phase + frequency) - e * (mu[1] * amplitude * c);
+            amplitude -= mu[0] * g0;
+            frequency -= mu[2] * g1;
+            offset -= mu[3] * e;
             total += miss * miss;
-            phase = (phase + frequency) - error * (mu[1] * amplitude * c);
-            frequency -= error * (mu[2] * amplitude * c);
-            amplitude -= error * (mu[0] * s);
-            offset -= error * mu[3];
+
+            const Lanes as_prime = s * amplitude_prime + ac * phase_prime, e_prime = as_prime + offset_prime;
+            const Lanes g0_prime = s * e_prime + (e * c) * phase_prime;
+            const Lanes g1_prime = ac * e_prime + ((e * c) * amplitude_prime - (e * as) * phase_prime);
+            phase_prime += frequency_prime - (mu[1] * g1_prime + g1 * mu_prime[1]);
+            amplitude_prime -= mu[0] * g0_prime + g0 * mu_prime[0];
+            frequency_prime -= mu[2] * g1_prime + g1 * mu_prime[2];
+            offset_prime -= mu[3] * e_prime + e * mu_prime[3];
+            slope += miss * as_prime;
+
             const double next_x = turn_c * x - turn_s * wave;
             wave = turn_s * x + turn_c * wave;
             x = next_x;
         }
-
-        double amplitude_bar = 0, phase_bar = 0, frequency_bar = 0, offset_bar = 0;
-        Gains slope{};
-        for (auto at = samples.rbegin(); at != samples.rend(); ++at) {
-            const auto [a, s, c, e, miss] = *at;
-            slope[0] -= amplitude_bar * (e * s);
-            slope[1] -= phase_bar * (e * (a * c));
-            slope[2] -= frequency_bar * (e * (a * c));
-            slope[3] -= offset_bar * e;
-            const double g0 = -mu[0] * amplitude_bar, g1 = -mu[1] * phase_bar - mu[2] * frequency_bar;
-            const double e_bar = (g0 * s - mu[3] * offset_bar) + g1 * (a * c), y_bar = e_bar + 2 * miss;
-            frequency_bar += phase_bar;
-            amplitude_bar = (amplitude_bar + g1 * (e * c)) + y_bar * s;
-            phase_bar = (phase_bar + (g0 * (e * c) - g1 * (e * a * s))) + y_bar * (a * c);
-            offset_bar += e_bar;
-        }
-        for (int i = 0; i < 4; ++i) slope[i] *= mu[i] / total;
-        return slope;
+        slope *= 2 / total;
+        return {slope[0], slope[1], slope[2], slope[3]};
     }
 };
 
 int main() {
     const long count = read_real();
     const Gains start = read_vector<4>();
-    Loop loop{read_vector<4>(), read_real(), read_real(), read_real(), std::vector<Saved>(read_real())};
+    const Loop loop{read_vector<4>(), read_real(), read_real(), read_real(), long(read_real())};
     const double rate = read_real();
     const long steps = read_real();
     time_solves(count, start, [&](const Gains& nudged) {
