@@ -1,0 +1,118 @@
+"""The benchmarks that come with vlad: what each reads, and its answer.
+
+No answer comes from vlad. Those of the reference programs are Siskind and Pearlmutter's; those of epidemic,
+phase-lock and the abridged backprop were computed by the programs in benchmarks/jax.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from vlad.bench.workloads import Abridgement, Benchmark, Problem
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# Inside the package in a wheel, and beside it in a checkout.
+SOURCES = _PACKAGE / "benchmarks" if (_PACKAGE / "benchmarks").is_dir() else _PACKAGE.parent / "benchmarks"
+
+PARTICLE = Problem(
+    "particle",
+    inputs={
+        "start": (0,),
+        "charges": (10, 10, 10, 0),
+        "position": (0, 8),
+        "velocity": (0.75, 0),
+        "time step": (0.1,),
+        "first step": (1e-5,),
+        "tolerance": (1e-5,),
+    },
+    answer=(0.2071918746486116,),
+)
+
+SADDLE = Problem(
+    "saddle",
+    inputs={"start": (1, 1), "first step": (1e-5,), "tolerance": (1e-5,)},
+    answer=(8.246324826140356e-06,) * 4,
+)
+
+BACKPROP = Problem(
+    "backprop",
+    inputs={
+        "hidden units": (0, -0.284227, 1.16054, 0, 0.617194, 1.30467),
+        "output unit": (0, -0.084395, 0.648461),
+        "samples": (0, 0, 0, 0, 1, 1, 1, 0, 1, 1, 1, 0),
+        "rate": (0.3,),
+        "steps": (1_000_000,),
+    },
+    answer=(0.250010564024323811,),
+    abridgement=Abridgement("steps", 10_000, answer=(0.25137078713339667,)),
+)
+
+PROBABILISTIC = Problem(
+    "probabilistic",
+    inputs={"start": (0.5, 0.5), "rate": (0.1,), "steps": (1000,)},
+    answer=(0.2500000000000016, 0.33333333349839966),
+)
+
+EPIDEMIC = Problem(
+    "epidemic",
+    inputs={
+        "start": (2.2, 0.9, 0.4, 0.6),
+        "pupils": (763,),
+        "days": (14,),
+        "first week's counts": (3, 0, 8, 0, 26, 0, 76, 0, 225, 9, 298, 17, 258, 105),
+        "second week's counts": (233, 162, 189, 176, 128, 166, 68, 150, 29, 85, 14, 47, 4, 20),
+        "steps a day": (200,),
+        "Newton steps": (5,),
+    },
+    answer=(2.4321756488297197, 1.0557092864653215, 0.38802346625075407, 0.5364960470458875, 0.006410997542818164),
+)
+
+PHASE_LOCK = Problem(
+    "phase-lock",
+    inputs={
+        "start": (0.01, 0.02, 1e-4, 0.002),
+        "guess": (0.8, 0.5, 0.0314, 0),
+        "mains": (0.032, 0.08, 0.05),
+        "samples": (5000,),
+        "rate": (0.5,),
+        "steps": (20,),
+    },
+    answer=(0.020047265388841638, 0.045157716714401615, 9.665112358858078e-05, 0.0021434532195091656),
+    sensitivity=1e4,
+)
+
+_SINGLE = ("F", "R")
+_NESTED = ("FF", "FR", "RF", "RR")
+
+_FAMILIES = (
+    ("particle", PARTICLE, _NESTED, "steer a charged particle, whose force is a gradient"),
+    ("saddle", SADDLE, _NESTED, "an optimiser through another optimiser"),
+    ("backprop", BACKPROP, _SINGLE, "train a small neural network for a million steps"),
+    ("probabilistic-lambda-calculus", PROBABILISTIC, _SINGLE, "fit a model through its interpreter"),
+    ("probabilistic-prolog", PROBABILISTIC, _SINGLE, "fit a logic program through its interpreter"),
+    ("epidemic", EPIDEMIC, ("RR",), "Newton's method, on Hessian-vector products of a simulation"),
+    ("phase-lock", PHASE_LOCK, ("RR",), "tune a phase-locked loop by a hypergradient"),
+)
+
+# A peer, the start of the names of the benchmarks that the note is about, and the note.
+_NOTES = (
+    ("cpp", "saddle", "an outer gradient runs no inner search, as its result is known to have slope 0"),
+    ("cpp", "probabilistic", "a closed form, with no interpreter"),
+    ("cpp", ("particle", "epidemic", "phase-lock"), "carries slopes forward in SIMD lanes, and saves nothing"),
+    ("cppad", "epidemic", "a Hessian-vector product is Forward(1), then Reverse(2), on one tape"),
+    ("jax", "particle-R", "reverse mode cannot pass a while_loop, so gradients use a masked scan of 360 steps"),
+    ("jax", "saddle-R", "reverse mode cannot pass a while_loop, so gradients use a masked scan of 160 steps"),
+    ("evaluator", "backprop", "timed on 10,000 of the 1,000,000 steps, and multiplied by 100"),
+)
+
+
+def _benchmark(name: str, problem: Problem, mode: str, summary: str) -> Benchmark:
+    notes = {peer: note for peer, start, note in _NOTES if name.startswith(start)}
+    return Benchmark(name, SOURCES / "programs" / f"{name}.vlad", problem, mode, summary, notes)
+
+
+BENCHMARKS: dict[str, Benchmark] = {
+    f"{family}-{mode}": _benchmark(f"{family}-{mode}", problem, mode, summary)
+    for family, problem, modes, summary in _FAMILIES
+    for mode in modes
+}

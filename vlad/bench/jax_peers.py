@@ -1,0 +1,54 @@
+"""The peers in JAX. Only their own processes import it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable
+from importlib import metadata
+
+from vlad.bench.contestant import Contestant, NotInstalled, Run, checked_times, peer_source
+from vlad.bench.processes import execute
+from vlad.bench.workloads import Benchmark
+
+# XLA sizes its thread pools by NPROC.
+_ONE_COLD_THREAD = {
+    "JAX_PLATFORMS": "cpu",
+    "JAX_ENABLE_COMPILATION_CACHE": "false",
+    "NPROC": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+class StockJax(Contestant):
+    name = "jax-stock"
+    title = "JAX stock"
+    method = "as JAX, but with XLA's own threshold for compiling a loop whole"
+    xla_flags = "--xla_cpu_multi_thread_eigen=false"
+
+    def version(self) -> str:
+        try:
+            return f"jax {metadata.version('jax')}, jaxlib {metadata.version('jaxlib')}"
+        except metadata.PackageNotFoundError:
+            raise NotInstalled("pip install jax") from None
+
+    def program(self, benchmark: Benchmark) -> Hashable | None:
+        source = peer_source(benchmark, "jax", ".py")
+        return source and (source, benchmark.mode)
+
+    def run(self, benchmark: Benchmark, count: int) -> Run:
+        source = peer_source(benchmark, "jax", ".py")
+        assert source is not None
+        variables = _ONE_COLD_THREAD | {"XLA_FLAGS": self.xla_flags, "PYTHONSAFEPATH": ""}
+        command = [sys.executable, "-B", str(source), benchmark.mode]
+        output = execute(command, self.timeout_s, benchmark.workload.standard_input(count), variables)
+        run_s, compile_s = checked_times(benchmark, output.printed, count, expected=2)
+        return Run(count, run_s, compile_s)
+
+
+class Jax(StockJax):
+    name = "jax"
+    title = "JAX"
+    method = "jit in float64, with xla_cpu_small_while_loop_byte_threshold raised so that loops compile whole"
+    # Above the threshold XLA dispatches each operation of a loop's body apart, which costs far more than the
+    # arithmetic of these programs.
+    xla_flags = StockJax.xla_flags + " --xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000"

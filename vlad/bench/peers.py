@@ -1,0 +1,14 @@
+"""The peers, by the names that --peers takes."""
+
+from __future__ import annotations
+
+from vlad.bench.contestant import Contestant
+from vlad.bench.cpp_peers import CppAD, DualNumbers, HandDerived
+from vlad.bench.jax_peers import Jax, StockJax
+from vlad.bench.vlad_engines import Evaluator
+
+PEERS: dict[str, type[Contestant]] = {
+    peer.name: peer for peer in (HandDerived, DualNumbers, CppAD, Jax, StockJax, Evaluator)
+}
+
+DEFAULT_PEERS = tuple(name for name in PEERS if name != StockJax.name)

@@ -1,0 +1,73 @@
+"""Runs a command under a time limit, and turns each way that it can go wrong into a Failure."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+_LINES_SHOWN = 8
+
+
+class Failure(Exception):
+    """A program failed or gave a wrong answer, so it has no time."""
+
+
+class TimedOut(Failure):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    printed: str
+    errors: str
+
+
+def execute(
+    command: Sequence[str | Path],
+    timeout_s: float,
+    standard_input: str = "",
+    variables: Mapping[str, str] | None = None,
+) -> Output:
+    try:
+        # In a session of its own, so that a compiler's children can be ended with it.
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **(variables or {})},
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise Failure(f"cannot run {command[0]}: {error.strerror}") from None
+    with process:
+        try:
+            printed, errors = process.communicate(standard_input, timeout_s)
+        except subprocess.TimeoutExpired:
+            raise TimedOut(f"stopped after {timeout_s:g} s; --timeout allows more") from None
+        finally:
+            if process.returncode is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+    if (status := process.returncode) != 0:
+        ending = f"ended with status {status}" if status > 0 else f"was ended by signal {-status}"
+        said = [line for line in (errors or printed).splitlines() if not line.startswith('{"compile_s"')]
+        raise Failure("\n".join([ending, *said[-_LINES_SHOWN:]]))
+    return Output(printed, errors)
+
+
+def execute_vlad(words: Sequence[str | Path], timeout_s: float, standard_input: str = "") -> Output:
+    """Runs this very copy of vlad on one thread, whatever the working folder holds."""
+    home = str(Path(__file__).resolve().parents[2])
+    search_path = os.pathsep.join(filter(None, [home, os.environ.get("PYTHONPATH")]))
+    variables = {"PYTHONPATH": search_path, "VLAD_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return execute([sys.executable, "-P", "-m", "vlad", *words], timeout_s, standard_input, variables)
