@@ -11,6 +11,8 @@ _LINE_WIDTH = 120
 _CALL_WIDTH = 60
 _MESSAGE_WIDTH = 2000
 _MOST_CALLS = 20
+# An engine keeps only the innermost thousands of calls, so a large count would be untrue.
+_MANY = 1000
 
 
 def render(error: VladError) -> str:
@@ -58,5 +60,5 @@ def _calls(spans: list[Span]) -> list[str]:
 
 def _call(span: Span, count: int) -> str:
     text = _printable(" ".join(span.source.text[span.start : span.end].split()))
-    repeats = f" ({count:,} times)" if count > 1 else ""
+    repeats = f" ({count if count < _MANY else 'many'} times)" if count > 1 else ""
     return f"  called from {span}: {clip(text, _CALL_WIDTH)}{repeats}"

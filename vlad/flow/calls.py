@@ -15,22 +15,23 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from vlad.flow.emitter import ENDLESS_NESTING, MOST_TRANSFORMS, Emitter
-from vlad.flow.lattice import bounded, fits, widen
-from vlad.flow.places import Context, Refusal
-from vlad.flow.shapes import Shape, leaf_types, opened
+from vlad.flow.emitter import ENDLESS_NESTING, Emitter
+from vlad.flow.lattice import as_boxed, bounded, fits, trimmed, widen
+from vlad.flow.places import Context, OutOfSteps, Refusal
+from vlad.flow.shapes import LONGEST_LIST, Shape, leaf_types, opened
 from vlad.flow.values import Value, assembled
 from vlad.ir.builder import Builder, Unreachable
 from vlad.ir.nodes import Function, Operand, fresh
 from vlad.ir.tail_calls import tie_loops
 from vlad.syntax.source import Span
 
-# After this many repeats with no run-time branch, a loop is tried; it is kept if its shapes stay static.
+# After this many repeats, or steps, with no run-time branch, a loop is tried; it is kept if its shapes stay static.
 REPEATS_BEFORE_TRYING = 12
+STEPS_BEFORE_TRYING = 1500
 # Past these, the loop is made whatever it costs.
-MOST_REPEATS = 64
-MOST_UNROLLED_STEPS = 30_000
-MOST_STEPS = 3_000_000
+MOST_REPEATS = LONGEST_LIST
+MOST_UNROLLED_STEPS = 20_000
+DEEPEST_NESTING = 40
 
 Shapes: TypeAlias = tuple[Shape, ...]
 
@@ -52,6 +53,8 @@ class Specialised:
     # While it is being made, or relies on one that is: the depth of the outermost such function.
     relies_on: int | None = None
     called: bool = False
+    dynamic: bool = False
+    loops: bool = False  # whether it, or anything that it calls, repeats at run time
 
 
 @dataclass(slots=True, eq=False)
@@ -59,6 +62,8 @@ class _Frame:
     shapes: Shapes
     branches: int
     steps: int
+    loops: int
+    dynamic: int
     made: Specialised | None = None
     codes: int = field(init=False, default=0)
 
@@ -79,9 +84,13 @@ class _TrialFailed(Exception):
 
 
 class Calls:
-    def __init__(self, emitter: Emitter) -> None:
+    def __init__(self, emitter: Emitter, most_steps: int) -> None:
         self.emitter = emitter
         self.steps = 0
+        self._most_steps = most_steps
+        self._loops = 0  # calls so far of functions that loop
+        self._dynamic = 0  # and of those that take or give dynamic shapes
+        self._must_stay_static = False
         self._frames: dict[Hashable, list[_Frame]] = {}
         self._made: dict[tuple[Hashable, Shapes], Specialised] = {}
         self._making: list[Specialised] = []
@@ -94,11 +103,12 @@ class Calls:
 
     def call(self, routine: Routine, values: Sequence[Value], context: Context) -> Value:
         self.steps += 1
-        if self.steps > MOST_STEPS:
-            self.emitter.refuse("its analysis takes too many steps")
+        if self.steps > self._most_steps:
+            raise OutOfSteps("cannot compile this: its analysis takes too many steps", self.emitter.latest)
+        values = [self._trimmed(value) for value in values]
         key, shapes = routine.key, tuple([value.shape for value in values])
         frames = self._frames.setdefault(key, [])
-        frame = _Frame(shapes, self.emitter.branches, self.steps)
+        frame = _Frame(shapes, self.emitter.branches, self.steps, self._loops, self._dynamic)
         if frames and (made := self._look_back(key, frames, frame)):
             return self._emit_call(made, values, context)
         general = self._as_function.get((key, shapes))
@@ -118,21 +128,27 @@ class Calls:
             else:
                 if self.steps - frame.steps > 8 * sum([shape.width for shape in shapes]) + 40:
                     self._as_function[key, shapes] = tuple([bounded(shape) for shape in shapes])
-                return result
+                return self._trimmed(result)
             finally:
                 frames.pop()
                 self.emitter.latest = latest
             code.rewind(mark)
-            made = self._on_trial(routine, general) if on_trial else self._function(routine, general)
+            made = self._on_trial(routine, general, frame) if on_trial else self._function(routine, general)
             if made:
                 self._as_function[key, shapes] = made.shapes
                 return self._emit_call(made, values, context)
             frame.steps = self.steps
 
+    def _trimmed(self, value: Value) -> Value:
+        if not value.shape.oversize:
+            return value
+        self.emitter.note_boxing(self.emitter.latest, "a value here is too large to unroll over:", trimmed(value.shape))
+        return self.emitter.converted(value, trimmed(value.shape))
+
     def apart(self, routine: Routine, shapes: Shapes) -> Specialised:
         """A finished function, which calls none that is unfinished: what a transform needs."""
-        if len(self._barriers) >= MOST_TRANSFORMS:
-            self.emitter.refuse(ENDLESS_NESTING)
+        if len(self._barriers) >= DEEPEST_NESTING:
+            self.emitter.refuse(f"{ENDLESS_NESTING}, or more than {DEEPEST_NESTING} deep")
         frames, self._frames = self._frames, {}
         self._barriers.append(len(self._making))
         try:
@@ -153,29 +169,53 @@ class Calls:
                 if old.branches != new.branches or old.shapes == new.shapes:
                     raise _Generalise(old, _widened(old.shapes, [new]))
                 repeated.append(old)
-        if len(repeated) >= 2:
+        related = [old for old in frames if old.codes == new.codes]
+        if len(related) > 1 and self.steps - related[0].steps > MOST_UNROLLED_STEPS:
+            self._give_up_unrolling(related, new)
+        if repeated:
             self._stop_unrolling(key, repeated, new)
         return None
 
+    def _give_up_unrolling(self, related: list[_Frame], new: _Frame) -> None:
+        """The analysis is running the program, as in a search on constants. Whatever changes shape is boxed."""
+        first = related[0]
+        shapes = tuple(
+            [
+                wide if opened(wide) is opened(shape) else as_boxed(wide)
+                for shape, wide in zip(first.shapes, _widened(first.shapes, [*related, new]), strict=True)
+            ]
+        )
+        if shapes != first.shapes:
+            raise _Generalise(first, shapes)
+
     def _stop_unrolling(self, key: Hashable, repeated: list[_Frame], new: _Frame) -> None:
         first = repeated[-1]
-        costly = self.steps - first.steps > MOST_UNROLLED_STEPS
-        if len(repeated) >= MOST_REPEATS or (costly and len(repeated) >= REPEATS_BEFORE_TRYING):
+        if len(repeated) >= MOST_REPEATS:
             raise _Generalise(first, _widened(first.shapes, [*reversed(repeated), new]))
         skeleton = _skeleton(new.shapes)
         if (key, skeleton) not in self._unrolled:
             alike = [old for old in repeated if not old.made and _skeleton(old.shapes) == skeleton]
-            if len(alike) >= REPEATS_BEFORE_TRYING:
+            # Unrolling round a loop gains nothing, and compiles that loop again for each turn's constants.
+            if alike and (
+                len(alike) >= REPEATS_BEFORE_TRYING
+                or new.steps - alike[-1].steps > STEPS_BEFORE_TRYING
+                or new.loops > alike[0].loops
+            ):
                 raise _Generalise(alike[-1], _widened(alike[-1].shapes, [*alike, new]), on_trial=True)
 
-    def _on_trial(self, routine: Routine, shapes: Shapes) -> Specialised | None:
-        boxings = dict(self.emitter.boxings)
+    def _on_trial(self, routine: Routine, shapes: Shapes, unrolled: _Frame) -> Specialised | None:
+        boxings, must_stay_static = dict(self.emitter.boxings), self._must_stay_static
+        self._must_stay_static = self._dynamic == unrolled.dynamic
         try:
             return self._function(routine, shapes, on_trial=True)
+        except OutOfSteps:
+            raise
         except (_TrialFailed, Refusal):
             self.emitter.boxings = boxings
             self._unrolled.add((routine.key, _skeleton(shapes)))
             return None
+        finally:
+            self._must_stay_static = must_stay_static
 
     def _emit_call(self, made: Specialised, values: Sequence[Value], context: Context) -> Value:
         self._rely_on(made)
@@ -188,6 +228,8 @@ class Calls:
         return assembled(made.result, iter(outs))
 
     def _rely_on(self, made: Specialised) -> None:
+        self._dynamic += made.dynamic
+        self._loops += made.loops or not made.function.finished
         if made.relies_on is not None:
             if self._barriers and made.relies_on < self._barriers[-1]:
                 self.emitter.refuse(ENDLESS_NESTING)
@@ -199,7 +241,7 @@ class Calls:
         key = routine.key
         result = self._results.get((key, shapes))
         while (made := self._made.get((key, shapes))) is None:
-            frame = _Frame(shapes, self.emitter.branches, self.steps)
+            frame = _Frame(shapes, self.emitter.branches, self.steps, self._loops, self._dynamic)
             try:
                 result = self._attempt(routine, frame, result)
                 if not on_trial:
@@ -222,6 +264,9 @@ class Calls:
     def _attempt(self, routine: Routine, frame: _Frame, assumed: Shape | None) -> Shape | None:
         """Make the function, supposing that it returns `assumed`. If that was too narrow, give a wider shape."""
         emitter, key, depth = self.emitter, (routine.key, frame.shapes), len(self._making)
+        dynamic = any(shape and shape.dynamic for shape in (*frame.shapes, assumed))
+        if dynamic and self._must_stay_static:
+            raise _TrialFailed
         parameters = fresh([type for shape in frame.shapes for type in leaf_types(shape)])
         function = Function(routine.name, parameters, None if assumed is None else leaf_types(assumed))
         made = frame.made = self._made[key] = Specialised(function, frame.shapes, assumed, depth)
@@ -242,7 +287,8 @@ class Calls:
                 result = bounded(widen(assumed, result)) if assumed and result else assumed or result
                 if result is not assumed:
                     return result
-            made.result = result
+            made.result, made.loops = result, self._loops > frame.loops
+            made.dynamic = dynamic or self._dynamic > frame.dynamic
             function.result_types = None if result is None else leaf_types(result)
             function.finish(emitter.code.close(emitter.leaves(value, result) if value and result else None))
         finally:

@@ -1,4 +1,4 @@
-"""Brings literals and top-level values into the analysis. Large ones are boxed, in the constant pool."""
+"""Brings literals and top-level values into the analysis. Large data is boxed, in the constant pool."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ from typing import Any
 
 from vlad.evaluator import reflect
 from vlad.flow.emitter import Emitter
-from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
-from vlad.flow.lattice import as_boxed
-from vlad.flow.shapes import Edge, boxed
+from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family, Kind
+from vlad.flow.lattice import as_boxed, bounded
+from vlad.flow.shapes import LONGEST_LIST, MOST_PAIRS, Edge, boxed
 from vlad.flow.values import InBox, Leaf, Node, Value, pair
-from vlad.ir.nodes import REAL, REF, Const, constant
+from vlad.ir.nodes import REAL, REF, ZERO, Const, constant
 from vlad.ir.records import Kept, Record
 from vlad.syntax.data import Marker, Symbol
 
-# Past these, code that is unrolled over a value would take longer to compile than it could save.
-LONGEST_STATIC_LIST = 64
-LARGEST_STATIC_VALUE = 4000
+# A short list this near the top stays static around large items, as a few settings beside a table do.
+_STATIC_LEVELS = 2
+_LONGEST_CHAIN_OF_CLOSURES = 200
 
 
 class Constants:
@@ -25,23 +25,25 @@ class Constants:
         # By id, so each original is kept alive beside what was made of it.
         self._known: dict[int, tuple[Any, Value]] = {}
 
-    def value(self, original: Any) -> Value:
+    def value(self, original: Any, level: int = 0) -> Value:
         if type(original) is float:
             return Leaf(constant(REAL, original))
         if id(original) not in self._known:
-            value = self._make(original)
-            if value.shape.size > LARGEST_STATIC_VALUE:
-                value = self.emitter.boxed_value(value)
+            value = self._list(original, level) if type(original) is tuple else self._single(original)
+            if bounded(value.shape) is not value.shape:
+                value = self.emitter.converted(value, bounded(value.shape))
+            elif value.shape.codes and value.shape.depth > _LONGEST_CHAIN_OF_CLOSURES:
+                value = self.emitter.converted(value, as_boxed(value.shape))
             self.emitter.note_boxing(self.emitter.latest, "a constant here is too large to unroll over:", value.shape)
             self._known[id(original)] = original, value
         return self._known[id(original)][1]
 
-    def _make(self, original: Any) -> Value:
+    def _single(self, original: Any) -> Leaf | Node:
         emitter, kinds = self.emitter, self.emitter.kinds
+        if type(original) is float:
+            return Leaf(constant(REAL, original))
         if isinstance(original, bool | str | Symbol | Marker):
             return Node(kinds.get(Family.DISCRETE, original))
-        if type(original) is tuple:
-            return self._list(original)
         match reflect.describe(original):
             case reflect.Plain(code, captured):
                 parts = tuple([self.value(part) for part in captured])
@@ -49,53 +51,73 @@ class Constants:
             case reflect.Builtin(name):
                 return Node(kinds.get(Family.PRIMITIVE, name))
             case reflect.Forward(primal, tangent):
-                return emitter.wrapped(Family.BUNDLE, self._top(primal), self._top(tangent))
+                return emitter.wrapped(Family.BUNDLE, self._single(primal), self._single(tangent))
             case reflect.Reverse(procedure):
-                return emitter.wrapped(Family.REVERSED, self._top(procedure))
+                return emitter.wrapped(Family.REVERSED, self._single(procedure))
             case reflect.Foreign(Kept(kind, residuals)):
                 return Node(kind, tuple([self._residual(residual) for residual in residuals]))
         emitter.refuse("it uses a backpropagator that the evaluator made")
-
-    def _top(self, original: Any) -> Leaf | Node:
-        value = self._make(original) if type(original) is not float else self.value(original)
-        assert isinstance(value, Leaf | Node)
-        return value
 
     def _residual(self, residual: float | Record | None) -> Leaf:
         if isinstance(residual, float):
             return Leaf(constant(REAL, residual))
         return Leaf(constant(REF, self.emitter.pool.add_tree(residual, {})))
 
-    def _list(self, original: Any) -> Value:
-        items = []
-        while type(original) is tuple and id(original) not in self._known:
-            items.append(original)
-            original = original[1]
-        value = self.value(original)
-        if len(items) > LONGEST_STATIC_LIST:
-            return self._long_list([car for car, _ in items], value)
-        for cell in reversed(items):
-            value = pair(self.value(cell[0]), value)
-            if value.shape.size > LARGEST_STATIC_VALUE:
-                value = self.emitter.boxed_value(value)
-            self._known[id(cell)] = cell, value
+    def _list(self, original: Any, level: int) -> Value:
+        items: list[Any] = []
+        end = original
+        while type(end) is tuple and len(items) <= LONGEST_LIST:
+            items.append(end[0])
+            end = end[1]
+        if len(items) > LONGEST_LIST or (level == _STATIC_LEVELS and _has_more_pairs(original, MOST_PAIRS)):
+            return _Pooler(self).boxed(original)
+        value = self.value(end)
+        for item in reversed(items):
+            value = pair(self.value(item, level + 1), value)
         return value
 
-    def _long_list(self, items: list[Any], end: Value) -> Value:
-        edges: set[Edge] = {(PAIR_KIND, 1, PAIR_KIND)}
 
-        def boxed_part(value: Value, index: int) -> list[Any]:
-            grammar = as_boxed(value.shape)
-            edges.update(grammar.edges, [(PAIR_KIND, index, kind) for kind in grammar.kinds])
-            return [leaf.value for leaf in self.emitter.box(value) if isinstance(leaf, Const)]
+def _has_more_pairs(tree: Any, count: int) -> bool:
+    pending = [tree]
+    while pending and count >= 0:
+        if type(part := pending.pop()) is tuple:
+            count -= 1
+            pending += part
+    return count < 0
 
-        tag, real, ref = boxed_part(end, 1)
-        for item in reversed(items):
-            if type(item) is float:
-                edges.add((PAIR_KIND, 0, REAL_KIND))
-                car: list[Any] = [REAL_KIND.tag.value, item, 0]
-            else:
-                car = boxed_part(self.value(item), 0)
-            ref = self.emitter.pool.add((car[1], real), (car[2], ref), (car[0], tag))
-            tag, real = PAIR_KIND.tag.value, 0.0
-        return InBox(boxed([PAIR_KIND], frozenset(edges)), PAIR_KIND.tag, constant(REAL, 0.0), constant(REF, ref))
+
+class _Pooler:
+    """Writes a tree of pairs straight into the pool, without making a shape for each."""
+
+    def __init__(self, constants: Constants) -> None:
+        self.constants = constants
+        self.pool = constants.emitter.pool
+        self.edges: set[Edge] = set()
+        self.kinds: tuple[set[Kind], set[Kind]] = set(), set()
+        self.placed: dict[int, tuple[int, float, int]] = {}
+
+    def boxed(self, tree: Any) -> InBox:
+        ref = self.place(tree)
+        self.edges.update([(PAIR_KIND, index, kind) for index in (0, 1) for kind in self.kinds[index]])
+        return InBox(boxed([PAIR_KIND], frozenset(self.edges)), PAIR_KIND.tag, ZERO, constant(REF, ref))
+
+    def place(self, tree: Any) -> int:
+        return self.pool.add_pair(self.part(tree[0], 0), self.part(tree[1], 1))
+
+    def part(self, original: Any, index: int) -> tuple[int, float, int]:
+        if type(original) is float:
+            self.kinds[index].add(REAL_KIND)
+            return REAL_KIND.tag.value, original, 0
+        if type(original) is tuple:
+            self.kinds[index].add(PAIR_KIND)
+            if id(original) not in self.placed:
+                self.placed[id(original)] = PAIR_KIND.tag.value, 0.0, self.place(original)
+            return self.placed[id(original)]
+        value = self.constants.value(original)
+        grammar = as_boxed(value.shape)
+        self.kinds[index].update(grammar.kinds)
+        if id(original) not in self.placed:
+            self.edges |= grammar.edges
+            tag, real, ref = [leaf.value for leaf in self.constants.emitter.box(value) if isinstance(leaf, Const)]
+            self.placed[id(original)] = tag, real, ref
+        return self.placed[id(original)]

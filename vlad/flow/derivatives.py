@@ -14,7 +14,7 @@ from typing import NoReturn
 from vlad.evaluator import faults
 from vlad.flow.basis import Basis
 from vlad.flow.calls import Calls, Routine
-from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.emitter import Emitter, SensitivityWanted, unreachable
 from vlad.flow.kinds import Family, Kind
 from vlad.flow.lattice import bounded
 from vlad.flow.places import Context, Place
@@ -136,6 +136,12 @@ class Derivatives:
             pullback = Pullback(adjoint, f_shape, None if sensitive else kind, x_shape, shape, seeded, types_of(held))
             self._pullbacks[function, varied] = emitter.kinds.get(Family.BACKPROPAGATOR, pullback, len(parts))
         return pair(self.basis.reversed(assembled(shape, iter(outs))), Node(self._pullbacks[function, varied], parts))
+
+    def check_complete(self, result: Shape) -> None:
+        """A backpropagator that outlives the expression may be asked for anything."""
+        for kind in self._pullbacks.values():
+            if kind.code_bit & result.codes and kind.payload.withheld:
+                raise SensitivityWanted(kind.payload.withheld)
 
     def _hold(self, leaves: Sequence[Operand]) -> tuple[Leaf, ...]:
         """Ints go in a record, where `zero` and `plus` leave them alone."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from vlad.flow import shapes
 from vlad.flow.kinds import REAL_KIND, TAPE_KIND, Family, Kind, Kinds
-from vlad.flow.lattice import as_boxed, bounded, join
+from vlad.flow.lattice import bounded, join
 from vlad.flow.places import Place, Refusal
 from vlad.flow.shapes import Boxed, Shape, Union, leaf_types
 from vlad.flow.values import (
@@ -87,7 +87,7 @@ class Emitter:
     def wrapped(self, family: Family, *parts: Known) -> Node:
         """A bundle or a reverse transform."""
         if parts[0].kind.transforms >= MOST_TRANSFORMS:
-            self.refuse(ENDLESS_NESTING)
+            self.refuse(f"{ENDLESS_NESTING}, or a value is transformed more than {MOST_TRANSFORMS} times")
         return Node(self.kinds.get(family, parts[0].kind, len(parts)), parts)
 
     # Effects
@@ -262,9 +262,6 @@ class Emitter:
 
     def converted(self, value: Value, shape: Shape) -> Value:
         return assembled(shape, iter(self.leaves(value, shape)))
-
-    def boxed_value(self, value: Value) -> Value:
-        return self.converted(value, as_boxed(value.shape))
 
     def box(self, value: Value) -> Sequence[Operand]:
         """The tag, real and ref of a value."""

@@ -11,7 +11,7 @@ so a call of a boxed closure dispatches among the few that can get there.
 from __future__ import annotations
 
 from vlad.flow.kinds import Kind
-from vlad.flow.shapes import REAL, Boxed, Edge, Shape, Single, Union, boxed, rebuilt, single, union
+from vlad.flow.shapes import LONGEST_LIST, REAL, Boxed, Edge, Shape, Single, Union, boxed, rebuilt, single, union
 
 # A value with more leaves than this is boxed where it crosses a branch or a call.
 MOST_LEAVES = 1200
@@ -73,5 +73,19 @@ def widen(old: Shape, new: Shape) -> Shape:
     return as_boxed(joined) if isinstance(old, Union) and old.depth > 1 and joined.depth > old.depth else joined
 
 
+def trimmed(shape: Shape) -> Shape:
+    """Boxes the parts that are oversize. A closure stays as it is around them."""
+    if not shape.oversize:
+        return shape
+    if "trimmed" not in shape.memo:
+        whole = shape.length > LONGEST_LIST or isinstance(shape, Union)
+        smaller = shape if whole else rebuilt(shape, [trimmed(part) for part in shape.parts])
+        shape.memo["trimmed"] = as_boxed(smaller) if smaller.oversize else smaller
+    result: Shape = shape.memo["trimmed"]
+    return result
+
+
 def bounded(shape: Shape) -> Shape:
+    """The shape in which a value crosses a branch or a call."""
+    shape = trimmed(shape)
     return as_boxed(shape) if shape.width > MOST_LEAVES else shape

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from vlad.ir.nodes import Trace
 from vlad.syntax.source import Span, VladError
 
 Chain: TypeAlias = "tuple[Span, Chain] | None"
@@ -24,7 +23,7 @@ class Context(NamedTuple):
     def chain(self) -> Chain:
         return (self.entry, self.pending) if self.entry else self.pending
 
-    def trace(self) -> Trace:
+    def trace(self) -> tuple[Span, ...]:
         spans, chain = [], self.chain()
         while chain:
             span, chain = chain
@@ -51,9 +50,13 @@ class Place(NamedTuple):
         context = self.context
         return Context(context.pending, (self.span or context.entry) if library else None, context.tail)
 
-    def trace(self) -> Trace:
+    def trace(self) -> tuple[Span, ...]:
         return self.within().trace()
 
 
 class Refusal(VladError):
     """The program may be right, but this expression cannot be compiled."""
+
+
+class OutOfSteps(Refusal):
+    """It might be, with more patience."""

@@ -20,27 +20,49 @@ from vlad.flow.kinds import PAIR_KIND, REAL_KIND, TAPE_KIND, Kind
 from vlad.ir import nodes
 from vlad.ir.nodes import Const, Type
 
+# Past any of these a shape is `oversize`: code unrolled over it would take too long to compile.
+LONGEST_LIST = 100
+MOST_PAIRS = 1000
+DEEPEST_UNIONS = 3
+
 # (parent, index, child): part `index` of a value of the kind `parent` may be of the kind `child`.
 Edge: TypeAlias = tuple[Kind, int, Kind]
 
 
 class Shape:
-    __slots__ = ("__weakref__", "codes", "depth", "dynamic", "memo", "parts", "size", "width")
+    __slots__ = (
+        "__weakref__",
+        "codes",
+        "depth",
+        "dynamic",
+        "length",
+        "memo",
+        "oversize",
+        "pairs",
+        "parts",
+        "size",
+        "unions",
+        "width",
+    )
 
     def __init__(self, parts: tuple[Shape, ...], width: int, codes: int, dynamic: bool) -> None:
         self.parts = parts
-        size, depth = 1, 0
+        size, depth, unions = 1, 0, 0
         for part in parts:
             width += part.width
             size += part.size
             codes |= part.codes
             dynamic = dynamic or part.dynamic
             depth = max(depth, part.depth)
+            unions = max(unions, part.unions)
         self.width: int = width  # the number of leaves
         self.size: int = size
         self.depth: int = depth + 1
+        self.unions: int = unions  # how deep unions with parts nest in it
         self.codes: int = codes  # a bit for each kind of procedure inside
         self.dynamic: bool = dynamic  # whether run time chooses any of its structure
+        self.length = self.pairs = 0  # of the list or tree that it starts
+        self.oversize: bool = any([part.oversize for part in parts])
         self.memo: dict[Hashable, Any] = {}
 
 
@@ -54,6 +76,9 @@ class Single(Shape):
         super().__init__(parts, int(is_leaf), kind.code_bit, False)
         self.kind = kind
         self.value = value
+        if kind is PAIR_KIND:
+            self.length, self.pairs = 1 + parts[1].length, 1 + parts[0].pairs + parts[1].pairs
+            self.oversize |= self.length > LONGEST_LIST or self.pairs > MOST_PAIRS
 
 
 class Union(Shape):
@@ -64,6 +89,8 @@ class Union(Shape):
     def __init__(self, alternatives: tuple[Single, ...]) -> None:
         super().__init__(alternatives, 1, 0, any(shape.parts for shape in alternatives))
         self.depth -= 1
+        self.unions += self.depth > 1
+        self.oversize |= self.unions > DEEPEST_UNIONS
         self.alternatives = alternatives
 
 

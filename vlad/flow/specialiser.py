@@ -25,7 +25,7 @@ from vlad.flow.primitives import Primitives, equal_atoms
 from vlad.flow.shapes import Shape
 from vlad.flow.values import NIL, Choice, InBox, Known, Node, Value, packed, pair, tag_of
 from vlad.ir.builder import Unreachable
-from vlad.ir.nodes import Function, Operand, types_of
+from vlad.ir.nodes import CompilerBug, Function, Operand, types_of
 from vlad.ir.records import Pool
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.syntax.core import (
@@ -55,12 +55,14 @@ class Analysed(NamedTuple):
     boxings: dict[Span, dict[str, Shape]]
 
 
-def specialise(expr: Expr, environment: Environment, kinds: Kinds, pool: Pool) -> Analysed:
+def specialise(expr: Expr, environment: Environment, kinds: Kinds, pool: Pool, most_steps: int) -> Analysed:
     sensitive: set[Kind] = set()
     while True:
         try:
-            return _Specialiser(environment, Emitter(kinds, pool), sensitive).top_level(expr)
+            return _Specialiser(environment, Emitter(kinds, pool), sensitive, most_steps).top_level(expr)
         except SensitivityWanted as request:
+            if request.kind in sensitive:
+                raise CompilerBug("a sensitivity that was asked for is still withheld") from None
             sensitive.add(request.kind)
 
 
@@ -77,10 +79,10 @@ class _Scope:
 
 
 class _Specialiser:
-    def __init__(self, environment: Environment, emitter: Emitter, sensitive: set[Kind]) -> None:
+    def __init__(self, environment: Environment, emitter: Emitter, sensitive: set[Kind], most_steps: int) -> None:
         self.environment = environment
         self.emitter = emitter
-        self.calls = Calls(emitter)
+        self.calls = Calls(emitter, most_steps)
         self.constants = Constants(emitter)
         self.basis = Basis(emitter, self.calls)
         self.primitives = Primitives(self.basis, self.apply)
@@ -93,6 +95,7 @@ class _Specialiser:
         leaves: list[Operand] = []
         try:
             shape = emitter.exported(self.evaluate(expr, _Scope(Context(tail=False)), False), leaves)
+            self.derivatives.check_complete(shape)
         except Unreachable:
             return Analysed(Function("main", (), None).finish(emitter.code.close(None)), None, emitter.boxings)
         return Analysed(

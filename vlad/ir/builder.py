@@ -152,9 +152,11 @@ class Builder:
     def box(self, fields: Sequence[Operand]) -> Operand:
         if all(field is ZERO or field is NULL for field in fields):
             return NULL
-        record = Var(REF)
-        statement = self._origin[record] = Box((record,), tuple(fields))
-        self.append(statement)
+        record: Var | None = self._known.get(("box", *fields))
+        if record is None:
+            record = self._known["box", *fields] = Var(REF)
+            statement = self._origin[record] = Box((record,), tuple(fields))
+            self.append(statement)
         return record
 
     def unbox(self, record: Operand, types: Sequence[Type]) -> Sequence[Operand]:

@@ -70,6 +70,7 @@ def _heat(functions: Sequence[Function]) -> dict[Function, int]:
                 visit(function, inner, depth + (type(statement) is Loop))
 
     for function in reversed(functions):
+        function.repeated = bool(around[function] or function.recursive)
         visit(function, function.body, around[function] + function.recursive)
     return heat
 

@@ -183,7 +183,8 @@ class Function:
     """Fixed once `finished`, so `memo` can hold what analyses and transforms have found.
 
     Every cycle of calls passes through a function that is `recursive`. One that `saves` returns residuals.
-    One that is `tuned` gets LLVM's full effort, and one that is `cold` almost never runs and cannot fail.
+    One that is `repeated` runs inside a loop or a recursion. One that is `tuned`
+    gets LLVM's full effort, and one that is `cold` almost never runs.
     """
 
     name: str
@@ -193,6 +194,7 @@ class Function:
     finished: bool = False
     recursive: bool = False
     saves: bool = False
+    repeated: bool = False
     tuned: bool = False
     cold: bool = False
     memo: dict[Hashable, Any] = field(default_factory=dict)

@@ -8,15 +8,17 @@ primal does not pay for it. Whole loops go the same way.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from vlad.ir.builder import Builder
 from vlad.ir.dependence import EFFECT, bits, chosen, needs
-from vlad.ir.nodes import FILLERS, Call, Function, Loop, Operand, Statement, Var, fresh, walk
+from vlad.ir.nodes import FILLERS, Block, Call, Function, Loop, Op, Operand, Statement, Var, blocks_of, fresh, walk
 from vlad.ir.rewriter import Rewriter, inline, stub_like
+from vlad.ir.twins import twins
 
 ALWAYS_INLINED = 60
-# Straight code gains most from inlining: its calls share subexpressions, and constant seeds fold.
+# Only code without loops gains from it: its calls share subexpressions, and constant seeds fold.
 STRAIGHT_INLINED = 800
 ROOM_FOR_INLINING = 2500
 # Inlining and folding leave new dead code, so a function is pruned this many times.
@@ -51,14 +53,12 @@ def _pruned(function: Function, results: int, parameters: int) -> Function:
     return new.finish(pruner.finish(function.body, outs))
 
 
-def _worth_inlining(function: Function, code: Builder) -> bool:
-    if function.recursive or not function.finished:
-        return False
+def _measure(function: Function) -> tuple[int, set[type]]:
     if "size" not in function.memo:
         kinds = [type(statement) for statement in walk(function.body.statements)]
-        function.memo["size"] = len(kinds), Loop not in kinds
-    size, straight = function.memo["size"]
-    return bool(size <= ALWAYS_INLINED or (straight and size <= STRAIGHT_INLINED and code.emitted < ROOM_FOR_INLINING))
+        function.memo["size"] = len(kinds), set(kinds)
+    measured: tuple[int, set[type]] = function.memo["size"]
+    return measured
 
 
 class _Pruner(Rewriter):
@@ -66,14 +66,36 @@ class _Pruner(Rewriter):
         super().__init__(Builder())
         self.live = {key for key, mask in needs(function).items() if mask & wanted}
         self.live.update(results)
-        for loop in walk(function.body.statements):
-            if type(loop) is Loop and loop in self.live:
-                self.find_invariants(loop)
+        self.twins: dict[Var, Var] = {}
+        self.calling: defaultdict[Function, set[Block]] = defaultdict(set)
+        self.survey(function.body)
 
-    def find_invariants(self, loop: Loop) -> None:
+    def survey(self, block: Block) -> None:
+        for statement in block.statements:
+            if type(statement) is not Op and statement in self.live:
+                if type(statement) is Loop:
+                    self.carry_less(statement)
+                elif type(statement) is Call:
+                    self.calling[statement.function].add(block)
+                for inner in blocks_of(statement):
+                    self.survey(inner)
+
+    def worth_inlining(self, call: Call, callee: Function) -> bool:
+        if callee.recursive or not callee.finished:
+            return False
+        size, kinds = _measure(callee)
+        if Loop in kinds or size <= ALWAYS_INLINED:
+            return Loop not in kinds
+        # Copies in different arms share nothing, and would double at each level of a recursion that was unrolled.
+        shares = len(self.calling[call.function]) == 1 and Call not in kinds
+        return shares and size <= STRAIGHT_INLINED and self.code.emitted < ROOM_FOR_INLINING
+
+    def carry_less(self, loop: Loop) -> None:
         for carried, start, following in zip(loop.outs, loop.args, loop.step.results or loop.outs, strict=True):
             if following is carried or following is start:
                 self.live.discard(carried)
+        self.twins |= twins(loop, [carried for carried in loop.outs if carried in self.live])
+        self.live.difference_update(self.twins.keys() & loop.outs)
 
     def passed(self, variables: Sequence[Var], operands: Sequence[Operand]) -> list[Operand]:
         return self.get(
@@ -82,6 +104,9 @@ class _Pruner(Rewriter):
 
     def received(self, variables: Sequence[Var], operands: Sequence[Operand]) -> None:
         self.bind([variable for variable in variables if variable in self.live], operands)
+        for variable in variables:
+            if variable in self.twins:
+                self.renamed[variable] = self.renamed[self.twins[variable]]
 
     def run(self, statements: Sequence[Statement]) -> None:
         live = self.live
@@ -90,7 +115,7 @@ class _Pruner(Rewriter):
                 self.statement(statement)
 
     def loop(self, loop: Loop) -> None:
-        # A variable that is not carried is invariant, or else unused.
+        # A variable that is not carried is invariant, unused, or the twin of another.
         self.bind(loop.outs, self.get(loop.args))
         super().loop(loop)
 
@@ -101,7 +126,7 @@ class _Pruner(Rewriter):
         parameters = bits(masks.get(p, 0) & (results << 1 | EFFECT) for p in callee.parameters)
         callee = _pruned(callee, results, parameters)
         args = self.get(chosen(call.args, parameters))
-        if _worth_inlining(callee, self.code):
+        if self.worth_inlining(call, callee):
             outs: Sequence[Operand] = inline(self.code, Call((), (), callee, call.trace), args)
         else:
             outs = self.code.call(callee, args, call.trace)

@@ -34,6 +34,10 @@ def counts(header: int) -> tuple[int, int, int]:
     return header & mask, header >> COUNT_BITS & mask, header >> 2 * COUNT_BITS
 
 
+_PAIR = struct.Struct("=q2d4q")
+_PAIR_HEADER = header((REAL, REAL, REF, REF, INT, INT))
+
+
 class Record(NamedTuple):
     """A record outside any heap. None is a null ref."""
 
@@ -64,6 +68,11 @@ class Pool:
             place = self._places[record] = ZERO_BYTES + len(self.data)
             self.data += record
         return place
+
+    def add_pair(self, car: tuple[int, float, int], cdr: tuple[int, float, int]) -> int:
+        """The record of two boxed values, quickly: data sets are made of these."""
+        self.data += _PAIR.pack(_PAIR_HEADER, car[1], cdr[1], car[2], cdr[2], car[0], cdr[0])
+        return ZERO_BYTES + len(self.data) - _PAIR.size
 
     def add_tree(self, record: Record | None, placed: dict[int, int]) -> int:
         if record is None:

@@ -27,6 +27,9 @@ from vlad.ir.nodes import (
 # More residuals than this travel in a record, so that each level of calls or branches copies one pointer.
 MOST_UNBOXED = 32
 
+# A record with this many wanted fields is kept by its ref, and read again.
+_FEWEST_REREAD = 2
+
 _CHEAPER_THAN_SAVING = frozenset({"+", "-", "*", "d+", "d-", "d*", "%negate", "<", ">", "<=", ">=", "=", "same"})
 
 
@@ -35,7 +38,14 @@ def wanted(forward: Sequence[Statement], local: Sequence[Var], backward: Block, 
     free = free_variables(backward.statements, backward.results)
     needed = {variable: None for variable in local if variable in free}
     if recompute:
-        missing = set(local) - set(needed)
+        reread = [s for s in forward if type(s) is Unbox and sum(out in needed for out in s.outs) >= _FEWEST_REREAD]
+        inner = set(local)
+        for unbox in reversed(reread):
+            for out in unbox.outs:
+                needed.pop(out, None)
+            needed |= {record: None for record in unbox.args if type(record) is Var and record in inner}
+        read = {out for unbox in reread for out in unbox.outs}
+        missing = inner - set(needed) - read
         again: list[Statement] = [
             statement
             for statement in forward
@@ -46,7 +56,7 @@ def wanted(forward: Sequence[Statement], local: Sequence[Var], backward: Block, 
         ]
         for statement in again:
             del needed[statement.outs[0]]
-        backward.statements[:0] = again
+        backward.statements[:0] = [*reread, *again]
     return tuple(needed)
 
 

@@ -4,8 +4,9 @@
 
 A guard matters only where the plain product is NaN, and dividing differs from multiplying by a shared
 reciprocal, rounding aside, only where that is infinite. Sums and products keep a value not finite. So one
-test of what leaves a straight run of operations covers all that is inside it. The careful version is a
-cold function, which starts again from the run's inputs and so keeps no register busy.
+test of what leaves a straight run of operations covers all that is inside it; and for a straight loop whose
+course the guards cannot change, one test after its last turn. The careful version is a cold function, which
+starts again from the same inputs and so keeps no register busy.
 
 This is the last pass: its output is not fit to be differentiated.
 """
@@ -13,29 +14,34 @@ This is the last pass: its output is not fit to be differentiated.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from vlad.ir.builder import Builder
 from vlad.ir.folding import radicand
 from vlad.ir.nodes import (
+    REAL,
+    ZERO,
     Block,
     Box,
     Call,
     Function,
     If,
+    Loop,
     Op,
     Operand,
     Statement,
     Unbox,
     Var,
     blocks_of,
+    defined,
     free_variables,
     fresh,
     reachable,
     types_of,
     use_counts,
 )
+from vlad.ir.rewriter import Rewriter
 
 _GUARDED = frozenset({"%scale", "%ratio", "d/"})
 _KEEPS_NON_FINITE = frozenset({"+", "-", "*", "d+", "d-", "d*", "%negate", "%square", "%scale"})
@@ -46,8 +52,31 @@ def speculate(root: Function) -> Function:
     """Changes, in place, the functions that `effort` chose."""
     for function in reachable(root):
         if function.tuned:
-            _Speculator(function).block(function.body)
+            _Speculator(function).block(function.body, function.repeated)
     return root
+
+
+class _Unguarded(Rewriter):
+    def op(self, op: Op) -> None:
+        code, args = self.code, self.get(op.args)
+        if op.name in ("%ratio", "d/"):
+            self.renamed[op.outs[0]] = code.op("d*", args[0], self.reciprocal(args[1]))
+        else:
+            self.renamed[op.outs[0]] = code.op("d*" if op.name == "%scale" else op.name, *args)
+
+    def reciprocal(self, x: Operand) -> Operand:
+        """That of a root comes without dividing, if that of its square is at hand."""
+        code = self.code
+        inverse_square = code.recall(("%reciprocal", radicand(code, x)))
+        if inverse_square and not code.recall(("%reciprocal", x)):
+            return code.op("d*", x, inverse_square)
+        return code.op("%reciprocal", x)
+
+    def total(self, values: Sequence[Operand]) -> Operand:
+        if len(values) < 2:
+            return self.get(values)[0] if values else ZERO
+        half = len(values) // 2
+        return self.code.op("d+", self.total(values[:half]), self.total(values[half:]))
 
 
 class _Speculator:
@@ -55,57 +84,122 @@ class _Speculator:
         self.function = function
         self.uses = use_counts(function.body)
 
-    def block(self, block: Block) -> None:
+    def block(self, block: Block, repeated: bool) -> None:
         statements: list[Statement] = []
         for is_run, group in groupby(_reads_first(block.statements), lambda statement: type(statement) is Op):
-            statements += self.run([op for op in group if type(op) is Op]) if is_run else group
-        for statement in block.statements:
-            for inner in blocks_of(statement):
-                self.block(inner)
+            if is_run and repeated:
+                statements += self.run([op for op in group if type(op) is Op])
+                continue
+            for statement in group:
+                whole = self.loop(statement) if type(statement) is Loop else None
+                for inner in () if whole else blocks_of(statement):
+                    self.block(inner, repeated or type(statement) is Loop)
+                statements += whole or [statement]
         block.statements = statements
 
     def run(self, ops: list[Op]) -> Sequence[Statement]:
         if sum(op.name in _GUARDED for op in ops) < _FEWEST_GUARDS:
             return ops
-        hasty: dict[Operand, None] = {}
-        for op in ops:
-            if op.name in _GUARDED or any(arg in hasty for arg in op.args):
-                hasty[op.outs[0]] = None
-        inside = Counter([arg for op in ops for arg in op.args])
-        leaving = tuple(
-            [op.outs[0] for op in ops if op.outs[0] in hasty and self.uses[op.outs[0]] > inside[op.outs[0]]]
-        )
-
-        code = Builder()
-        fast: dict[Operand, Operand] = {}
+        hasty = _hasty(ops, set())
+        fast = _Unguarded(Builder())
         for op in ops:
             if op.outs[0] not in hasty:
-                code.know(op)
-                code.append(op)
-        for op in ops:
-            if op.outs[0] in hasty:
-                fast[op.outs[0]] = _unguarded(code, op.name, [fast.get(arg, arg) for arg in op.args])
-        watched = _watched(ops)
-        total = _balanced_sum(code, list({fast[variable]: None for variable in watched}))
-        difference = code.op("-", total, total)
-        failed = code.op("%unordered", difference, difference)
+                fast.code.know(op)
+                fast.code.append(op)
+        fast.run([op for op in ops if op.outs[0] in hasty])
+        leaving = self.leaving([op.outs[0] for op in ops if op.outs[0] in hasty], ops)
+        return self.checked(fast, fast.total(_watched(ops, set())), _slice(ops, leaving), leaving)
 
-        careful = self.careful(ops, leaving)
+    def loop(self, loop: Loop) -> Sequence[Statement] | None:
+        turn, following = loop.head.statements + loop.step.statements, loop.step.results
+        ops = [op for op in turn if type(op) is Op]
+        if following is None or not any(op.name in _GUARDED for op in ops):
+            return None
+        if any(not isinstance(s, Op | Box | Unbox) for s in turn) or _hasty(loop.head.statements, set()):
+            return None
+        hasty: set[Operand] = set()
+        while len(hasty) < len(_hasty(turn, hasty)):
+            hasty = _hasty(turn, hasty)
+            hasty.update([carried for carried, new in zip(loop.outs, following, strict=True) if new in hasty])
+        if not hasty.isdisjoint(loop.head.results or ()):
+            return None
+
+        # Once one of these is not finite, one of them is so on every later turn.
+        lasting = [carried for carried in loop.outs if carried in hasty and carried.type == REAL]
+        while True:
+            shown = _shown(ops, [new for carried, new in zip(loop.outs, following, strict=True) if carried in lasting])
+            if shown.issuperset(lasting):
+                break
+            lasting = [carried for carried in lasting if carried in shown]
+        # What they would not show is added to one more that does.
+        tally, steps = Var(REAL), list(loop.step.statements)
+        latest = tally
+        for value in _watched(ops, shown):
+            steps.append(Op((Var(REAL),), (latest, value), "d+"))
+            latest = steps[-1].outs[0]
+        fast = _Unguarded(Builder())
+        fast.loop(Loop((*loop.outs, tally), (*loop.args, ZERO), loop.head, Block(steps, (*following, latest))))
+        leaving = self.leaving(defined([loop]), [loop])
+        return self.checked(fast, fast.total([*lasting, tally]), [loop], leaving)
+
+    def leaving(self, variables: Iterable[Var], statements: Sequence[Statement]) -> tuple[Var, ...]:
+        inside: Counter[Operand] = use_counts(Block(list(statements), ()))
+        return tuple([variable for variable in variables if self.uses[variable] > inside[variable]])
+
+    def checked(
+        self, fast: _Unguarded, total: Operand, careful: list[Statement], leaving: tuple[Var, ...]
+    ) -> Sequence[Statement]:
+        difference = fast.code.op("-", total, total)
+        failed = fast.code.op("%unordered", difference, difference)
+        parameters = tuple(free_variables(careful))
+        function = Function(f"{self.function.name}.careful", parameters, types_of(leaving), cold=True)
         outs = fresh(types_of(leaving))
-        redo = Block([Call(outs, careful.parameters, careful)], outs)
-        keep = Block([], tuple([fast[variable] for variable in leaving]))
-        return [*code.statements, If(leaving, (failed,), redo, keep)]
+        redo = Block([Call(outs, parameters, function.finish(Block(careful, leaving)))], outs)
+        return [*fast.code.statements, If(leaving, (failed,), redo, Block([], tuple(fast.get(leaving))))]
 
-    def careful(self, ops: Sequence[Op], results: tuple[Var, ...]) -> Function:
-        needed: set[Operand] = set(results)
-        kept: list[Statement] = []
-        for op in reversed(ops):
-            if op.outs[0] in needed:
-                kept.append(op)
-                needed.update(op.args)
-        body = Block(kept[::-1], results)
-        parameters = tuple(free_variables(body.statements))
-        return Function(f"{self.function.name}.careful", parameters, types_of(results), cold=True).finish(body)
+
+def _hasty(statements: Sequence[Statement], given: set[Operand]) -> set[Operand]:
+    """What depends on a guarded result, or on one of `given`."""
+    hasty = set(given)
+    for statement in statements:
+        if (type(statement) is Op and statement.name in _GUARDED) or not hasty.isdisjoint(statement.args):
+            hasty.update(statement.outs)
+    return hasty
+
+
+def _carriers(op: Op) -> Sequence[Operand]:
+    """The arguments that leave the result not finite if they are not."""
+    return op.args if op.name in _KEEPS_NON_FINITE else op.args[:1] if op.name in ("/", *_GUARDED) else ()
+
+
+def _shown(ops: Sequence[Op], results: Iterable[Operand]) -> set[Operand]:
+    """The values that make one of `results` not finite if they are not."""
+    shown = set(results)
+    for op in reversed(ops):
+        if op.outs[0] in shown:
+            shown.update(_carriers(op))
+    return shown
+
+
+def _watched(ops: Sequence[Op], shown: set[Operand]) -> list[Operand]:
+    """A few values of which one is not finite if any guarded result is, those in `shown` aside."""
+    suspects: dict[Operand, bool] = {}  # each with whether a later one is sure to show it
+    for op in ops:
+        carried = [arg for arg in _carriers(op) if arg in suspects]
+        if (op.name in _GUARDED or carried) and op.outs[0] not in shown:
+            suspects |= dict.fromkeys(carried, True)
+            suspects[op.outs[0]] = False
+    return [value for value, covered in suspects.items() if not covered]
+
+
+def _slice(ops: Sequence[Op], results: Iterable[Operand]) -> list[Statement]:
+    needed = set(results)
+    kept: list[Statement] = []
+    for op in reversed(ops):
+        if op.outs[0] in needed:
+            kept.append(op)
+            needed.update(op.args)
+    return kept[::-1]
 
 
 def _reads_first(statements: Sequence[Statement]) -> list[Statement]:
@@ -129,35 +223,3 @@ def _reads_first(statements: Sequence[Statement]) -> list[Statement]:
             ordered += [*ops, *boxes, statement]
             ops, boxes, pending, boxed = [], [], set(), set()
     return [*ordered, *ops, *boxes]
-
-
-def _unguarded(code: Builder, name: str, args: list[Operand]) -> Operand:
-    if name in ("%ratio", "d/"):
-        return code.op("d*", args[0], _reciprocal(code, args[1]))
-    return code.op("d*" if name == "%scale" else name, *args)
-
-
-def _reciprocal(code: Builder, x: Operand) -> Operand:
-    """That of a root comes without dividing, if that of its square is at hand."""
-    square = radicand(code, x)
-    inverse_square = code.recall(("%reciprocal", square))
-    if inverse_square and not code.recall(("%reciprocal", x)):
-        return code.op("d*", x, inverse_square)
-    return code.op("%reciprocal", x)
-
-
-def _watched(ops: Sequence[Op]) -> list[Operand]:
-    """The fewest values of which one is not finite if any guarded result is."""
-    suspect: dict[Operand, bool] = {}  # and whether a later one is sure to show it
-    for op in ops:
-        carriers = op.args if op.name in _KEEPS_NON_FINITE else op.args[:1] if op.name in ("/", *_GUARDED) else ()
-        carried = [arg for arg in carriers if arg in suspect]
-        if op.name in _GUARDED or carried:
-            suspect |= dict.fromkeys(carried, True)
-            suspect[op.outs[0]] = False
-    return [variable for variable, shown in suspect.items() if not shown]
-
-
-def _balanced_sum(code: Builder, terms: list[Operand]) -> Operand:
-    half = len(terms) // 2
-    return code.op("+", _balanced_sum(code, terms[:half]), _balanced_sum(code, terms[half:])) if half else terms[0]

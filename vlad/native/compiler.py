@@ -28,6 +28,9 @@ from vlad.syntax.core import Expr
 
 Result = TypeVar("Result")
 
+# Each is a call that the analysis follows, and takes some tens of microseconds.
+MOST_STEPS = 2_000_000
+
 _PASSES = (optimise, plan_effort, tighten_loops, speculate)
 _NAMED_BY_PAYLOAD = (Family.DISCRETE, Family.CLOSURE, Family.PRIMITIVE)
 
@@ -77,15 +80,15 @@ class Compiler:
         # A backpropagator that outlives its expression names tags and constants, so later ones must keep them.
         self._kept: tuple[Kinds, Pool] | None = None
 
-    def lower(self, expr: Expr) -> Lowered:
+    def lower(self, expr: Expr, most_steps: int = MOST_STEPS) -> Lowered:
         """Raises `Refusal` for what cannot be compiled."""
-        lowered = _unhindered(lambda: self._lower(expr, *(self._kept or (Kinds(), Pool()))))
+        lowered = _unhindered(lambda: self._lower(expr, most_steps, *(self._kept or (Kinds(), Pool()))))
         if lowered.returned(Family.BACKPROPAGATOR):
             self._kept = lowered.kinds, lowered.pool
         return lowered
 
-    def _lower(self, expr: Expr, kinds: Kinds, pool: Pool) -> Lowered:
-        analysed = specialise(expr, self.environment, kinds, pool)
+    def _lower(self, expr: Expr, most_steps: int, kinds: Kinds, pool: Pool) -> Lowered:
+        analysed = specialise(expr, self.environment, kinds, pool, most_steps)
         function = analysed.function
         for step in _PASSES:
             function = step(function)

@@ -20,7 +20,8 @@ class Word(IntEnum):
     FAULT = 8
     TRACE_COUNT = 9
     TRACES = 10  # as an error unwinds, the number of each pending call's trace
-    EXCHANGE = TRACES + MOST_TRACES  # the arguments and results of the host, and the program's results
+    WALKS = TRACES + MOST_TRACES  # how many deep walks have begun; then the memo that runtime/recall.ll keeps
+    EXCHANGE = WALKS + 2 + 4 * 4096  # the arguments and results of the host, and the program's results
 
 
 class Fault(IntEnum):

@@ -35,6 +35,7 @@ from vlad.ir.nodes import (
     callees,
     reachable,
     types_of,
+    walk,
 )
 from vlad.ir.records import WORD, header
 from vlad.native.context import ENTRY, Fault, Word
@@ -43,6 +44,7 @@ from vlad.primitives.scalar import SCALARS, TESTS
 
 # A region is compacted once it has grown by this much, which fits in a core's own cache.
 SMALLEST_COLLECTION = 256 << 10
+_GARBAGE_PER_CALL = 1 << 10
 
 _LONGEST_PLAIN_BLOCK = 100
 _LONGEST_TUNED_BLOCK = 2000
@@ -118,6 +120,12 @@ def _result_type(function: Function) -> str:
     return "{" + ", ".join(["i1", *[_TYPES[type] for type in function.result_types or ()]]) + "}"
 
 
+def _stands_alone(function: Function) -> bool:
+    """Inlining a loop of any size saves one call, and doubles the time that LLVM spends on it."""
+    kinds = [type(statement) for statement in walk(function.body.statements)]
+    return Loop in kinds and len(kinds) > 12
+
+
 class _ModuleWriter:
     def __init__(self, functions: Sequence[Function]) -> None:
         self.names = {
@@ -134,7 +142,8 @@ class _ModuleWriter:
         parameters = [_TYPES[p.type] for p in function.parameters] if parameters is None else parameters
         linkage = "hidden" if function in self.shared else "internal"
         listed = ", ".join([_SHARED, "i64 %allowed", *parameters])
-        return f"{linkage} fastcc {_result_type(function)} {self.names[function]}({listed}) nounwind{' cold' * function.cold}"
+        attributes = "nounwind" + " cold" * function.cold + " noinline" * _stands_alone(function)
+        return f"{linkage} fastcc {_result_type(function)} {self.names[function]}({listed}) {attributes}"
 
     def entry(self, root: Function) -> str:
         types = root.result_types or ()
@@ -309,8 +318,14 @@ class _FunctionWriter:
     def statements(self, statements: Sequence[Statement], kept: Sequence[Operand]) -> None:
         resets = self.regions.resets(statements, kept)
         self.heap_checked = False
+        descents = self.regions.before_descent(statements, kept, self.function)
+        first = self.load(Word.TOP) if descents else ""
         mark, last = "", -1
         for index, statement in enumerate(statements):
+            if roots := descents.get(index):
+                due = self.value(f"add i64 {first}, {_GARBAGE_PER_CALL}")
+                moved = self.compact_if_due(first, due, [self.name(root) for root in roots], types_of(roots))
+                self.names.update(zip(roots, moved, strict=False))
             if index in resets:
                 mark, last = self.load(Word.TOP), resets[index]
             self.cut_if_long()
@@ -395,7 +410,7 @@ class _FunctionWriter:
         result_type = _result_type(call.function)
         arguments = ", ".join(["ptr %context, ptr %heap, i64 %depth", *self.typed(call.args)])
         results = self.value(f"call fastcc {result_type} {self.module.names[call.function]}({arguments})")
-        if not call.function.cold:
+        if self.regions.allocates(call) or any(type(inner) is not Op for inner in call.function.body.statements):
             failed = self.value(f"extractvalue {result_type} {results}, 0")
             self.will_unwind(call.trace)
             self.leave_if(failed, "unwind")
@@ -405,7 +420,9 @@ class _FunctionWriter:
     def branch(self, branch: If) -> None:
         label = self.unique("if")
         rare = any(type(statement) is Call and statement.function.cold for statement in branch.yes.statements)
-        self.add(f"br i1 {self.flag(branch.args[0])}, label %{label}.yes, label %{label}.no{_RARELY * rare}")
+        # A check of speculation may add up slots that are unused. Either arm is then right, but one must be taken.
+        test = self.value(f"freeze i1 {self.flag(branch.args[0])}") if rare else self.flag(branch.args[0])
+        self.add(f"br i1 {test}, label %{label}.yes, label %{label}.no{_RARELY * rare}")
         arrivals = []
         for arm, suffix in (branch.yes, "yes"), (branch.no, "no"):
             self.start(f"{label}.{suffix}")

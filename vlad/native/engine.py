@@ -27,7 +27,7 @@ class NativeEngine:
         self.use_cache = use_cache
         self._compiler: Compiler | None = None
 
-    def prepare(self, expr: Expr) -> Prepared:
+    def prepare(self, expr: Expr, most_steps: int | None = None) -> Prepared:
         """Raises `Refusal` for what cannot be compiled."""
         entry = Entry(expr, self.environment, self.prelude) if self.use_cache else None
         if entry and (executable := entry.read()):
@@ -35,10 +35,10 @@ class NativeEngine:
 
         # A hit in the cache does not pay for importing these.
         from vlad.flow.kinds import Family
-        from vlad.native.compiler import Compiler
+        from vlad.native.compiler import MOST_STEPS, Compiler
 
         self._compiler = self._compiler or Compiler(self.environment)
-        lowered = self._compiler.lower(expr)
+        lowered = self._compiler.lower(expr, most_steps or MOST_STEPS)
         executable = lowered.executable()
         returns_backpropagator = bool(lowered.returned(Family.BACKPROPAGATOR))
         if entry and not returns_backpropagator:

@@ -25,7 +25,6 @@ class Fingerprint:
         self.into_library = into_library
         self.sources: dict[Source, int] = {}
         self.lambdas: list[Lambda] = []
-        self.size = 0  # roughly, in nodes of the core language
         self.repeatable = True
         # By id, with each object kept alive so that no id is used twice.
         self._seen: dict[int, tuple[int, Any]] = {}
@@ -36,6 +35,12 @@ class Fingerprint:
         self.digest = hashlib.sha256("\n".join(words).encode("utf-8", "surrogatepass")).hexdigest()
 
     def _visit(self, item: Any) -> str:
+        if type(item) is float:
+            return item.hex()
+        if type(item) is tuple and id(item) not in self._seen:
+            self._seen[id(item)] = len(self._seen), item
+            self._pending += item
+            return str(len(item))
         if item is None or isinstance(item, float | int | str | Symbol | Marker):
             return f"{type(item).__name__} {getattr(item, 'name', item)!r}"
         if isinstance(item, Span):
@@ -45,7 +50,6 @@ class Fingerprint:
             return f"again {self._seen[id(item)][0]}"
         self._seen[id(item)] = len(self._seen), item
         if is_dataclass(item):
-            self.size += 1
             parts = [getattr(item, field.name) for field in fields(item)]
             if isinstance(item, Lambda):
                 self.lambdas.append(item)

@@ -26,10 +26,13 @@ from vlad.ir.nodes import (
     Operand,
     Statement,
     Unbox,
+    Var,
     blocks_of,
     defined,
     free_variables,
+    reachable,
     use_counts,
+    walk,
 )
 
 
@@ -98,12 +101,34 @@ class Regions:
         keeps_refs = REF in (function.result_types or ())
         return function.recursive and keeps_refs and not function.saves and function in self._allocating
 
-    @staticmethod
-    def only_grows(loop: Loop) -> bool:
+    def leaves_garbage(self, statement: Statement) -> bool:
+        """Whether a call may allocate much more than the refs that it returns can reach."""
+        if not isinstance(statement, Call) or statement not in self._allocating:
+            return False
+        return not statement.function.saves and REF in (statement.function.result_types or ())
+
+    def before_descent(
+        self, statements: Sequence[Statement], kept: Sequence[Operand], function: Function
+    ) -> dict[int, list[Var]]:
+        """Where to compact before recursing, and the roots there. Otherwise every level's garbage would pile up."""
+        littered = False
+        for index, statement in enumerate(statements if function.recursive else ()):
+            if any(type(call) is Call and function in reachable(call.function) for call in walk([statement])):
+                if littered:
+                    later = free_variables(statements[index:], kept)
+                    roots = [v for v in defined(statements[:index]) if v.type == REF and v in later]
+                    return {index: roots} if roots else {}
+                break
+            if any(map(self.leaves_garbage, walk([statement]))):
+                littered = True
+        return {}
+
+    def only_grows(self, loop: Loop) -> bool:
         """Whether each carried ref is pushed onto or walked down, as a tape is. Compacting would free little."""
-        makers = {out: statement for statement in loop.head.statements + loop.step.statements for out in statement.outs}
+        turn = loop.head.statements + loop.step.statements
+        makers: dict[Operand, Statement] = {out: statement for statement in turn for out in statement.outs}
         for carried, following in zip(loop.outs, loop.step.results or (), strict=False):
-            maker = makers.get(following)  # type: ignore[arg-type]
+            maker = makers.get(following)
             if carried.type == REF and not (isinstance(maker, Box | Unbox) and carried in maker.args):
                 return False
-        return True
+        return not any(map(self.leaves_garbage, walk(turn)))

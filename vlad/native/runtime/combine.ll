@@ -4,6 +4,12 @@
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 
 define internal i64 @vlad.combine(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %fill) nounwind {
+  call void @vlad.recall.nothing(ptr %context)
+  %result = call i64 @vlad.combine.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %fill)
+  ret i64 %result
+}
+
+define internal i64 @vlad.combine.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %fill) nounwind {
 start:
   %answer = alloca i64
   %heap.limit = getelementptr i64, ptr %context, i64 1
@@ -32,9 +38,14 @@ compare:
   %b.record = select i1 %alike, ptr %given.record, ptr %heap
   %copy = or i1 %alike, %fill
   store i64 %a, ptr %place
-  br i1 %copy, label %reserve, label %done
-reserve:
+  br i1 %copy, label %look.up, label %done
+look.up:
   %new = load i64, ptr %context
+  %before = call i64 @vlad.recall(ptr %context, i64 %a, i64 %given, i64 %new)
+  store i64 %before, ptr %place
+  %shared = icmp ne i64 %before, 0
+  br i1 %shared, label %done, label %reserve
+reserve:
   %full = icmp ugt i64 %new, %limit
   %stop = or i1 %full, %deep
   br i1 %stop, label %exhausted, label %allocate
@@ -80,7 +91,7 @@ ref:
   %is.last = icmp eq i64 %index, %last
   br i1 %is.last, label %record, label %inner
 inner:
-  %combined = call i64 @vlad.combine(ptr %context, ptr %heap, i64 %a.ref, i64 %b.ref, i1 %fill)
+  %combined = call i64 @vlad.combine.from(ptr %context, ptr %heap, i64 %a.ref, i64 %b.ref, i1 %fill)
   store i64 %combined, ptr %ref.place
   br label %field
 done:

@@ -2,6 +2,12 @@
 ; residuals of a backpropagator are not compared. The tags are those of ir/records.py. Out of stack, it
 ; leaves the heap's top past the limit, which the caller checks.
 define internal i64 @vlad.conforms(ptr %context, ptr %heap, i64 %tag.1, i64 %ref.1, i64 %tag.2, i64 %ref.2) nounwind {
+  call void @vlad.recall.nothing(ptr %context)
+  %result = call i64 @vlad.conforms.from(ptr %context, ptr %heap, i64 %tag.1, i64 %ref.1, i64 %tag.2, i64 %ref.2)
+  ret i64 %result
+}
+
+define internal i64 @vlad.conforms.from(ptr %context, ptr %heap, i64 %tag.1, i64 %ref.1, i64 %tag.2, i64 %ref.2) nounwind {
 start:
   %here = call ptr @llvm.stacksave.p0()
   %stack.limit = getelementptr i64, ptr %context, i64 2
@@ -31,7 +37,12 @@ same.kind:
   %tape = icmp eq i64 %a.tag, 1073741824
   %identical = icmp eq i64 %a, %b
   %settled = or i1 %tape, %identical
-  br i1 %settled, label %yes, label %parts
+  br i1 %settled, label %yes, label %look.up
+look.up:
+  ; A pair of records that was met before did agree, or the walk would have ended there.
+  %before = call i64 @vlad.recall(ptr %context, i64 %a, i64 %b, i64 1)
+  %shared = icmp ne i64 %before, 0
+  br i1 %shared, label %yes, label %parts
 parts:
   %a.record = getelementptr i8, ptr %heap, i64 %a
   %b.record = getelementptr i8, ptr %heap, i64 %b
@@ -54,7 +65,7 @@ part:
   %is.last = icmp uge i64 %index, %count
   br i1 %is.last, label %value, label %inner
 inner:
-  %agrees = call i64 @vlad.conforms(ptr %context, ptr %heap, i64 %a.part.tag, i64 %a.part, i64 %b.part.tag, i64 %b.part)
+  %agrees = call i64 @vlad.conforms.from(ptr %context, ptr %heap, i64 %a.part.tag, i64 %a.part, i64 %b.part.tag, i64 %b.part)
   %go.on = icmp ne i64 %agrees, 0
   br i1 %go.on, label %part, label %no
 yes:
