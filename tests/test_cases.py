@@ -7,14 +7,9 @@ import pytest
 
 CASES = Path(__file__).parent / "cases"
 
-RUNS = [
-    ("syntax", "eval"),
-    ("nesting", "eval"),
-    ("numerics", "eval"),
-    ("control", "eval"),
-    ("dynamic-depth", "eval"),
-    ("scale", "eval"),
-]
+NAMES = ["syntax", "nesting", "numerics", "control", "dynamic-depth", "scale"]
+RUNS = [(name, engine) for name in NAMES for engine in ("eval", "native", "auto")]
+RUNS.remove(("dynamic-depth", "native"))
 
 
 @pytest.mark.parametrize(("name", "engine"), RUNS)
@@ -25,4 +20,4 @@ def test_every_case_passes(cli, name, engine):
 
 
 def test_no_file_of_cases_is_left_out():
-    assert {path.stem for path in CASES.glob("*.vlad")} == {name for name, _ in RUNS}
+    assert {path.stem for path in CASES.glob("*.vlad")} == set(NAMES)

@@ -10,21 +10,23 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from vlad.evaluator.console import Console
 from vlad.evaluator.environment import Environment
 from vlad.evaluator.machine import FUEL_PER_MILLISECOND, Machine, OutOfFuel
+from vlad.flow.places import OutOfSteps
 from vlad.rehearsal import Rehearsal
 from vlad.syntax.core import Expr, Global, Lambda, Literal
-from vlad.syntax.source import VladError
 
 if TYPE_CHECKING:
     from vlad.native.engine import NativeEngine, Prepared
 
 ENGINES = ("auto", "eval", "native")
 
-_TRIAL_MILLISECONDS = 30
+# The engines take turns: milliseconds' worth of evaluation, then steps of analysis. Nearly all end in the first.
+_TURNS = ((30, 40_000), (3_000, 300_000), (30_000, None))
 
 
 class Settings(NamedTuple):
@@ -69,20 +71,27 @@ class Engine:
     def _value(self, expr: Expr, is_define: bool) -> Any:
         console, timings, counted = self._console, self.timings, int(not is_define)
         console.begin()
-        prepared = None
-        if self.settings.engine == "native":
-            prepared = self._prepare(expr)
-        elif self.settings.engine == "auto":
-            console.restart(final=False)
+        prepared = self._prepare(expr) if self.settings.engine == "native" else None
+        for turn, (milliseconds, most_steps) in enumerate(_TURNS if self.settings.engine == "auto" else ()):
+            # Only the first try is short enough for its output to wait.
+            console.restart(final=False, holding=turn == 0)
             timings.evaluated += counted
             try:
-                return self._timed(lambda: self._machine.evaluate(expr, _TRIAL_MILLISECONDS * FUEL_PER_MILLISECOND))
+                return self._timed(partial(self._machine.evaluate, expr, milliseconds * FUEL_PER_MILLISECOND))
             except OutOfFuel:
                 timings.evaluated -= counted
-                console.restart(final=True)
+                console.restart()
             finally:
                 console.release()
-            prepared = self._prepare_if_possible(expr, is_define)
+            try:
+                prepared = self._prepare(expr, most_steps)
+                # The evaluator could not call a compiled backpropagator in the expressions that follow.
+                prepared = None if is_define and prepared.returns_backpropagator else prepared
+            except OutOfSteps:
+                continue
+            except Exception:  # whatever stops the compiler, a fault of its own too, the evaluator can still answer
+                prepared = None
+            break
         if prepared is None:
             timings.evaluated += counted
             return self._timed(lambda: self._machine.evaluate(expr))
@@ -90,15 +99,7 @@ class Engine:
         timings.cache_hits += counted * prepared.from_cache
         return self._timed(lambda: prepared.loaded.run(console, self.settings.max_depth))
 
-    def _prepare_if_possible(self, expr: Expr, is_define: bool) -> Prepared | None:
-        try:
-            prepared = self._prepare(expr)
-        except (VladError, MemoryError):
-            return None
-        # The evaluator could not call a compiled backpropagator in the expressions that follow.
-        return None if is_define and prepared.returns_backpropagator else prepared
-
-    def _prepare(self, expr: Expr) -> Prepared:
+    def _prepare(self, expr: Expr, most_steps: int | None = None) -> Prepared:
         if self._native is None:
             from pathlib import Path
 
@@ -108,7 +109,7 @@ class Engine:
             self._native = NativeEngine(self._environment, Path(prelude_folder()), self.settings.cache)
         start = time.perf_counter()
         try:
-            return self._native.prepare(expr)
+            return self._native.prepare(expr, most_steps)
         finally:
             self.timings.compile_s += time.perf_counter() - start
 

@@ -2,7 +2,8 @@
 
 A program is a function of what it reads. So while the evaluator has its try, output is held back and input
 is remembered. If the try is abandoned, the output is dropped, and the next run is given the same input.
-A read does let out what was written before it, which may be a prompt; the next run skips those lines.
+A read does let out what was written before it, which may be a prompt, and a long try holds nothing back.
+The next run skips the lines that are out.
 """
 
 from __future__ import annotations
@@ -19,11 +20,12 @@ class Rehearsal:
         """A new expression."""
         self._tokens: list[str | None] = []
         self._lines_out = 0
-        self.restart(final=True)
+        self.restart()
 
-    def restart(self, final: bool) -> None:
+    def restart(self, final: bool = True, holding: bool = False) -> None:
         """The same expression, from its start. Unless this run is `final`, it too may be abandoned."""
         self._final = final
+        self._holding = holding
         self._held: list[str] = []
         self._read = 0
         self._to_skip = self._lines_out
@@ -37,10 +39,11 @@ class Rehearsal:
     def write_line(self, line: str) -> None:
         if self._to_skip:
             self._to_skip -= 1
-        elif self._final:
-            self._console.write_line(line)
-        else:
+        elif self._holding:
             self._held.append(line)
+        else:
+            self._lines_out += 1
+            self._console.write_line(line)
 
     def read_token(self) -> str | None:
         self._read += 1
