@@ -33,6 +33,9 @@ class Settings(NamedTuple):
     engine: str = "auto"
     max_depth: int = 2_000_000
     cache: bool = True
+    max_memory: int | None = None
+    threads: int | None = None
+    fast_math: bool = False
 
 
 @dataclass(slots=True)
