@@ -99,6 +99,7 @@ _NOTES = (
     ("cpp", "saddle", "an outer gradient runs no inner search, as its result is known to have slope 0"),
     ("cpp", "probabilistic", "a closed form, with no interpreter"),
     ("cpp", ("particle", "epidemic", "phase-lock"), "carries slopes forward in SIMD lanes, and saves nothing"),
+    ("duals", "phase-lock", "built with -fno-math-errno too, which lets it share calls of sin and cos"),
     ("cppad", "epidemic", "a Hessian-vector product is Forward(1), then Reverse(2), on one tape"),
     ("jax", "particle-R", "reverse mode cannot pass a while_loop, so gradients use a masked scan of 360 steps"),
     ("jax", "saddle-R", "reverse mode cannot pass a while_loop, so gradients use a masked scan of 160 steps"),

@@ -12,8 +12,9 @@ from vlad.bench.contestant import Contestant, NotInstalled, Run, checked_times, 
 from vlad.bench.processes import Failure, execute
 from vlad.bench.workloads import Benchmark
 
-# Strict IEEE, as vlad is. Nor does vlad set errno, which would keep C++ from sharing or dropping a call of sin.
-FLAGS = ("-std=c++17", "-O3", "-march=native", "-ffp-contract=off", "-fno-math-errno")
+FLAGS = ("-std=c++17", "-O3", "-march=native", "-ffp-contract=off")
+# By peer and problem. This one lets g++ share calls of sin and cos, yet it makes epidemic in dual numbers slower.
+_TUNING_FLAGS = {("duals", "phase-lock"): ("-fno-math-errno",)}
 
 _PROBE_TIMEOUT_S = 60
 
@@ -66,7 +67,8 @@ class _CppPeer(Contestant):
         assert source is not None
         executable = self.build_folder / f"{self.name}-{source.stem}"
         if source not in self._builds:
-            command: list[str | Path] = [*_compiler(), *FLAGS, source, *self.options, "-o", executable]
+            tuning = _TUNING_FLAGS.get((self.name, source.stem), ())
+            command: list[str | Path] = [*_compiler(), *FLAGS, *tuning, source, *self.options, "-o", executable]
             began = time.perf_counter()
             try:
                 # A compiler that is stopped leaves its temporary files behind.

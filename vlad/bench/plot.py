@@ -64,7 +64,7 @@ def _tick(power_of_ten: float) -> str:
 def _dress(axes: Axes, title: str, unit: str, in_view: tuple[float, float], rows: int) -> None:
     axes.set_xscale("log")
     # Two powers of ten are kept in view, so the axis always has labels.
-    left, right = axes.get_xlim()
+    left, right = axes.get_xlim() if axes.dataLim.x1 > 0 else in_view
     axes.set_xlim(min(left, 0.9 * in_view[0]), max(right, 1.1 * in_view[1]))
     axes.set_ylim(rows - 0.5, -0.5)
     axes.set_title(title, fontsize=11)
