@@ -1,0 +1,271 @@
+"""exp, log, tanh, sin and cos on vectors of doubles, as LLVM text.
+
+LLVM turns `llvm.exp` on a vector into one libm call a lane. These routines stay in registers instead: each reduces
+its argument to a short interval, evaluates a polynomial there and undoes the reduction, choosing with `select` where
+libm would branch. exp and log are good to about 1 ulp and the others to 3, whether or not `llvm.fmuladd` fuses.
+The sums are ordered for their rounding errors, so nothing here may carry fast-math flags.
+
+The coefficients are minimax fits of relative error, by Remez exchange in mpmath at 60 digits, rounded to doubles.
+They are listed from the constant term up, under the identity they fit and its error after that rounding.
+"""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Callable, Sequence
+
+# exp r = 1 + r + r² P(r) for |r| ≤ ln 2 / 2, within 2^-56.
+_EXP = (
+    0.5000000000000011,
+    0.16666666666666413,
+    0.041666666666530155,
+    0.008333333333494472,
+    0.0013888888943630812,
+    0.0001984126950657026,
+    2.4801493098157794e-05,
+    2.7557586375240366e-06,
+    2.763024863612009e-07,
+    2.500006217099606e-08,
+)
+# 2 atanh s = 2s + s³ P(s²) for |s| ≤ 3 - 2√2, within 2^-58.
+_ATANH = (
+    0.6666666666666734,
+    0.3999999999941432,
+    0.28571428742473876,
+    0.2222219856362862,
+    0.18183564857912776,
+    0.15314036081432228,
+    0.14796102825542792,
+)
+# r coth r = 1 + r² P(r²) for |r| ≤ ln 2 / 4, within 2^-59.
+_COTH = (
+    0.33333333333333204,
+    -0.022222222221612187,
+    0.0021164020228471967,
+    -0.00021163394799298706,
+    2.118725872089566e-05,
+)
+# sin r = r + r³ P(r²) for |r| ≤ π/4, within 2^-56.
+_SIN = (
+    -0.1666666666666663,
+    0.008333333333322113,
+    -0.00019841269829584774,
+    2.7557313619684952e-06,
+    -2.5050747489065348e-08,
+    1.5896213860502647e-10,
+)
+# cos r = 1 - r²/2 + r⁴ P(r²) for |r| ≤ π/4, within 2^-59.
+_COS = (
+    0.041666666666666595,
+    -0.001388888888887305,
+    2.480158728884669e-05,
+    -2.755731417780463e-07,
+    2.0875700633627807e-09,
+    -1.1358525461495885e-11,
+)
+
+# Constants as sums. All parts but the last are short, so that their multiples are exact even without fusing:
+# 42 bits times an exponent of 11, and 30 bits times a count of quadrants below 2^23.
+_LN2_HIGH, _LN2_LOW = map(float.fromhex, ("0x1.62e42fefa38p-1", "0x1.ef35793c7673p-45"))
+_HALF_PI = tuple(map(float.fromhex, ("0x1.921fb54p0", "0x1.10b46p-30", "0x1.1a62633p-54", "0x1.45c06e0e68948p-86")))
+_LARGEST_ANGLE = 2.0**23
+
+_FRACTION_BITS = 52
+_EXPONENT_BIAS = 1023
+_SIGN_BIT = 63
+# Doubles near this are 1 apart: adding it rounds to an integer, and leaves that integer in the low bits.
+_ROUNDER = 1.5 * 2.0**_FRACTION_BITS
+
+# A register's name, or a constant for every lane: a float is a double and an int is an i64.
+_Operand = str | float
+
+
+def _bits_of(number: float) -> int:
+    return int.from_bytes(struct.pack(">d", number), "big")
+
+
+class _Body:
+    """The instructions of one routine. Each method appends some, and returns the register holding their result."""
+
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        self.reals, self.words, self.flags = (f"<{lanes} x {element}>" for element in ("double", "i64", "i1"))
+        self.lines: list[str] = []
+        self.declarations: set[str] = set()
+
+    def emit(self, instruction: str, *operands: _Operand) -> str:
+        register = f"%v{len(self.lines)}"
+        self.lines.append(f"  {register} = {instruction.format(*map(_spelled, operands))}")
+        return register
+
+    def real(self, opcode: str, a: _Operand, b: _Operand) -> str:
+        return self.emit(f"{opcode} {self.reals} {{}}, {{}}", a, b)
+
+    def word(self, opcode: str, a: _Operand, b: _Operand) -> str:
+        return self.emit(f"{opcode} {self.words} {{}}, {{}}", a, b)
+
+    def to_bits(self, real: str) -> str:
+        return self.emit(f"bitcast {self.reals} {real} to {self.words}")
+
+    def from_bits(self, word: str) -> str:
+        return self.emit(f"bitcast {self.words} {word} to {self.reals}")
+
+    def select(self, flag: str, yes: _Operand, no: _Operand) -> str:
+        return self.emit(f"select {self.flags} {flag}, {self.reals} {{}}, {self.reals} {{}}", yes, no)
+
+    def intrinsic(self, name: str, *operands: _Operand) -> str:
+        callee = f"{self.reals} @llvm.{name}.v{self.lanes}f64"
+        self.declarations.add(f"declare {callee}({', '.join(self.reals for _ in operands)})")
+        return self.emit(f"call {callee}({', '.join(f'{self.reals} {{}}' for _ in operands)})", *operands)
+
+    def fma(self, a: _Operand, b: _Operand, c: _Operand) -> str:
+        return self.intrinsic("fmuladd", a, b, c)
+
+    def at_most(self, x: str, limit: float) -> str:
+        """One instruction on x86, and unlike `llvm.minnum` it keeps a NaN."""
+        return self.select(self.real("fcmp ogt", x, limit), limit, x)
+
+    def at_least(self, x: str, limit: float) -> str:
+        return self.select(self.real("fcmp olt", x, limit), limit, x)
+
+    def polynomial(self, x: str, coefficients: Sequence[_Operand]) -> _Operand:
+        """Estrin's scheme: neighbours pair up into a polynomial in x², so the depth is logarithmic."""
+        terms = [
+            self.fma(x, coefficients[i + 1], coefficients[i]) if i + 1 < len(coefficients) else coefficients[i]
+            for i in range(0, len(coefficients), 2)
+        ]
+        return terms[0] if len(terms) == 1 else self.polynomial(self.real("fmul", x, x), terms)
+
+    def reduce(self, x: str, period: Sequence[float], offset: int) -> tuple[str, str]:
+        """Write x as k·sum(period) + r with r least. Gives r, and a word whose low bits are k + offset."""
+        rounded = self.fma(x, 1 / sum(period), _ROUNDER + offset)
+        k = self.real("fsub", rounded, _ROUNDER + offset)
+        for part in period:
+            x = self.fma(k, -part, x)
+        return x, self.to_bits(rounded)
+
+    def power_of_two(self, biased_exponent: str) -> str:
+        return self.from_bits(self.word("shl", biased_exponent, _FRACTION_BITS))
+
+    def mend(self, result: str, wrong: str, mended: Callable[[], str]) -> str:
+        """Replace the lanes that are `wrong`, computing `mended` only if there are any. Good once a routine."""
+        mask = self.emit(f"bitcast {self.flags} {wrong} to i{self.lanes}")
+        any_wrong = self.emit(f"icmp ne i{self.lanes} {mask}, 0")
+        unlikely = '!prof !{!"branch_weights", i32 1, i32 2000}'
+        self.lines += [f"  br i1 {any_wrong}, label %rare, label %done, {unlikely}", "rare:"]
+        # The other lanes keep their values, so that no answer depends on its neighbours.
+        merged = self.select(wrong, mended(), result)
+        self.lines += ["  br label %done", "done:"]
+        return self.emit(f"phi {self.reals} [{result}, %entry], [{merged}, %rare]")
+
+
+def _spelled(operand: _Operand) -> str:
+    if isinstance(operand, str):
+        return operand
+    return f"splat (i64 {operand})" if isinstance(operand, int) else f"splat (double 0x{_bits_of(operand):016X})"
+
+
+def _exp(b: _Body, x: str) -> str:
+    """exp(k ln 2 + r) = 2^k exp r."""
+    x = b.at_least(b.at_most(x, 710.0), -746.0)
+    r, exponents = b.reduce(x, (_LN2_HIGH, _LN2_LOW), offset=2 * _EXPONENT_BIAS)
+    expm1 = b.fma(b.real("fmul", r, r), b.polynomial(r, _EXP), r)
+    # 2^k may be no double, but its two halves are, and the last product overflows or underflows as it should.
+    half = b.word("lshr", exponents, 1)
+    first, second = b.power_of_two(half), b.power_of_two(b.word("sub", exponents, half))
+    return b.real("fmul", b.fma(expm1, first, first), second)
+
+
+def _log(b: _Body, x: str) -> str:
+    """log(2^k (1 + f)) = k ln 2 + 2 atanh s, where s = f / (2 + f) and √½ ≤ 1 + f < √2."""
+    subnormal = b.real("fcmp olt", x, 2.0 ** (1 - _EXPONENT_BIAS))
+    normal = b.select(subnormal, b.real("fmul", x, 2.0**_FRACTION_BITS), x)
+    # Moving √½ up to 1 makes the exponent field step at √2 rather than at 2.
+    root_half = _bits_of(math.sqrt(0.5))
+    moved = b.word("add", b.to_bits(normal), _bits_of(1.0) - root_half)
+    mantissa = b.from_bits(b.word("add", b.word("and", moved, 2**_FRACTION_BITS - 1), root_half))
+    # Not sitofp: before AVX-512, x86 converts 64-bit integers one at a time.
+    exponent = b.from_bits(b.word("or", b.word("lshr", moved, _FRACTION_BITS), _bits_of(_ROUNDER)))
+    bias = _ROUNDER + _EXPONENT_BIAS
+    k = b.real("fsub", exponent, b.select(subnormal, bias + _FRACTION_BITS, bias))
+
+    f = b.real("fsub", mantissa, 1.0)
+    s = b.real("fdiv", f, b.real("fadd", mantissa, 1.0))
+    z = b.real("fmul", s, s)
+    # 2s = f - f²/2 + s f²/2, which leads with the exact f and leaves the error of s to a small term.
+    half_square = b.real("fmul", b.real("fmul", f, 0.5), f)
+    small = b.fma(s, half_square, b.real("fsub", b.real("fmul", k, _LN2_LOW), half_square))
+    tail = b.fma(b.real("fmul", s, z), b.polynomial(z, _ATANH), small)
+
+    # All else is finite whatever x is, so a special answer can stand in for k, off the longest path.
+    k = b.select(b.real("fcmp olt", x, math.inf), k, x)
+    k = b.select(b.real("fcmp olt", x, 0.0), math.nan, k)
+    k = b.select(b.real("fcmp oeq", x, 0.0), -math.inf, k)
+    return b.fma(k, _LN2_HIGH, b.real("fadd", f, tail))
+
+
+def _tanh(b: _Body, x: str) -> str:
+    """The addition formula, on tanh(k ln 2 / 2) = m / p where m, p = 2^k ∓ 1, and on tanh r = r / (1 + w):
+
+        tanh(k ln 2 / 2 + r) = (m (1 + w) + p r) / d = 1 + (-2 (1 + w) + 2r) / d,  where d = p (1 + w) + m r
+
+    The first form serves near zero, where m is 0 and nothing cancels. The second settles smoothly onto 1.
+    """
+    size = b.intrinsic("fabs", x)
+    # One part of ln 2 is enough: tanh flattens faster than the error in r grows.
+    r, exponent = b.reduce(b.at_most(size, 20.0), (math.log(2) / 2,), offset=_EXPONENT_BIAS)
+    power = b.power_of_two(exponent)
+    m, p = b.real("fsub", power, 1.0), b.real("fadd", power, 1.0)
+    z = b.real("fmul", r, r)
+    w_over_z = b.polynomial(z, _COTH)
+
+    def combination(u: str, v: str) -> str:
+        """u (1 + w) + v r, adding u last so that only one rounding is at full size."""
+        return b.real("fadd", u, b.fma(b.real("fmul", u, z), w_over_z, b.real("fmul", v, r)))
+
+    far = b.real("fcmp ogt", size, 0.75)
+    quotient = b.real("fdiv", combination(b.select(far, -2.0, m), b.select(far, 2.0, p)), combination(p, m))
+    return b.intrinsic("copysign", b.real("fadd", quotient, b.select(far, 1.0, 0.0)), x)
+
+
+def _shifted_sine(b: _Body, angle: str, quadrants: int) -> str:
+    """sin(angle + quadrants·π/2), for an angle from 0 to `_LARGEST_ANGLE`: one of ±sin r and ±cos r.
+
+    One longer polynomial on |r| ≤ π/2 would be a little cheaper, but would stray above 1 at the peaks.
+    """
+    r, quadrant = b.reduce(angle, _HALF_PI, offset=quadrants)
+    z = b.real("fmul", r, r)
+    sine = b.fma(b.real("fmul", r, z), b.polynomial(z, _SIN), r)
+    cosine = b.fma(z, b.fma(z, b.polynomial(z, _COS), -0.5), 1.0)
+    magnitude = b.select(b.word("icmp eq", b.word("and", quadrant, 1), 0), sine, cosine)
+    return _flipped(b, magnitude, b.word("shl", quadrant, _SIGN_BIT - 1))
+
+
+def _flipped(b: _Body, x: str, word: str) -> str:
+    """-x in the lanes where `word` has its top bit set."""
+    return b.from_bits(b.word("xor", b.to_bits(x), b.word("and", word, 1 << _SIGN_BIT)))
+
+
+def _sin(b: _Body, x: str) -> str:
+    angle = b.intrinsic("fabs", x)
+    sine = _flipped(b, _shifted_sine(b, angle, quadrants=0), b.to_bits(x))
+    return b.mend(sine, b.real("fcmp ogt", angle, _LARGEST_ANGLE), lambda: b.intrinsic("sin", x))
+
+
+def _cos(b: _Body, x: str) -> str:
+    angle = b.intrinsic("fabs", x)
+    cosine = _shifted_sine(b, angle, quadrants=1)
+    return b.mend(cosine, b.real("fcmp ogt", angle, _LARGEST_ANGLE), lambda: b.intrinsic("cos", x))
+
+
+_WRITERS: dict[str, Callable[[_Body, str], str]] = {"exp": _exp, "log": _log, "tanh": _tanh, "sin": _sin, "cos": _cos}
+ROUTINES: tuple[str, ...] = tuple(_WRITERS)
+
+
+def definition(name: str, lanes: int) -> str:
+    """The text that defines `@vlad.NAME.vLANES`, after a `declare` line for each intrinsic it calls."""
+    body = _Body(lanes)
+    result = _WRITERS[name](body, "%x")
+    header = f"define internal {body.reals} @vlad.{name}.v{lanes}({body.reals} %x) alwaysinline nounwind {{"
+    return "\n".join([*sorted(body.declarations), header, "entry:", *body.lines, f"  ret {body.reals} {result}", "}\n"])
