@@ -148,6 +148,36 @@ def too_deep(max_depth: int) -> str:
     return f"the depth of pending calls passed {max_depth}; if this recursion does end, raise --max-depth"
 
 
+def out_of_memory(limit: int) -> str:
+    scale = min(max(limit.bit_length() - 1, 0) // 10, 4)
+    size = f"{limit / 1024**scale:.4g}{('', 'K', 'M', 'G', 'T')[scale]}"
+    return f"arrays and saved values need more memory than the limit of {size}; if there is more, raise --max-memory"
+
+
+def bad_index(name: str, index: Value, bound: float) -> str:
+    return f"{name} needs a whole index from 0 to below {show(bound)}, but got {show_briefly(index)}"
+
+
+def bad_item(name: str, item: Value) -> str:
+    return f"{name} needs each item to be a real or an array, but got {show_briefly(item)}"
+
+
+def unlike_items(name: str, first_shape: Value, other_shape: Value) -> str:
+    return f"{name} needs items of one shape, but got the shapes {show(first_shape)} and {show(other_shape)}"
+
+
+def no_broadcast(shape_a: Value, shape_b: Value) -> str:
+    return f"arithmetic needs arrays whose shapes broadcast, but got the shapes {show(shape_a)} and {show(shape_b)}"
+
+
+def singular() -> str:
+    return "the matrix is singular"
+
+
+def not_positive_definite() -> str:
+    return "cholesky needs a positive definite matrix, and this one is not"
+
+
 def bad_real(token: str) -> str:
     return f"read-real needs a real, but the input has {show_briefly(token)}"
 

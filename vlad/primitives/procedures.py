@@ -113,4 +113,29 @@ EFFECTS = ("read-real", "write-real", "write", "%print", "%error")
 BASIS = ("zero", "plus", "bundle", "primal", "tangent", "forward?", "j*", "*j", "*j-inverse", "stop-gradient")
 STRUCTURAL = ("cons", "eq?", "real", "if-procedure", *PREDICATES, *IDENTITIES, *EFFECTS, *BASIS)
 
-PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL)
+# The prelude has checked their arguments. A shape is a list of lengths, and () for a real.
+ARRAYS = (
+    "%shape",  # a
+    "%index",  # name i n: i, or else `faults.bad_index`
+    "%item",  # a i
+    "%replace",  # a indices x
+    "%build",  # name n f: may fail with `faults.bad_item` or `faults.unlike_items`
+    "%sum",  # name n f: likewise
+    "%stack",  # items
+    "%slice",  # a from to
+    "%append",  # a b
+    "%reshape",  # a shape
+    "%transpose",  # m
+    "%total",  # a
+    "%greatest",  # a
+    "%total-along",  # axis a
+    "%greatest-along",  # axis a
+    "%matmul",  # m b
+    "%solve",  # m b: may fail with `faults.singular`
+    "%cholesky",  # m: may fail with `faults.not_positive_definite`
+    "%det",  # m
+    "%log-det",  # m
+    "%csv",  # path column, which is #f for the whole table
+)
+
+PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL, *ARRAYS)
