@@ -68,9 +68,8 @@ def _account(subject: str, lowered: Lowered) -> Iterator[str]:
     loops = sum(isinstance(statement, Loop) for statement in statements)
     counts = (len(functions), "function"), (loops, "loop"), (len(statements), "operation")
     yield f"{subject} is compiled: " + ", ".join(f"{count} {noun}{'s' * (count != 1)}" for count, noun in counts)
-    boxings = lowered.analysed.boxings
-    for span in sorted(boxings, key=lambda span: (span.source.name, span.start)):
-        for what, shape in boxings[span].items():
-            yield f"  {span}: {what} {show_shape(shape)}"
+    boxings = {(span, what): shape for span, what, shape in lowered.analysed.boxings}
+    for span, what in sorted(boxings, key=lambda key: (key[0].source.name, key[0].start)):
+        yield f"  {span}: {what} {show_shape(boxings[span, what])}"
     if not boxings:
         yield "  every shape is static: nothing is boxed"

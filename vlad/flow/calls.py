@@ -15,7 +15,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from vlad.flow.emitter import ENDLESS_NESTING, Emitter
+from vlad.flow.emitter import ENDLESS_NESTING, Boxing, Emitter
 from vlad.flow.lattice import as_boxed, bounded, fits, trimmed, widen
 from vlad.flow.places import Context, OutOfSteps, Refusal
 from vlad.flow.shapes import LONGEST_LIST, Shape, leaf_types, opened
@@ -55,6 +55,7 @@ class Specialised:
     called: bool = False
     dynamic: bool = False
     loops: bool = False  # whether it, or anything that it calls, repeats at run time
+    boxings: Sequence[Boxing] = ()
 
 
 @dataclass(slots=True, eq=False)
@@ -116,7 +117,7 @@ class Calls:
             return self._emit_call(self._function(routine, general), values, context)
 
         code = self.emitter.code
-        mark, latest = code.mark(), self.emitter.latest
+        mark, latest, noted = code.mark(), self.emitter.latest, len(self.emitter.boxings)
         while True:
             frames.append(frame)
             try:
@@ -133,6 +134,7 @@ class Calls:
                 frames.pop()
                 self.emitter.latest = latest
             code.rewind(mark)
+            del self.emitter.boxings[noted:]
             made = self._on_trial(routine, general, frame) if on_trial else self._function(routine, general)
             if made:
                 self._as_function[key, shapes] = made.shapes
@@ -204,14 +206,13 @@ class Calls:
                 raise _Generalise(alike[-1], _widened(alike[-1].shapes, [*alike, new]), on_trial=True)
 
     def _on_trial(self, routine: Routine, shapes: Shapes, unrolled: _Frame) -> Specialised | None:
-        boxings, must_stay_static = dict(self.emitter.boxings), self._must_stay_static
+        must_stay_static = self._must_stay_static
         self._must_stay_static = self._dynamic == unrolled.dynamic
         try:
             return self._function(routine, shapes, on_trial=True)
         except OutOfSteps:
             raise
         except (_TrialFailed, Refusal):
-            self.emitter.boxings = boxings
             self._unrolled.add((routine.key, _skeleton(shapes)))
             return None
         finally:
@@ -228,6 +229,7 @@ class Calls:
         return assembled(made.result, iter(outs))
 
     def _rely_on(self, made: Specialised) -> None:
+        self.emitter.boxings += made.boxings
         self._dynamic += made.dynamic
         self._loops += made.loops or not made.function.finished
         if made.relies_on is not None:
@@ -272,6 +274,7 @@ class Calls:
         made = frame.made = self._made[key] = Specialised(function, frame.shapes, assumed, depth)
         frames = self._frames.setdefault(routine.key, [])
         outer_code, emitter.code = emitter.code, Builder()
+        outer_boxings, emitter.boxings = emitter.boxings, []
         start, latest = len(self._provisional), emitter.latest
         frames.append(frame)
         self._making.append(made)
@@ -291,20 +294,21 @@ class Calls:
             made.dynamic = dynamic or self._dynamic > frame.dynamic
             function.result_types = None if result is None else leaf_types(result)
             function.finish(emitter.code.close(emitter.leaves(value, result) if value and result else None))
+            if made.called:
+                who = routine.name if routine.span else "this call"
+                for what, shape in [("gives", result), *[("is given", shape) for shape in frame.shapes]]:
+                    if shape:
+                        emitter.note_boxing(routine.span or latest, f"{who} recurses, and {what}", shape)
+            made.boxings = list(dict.fromkeys(emitter.boxings))
         finally:
             frames.pop()
             self._making.pop()
-            emitter.code, emitter.latest = outer_code, latest
+            emitter.code, emitter.latest, emitter.boxings = outer_code, latest, outer_boxings
             if not function.finished:
                 for stale, _ in [(key, made), *self._provisional[start:]]:
                     del self._made[stale]  # type: ignore[arg-type]
                 del self._provisional[start:]
         self._settle(key, made, depth, start)
-        if made.called:
-            who = routine.name if routine.span else "this call"
-            for what, shape in [("gives", result), *[("is given", shape) for shape in frame.shapes]]:
-                if shape:
-                    emitter.note_boxing(routine.span or latest, f"{who} recurses, and {what}", shape)
         return result
 
     def _settle(self, key: Hashable, made: Specialised, depth: int, start: int) -> None:

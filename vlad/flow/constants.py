@@ -34,9 +34,10 @@ class Constants:
                 value = self.emitter.converted(value, bounded(value.shape))
             elif value.shape.codes and value.shape.depth > _LONGEST_CHAIN_OF_CLOSURES:
                 value = self.emitter.converted(value, as_boxed(value.shape))
-            self.emitter.note_boxing(self.emitter.latest, "a constant here is too large to unroll over:", value.shape)
             self._known[id(original)] = original, value
-        return self._known[id(original)][1]
+        value = self._known[id(original)][1]
+        self.emitter.note_boxing(self.emitter.latest, "a constant here is too large to unroll over:", value.shape)
+        return value
 
     def _single(self, original: Any) -> Leaf | Node:
         emitter, kinds = self.emitter, self.emitter.kinds

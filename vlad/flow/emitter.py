@@ -48,6 +48,14 @@ class Site(NamedTuple):
         return self.action
 
 
+class Boxing(NamedTuple):
+    """A place where run time comes to choose a shape, for `vlad explain`."""
+
+    span: Span
+    what: str
+    shape: Shape
+
+
 class SensitivityWanted(Exception):
     """The program looks at the sensitivity of a procedure of this kind, so it must be computed after all."""
 
@@ -63,14 +71,14 @@ class Emitter:
         self.withheld_codes = 0
         self.branches = 0  # run-time branches around the code being emitted
         self.latest: Span | None = None  # the last place in the user's text that was reached
-        self.boxings: dict[Span, dict[str, Shape]] = {}
+        self.boxings: list[Boxing] = []  # of the code in `code`, and thrown away with it
 
     def refuse(self, reason: str) -> NoReturn:
         raise Refusal(f"cannot compile this: {reason}", self.latest)
 
     def note_boxing(self, span: Span | None, what: str, shape: Shape) -> None:
-        if span and shape.dynamic:
-            self.boxings.setdefault(span, {})[what] = shape
+        if span and shape.mixed:
+            self.boxings.append(Boxing(span, what, shape))
 
     def check_computed(self, shape: Shape) -> None:
         if shape.codes & self.withheld_codes:
@@ -128,7 +136,7 @@ class Emitter:
             code.branch(test, first, second)
             return a or b or unreachable()
         shape = bounded(join(a.shape, b.shape))
-        if not a.shape.dynamic and not b.shape.dynamic:
+        if not (a.shape.mixed or b.shape.mixed) or shape.dynamic > (a.shape.dynamic or b.shape.dynamic):
             self.note_boxing(latest, "a branch after this joins unlike shapes, and gives", shape)
         blocks = []
         for value, block in (a, first), (b, second):

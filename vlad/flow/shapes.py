@@ -16,7 +16,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, Final, TypeAlias
 from weakref import WeakValueDictionary
 
-from vlad.flow.kinds import PAIR_KIND, REAL_KIND, TAPE_KIND, Kind
+from vlad.flow.kinds import FALSE_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, TRUE_KIND, Kind
 from vlad.ir import nodes
 from vlad.ir.nodes import Const, Type
 
@@ -37,6 +37,7 @@ class Shape:
         "dynamic",
         "length",
         "memo",
+        "mixed",
         "oversize",
         "pairs",
         "parts",
@@ -61,6 +62,7 @@ class Shape:
         self.unions: int = unions  # how deep unions with parts nest in it
         self.codes: int = codes  # a bit for each kind of procedure inside
         self.dynamic: bool = dynamic  # whether run time chooses any of its structure
+        self.mixed: bool = dynamic or any([part.mixed for part in parts])  # or any kind, a boolean's aside
         self.length = self.pairs = 0  # of the list or tree that it starts
         self.oversize: bool = any([part.oversize for part in parts])
         self.memo: dict[Hashable, Any] = {}
@@ -91,6 +93,7 @@ class Union(Shape):
         self.depth -= 1
         self.unions += self.depth > 1
         self.oversize |= self.unions > DEEPEST_UNIONS
+        self.mixed = any([shape.kind not in (FALSE_KIND, TRUE_KIND) for shape in alternatives])
         self.alternatives = alternatives
 
 

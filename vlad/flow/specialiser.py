@@ -18,7 +18,7 @@ from vlad.flow.basis import Basis
 from vlad.flow.calls import Calls, Routine
 from vlad.flow.constants import Constants
 from vlad.flow.derivatives import Derivatives
-from vlad.flow.emitter import Emitter, SensitivityWanted
+from vlad.flow.emitter import Boxing, Emitter, SensitivityWanted
 from vlad.flow.kinds import PAIR_KIND, Family, Kind, Kinds
 from vlad.flow.places import Context, Place
 from vlad.flow.primitives import Primitives, equal_atoms
@@ -52,7 +52,7 @@ class Analysed(NamedTuple):
 
     function: Function
     result: Shape | None
-    boxings: dict[Span, dict[str, Shape]]
+    boxings: Sequence[Boxing]
 
 
 def specialise(expr: Expr, environment: Environment, kinds: Kinds, pool: Pool, most_steps: int) -> Analysed:
