@@ -260,6 +260,19 @@ def test_top_level_backpropagators_of_one_procedure_have_one_shape(native):
     assert native(text) == 2
 
 
+def test_backpropagators_of_closures_over_different_constants_have_one_shape(native):
+    text = """(define (back k) (cdr ((*j (lambda (x) (* k x x))) 1)))
+              (cdr ((plus (back 3) (zero (back 4))) 1))"""
+    assert native(text) == 6
+
+
+def test_a_backpropagator_made_after_a_redefinition_follows_it(native):
+    text = """(define (g x) (* 2 x)) (define (f x) (g x)) (define a (cdr ((*j f) 1)))
+              (define (g x) (* 3 x)) (define b (cdr ((*j f) 1)))
+              (list (cdr (a 1)) (cdr (b 1)))"""
+    assert native(text) == [2, 3]
+
+
 def test_top_level_bundles_and_transformed_closures_are_values_like_any_other(native):
     text = """(define b (bundle 3 1)) (define f (j* (let ((k 2)) (lambda (x) (* k x x))))) (f b)"""
     assert native.shown(text) == "#<bundle 18 12>"
@@ -449,6 +462,19 @@ def test_transforming_a_closure_does_not_copy_the_list_that_it_captures(apart):
     text = """(define (scalers l) (if (null? l) '() (cons (lambda (x) (* x (car l))) (scalers (cdr l)))))
               (define (total k) (sum (map (lambda (f) ((derivative f) 2)) (scalers (k*v k (iota (real 4e5)))))))
               ((derivative total) 1)"""
+    assert apart(text) == [str(sum(range(400_000)))]
+
+
+@pytest.mark.parametrize("outer", ["derivative", "gradient"])
+def test_nor_does_transforming_one_of_several_closures(apart, outer):
+    text = f"""
+    (define (scaler l)
+      (cond ((< (car l) 10) (lambda (x) (* x (car l))))
+            ((< (car l) 20) (let ((k (car l))) (lambda (x) (* x k))))
+            (else (lambda (x) (* (car l) x)))))
+    (define (scalers l) (if (null? l) '() (cons (scaler l) (scalers (cdr l)))))
+    (define (total k) (sum (map (lambda (f) ((derivative f) 2)) (scalers (k*v k (iota (real 4e5)))))))
+    (({outer} total) 1)"""
     assert apart(text) == [str(sum(range(400_000)))]
 
 

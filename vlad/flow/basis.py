@@ -83,12 +83,23 @@ class Basis:
         return visit(value)
 
     def zero(self, value: Value) -> Value:
-        return self.with_leaves(
-            value, lambda leaf: ZERO if leaf.type == REAL else self.emitter.code.op("fill", leaf, NULL)
-        )
+        return self.with_leaves(value, lambda leaf: ZERO if leaf.type == REAL else self.emitter.filled(leaf, NULL))
+
+    def forward(self, value: Value) -> Value:
+        """`j*`. A closure is opened before it is zeroed, so a call of the result reads nothing of that zero."""
+
+        def visit(known: Known) -> Value:
+            if known.kind is PAIR_KIND:
+                return pair(*[self.forward(part) for part in known.parts])
+            return self._zip(known, self.zero(known))
+
+        return self.walk("j*", visit, value)
 
     def _alike(self, who: str, x: Value, y: Value, at: Place) -> tuple[Shape, list[Operand], list[Operand]]:
         def fail() -> NoReturn:
+            # Two backpropagators may differ only in the constants that were kept in their procedures.
+            self.emitter.check_complete(x.shape)
+            self.emitter.check_complete(y.shape)
             self.emitter.fail(at, faults.unlike_shapes, who, x, y)
 
         shape = bounded(opened(x.shape))

@@ -9,12 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NoReturn
 
 from vlad.evaluator import faults
 from vlad.flow.basis import Basis
 from vlad.flow.calls import Calls, Routine
-from vlad.flow.emitter import Emitter, SensitivityWanted, unreachable
+from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import Family, Kind
 from vlad.flow.lattice import bounded
 from vlad.flow.places import Context, Place
@@ -26,10 +27,13 @@ from vlad.ir.folding import is_zero
 from vlad.ir.forward import forward
 from vlad.ir.nodes import INT, NULL, REAL, ZEROS, Function, Operand, Type, types_of
 from vlad.ir.optimise import optimise
+from vlad.ir.printer import show_program
 from vlad.ir.reverse import Adjoint, reverse
 
 # A pass for each direction of a wide gradient is compiled on its own, up to this many. The rest share one.
 MOST_DIRECTIONS = 16
+
+_INTERFACE = attrgetter("procedure", "withheld", "argument", "result", "seeded", "types")
 
 
 @dataclass(slots=True, eq=False)
@@ -43,6 +47,13 @@ class Pullback:
     result: Shape
     seeded: int
     types: tuple[Type, ...]
+
+    def does_as(self, other: Pullback) -> bool:
+        """The code is compared, since a redefinition may lie between two specialisations of one procedure."""
+        a, b = self.adjoint, other.adjoint
+        if _INTERFACE(self) != _INTERFACE(other):
+            return False
+        return a is b or bool(a and b and a.reached == b.reached and show_program(a.back) == show_program(b.back))
 
 
 def name_of(kind: Kind) -> str:
@@ -134,14 +145,10 @@ class Derivatives:
         parts = self._hold(held)
         if (function, varied) not in self._pullbacks:
             pullback = Pullback(adjoint, f_shape, None if sensitive else kind, x_shape, shape, seeded, types_of(held))
+            # An earlier expression may have made this one, and the backpropagators of both must have one shape.
+            pullback = next(filter(pullback.does_as, emitter.kinds.payloads(Family.BACKPROPAGATOR)), pullback)
             self._pullbacks[function, varied] = emitter.kinds.get(Family.BACKPROPAGATOR, pullback, len(parts))
         return pair(self.basis.reversed(assembled(shape, iter(outs))), Node(self._pullbacks[function, varied], parts))
-
-    def check_complete(self, result: Shape) -> None:
-        """A backpropagator that outlives the expression may be asked for anything."""
-        for kind in self._pullbacks.values():
-            if kind.code_bit & result.codes and kind.payload.withheld:
-                raise SensitivityWanted(kind.payload.withheld)
 
     def _hold(self, leaves: Sequence[Operand]) -> tuple[Leaf, ...]:
         """Ints go in a record, where `zero` and `plus` leave them alone."""

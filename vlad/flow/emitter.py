@@ -69,6 +69,8 @@ class Emitter:
         self.code = Builder()
         self.pool = pool
         self.withheld_codes = 0
+        # Refs to records that hold only zeros. A transform takes null for one, so it is seldom written out.
+        self.zeros: set[Operand] = {NULL}
         self.branches = 0  # run-time branches around the code being emitted
         self.latest: Span | None = None  # the last place in the user's text that was reached
         self.boxings: list[Boxing] = []  # of the code in `code`, and thrown away with it
@@ -85,6 +87,12 @@ class Emitter:
             for kind in self.kinds.made.values():
                 if kind.code_bit & shape.codes:
                     _check_computed(kind)
+
+    def check_complete(self, shape: Shape) -> None:
+        """No backpropagator inside may leave out the sensitivity of its procedure."""
+        for kind in self.kinds.made.values() if shape.codes else ():
+            if kind.family is Family.BACKPROPAGATOR and kind.code_bit & shape.codes and kind.payload.withheld:
+                raise SensitivityWanted(kind.payload.withheld)
 
     def withheld(self, procedure: Kind) -> Node:
         """Stands for the sensitivity of a procedure, until something looks at it."""
@@ -142,7 +150,11 @@ class Emitter:
         for value, block in (a, first), (b, second):
             code.open(block.statements)
             blocks.append(code.close(self.leaves(value, shape)))
-        return assembled(shape, iter(code.branch(test, blocks[0], blocks[1])))
+        outs = code.branch(test, blocks[0], blocks[1])
+        for out, *sources in zip(outs, blocks[0].results or (), blocks[1].results or (), strict=True):
+            if self.zeros.issuperset(sources):
+                self.zeros.add(out)
+        return assembled(shape, iter(outs))
 
     def _arm(self, test: Operand, holds: bool, emit: Callable[[], Value]) -> tuple[Value | None, Block]:
         self.code.open()
@@ -267,6 +279,13 @@ class Emitter:
             assert isinstance(value, Node)
             for part, part_shape in zip(value.parts, shape.parts, strict=True):
                 self.put(part, part_shape, leaves)
+
+    def filled(self, primal: Operand, change: Operand) -> Operand:
+        """The record `change`, written out to the structure of `primal`."""
+        ref = self.code.op("fill", primal, change)
+        if change in self.zeros:
+            self.zeros.add(ref)
+        return ref
 
     def converted(self, value: Value, shape: Shape) -> Value:
         return assembled(shape, iter(self.leaves(value, shape)))

@@ -69,3 +69,6 @@ class Kinds:
             self._last_tags[discrete] += 1
             kind = self.made[family, payload] = Kind(family, payload, arity, self._last_tags[discrete])
         return kind
+
+    def payloads(self, family: Family) -> list[Any]:
+        return [kind.payload for kind in self.made.values() if kind.family is family]

@@ -92,7 +92,7 @@ class Primitives:
             case "forward?":
                 return basis.is_forward(argument)
             case "j*":
-                return basis.zipped(argument, basis.zero(argument))
+                return basis.forward(argument)
             case "*j":
                 return basis.reversed(argument)
             case "*j-inverse":

@@ -28,7 +28,7 @@ def shadow_of(
 def written_out(emitter: Emitter, shape: Shape, primal: Sequence[Operand], shadow: Sequence[Operand]) -> Value:
     """The value that `shadow` stands for."""
     leaves = [
-        leaf if leaf.type == INT else emitter.code.op("fill", leaf, change) if leaf.type == REF else change
+        leaf if leaf.type == INT else emitter.filled(leaf, change) if leaf.type == REF else change
         for leaf, change in zip(primal, shadow, strict=True)
     ]
     return assembled(zeroed(shape), iter(leaves))
@@ -81,12 +81,9 @@ class _Aligner:
                 shadow.append(known.operand)
             else:
                 # Two tapes need not have one layout, and filling drops what does not fit.
-                shadow.append(
-                    self.unfilled(known.operand) if self.trusted else emitter.code.op("fill", leaf, known.operand)
-                )
+                shadow.append(self.unfilled(known.operand if self.trusted else emitter.filled(leaf, known.operand)))
         for part_shape, part in zip(shape.parts, known.parts, strict=True):
             self.align(part_shape, primal, part, shadow)
 
     def unfilled(self, ref: Operand) -> Operand:
-        filled = self.emitter.code.made_by(ref, "fill")
-        return NULL if filled and filled.args[1] is NULL else ref
+        return NULL if ref in self.emitter.zeros else ref

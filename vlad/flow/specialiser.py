@@ -95,7 +95,8 @@ class _Specialiser:
         leaves: list[Operand] = []
         try:
             shape = emitter.exported(self.evaluate(expr, _Scope(Context(tail=False)), False), leaves)
-            self.derivatives.check_complete(shape)
+            # A backpropagator that outlives the expression may be asked for anything.
+            emitter.check_complete(shape)
         except Unreachable:
             return Analysed(Function("main", (), None).finish(emitter.code.close(None)), None, emitter.boxings)
         return Analysed(
