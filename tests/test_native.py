@@ -209,6 +209,20 @@ def test_a_run_time_list_may_hold_second_derivatives(native):
     assert native(text) == [0, 12, 24]
 
 
+@pytest.mark.parametrize("operator", ["derivative", "gradient"])
+def test_a_run_time_list_may_be_differentiated_a_fixed_number_of_times(native, operator):
+    text = f"""(define (fs) (map (lambda (i) (lambda (x) (* i (exp (* 2 x))))) (iota (real 3))))
+               (map (lambda (g) (g 0)) (iterate 5 (map {operator}) (fs)))"""
+    assert native(text) == [0, 32, 64]
+
+
+def test_a_run_time_list_may_hold_third_derivatives_of_run_time_chains(native):
+    text = """(define (chain n) (iterate n (lambda (f) (compose sin f)) identity))
+              (map (lambda (g) (g 0))
+                   (map (lambda (n) (derivative (derivative (derivative (chain n))))) (iota (real 3))))"""
+    assert native(text) == [0, -1, -2]
+
+
 def test_steps_that_take_gradients_may_be_composed_at_run_time(native):
     text = """
     (define ((step f) x) (- x (* 0.1 ((gradient f) x))))

@@ -15,7 +15,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from vlad.flow.emitter import ENDLESS_NESTING, Boxing, Emitter
+from vlad.flow.emitter import Boxing, Emitter
 from vlad.flow.lattice import as_boxed, bounded, fits, trimmed, widen
 from vlad.flow.places import Context, OutOfSteps, Refusal
 from vlad.flow.shapes import LONGEST_LIST, Shape, leaf_types, opened
@@ -150,7 +150,7 @@ class Calls:
     def apart(self, routine: Routine, shapes: Shapes) -> Specialised:
         """A finished function, which calls none that is unfinished: what a transform needs."""
         if len(self._barriers) >= DEEPEST_NESTING:
-            self.emitter.refuse(f"{ENDLESS_NESTING}, or more than {DEEPEST_NESTING} deep")
+            self.emitter.refuse_nesting(f", or more than {DEEPEST_NESTING} deep")
         frames, self._frames = self._frames, {}
         self._barriers.append(len(self._making))
         try:
@@ -234,7 +234,7 @@ class Calls:
         self._loops += made.loops or not made.function.finished
         if made.relies_on is not None:
             if self._barriers and made.relies_on < self._barriers[-1]:
-                self.emitter.refuse(ENDLESS_NESTING)
+                self.emitter.refuse_nesting()
             caller = self._making[-1]
             assert caller.relies_on is not None
             caller.relies_on = min(caller.relies_on, made.relies_on)

@@ -6,9 +6,9 @@ from typing import Any
 
 from vlad.evaluator import reflect
 from vlad.flow.emitter import Emitter
-from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family, Kind
+from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
 from vlad.flow.lattice import as_boxed, bounded
-from vlad.flow.shapes import LONGEST_LIST, MOST_PAIRS, Edge, boxed
+from vlad.flow.shapes import LONGEST_LIST, MOST_PAIRS, Edge, State, boxed
 from vlad.flow.values import InBox, Leaf, Node, Value, pair
 from vlad.ir.nodes import REAL, REF, ZERO, Const, constant
 from vlad.ir.records import Kept, Record
@@ -94,31 +94,35 @@ class _Pooler:
         self.constants = constants
         self.pool = constants.emitter.pool
         self.edges: set[Edge] = set()
-        self.kinds: tuple[set[Kind], set[Kind]] = set(), set()
+        self.nesting = 0
+        self.states: tuple[set[State], set[State]] = set(), set()
         self.placed: dict[int, tuple[int, float, int]] = {}
 
     def boxed(self, tree: Any) -> InBox:
         ref = self.place(tree)
-        self.edges.update([(PAIR_KIND, index, kind) for index in (0, 1) for kind in self.kinds[index]])
-        return InBox(boxed([PAIR_KIND], frozenset(self.edges)), PAIR_KIND.tag, ZERO, constant(REF, ref))
+        root = PAIR_KIND, self.nesting
+        for index, states in enumerate(self.states):
+            self.edges.update([(root, index, root if state[0] is PAIR_KIND else state) for state in states])
+        return InBox(boxed([root], frozenset(self.edges)), PAIR_KIND.tag, ZERO, constant(REF, ref))
 
     def place(self, tree: Any) -> int:
         return self.pool.add_pair(self.part(tree[0], 0), self.part(tree[1], 1))
 
     def part(self, original: Any, index: int) -> tuple[int, float, int]:
         if type(original) is float:
-            self.kinds[index].add(REAL_KIND)
+            self.states[index].add((REAL_KIND, 0))
             return REAL_KIND.tag.value, original, 0
         if type(original) is tuple:
-            self.kinds[index].add(PAIR_KIND)
+            self.states[index].add((PAIR_KIND, 0))
             if id(original) not in self.placed:
                 self.placed[id(original)] = PAIR_KIND.tag.value, 0.0, self.place(original)
             return self.placed[id(original)]
         value = self.constants.value(original)
         grammar = as_boxed(value.shape)
-        self.kinds[index].update(grammar.kinds)
+        self.states[index].update(grammar.roots)
         if id(original) not in self.placed:
             self.edges |= grammar.edges
+            self.nesting |= grammar.nesting
             tag, real, ref = [leaf.value for leaf in self.constants.emitter.box(value) if isinstance(leaf, Const)]
             self.placed[id(original)] = tag, real, ref
         return self.placed[id(original)]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 from vlad.flow import shapes
 from vlad.flow.kinds import REAL_KIND, TAPE_KIND, Family, Kind, Kinds
 from vlad.flow.lattice import bounded, join
-from vlad.flow.places import Place, Refusal
+from vlad.flow.places import EndlessNesting, Place, Refusal
 from vlad.flow.shapes import Boxed, Shape, Union, leaf_types
 from vlad.flow.values import (
     Choice,
@@ -31,7 +31,6 @@ from vlad.syntax.source import Span
 
 # Each transform of a value may double its leaves, so only nesting without end gets this far.
 MOST_TRANSFORMS = 16
-ENDLESS_NESTING = "derivatives are nested to a depth that is known only at run time"
 
 
 class Site(NamedTuple):
@@ -78,6 +77,10 @@ class Emitter:
     def refuse(self, reason: str) -> NoReturn:
         raise Refusal(f"cannot compile this: {reason}", self.latest)
 
+    def refuse_nesting(self, otherwise: str = "") -> NoReturn:
+        reason = "derivatives are nested to a depth that is known only at run time"
+        raise EndlessNesting(f"cannot compile this: {reason}{otherwise}", self.latest)
+
     def note_boxing(self, span: Span | None, what: str, shape: Shape) -> None:
         if span and shape.mixed:
             self.boxings.append(Boxing(span, what, shape))
@@ -103,7 +106,7 @@ class Emitter:
     def wrapped(self, family: Family, *parts: Known) -> Node:
         """A bundle or a reverse transform."""
         if parts[0].kind.transforms >= MOST_TRANSFORMS:
-            self.refuse(f"{ENDLESS_NESTING}, or a value is transformed more than {MOST_TRANSFORMS} times")
+            self.refuse_nesting(f", or a value is transformed more than {MOST_TRANSFORMS} times")
         return Node(self.kinds.get(family, parts[0].kind, len(parts)), parts)
 
     # Effects
@@ -201,7 +204,8 @@ class Emitter:
             return value
         if isinstance(value, Choice):
             return choice(value.tag, [value.alternatives[kind] for kind in kinds])
-        return in_box(shapes.boxed(kinds, value.shape.edges), value.tag, value.real, value.ref)
+        roots = [root for root in value.shape.roots if root[0] in kinds]
+        return in_box(shapes.boxed(roots, value.shape.edges), value.tag, value.real, value.ref)
 
     def test(self, value: Value, wanted: Callable[[Kind], bool]) -> Operand:
         kinds = self.possible(value)

@@ -32,7 +32,7 @@ _PROCEDURES = (Family.CLOSURE, Family.PRIMITIVE, Family.BACKPROPAGATOR, Family.W
 
 
 class Kind:
-    __slots__ = ("arity", "code_bit", "family", "is_procedure", "payload", "tag", "transforms")
+    __slots__ = ("arity", "code_bit", "family", "is_procedure", "levels", "payload", "tag", "transforms")
 
     def __init__(self, family: Family, payload: Any, arity: int, tag: int) -> None:
         self.family = family
@@ -43,6 +43,11 @@ class Kind:
         self.transforms: int = payload.transforms + 1 if wraps else 0
         self.is_procedure: bool = payload.is_procedure if wraps else family in _PROCEDURES
         self.code_bit = 1 << (tag - FIRST_CONTINUOUS_TAG) if self.is_procedure else 0
+        self.levels = 0  # its run of bits in a `nesting`
+
+    def around(self, nesting: int) -> int:
+        """The nesting of a value of this kind, from that of its parts. Each kind counts in unary, and saturates."""
+        return nesting | ((nesting & self.levels) + (self.levels & -self.levels)) & self.levels
 
 
 FALSE_KIND: Final = Kind(Family.DISCRETE, False, 0, 0)
@@ -61,6 +66,7 @@ class Kinds:
         fixed = (FALSE_KIND, TRUE_KIND, NIL_KIND, VOID_KIND, TAPE_KIND, REAL_KIND, PAIR_KIND)
         self.made: dict[tuple[Family, Hashable], Kind] = {(kind.family, kind.payload): kind for kind in fixed}
         self._last_tags = {True: VOID_KIND.tag.value, False: PAIR_KIND.tag.value}
+        self._levels = 0
 
     def get(self, family: Family, payload: Hashable, arity: int = 0) -> Kind:
         kind = self.made.get((family, payload))
@@ -68,7 +74,18 @@ class Kinds:
             discrete = family is Family.DISCRETE
             self._last_tags[discrete] += 1
             kind = self.made[family, payload] = Kind(family, payload, arity, self._last_tags[discrete])
+            self._allot_levels(kind)
         return kind
+
+    def tell_apart(self, levels: int) -> None:
+        """From now on, grammars count this many levels of each procedure or bundle inside itself."""
+        self._levels = levels
+        for kind in self.made.values():
+            self._allot_levels(kind)
+
+    def _allot_levels(self, kind: Kind) -> None:
+        if kind.is_procedure or kind.transforms:
+            kind.levels = (1 << self._levels) - 1 << self._levels * (kind.tag.value - FIRST_CONTINUOUS_TAG)
 
     def payloads(self, family: Family) -> list[Any]:
         return [kind.payload for kind in self.made.values() if kind.family is family]

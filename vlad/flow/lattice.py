@@ -10,6 +10,9 @@ so a call of a boxed closure dispatches among the few that can get there.
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
+
 from vlad.flow.kinds import Kind
 from vlad.flow.shapes import LONGEST_LIST, REAL, Boxed, Edge, Shape, Single, Union, boxed, rebuilt, single, union
 
@@ -27,12 +30,15 @@ def as_boxed(shape: Shape) -> Boxed:
         return shape
     if "boxed" not in shape.memo:
         edges: set[Edge] = set()
+        roots = []
         for alternative in alternatives(shape):
-            for index, part in enumerate(alternative.parts):
-                grammar = as_boxed(part)
+            grammars = [as_boxed(part) for part in alternative.parts]
+            root = alternative.kind, alternative.kind.around(reduce(or_, [part.nesting for part in grammars], 0))
+            roots.append(root)
+            for index, grammar in enumerate(grammars):
                 edges |= grammar.edges
-                edges.update([(alternative.kind, index, kind) for kind in grammar.kinds])
-        shape.memo["boxed"] = boxed([alternative.kind for alternative in alternatives(shape)], frozenset(edges))
+                edges.update([(root, index, child) for child in grammar.roots])
+        shape.memo["boxed"] = boxed(roots, frozenset(edges))
     result: Boxed = shape.memo["boxed"]
     return result
 
@@ -42,7 +48,7 @@ def join(a: Shape, b: Shape, done: dict[tuple[Shape, Shape], Shape] | None = Non
         return a
     if isinstance(a, Boxed) or isinstance(b, Boxed):
         a, b = as_boxed(a), as_boxed(b)
-        return boxed(a.kinds + b.kinds, a.edges | b.edges)
+        return boxed(a.roots | b.roots, a.edges | b.edges)
     done = {} if done is None else done
     if (a, b) not in done:
         merged: dict[Kind, Single] = {shape.kind: shape for shape in alternatives(a)}

@@ -58,5 +58,9 @@ class Refusal(VladError):
     """The program may be right, but this expression cannot be compiled."""
 
 
+class EndlessNesting(Refusal):
+    """Derivatives nest without bound, as far as the shapes can tell."""
+
+
 class OutOfSteps(Refusal):
     """It might be, with more patience."""

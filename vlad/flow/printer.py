@@ -12,7 +12,7 @@ _MOST_ITEMS = 6
 
 def show_shape(shape: Shape, depth: int = 3) -> str:
     if isinstance(shape, Boxed):
-        inside = sorted({child for _, _, child in shape.edges} - set(shape.kinds), key=lambda kind: kind.tag.value)
+        inside = sorted({child for _, _, (child, _) in shape.edges} - set(shape.kinds), key=lambda kind: kind.tag.value)
         holding = f", holding {_listed([_show_kind(kind) for kind in inside], ', ')}" if inside else ""
         return f"<boxed {_listed([_show_kind(kind) for kind in shape.kinds], ' | ')}{holding}>"
     if isinstance(shape, Union):

@@ -25,8 +25,11 @@ LONGEST_LIST = 100
 MOST_PAIRS = 1000
 DEEPEST_UNIONS = 3
 
-# (parent, index, child): part `index` of a value of the kind `parent` may be of the kind `child`.
-Edge: TypeAlias = tuple[Kind, int, Kind]
+# A kind and a nesting, which counts how deep each kind of procedure lies inside itself from here down. It keeps
+# (derivative (derivative f)) from looking like a chain without end, and a list from the lists in its closures.
+State: TypeAlias = tuple[Kind, int]
+# (parent, index, child): part `index` of a value in the state `parent` may be in the state `child`.
+Edge: TypeAlias = tuple[State, int, State]
 
 
 class Shape:
@@ -98,16 +101,18 @@ class Union(Shape):
 
 
 class Boxed(Shape):
-    """Any tree that starts with one of `kinds` and goes on by `edges`."""
+    """Any tree that starts with one of `roots` and goes on by `edges`."""
 
-    __slots__ = ("edges", "kinds")
+    __slots__ = ("edges", "kinds", "nesting", "roots")
 
-    def __init__(self, kinds: tuple[Kind, ...], edges: frozenset[Edge]) -> None:
-        codes = 0
-        for kind in (*kinds, *[child for _, _, child in edges]):
+    def __init__(self, roots: frozenset[State], edges: frozenset[Edge]) -> None:
+        codes = self.nesting = 0
+        for kind, nesting in (*roots, *[child for _, _, child in edges]):
             codes |= kind.code_bit
+            self.nesting |= nesting
         super().__init__((), 3, codes, True)
-        self.kinds = kinds
+        self.kinds = tuple(sorted({kind for kind, _ in roots}, key=lambda kind: kind.tag.value))
+        self.roots = roots
         self.edges = edges
 
 
@@ -141,26 +146,41 @@ def union(alternatives: Iterable[Single]) -> Shape:
     return shape
 
 
-def boxed(kinds: Iterable[Kind], edges: frozenset[Edge]) -> Boxed:
-    """The grammar, less the edges that `kinds` cannot reach."""
-    ordered = tuple(sorted(set(kinds), key=lambda kind: kind.tag.value))
-    shape: Boxed | None = _made.get((ordered, edges))
+def boxed(states: Iterable[State], edges: frozenset[Edge]) -> Boxed:
+    """The grammar, less the edges that `states` cannot reach."""
+    roots = frozenset(states)
+    shape: Boxed | None = _made.get((roots, edges))
     if shape is None:
-        reached, frontier = set(ordered), set(ordered)
-        while frontier:
-            frontier = {child for parent, _, child in edges if parent in frontier} - reached
-            reached |= frontier
+        reached = _reached(roots, edges)
         kept = frozenset([edge for edge in edges if edge[0] in reached])
-        shape = _made.get((ordered, kept)) or Boxed(ordered, kept)
-        _made[ordered, edges] = _made[ordered, kept] = shape
+        shape = _made.get((roots, kept)) or Boxed(roots, kept)
+        _made[roots, edges] = _made[roots, kept] = shape
     return shape
+
+
+def _reached(roots: Iterable[State], edges: Iterable[Edge]) -> set[State]:
+    children: dict[State, list[State]] = {}
+    for parent, _, child in edges:
+        children.setdefault(parent, []).append(child)
+    reached, pending = set[State](), list(roots)
+    while pending:
+        reached.add(state := pending.pop())
+        pending += children.pop(state, ())
+    return reached
+
+
+def forget_grammars() -> None:
+    """Shapes outlive an analysis, and what they remember may have been found with other `levels`."""
+    for shape in list(_made.values()):
+        shape.memo.clear()
 
 
 def part_of(shape: Boxed, kind: Kind, index: int) -> Boxed:
     part: Boxed | None = shape.memo.get((kind, index))
     if part is None:
-        kinds = [child for parent, place, child in shape.edges if parent is kind and place == index]
-        part = shape.memo[kind, index] = boxed(kinds, shape.edges)
+        parents = {root for root in shape.roots if root[0] is kind}
+        children = [child for parent, place, child in shape.edges if place == index and parent in parents]
+        part = shape.memo[kind, index] = boxed(children, shape.edges)
     return part
 
 
@@ -207,8 +227,7 @@ def exposed_kinds(shape: Shape) -> frozenset[Kind]:
     """The kinds that can be reached through pairs alone."""
     if "exposed" not in shape.memo:
         if isinstance(shape, Boxed):
-            inside = [child for parent, _, child in shape.edges if parent is PAIR_KIND]
-            kinds = {*shape.kinds, *(inside if PAIR_KIND in shape.kinds else ())}
+            kinds = {kind for kind, _ in _reached(shape.roots, [e for e in shape.edges if e[0][0] is PAIR_KIND])}
         else:
             kinds = {shape.kind} if isinstance(shape, Single) else set()
             for part in shape.parts if kinds <= {PAIR_KIND} else ():

@@ -20,9 +20,9 @@ from vlad.flow.constants import Constants
 from vlad.flow.derivatives import Derivatives
 from vlad.flow.emitter import Boxing, Emitter, SensitivityWanted
 from vlad.flow.kinds import PAIR_KIND, Family, Kind, Kinds
-from vlad.flow.places import Context, Place
+from vlad.flow.places import Context, EndlessNesting, Place
 from vlad.flow.primitives import Primitives, equal_atoms
-from vlad.flow.shapes import Shape
+from vlad.flow.shapes import Shape, forget_grammars
 from vlad.flow.values import NIL, Choice, InBox, Known, Node, Value, packed, pair, tag_of
 from vlad.ir.builder import Unreachable
 from vlad.ir.nodes import CompilerBug, Function, Operand, types_of
@@ -46,6 +46,9 @@ from vlad.syntax.core import (
 )
 from vlad.syntax.source import Span
 
+# Telling levels apart makes every recursion over closures slower to settle, so it is done only to avoid a refusal.
+_LEVELS = (0, 2, 16)
+
 
 class Analysed(NamedTuple):
     """`result` is None if the expression never gives a value. `boxings` say where shapes became dynamic."""
@@ -57,6 +60,8 @@ class Analysed(NamedTuple):
 
 def specialise(expr: Expr, environment: Environment, kinds: Kinds, pool: Pool, most_steps: int) -> Analysed:
     sensitive: set[Kind] = set()
+    levels = iter(_LEVELS)
+    kinds.tell_apart(next(levels))
     while True:
         try:
             return _Specialiser(environment, Emitter(kinds, pool), sensitive, most_steps).top_level(expr)
@@ -64,6 +69,11 @@ def specialise(expr: Expr, environment: Environment, kinds: Kinds, pool: Pool, m
             if request.kind in sensitive:
                 raise CompilerBug("a sensitivity that was asked for is still withheld") from None
             sensitive.add(request.kind)
+        except EndlessNesting:
+            if (more := next(levels, None)) is None:
+                raise
+            kinds.tell_apart(more)
+            forget_grammars()
 
 
 class _Scope:
