@@ -32,6 +32,8 @@ STEPS_BEFORE_TRYING = 1500
 MOST_REPEATS = LONGEST_LIST
 MOST_UNROLLED_STEPS = 20_000
 DEEPEST_NESTING = 40
+# A result that still changes its outline after this many attempts is a long list that gives way one item each time.
+ATTEMPTS_BEFORE_HASTE = 5
 
 Shapes: TypeAlias = tuple[Shape, ...]
 
@@ -242,10 +244,14 @@ class Calls:
     def _function(self, routine: Routine, shapes: Shapes, on_trial: bool = False) -> Specialised:
         key = routine.key
         result = self._results.get((key, shapes))
+        attempts = 0
         while (made := self._made.get((key, shapes))) is None:
             frame = _Frame(shapes, self.emitter.branches, self.steps, self._loops, self._dynamic)
             try:
-                result = self._attempt(routine, frame, result)
+                assumed, result = result, self._attempt(routine, frame, result)
+                attempts += 1
+                if attempts >= ATTEMPTS_BEFORE_HASTE and assumed and result and _outline(result) != _outline(assumed):
+                    result = as_boxed(result) if result.dynamic else bounded(opened(result))
                 if not on_trial:
                     self._results[key, shapes] = result
             except _Generalise as request:
@@ -325,6 +331,10 @@ class Calls:
 
 def _skeleton(shapes: Shapes) -> Shapes:
     return tuple([opened(shape) for shape in shapes])
+
+
+def _outline(shape: Shape) -> tuple[int, int]:
+    return shape.size, shape.width
 
 
 def _widened(shapes: Shapes, frames: Sequence[_Frame]) -> Shapes:

@@ -14,7 +14,7 @@ from functools import reduce
 from operator import or_
 
 from vlad.flow.kinds import Kind
-from vlad.flow.shapes import LONGEST_LIST, REAL, Boxed, Edge, Shape, Single, Union, boxed, rebuilt, single, union
+from vlad.flow.shapes import REAL, Boxed, Edge, Shape, Single, Union, boxed, rebuilt, single, union
 
 # A value with more leaves than this is boxed where it crosses a branch or a call.
 MOST_LEAVES = 1200
@@ -84,7 +84,7 @@ def trimmed(shape: Shape) -> Shape:
     if not shape.oversize:
         return shape
     if "trimmed" not in shape.memo:
-        whole = shape.length > LONGEST_LIST or isinstance(shape, Union)
+        whole = not isinstance(shape, Single) or shape.is_too_long()
         smaller = shape if whole else rebuilt(shape, [trimmed(part) for part in shape.parts])
         shape.memo["trimmed"] = as_boxed(smaller) if smaller.oversize else smaller
     result: Shape = shape.memo["trimmed"]

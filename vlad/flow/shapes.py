@@ -22,6 +22,7 @@ from vlad.ir.nodes import Const, Type
 
 # Past any of these a shape is `oversize`: code unrolled over it would take too long to compile.
 LONGEST_LIST = 100
+LONGEST_BEFORE_A_BOX = 16  # of a list whose tail is boxed, so that a walk down it must loop in any case
 MOST_PAIRS = 1000
 DEEPEST_UNIONS = 3
 
@@ -74,16 +75,21 @@ class Shape:
 class Single(Shape):
     """One kind. A real is a constant if it has a `value`."""
 
-    __slots__ = ("kind", "value")
+    __slots__ = ("ends_boxed", "kind", "value")
 
     def __init__(self, kind: Kind, parts: tuple[Shape, ...], value: Const | None = None) -> None:
         is_leaf = kind is TAPE_KIND or (kind is REAL_KIND and value is None)
         super().__init__(parts, int(is_leaf), kind.code_bit, False)
         self.kind = kind
         self.value = value
+        self.ends_boxed: bool = False
         if kind is PAIR_KIND:
+            self.ends_boxed = parts[1].ends_boxed if isinstance(parts[1], Single) else isinstance(parts[1], Boxed)
             self.length, self.pairs = 1 + parts[1].length, 1 + parts[0].pairs + parts[1].pairs
-            self.oversize |= self.length > LONGEST_LIST or self.pairs > MOST_PAIRS
+            self.oversize |= self.is_too_long() or self.pairs > MOST_PAIRS
+
+    def is_too_long(self) -> bool:
+        return self.length > (LONGEST_BEFORE_A_BOX if self.ends_boxed else LONGEST_LIST)
 
 
 class Union(Shape):
