@@ -147,9 +147,10 @@ def test_a_malformed_form_is_a_syntax_error(run, text, word):
     assert "syntax" in message and word in message
 
 
-def test_an_array_literal_is_refused_where_it_stands(run):
-    error = run.error("'(1 #(2 3))")
-    assert (error.message, error.column) == ("arrays are not supported yet", 5)
+def test_a_ragged_array_literal_is_refused_at_the_odd_item(run):
+    error = run.error("'(1 #(#(2 3) #(4)))")
+    assert "shapes (2) and (1)" in error.message
+    assert error.column == 14
 
 
 @pytest.mark.parametrize(

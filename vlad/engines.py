@@ -60,7 +60,7 @@ class Engine:
         self.timings = Timings()
         self._environment = environment
         self._console = Rehearsal(console)
-        self._machine = Machine(environment, self._console, settings.max_depth)
+        self._machine = Machine(environment, self._console, settings.max_depth, settings.max_memory)
         self._native: NativeEngine | None = None
 
     def run(self, expr: Expr) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Iterable
 
@@ -35,12 +36,32 @@ def add_engine_options(parser: argparse.ArgumentParser) -> None:
         metavar="CALLS",
         help="how deep calls that are not tail calls may nest (default: %(default)s)",
     )
+    parser.add_argument(
+        "--max-memory",
+        type=_size,
+        metavar="SIZE",
+        help="the memory for arrays and saved values, such as 512M or 4G (default: most of what is free)",
+    )
+    parser.add_argument(
+        "--threads",
+        type=_thread_count,
+        metavar="N",
+        help="the most threads that compiled code may use (default: VLAD_THREADS, or else every core)",
+    )
+    parser.add_argument("--fast-math", action="store_true", help="let compiled code reassociate and fuse arithmetic")
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache of compiled code")
     parser.add_argument("--timings", action="store_true", help="end standard error with a line of JSON timings")
 
 
 def settings(arguments: argparse.Namespace) -> Settings:
-    return Settings(engine=arguments.engine, max_depth=arguments.max_depth, cache=not arguments.no_cache)
+    return Settings(
+        engine=arguments.engine,
+        max_depth=arguments.max_depth,
+        cache=not arguments.no_cache,
+        max_memory=arguments.max_memory,
+        threads=arguments.threads or _threads_from_environment(),
+        fast_math=arguments.fast_math,
+    )
 
 
 def load_program(arguments: argparse.Namespace, loader: Loader) -> list[Form]:
@@ -79,3 +100,25 @@ def _call_count(text: str) -> int:
     if not (1 <= count <= 1e9 and count.is_integer()):
         raise argparse.ArgumentTypeError(f"needs a whole number from 1 to 1e9, but got {text!r}")
     return int(count)
+
+
+def _size(text: str) -> int:
+    written = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(?:([KMGT])I?)?B?", text.strip().upper(), re.ASCII)
+    size = float(written[1]) * 1024 ** " KMGT".index(written[2] or " ") if written else 0
+    if not 1 <= size < 2**63:
+        raise argparse.ArgumentTypeError(f"needs a size such as 512M or 4G, but got {text!r}")
+    return int(size)
+
+
+def _thread_count(text: str) -> int:
+    if not re.fullmatch(r"0*[1-9]\d{0,5}", text.strip(), re.ASCII):
+        raise argparse.ArgumentTypeError(f"needs a whole number from 1 to 999999, but got {text!r}")
+    return int(text)
+
+
+def _threads_from_environment() -> int | None:
+    text = os.environ.get("VLAD_THREADS")
+    try:
+        return _thread_count(text) if text else None
+    except argparse.ArgumentTypeError as error:
+        raise UsageError(f"VLAD_THREADS, which stands for --threads, {error}") from None

@@ -17,6 +17,7 @@ from vlad.evaluator.faults import Fault
 from vlad.evaluator.headroom import walk_deeply
 from vlad.evaluator.shadows import Memo, alike
 from vlad.evaluator.values import FORWARD, REVERSE, Bundle, Procedure, Shadow, Value, name_of
+from vlad.syntax.data import is_array
 
 
 class _Refused(Exception):
@@ -45,7 +46,7 @@ def _bundle(value: Value, tangent: Shadow, memo: Memo) -> Value:
     if kind is list:
         return [FORWARD, value, tangent]
     if kind is not tuple:
-        return value
+        return Bundle(value, tangent) if is_array(value) else value
     key = (id(value), id(tangent)) if tangent else id(value)
     if key not in memo:
         car, cdr = tangent or (0.0, 0.0)
@@ -83,7 +84,7 @@ def _unbundle(value: Value, memo: Memo) -> tuple[Value, Shadow]:
         return halves
     if kind is list and value[0] is FORWARD:
         return value[1], value[2]
-    if kind is float or kind is list:
+    if kind is float or kind is list or is_array(value):
         raise _Refused
     return value, 0.0
 
@@ -96,10 +97,10 @@ def zip_shadows(template: Value, primal: Shadow, tangent: Shadow) -> Shadow:
 
 
 def _zip(template: Value, primal: Shadow, tangent: Shadow, memo: Memo) -> Shadow:
+    if type(template) is not tuple:
+        return (primal, tangent) if is_array(primal) or is_array(tangent) or primal or tangent else 0.0
     if not (primal or tangent):
         return 0.0
-    if type(template) is not tuple:
-        return primal, tangent
     key = id(template), primal and id(primal), tangent and id(tangent)
     if key not in memo:
         primal, tangent = primal or (0.0, 0.0), tangent or (0.0, 0.0)

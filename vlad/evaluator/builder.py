@@ -11,6 +11,7 @@ from typing import Any, Final
 
 from vlad.evaluator.shadows import write_out
 from vlad.evaluator.steps import (
+    IS_ARRAY,
     IS_PAIR,
     IS_PROCEDURE,
     IS_REAL,
@@ -23,8 +24,10 @@ from vlad.evaluator.steps import (
     Call,
     Check,
     Const,
+    Elementwise,
     If,
     Make,
+    Operation,
     Place,
     Return,
     Site,
@@ -39,6 +42,7 @@ from vlad.syntax.data import NIL
 
 # Known shadows may share their parts, so adding them part by part must stop somewhere.
 _DEEPEST_KNOWN_SUM: Final = 4
+_IS_NUMERIC: Final = Test(lambda x: IS_REAL.holds(x) or IS_ARRAY.holds(x), f"{IS_REAL.text} or {IS_ARRAY.text}")
 
 
 class Builder:
@@ -81,6 +85,45 @@ class Builder:
         result = Var()
         self.steps.append(Call((result,), tuple(operands), code, "", caller, site))
         return result
+
+    # Arrays
+
+    def elementwise(self, row: str, *operands: Atom | float, site: Site | None = None) -> Atom:
+        atoms = tuple([Const(operand) if isinstance(operand, float) else operand for operand in operands])
+        if all(self.outcome(IS_REAL, atom) for atom in atoms):
+            return self.arithmetic(row, *operands)
+        key = ("elementwise", row, *operands)
+        if key not in self._known:
+            self._known[key] = Var()
+            self._known["numeric", self._known[key]] = True
+            self.steps.append(Elementwise((self._known[key],), atoms, row, site))
+        result: Var = self._known[key]
+        return result
+
+    def operate(self, kernel: str, *operands: Atom, site: Site | None = None) -> Var:
+        key = (kernel, *operands)
+        if key not in self._known:
+            self._known[key] = Var()
+            self.steps.append(Operation((self._known[key],), operands, kernel, site))
+        result: Var = self._known[key]
+        return result
+
+    def conform(self, x: Atom, like: Atom) -> Atom:
+        """`x` summed or stretched to the shape of `like`."""
+        if x is ZERO or (x.real and like.real):
+            return x
+        result = self.operate("layout.conform", x, like)
+        result.real = like.real
+        return result
+
+    def is_numeric(self, atom: Atom) -> bool:
+        """Whether it is known to be a real or an array."""
+        return bool(("numeric", atom) in self._known or self.outcome(IS_REAL, atom) or self.outcome(IS_ARRAY, atom))
+
+    def require_numeric(self, atom: Atom, complain: Callable[..., str], evidence: Sequence[Atom], site: Site) -> None:
+        if not self.is_numeric(atom):
+            self.steps.append(Check((), (atom, *evidence), _IS_NUMERIC, complain, site))
+            self._known["numeric", atom] = True
 
     # Tests
 

@@ -19,6 +19,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, Final, assert_never
 
+from vlad.evaluator.arrays import KERNELS
 from vlad.evaluator.faults import Fault
 from vlad.evaluator.liveness import everything_in
 from vlad.evaluator.run import OutOfFuel
@@ -34,11 +35,14 @@ from vlad.evaluator.steps import (
     Call,
     Check,
     Const,
+    Elementwise,
     If,
     Make,
+    Operation,
     Return,
     Routine,
     Site,
+    Step,
     Unpack,
     Unzip,
     Zip,
@@ -75,6 +79,7 @@ _GLOBALS: Final = {
     "Symbol": Symbol,
     "add": add,
     "divide": ieee.divide,
+    **KERNELS,
 }
 
 # A call is one unit of fuel, and so are about this many steps of a long block.
@@ -147,6 +152,9 @@ class _Writer:
             return text.format(*[self._constant(a.value) if isinstance(a, Const) else self._name(a) for a in operands])
         return text.format(*self._names(operands))
 
+    def _are_reals(self, atoms: Sequence[Atom]) -> str:
+        return " and ".join([f"type({self._name(atom)}) is float" for atom in atoms if not atom.real]) or "True"
+
     # Blocks
 
     def _final_block(self, block: Block) -> None:
@@ -201,11 +209,21 @@ class _Writer:
         self._line("; ".join([f"{result} = {value}" for result, value in assignments]) or "pass")
         self._depth -= 1
 
-    def _step(self, step: Arithmetic | Apply | Check | Make | Unpack | Add | Zip | Unzip | Call) -> None:
+    def _step(self, step: Step) -> None:
+        assert not isinstance(step, If)
         results, operands = self._listed(step.results), step.operands
         match step:
             case Arithmetic():
                 self._line(f"{results} = {self._applied(SCALARS[step.row].evaluate, operands)}")
+            case Elementwise():
+                on_reals = self._applied(SCALARS[step.row].evaluate, operands)
+                on_arrays = f"elementwise.apply(run, {step.row!r}, {self._listed(operands)})"
+                self._line(f"{results} = ({on_reals}) if {self._are_reals(operands)} else {on_arrays}", step.site)
+            case Operation():
+                call = f"{step.kernel}(run, {self._listed(operands)})"
+                if step.kernel == "layout.conform":
+                    call = f"{self._name(operands[0])} if {self._are_reals(operands)} else {call}"
+                self._line(f"{results} = {call}", step.site)
             case Apply() | Unzip():
                 self._line(f"{results} = {self._applied(step.function, operands)}", step.site)
             case Zip():

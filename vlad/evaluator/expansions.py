@@ -16,9 +16,10 @@ from vlad.evaluator import basis, faults, shadows
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.faults import Fault
 from vlad.evaluator.liveness import finished
-from vlad.evaluator.run import Misjudged, Run
+from vlad.evaluator.run import MetArrays, Misjudged, Run
 from vlad.evaluator.steps import (
     CALLER,
+    IS_ARRAY,
     IS_BOOLEAN,
     IS_NULL,
     IS_PAIR,
@@ -40,15 +41,16 @@ from vlad.evaluator.steps import (
     fresh,
 )
 from vlad.evaluator.values import DerivedCode, LinkedCode, Procedure, Value
-from vlad.primitives.procedures import COMPARISONS, IDENTITIES, NUMERICS
+from vlad.primitives.procedures import ARRAYS, COMPARISONS, IDENTITIES, NUMERICS
 from vlad.primitives.scalar import TESTS
-from vlad.syntax.data import VOID, Marker, Symbol
+from vlad.syntax.data import VOID, Marker, Symbol, is_array
 
 
 class Invocation(NamedTuple):
     """One use of a primitive. `call` writes a tail call from it.
 
-    With `hopeful`, the code that is being translated, a last operand is taken to be one real and not a run.
+    With `hopeful`, the code that is being translated, a last operand is taken to be one operand and not a run.
+    Until that code's linker allows arrays, every operand is taken to be a real.
     """
 
     builder: Builder
@@ -75,6 +77,10 @@ class Invocation(NamedTuple):
 
 
 def expand(use: Invocation) -> Atom:
+    if use.name in ARRAYS:
+        from vlad.evaluator.arrays.expansions import EXPANSIONS
+
+        return EXPANSIONS[use.name](use)
     return _STRUCTURAL.get(use.name, _on_reals)(use)
 
 
@@ -125,32 +131,41 @@ def _on_reals(use: Invocation) -> Atom:
     run = [] if builder.outcome(IS_NULL, argument) else [argument]
     while run and builder.outcome(IS_PAIR, run[-1]):
         run[-1:] = builder.halves(run[-1])
+    linker = None if use.hopeful is None else use.hopeful.linker
+    on_arrays = name in NUMERICS and (linker is None or linker.arrays_allowed)
+    if use.hopeful is not None and linker is not None and not linker.arrays_allowed:
+        linker.for_reals_alone.add(use.hopeful)
 
     def describe_fault(packed: Value) -> str:
         message = faults.bad_operands(name, packed, use.owner)
         if message is None:
-            assert use.hopeful is not None
+            assert use.hopeful is not None and linker is not None
+            if not linker.arrays_allowed and any(map(is_array, faults.spread(packed))):
+                raise MetArrays(linker)
             raise Misjudged(use.hopeful)
         return message
 
     complain, evidence = packing(describe_fault, use.arguments, argument)
     if run and primitive.fewest == primitive.most:
         _unpacked(builder, run, primitive.fewest, complain, evidence, use.site)
-    elif run and builder.outcome(IS_REAL, run[-1]) is None:
+    elif run and builder.outcome(IS_REAL, run[-1]) is None and not builder.is_numeric(run[-1]):
         # Few programs add up one real, but many negate one.
         meant_as_a_run = len(run) == 1 and name not in ("-", "/", "atan")
         if use.hopeful is None or meant_as_a_run:
             return _on_any_run(use, argument)
     if not primitive.fewest <= len(run) <= (primitive.most or len(run)):
         return builder.fail(complain, evidence, use.site)
+    require = builder.require_numeric if on_arrays else partial(builder.require, IS_REAL)
     for operand in run:
-        builder.require(IS_REAL, operand, complain, evidence, use.site)
-    return _compute(builder, name, run)
+        require(operand, complain, evidence, use.site)
+    return _compute(builder, name, run, use.site if on_arrays else None)
 
 
-def _compute(builder: Builder, name: str, reals: Sequence[Atom]) -> Atom:
+def _compute(builder: Builder, name: str, reals: Sequence[Atom], array_site: Site | None = None) -> Atom:
+    """With a site at which to fail, the operands of arithmetic may be arrays too."""
     if name in NUMERICS:
-        result: Atom | float = NUMERICS[name].expand(builder.arithmetic, reals)
+        apply = builder.arithmetic if array_site is None else partial(builder.elementwise, site=array_site)
+        result: Atom | float = NUMERICS[name].expand(apply, reals)
         return Const(result) if isinstance(result, float) else result
     comparison = COMPARISONS[name]
     chain = reals if comparison.against is None else [*reals, Const(comparison.against)]
@@ -167,7 +182,7 @@ def _on_any_run(use: Invocation, argument: Atom) -> Atom:
 
     def by_count() -> list[Atom]:
         procedure = builder.apply(partial(_for_this_run, use.name, use.owner), argument, site=use.site)
-        return [builder.call((procedure, argument), None, CALLER, ())]
+        return [builder.call((procedure, argument), None, None, use.site)]
 
     is_two = builder.apply("type({0}) is tuple and type({0}[0]) is float and type({0}[1]) is float", argument)
     two = builder.arm(lambda: [_compute(builder, use.name, builder.halves(argument))])
@@ -177,17 +192,18 @@ def _on_any_run(use: Invocation, argument: Atom) -> Atom:
 def _for_this_run(name: str, owner: str, argument: Value) -> Procedure:
     if (message := faults.bad_operands(name, argument, owner)) is not None:
         raise Fault(message)
-    return _for_count(name, len(faults.spread(argument)))
+    operands = faults.spread(argument)
+    return _for_count(name, len(operands), any(map(is_array, operands)))
 
 
 @cache
-def _for_count(name: str, count: int) -> Procedure:
+def _for_count(name: str, count: int, on_arrays: bool) -> Procedure:
     builder = Builder()
     _, argument = parameters = fresh(2)
     run: list[Atom] = [argument] if count else []
     while len(run) < count:
         run[-1:] = builder.halves(run[-1])
-    result = _compute(builder, name, run)
+    result = _compute(builder, name, run, () if on_arrays else None)
     return [DerivedCode(name, Routine(parameters, Block(tuple(builder.steps), Return((result,)))))]
 
 
@@ -310,8 +326,7 @@ _STRUCTURAL: Final[dict[str, Callable[[Invocation], Atom]]] = {
     "procedure?": _predicate(IS_PROCEDURE),
     "symbol?": _predicate(IS_SYMBOL),
     "string?": _predicate(IS_STRING),
-    # No value of the evaluator is an array.
-    "array?": lambda use: Const(False),
+    "array?": _predicate(IS_ARRAY),
     "read-real": _read_real,
     "write-real": _write_real,
     "write": _write,

@@ -14,7 +14,7 @@ from vlad.evaluator.printer import show, show_briefly
 from vlad.evaluator.values import Value
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.syntax.core import Call, Global, Lambda, LiteralPattern, PairPattern, Pattern
-from vlad.syntax.data import NIL, Marker, Symbol
+from vlad.syntax.data import MOST_AXES, NIL, Marker, Symbol, is_array
 from vlad.syntax.numerals import parse_real as parse_real
 
 _USER_VALUE_WIDTH: Final = 400
@@ -56,7 +56,7 @@ def bad_operands(name: str, argument: Value, owner: str = "") -> str | None:
             # (+ 1 2 '()) and (+ (list 1 2)) pack alike.
             given = f"() as the last, or the list {show_briefly(argument)}"
             return f"{name} needs reals as its arguments, but got {given}{_hint(operand, owner)}"
-        if type(operand) is not float:
+        if type(operand) is not float and not (name in NUMERICS and is_array(operand)):
             return wrong_type(name, "real", operand, owner)
     return None
 
@@ -168,6 +168,10 @@ def unlike_items(name: str, first_shape: Value, other_shape: Value) -> str:
 
 def no_broadcast(shape_a: Value, shape_b: Value) -> str:
     return f"arithmetic needs arrays whose shapes broadcast, but got the shapes {show(shape_a)} and {show(shape_b)}"
+
+
+def too_many_axes(count: int) -> str:
+    return f"an array has at most {MOST_AXES} axes, but this shape has {count}"
 
 
 def singular() -> str:

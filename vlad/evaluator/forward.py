@@ -10,12 +10,14 @@ the same words, has each effect once, and keeps its tail calls.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import assert_never
 
 from vlad.evaluator import basis
+from vlad.evaluator.arrays.rules import rules_of
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.liveness import prune
-from vlad.evaluator.rules import moving_atoms, times_partial
+from vlad.evaluator.rules import across_broadcast, moving_atoms, times_partial
 from vlad.evaluator.steps import (
     ZERO,
     Add,
@@ -25,9 +27,11 @@ from vlad.evaluator.steps import (
     Block,
     Call,
     Check,
+    Elementwise,
     End,
     If,
     Make,
+    Operation,
     Return,
     Routine,
     Step,
@@ -85,6 +89,13 @@ class _Forward:
                 for index, tangent in enumerate(given):
                     total = builder.add(total, times_partial(builder, step, index, tangent), real=True)
                 return [total]
+            case Elementwise():
+                terms = [across_broadcast(builder, step, i, tangent, *step.results) for i, tangent in enumerate(given)]
+                return [reduce(builder.add, terms)]
+            case Operation():
+                moved = [(rule, d) for rule, d in zip(rules_of(step), given, strict=False) if d is not ZERO]
+                terms = [rule.push(builder, step, tangent) for rule, tangent in moved]
+                return [reduce(builder.add, terms) if terms else ZERO]
             case Apply():
                 return [ZERO if step.carries is None else given[step.carries]]
             case Make():

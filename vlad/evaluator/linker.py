@@ -18,6 +18,9 @@ class Linker:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
         self._version = environment.version
+        # Until arithmetic meets an array it is translated for reals alone, and the code that relies on that is noted.
+        self.arrays_allowed = False
+        self.for_reals_alone: WeakSet[LinkedCode] = WeakSet()
         self._relied_on: dict[str, tuple[Definition | None, WeakSet[LinkedCode]]] = {}
 
     def resolve(self, reference: Global, user: LinkedCode) -> Definition | None:
@@ -27,6 +30,12 @@ class Linker:
                 self._relied_on[name] = self._environment.user.get(name), WeakSet()
             self._relied_on[name][1].add(user)
         return self._environment.lookup(reference)
+
+    def allow_arrays(self) -> None:
+        self.arrays_allowed = True
+        for code in list(self.for_reals_alone):
+            code.forget()
+        self.for_reals_alone.clear()
 
     def discard_stale_code(self) -> None:
         if self._version == self._environment.version:

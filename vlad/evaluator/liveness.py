@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from vlad.evaluator.steps import Apply, Atom, Block, Call, Check, If, Return, Step, Unzip, Var
+from vlad.evaluator.steps import Apply, Atom, Block, Call, Check, Elementwise, If, Operation, Return, Step, Unzip, Var
 
 
 def prune(block: Block) -> Block:
@@ -40,7 +40,7 @@ def _has_effect(step: Step) -> bool:
     match step:
         case Call() | Check():
             return True
-        case Apply() | Unzip():
+        case Apply() | Unzip() | Elementwise() | Operation():
             return step.site is not None
         case If():
             return bool(step.yes.steps or step.no.steps)

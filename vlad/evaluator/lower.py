@@ -59,7 +59,7 @@ from vlad.syntax.source import Span
 # Python compiles 100 levels of indentation. A branch deeper than this becomes a routine of its own.
 _DEEPEST_BRANCH: Final = 40
 # In core nodes: the largest body to write in line, and the most that one call may grow to.
-_SMALL_BODY: Final = 32
+_SMALL_BODY: Final = 36
 _MOST_INLINED: Final = 120
 
 

@@ -24,7 +24,8 @@ from vlad.evaluator.faults import Fault
 from vlad.evaluator.headroom import UNLIMITED, limit_allowing, with_limit
 from vlad.evaluator.linker import code_of, linker_of
 from vlad.evaluator.lower import ExpressionCode, lower
-from vlad.evaluator.run import Misjudged, OutOfFuel, Run
+from vlad.evaluator.memory import Allowance
+from vlad.evaluator.run import MetArrays, Misjudged, OutOfFuel, Run
 from vlad.evaluator.steps import CALLER, Routine
 from vlad.evaluator.values import Code, Entry, LinkedCode, PrimitiveCode, Value
 from vlad.syntax.core import Expr, Global, Lambda, Literal
@@ -40,10 +41,13 @@ _SPARE_FRAMES: Final = 20
 
 
 class Machine:
-    def __init__(self, environment: Environment, console: Console, max_depth: int) -> None:
+    def __init__(
+        self, environment: Environment, console: Console, max_depth: int, max_memory: int | None = None
+    ) -> None:
         self._environment = environment
         self._console = console
         self._max_depth = max_depth
+        self._max_memory = max_memory
         self._linker = linker_of(environment)
 
     def evaluate(self, expr: Expr, fuel: int | None = None) -> Value:
@@ -55,7 +59,8 @@ class Machine:
         if isinstance(expr, Global) and (definition := self._environment.lookup(expr)):
             return definition.value
         self._linker.discard_stale_code()
-        code, run = ExpressionCode(expr, self._linker), Run(self._console, fuel, self._translate)
+        code = ExpressionCode(expr, self._linker)
+        run = Run(self._console, fuel, Allowance(self._max_memory), self._translate)
         # Values have no cycles, so the collector would only walk a large heap again and again.
         collecting = gc.isenabled()
         gc.disable()
@@ -75,6 +80,11 @@ class Machine:
                 misjudged.code.cautious = True
                 misjudged.code.forget()
                 continue
+            except MetArrays as met:
+                met.linker.allow_arrays()
+                continue
+            except MemoryError as refusal:
+                error = _located(faults.out_of_memory(run.memory.limit), refusal.__traceback__)
             except Fault as fault:
                 error = _located(str(fault), fault.__traceback__)
             except RecursionError as overflow:

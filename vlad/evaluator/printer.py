@@ -7,7 +7,7 @@ from typing import Final
 
 from vlad.evaluator.shadows import fill
 from vlad.evaluator.values import Bundle, Value, name_of
-from vlad.syntax.data import NIL, Marker
+from vlad.syntax.data import NIL, Array, Marker, is_array
 
 _SPECIAL_REALS: Final = {"inf": "+inf.0", "-inf": "-inf.0", "nan": "+nan.0", "-0.0": "-0.0"}
 _ESCAPES: Final = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
@@ -55,8 +55,22 @@ def _pieces(value: Value) -> Iterator[str]:
         elif type(value) is Bundle:
             yield "#<bundle "
             pending += (_CLOSE_BUNDLE, fill(value.primal, value.tangent), _SPACE, value.primal)
+        elif is_array(value):
+            yield from _array_pieces(value)
         else:
             yield _show_atom(value)
+
+
+def _array_pieces(array: Array) -> Iterator[str]:
+    yield "#("
+    for index, item in enumerate(array):
+        if index:
+            yield " "
+        if array.ndim == 1:
+            yield show_real(float(item))
+        else:
+            yield from _array_pieces(item)
+    yield ")"
 
 
 def _show_atom(value: Value) -> str:

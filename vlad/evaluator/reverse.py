@@ -18,9 +18,10 @@ from functools import cache
 from typing import Final, NamedTuple, TypeAlias, assert_never
 
 from vlad.evaluator import basis
+from vlad.evaluator.arrays.rules import rules_of
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.liveness import free_variables, prune
-from vlad.evaluator.rules import moving_atoms, times_partial
+from vlad.evaluator.rules import across_broadcast, moving_atoms, times_partial
 from vlad.evaluator.steps import (
     ZERO,
     Add,
@@ -31,9 +32,11 @@ from vlad.evaluator.steps import (
     Call,
     Check,
     Const,
+    Elementwise,
     End,
     If,
     Make,
+    Operation,
     Return,
     Routine,
     Step,
@@ -155,6 +158,11 @@ class _Reverse:
         match step:
             case Arithmetic():
                 return operands, [times_partial(builder, step, index, given[0]) for index in range(len(operands))]
+            case Elementwise():
+                return operands, [across_broadcast(builder, step, i, given[0], x) for i, x in enumerate(operands)]
+            case Operation():
+                rules = rules_of(step)
+                return operands[: len(rules)], [rule.pull(builder, step, given[0]) for rule in rules]
             case Apply() if step.carries is not None:
                 return [operands[step.carries]], given
             case Make():

@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from vlad.evaluator.arrays.rules import rules_of
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.steps import ZERO, Apply, Arithmetic, Atom, Block, Const, If, Routine, Step, Unzip, Zip
+from vlad.evaluator.steps import (
+    ZERO,
+    Apply,
+    Arithmetic,
+    Atom,
+    Block,
+    Const,
+    Elementwise,
+    If,
+    Operation,
+    Routine,
+    Step,
+    Unzip,
+    Zip,
+)
 from vlad.primitives.scalar import Term, partial_terms
 
 
-def times_partial(builder: Builder, step: Arithmetic, index: int, shadow: Atom) -> Atom:
+def times_partial(builder: Builder, step: Arithmetic | Elementwise, index: int, shadow: Atom) -> Atom:
     """`shadow` times the step's partial derivative by one operand.
 
     Every row multiplies by %scale, guarded or not. The shadow of an unused value is an ordinary 0.0 here, and
@@ -20,19 +35,28 @@ def times_partial(builder: Builder, step: Arithmetic, index: int, shadow: Atom) 
         return ZERO
     if term == 1.0:
         return shadow
+    apply: Callable[..., Atom] = builder.arithmetic if isinstance(step, Arithmetic) else builder.elementwise
     if term == -1.0:
         # Negating would turn a zero into -0.0.
-        return builder.arithmetic("-", 0.0, shadow)
-    return builder.arithmetic("%scale", shadow, _compute(builder, term, step))
+        return apply("-", 0.0, shadow)
+    return apply("%scale", shadow, _compute(apply, term, step))
 
 
-def _compute(builder: Builder, term: Term, step: Arithmetic) -> Atom:
+def across_broadcast(builder: Builder, step: Elementwise, index: int, shadow: Atom, like: Atom) -> Atom:
+    """`times_partial` in the shape of `like`, which is the result for a tangent and the operand for a sensitivity."""
+    share = times_partial(builder, step, index, shadow)
+    # Beside reals alone, an operand has the shape of the result.
+    stretched = not all(other.real for place, other in enumerate(step.operands) if place != index)
+    return builder.conform(share, like) if stretched else share
+
+
+def _compute(apply: Callable[..., Atom], term: Term, step: Arithmetic | Elementwise) -> Atom:
     if isinstance(term, float):
         return Const(term)
     if isinstance(term, str):
         return step.results[0] if term == "r" else step.operands["xy".index(term)]
     row, *operands = term
-    return builder.arithmetic(str(row), *[_compute(builder, operand, step) for operand in operands])
+    return apply(str(row), *[_compute(apply, operand, step) for operand in operands])
 
 
 def moving_atoms(routine: Routine) -> set[Atom]:
@@ -46,7 +70,9 @@ def moving_atoms(routine: Routine) -> set[Atom]:
 
 def _sources(step: Step) -> Sequence[Atom]:
     match step:
-        case Arithmetic():
+        case Operation():
+            return step.operands[: len(rules_of(step))]
+        case Arithmetic() | Elementwise():
             return [atom for atom, term in zip(step.operands, partial_terms(step.row), strict=True) if term != 0.0]
         case Apply():
             return () if step.carries is None else (step.operands[step.carries],)

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from itertools import islice, repeat
-from typing import Any
+from itertools import chain, islice, repeat
+from typing import Any, Final
 
 from vlad.evaluator import faults
 from vlad.evaluator.console import Console
 from vlad.evaluator.faults import Fault
+from vlad.evaluator.linker import Linker
+from vlad.evaluator.memory import Allowance
 from vlad.evaluator.printer import display_line, show
 from vlad.evaluator.shadows import write_out
 from vlad.evaluator.values import FILLED, Code, Entry, LinkedCode, Value
+
+_TICKS_BETWEEN_CHECKS: Final = 1 << 15
+# The fuel for calling NumPy, and the elements that it then works through for one unit more.
+_FUEL_PER_OPERATION: Final = 8
+_ELEMENTS_PER_FUEL: Final = 128
 
 
 class OutOfFuel(Exception):
@@ -29,12 +36,44 @@ class Misjudged(Exception):
         self.code = code
 
 
-class Run:
-    __slots__ = ("_console", "_lines", "_read", "_reals", "_translate", "_written", "metered", "tail", "ticks")
+class MetArrays(Exception):
+    """Arithmetic that took its operands to be reals has met an array.
 
-    def __init__(self, console: Console, fuel: int | None, translate: Callable[[Code, str], Entry]) -> None:
+    All of the program is translated again to allow for arrays, so that the evaluation starts over only once.
+    """
+
+    def __init__(self, linker: Linker) -> None:
+        self.linker = linker
+
+
+def _ticks(fuel: int | None, memory: Allowance) -> Iterator[Iterator[None]]:
+    while fuel is None or fuel > _TICKS_BETWEEN_CHECKS:
+        yield repeat(None, _TICKS_BETWEEN_CHECKS)
+        memory.check()
+        fuel = None if fuel is None else fuel - _TICKS_BETWEEN_CHECKS
+    yield repeat(None, fuel)
+
+
+class Run:
+    __slots__ = (
+        "_console",
+        "_lines",
+        "_read",
+        "_reals",
+        "_translate",
+        "_written",
+        "memory",
+        "metered",
+        "tail",
+        "ticks",
+    )
+
+    def __init__(
+        self, console: Console, fuel: int | None, memory: Allowance, translate: Callable[[Code, str], Entry]
+    ) -> None:
         self.metered = fuel is not None
-        self.ticks: Iterator[None] = repeat(None) if fuel is None else repeat(None, fuel)
+        self.memory = memory
+        self.ticks: Iterator[None] = chain.from_iterable(_ticks(fuel, memory))
         self.tail: tuple[Entry, Any, Any, Any]
         self._translate = translate
         self._console = console
@@ -59,6 +98,12 @@ class Run:
 
     def spend(self, fuel: int) -> None:
         next(islice(self.ticks, fuel, fuel), None)
+
+    def allot(self, elements: int, work: int | None = None) -> None:
+        """An operation is about to make so many elements, and to read as many, or else `work` of them."""
+        self.memory.reserve(8 * elements)
+        if self.metered:
+            self.spend(_FUEL_PER_OPERATION + (elements if work is None else work) // _ELEMENTS_PER_FUEL)
 
     def write(self, value: Value) -> None:
         self._write_line(show(value))

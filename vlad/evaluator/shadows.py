@@ -9,8 +9,9 @@ once and keeps it shared: a tree of 2^100 leaves in 100 pairs costs 100 steps.
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
+from vlad.evaluator.arrays import KERNELS
 from vlad.evaluator.headroom import walk_deeply
 from vlad.evaluator.values import (
     FILLED,
@@ -24,9 +25,11 @@ from vlad.evaluator.values import (
     SourceCode,
     Value,
 )
-from vlad.syntax.data import NIL
+from vlad.syntax.data import NIL, is_array
 
 Memo: TypeAlias = dict[Any, Any]
+
+_scattered: Final = KERNELS["scattered"]
 
 
 def add(a: Shadow, b: Shadow) -> Shadow:
@@ -43,7 +46,9 @@ def _add(a: Shadow, b: Shadow, memo: Memo) -> Shadow:
         return a
     key = id(a), id(b)
     if key not in memo:
-        if len(a) == 2:
+        if type(a) is not tuple:
+            memo[key] = _scattered.add(a, b)
+        elif len(a) == 2:
             memo[key] = _add(a[0], b[0], memo), _add(a[1], b[1], memo)
         else:
             memo[key] = tuple([_add(part, b[index], memo) for index, part in enumerate(a)])
@@ -61,7 +66,7 @@ def _strip(value: Value, memo: Memo) -> Shadow:
     if kind is Bundle:
         return _strip(value.primal, memo), value.tangent
     if kind is not tuple and kind is not list:
-        return 0.0
+        return value if is_array(value) else 0.0
     key = id(value)
     if key not in memo:
         if kind is tuple and len(value) == 2:
@@ -88,6 +93,8 @@ def _fill(template: Value, shadow: Shadow, memo: Memo) -> Value:
         primal, tangent = shadow or (0.0, 0.0)
         return Bundle(_fill(template.primal, primal, memo), tangent)
     if kind is not tuple and kind is not list:
+        if is_array(template):
+            return _fill_array(template, shadow, memo)
         return Payload(None) if kind is Payload else template
     key = (id(template), id(shadow)) if shadow else id(template)
     if key not in memo:
@@ -98,6 +105,13 @@ def _fill(template: Value, shadow: Shadow, memo: Memo) -> Value:
             memo[key] = _fill(template[0], car, memo), _fill(template[1], cdr, memo)
         else:
             memo[key] = tuple(_fill_each(template, shadow, memo))
+    return memo[key]
+
+
+def _fill_array(template: Value, shadow: Shadow, memo: Memo) -> Value:
+    key = id(template) if type(shadow) is float else (id(template), id(shadow))
+    if key not in memo:
+        memo[key] = _scattered.as_value(shadow, template.shape)
     return memo[key]
 
 
@@ -138,6 +152,8 @@ def alike(x: Value, y: Value) -> bool:
 def _alike(x: Value, y: Value, hidden: bool, memo: Memo) -> bool:
     """What a backpropagator has saved is `hidden`, and may be a shadow."""
     kind = type(x)
+    if is_array(x) or is_array(y):
+        return x.shape == y.shape if is_array(x) and is_array(y) else hidden and float in (kind, type(y))
     if kind is not type(y):
         if hidden and {kind, type(y)} == {float, tuple}:
             return not (x and y)

@@ -2,7 +2,7 @@
 
     routine = parameters, block
     block   = step..., end
-    step    = Arithmetic | Apply | Check | Make | Unpack | Add | Zip | Unzip | Call | If
+    step    = Arithmetic | Elementwise | Operation | Apply | Check | Make | Unpack | Add | Zip | Unzip | Call | If
     end     = Return | Call | If
 
 It is untyped and higher-order, and both transforms map it to itself. A routine defines each `Var` once. As
@@ -16,7 +16,7 @@ from collections.abc import Callable
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from vlad.evaluator.values import Code, Procedure, Value
-from vlad.syntax.data import NIL, Marker, Symbol
+from vlad.syntax.data import NIL, Marker, Symbol, is_array
 from vlad.syntax.source import Span
 
 
@@ -65,6 +65,7 @@ IS_BOOLEAN: Final = Test(lambda x: type(x) is bool, "type({0}) is bool")
 IS_STRING: Final = Test(lambda x: type(x) is str, "type({0}) is str")
 IS_SYMBOL: Final = Test(lambda x: type(x) is Symbol, "type({0}) is Symbol")
 IS_NULL: Final = Test(lambda x: x is NIL, "{0} is NIL")
+IS_ARRAY: Final = Test(is_array, "hasattr({0}, 'shape')")
 
 
 class Arithmetic(NamedTuple):
@@ -73,6 +74,24 @@ class Arithmetic(NamedTuple):
     results: tuple[Var, ...]
     operands: tuple[Atom, ...]
     row: str
+
+
+class Elementwise(NamedTuple):
+    """A row of `scalar.SCALARS`, on reals or arrays. Only one with a `site` may meet shapes that do not broadcast."""
+
+    results: tuple[Var, ...]
+    operands: tuple[Atom, ...]
+    row: str
+    site: Site | None = None
+
+
+class Operation(NamedTuple):
+    """A function on arrays that has a row in `arrays.rules`. It is passed the run, and then the operands."""
+
+    results: tuple[Var, ...]
+    operands: tuple[Atom, ...]
+    kernel: str
+    site: Site | None = None
 
 
 class Apply(NamedTuple):
@@ -172,7 +191,7 @@ class Return(NamedTuple):
     operands: tuple[Atom, ...]
 
 
-Step: TypeAlias = Arithmetic | Apply | Check | Make | Unpack | Add | Zip | Unzip | Call | If
+Step: TypeAlias = Arithmetic | Elementwise | Operation | Apply | Check | Make | Unpack | Add | Zip | Unzip | Call | If
 End: TypeAlias = Return | Call | If
 
 

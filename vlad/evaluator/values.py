@@ -13,8 +13,8 @@ not a tuple: its code, then what it captures.
     [FOREIGN, Payload]            a backpropagator that compiled code made
 
 Inside the machine a tangent or a sensitivity is a *shadow*: the reals of a value without the rest of it.
-The shadow of a real is a float, and that of anything with parts is the tuple of their shadows. The float
-0.0 is a shadow of every value, and that is the symbolic zero.
+The shadow of a real is a float, that of an array an array (see `arrays.scattered`), and that of anything with
+parts the tuple of their shadows. The float 0.0 is a shadow of every value, and that is the symbolic zero.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ BACKPROPAGATOR: Final = "backpropagator"
 
 
 class Bundle:
-    """A real, or a bundle, with the shadow that is its tangent."""
+    """A real, an array or a bundle, with the shadow that is its tangent."""
 
     __slots__ = ("primal", "tangent")
 

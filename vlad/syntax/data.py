@@ -1,8 +1,15 @@
-"""The values that source text can spell. A real is a float, a pair a 2-tuple, a string a str."""
+"""The values that source text can spell. A real is a float, a pair a 2-tuple, a string a str.
+
+An array is a float64 ndarray of rank 1 or more, in row-major order, that nothing changes once a program has it.
+"""
 
 from __future__ import annotations
 
-from typing import ClassVar, Final, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Final, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy
+    from numpy.typing import NDArray
 
 
 class Symbol:
@@ -39,4 +46,13 @@ class Marker:
 NIL: Final = Marker("()")
 VOID: Final = Marker("#<void>")
 
-Datum: TypeAlias = "float | bool | str | Symbol | Marker | tuple[Datum, Datum]"
+Array: TypeAlias = "NDArray[numpy.float64]"
+Datum: TypeAlias = "float | bool | str | Symbol | Marker | Array | tuple[Datum, Datum]"
+
+# NumPy's limit.
+MOST_AXES: Final = 64
+
+
+def is_array(value: object) -> bool:
+    """Needs no NumPy, which a program without arrays never loads."""
+    return hasattr(value, "shape")

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from vlad.syntax.bodies import Body, Step
 from vlad.syntax.core import Call, Cons, Expr, Fail, Global, If, Lambda, Let, Letrec, Literal, Local, Variable
-from vlad.syntax.data import NIL, VOID, Datum, Symbol
+from vlad.syntax.data import NIL, VOID, Datum, Symbol, is_array
 from vlad.syntax.patterns import Binder
 from vlad.syntax.reader import Dotted, Syntax, bad_syntax, to_datum
 from vlad.syntax.source import Source, Span, VladError
@@ -366,7 +366,7 @@ class Expander:
         def ask(primitive: str, *others: Expr) -> Expr:
             return self._call(Global(primitive, _IN_LIBRARY), [Local(key), *others], clause)
 
-        if isinstance(datum, tuple):
+        if isinstance(datum, tuple) or is_array(datum):
             raise bad_syntax("case compares only reals and discrete values, and its data take no quote", clause.span)
         if isinstance(datum, float):
             return If(ask("real?"), ask("=", Literal(datum)), Literal(False))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from vlad.syntax.core import LiteralPattern, PairPattern, Pattern, Variable
-from vlad.syntax.data import NIL, Datum, Symbol
+from vlad.syntax.data import NIL, Datum, Symbol, is_array
 from vlad.syntax.reader import Syntax, bad_syntax, to_datum
 
 
@@ -30,7 +30,7 @@ class Binder:
             return LiteralPattern(syntax.value)
         head, parts = syntax.head, syntax.items[1:]
         if head == "quote" and len(parts) == 1:
-            return _equal_to(to_datum(parts[0]))
+            return _equal_to(to_datum(parts[0]), syntax)
         if head == "cons*" or (head == "cons" and len(parts) == 2):
             return self.packed(parts)
         if head == "list":
@@ -52,9 +52,11 @@ def _chain(patterns: list[Pattern], tail: Pattern) -> Pattern:
     return tail
 
 
-def _equal_to(datum: Datum) -> Pattern:
+def _equal_to(datum: Datum, syntax: Syntax) -> Pattern:
     patterns = []
     while isinstance(datum, tuple):
-        patterns.append(_equal_to(datum[0]))
+        patterns.append(_equal_to(datum[0], syntax))
         datum = datum[1]
+    if is_array(datum):
+        raise bad_syntax("a pattern cannot hold an array; bind a name, and compare it with equal?", syntax.span)
     return _chain(patterns, LiteralPattern(datum))

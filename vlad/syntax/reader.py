@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import sexpdata
 
-from vlad.syntax.data import NIL, Datum, Symbol
+from vlad.syntax.data import MOST_AXES, NIL, Array, Datum, Symbol
 from vlad.syntax.numerals import parse_real
 from vlad.syntax.source import Source, Span, VladError
 
@@ -85,12 +85,40 @@ def to_datum(syntax: Syntax) -> Datum:
     elif isinstance(value, Dotted):
         items, result = value.items, to_datum(value.tail)
     elif isinstance(value, ArrayText):
-        raise VladError("arrays are not supported yet", syntax.span)
+        return _to_array(syntax)
     else:
         return value
     for item in reversed(items):
         result = (to_datum(item), result)
     return result
+
+
+def _to_array(syntax: Syntax) -> Array:
+    import numpy
+
+    reals: list[float] = []
+    shape = _gather(syntax, reals, 0)
+    return numpy.array(reals, dtype=numpy.float64).reshape(shape)
+
+
+def _gather(syntax: Syntax, reals: list[float], depth: int) -> tuple[int, ...]:
+    """Add the reals of an array's item to `reals`, and give its shape."""
+    value = syntax.value
+    if isinstance(value, float):
+        reals.append(value)
+        return ()
+    if not isinstance(value, ArrayText):
+        raise bad_syntax(
+            "#(...) holds only reals and arrays, as written; (array x ...) computes its items", syntax.span
+        )
+    if depth == MOST_AXES:
+        raise bad_syntax(f"arrays nest at most {MOST_AXES} deep", syntax.span)
+    shapes = [_gather(item, reals, depth + 1) for item in value.items]
+    for item, shape in zip(value.items, shapes, strict=True):
+        if shape != shapes[0]:
+            first, other = ["(" + " ".join(map(str, lengths)) + ")" for lengths in (shapes[0], shape)]
+            raise bad_syntax(f"an array needs items of one shape, but got the shapes {first} and {other}", item.span)
+    return (len(shapes), *shapes[0]) if shapes else (0,)
 
 
 # Text pasted from a page or a paper brings spaces from beyond ASCII.

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from vlad.syntax.data import VOID, Datum
+from vlad.syntax.data import VOID, Datum, is_array
 from vlad.syntax.nesting import room_to_nest
 from vlad.syntax.reader import Syntax, bad_syntax, read, to_datum
 from vlad.syntax.source import Source, VladError
@@ -97,10 +97,15 @@ def _read_back(line: str) -> list[Datum]:
 
 
 def matches(value: Any, expected: Datum, tolerance: Tolerance) -> bool:
-    pending = [(value, expected)]
+    pending: list[tuple[Any, Any]] = [(value, expected)]
     while pending:
         value, expected = pending.pop()
-        if isinstance(expected, tuple):
+        if is_array(value) or is_array(expected):
+            # By items, since the text of an empty array cannot give the lengths of its later axes.
+            if not (is_array(value) and is_array(expected) and len(value) == len(expected)):
+                return False
+            pending += zip(_items(value), _items(expected), strict=True)
+        elif isinstance(expected, tuple):
             if type(value) is not tuple:
                 return False
             pending += zip(value, expected, strict=True)
@@ -110,6 +115,10 @@ def matches(value: Any, expected: Datum, tolerance: Tolerance) -> bool:
         elif type(value) is not type(expected) or value != expected:
             return False
     return True
+
+
+def _items(array: Any) -> list[Any]:
+    return list(array.tolist() if array.ndim == 1 else array)
 
 
 def _is_close(value: float, expected: float, tolerance: Tolerance) -> bool:

@@ -1,0 +1,187 @@
+"""What each of the primitives in `procedures.ARRAYS` does, as steps. The prelude has checked their arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from vlad.evaluator import faults
+from vlad.evaluator.arrays.loops import items_backwards, sum_of_items
+from vlad.evaluator.builder import Builder
+from vlad.evaluator.expansions import Invocation
+from vlad.evaluator.faults import Fault
+from vlad.evaluator.headroom import UNLIMITED, with_limit
+from vlad.evaluator.run import Run
+from vlad.evaluator.steps import IS_REAL, RUN, Atom, Const, Var
+from vlad.evaluator.values import SourceCode, Value
+from vlad.syntax.core import Literal, Local, Variable
+from vlad.syntax.source import VladError
+
+
+def _shape(builder: Builder, array: Atom) -> Atom:
+    return builder.apply("{0}.shape", array)
+
+
+def _real(result: Var) -> Var:
+    result.real = True
+    return result
+
+
+def _contiguous(use: Invocation, array: Atom) -> Atom:
+    return use.builder.apply("layout.contiguous({0}, {1})", RUN, array, carries=1, site=use.site)
+
+
+# Reading and writing
+
+
+def _checked_index(name: str, index: Value, bound: float) -> float:
+    if type(index) is float and 0.0 <= index < bound and index.is_integer():
+        return index
+    raise Fault(faults.bad_index(name, index, bound))
+
+
+def _take(builder: Builder, array: Atom, index: Atom) -> Atom:
+    return builder.operate("layout.take", array, index, _shape(builder, array))
+
+
+def _item(use: Invocation) -> Atom:
+    array, index = use.exactly(2)
+    return _take(use.builder, array, use.builder.apply("int({0})", index))
+
+
+def _slice(use: Invocation) -> Atom:
+    array, *ends = use.exactly(3)
+    return _take(use.builder, array, use.builder.apply("slice(int({0}), int({1}))", *ends))
+
+
+def _replace(use: Invocation) -> Atom:
+    builder, (array, indices, item) = use.builder, use.exactly(3)
+    index = builder.apply("layout.whole_numbers({0})", indices)
+    return builder.operate("layout.replace", array, item, index, _shape(builder, array), site=use.site)
+
+
+def _reshape(use: Invocation) -> Atom:
+    builder, (array, lengths) = use.builder, use.exactly(2)
+    shape = builder.apply("layout.whole_numbers({0})", lengths)
+    return builder.operate("layout.reshape", array, _shape(builder, array), shape, site=use.site)
+
+
+# Making
+
+
+def _stacked(use: Invocation, items: Atom, step: int) -> Atom:
+    shape = use.builder.apply("layout.stacked_shape({0})", items, site=use.site)
+    return use.builder.operate("layout.stack", items, shape, Const(step), site=use.site)
+
+
+def _build(use: Invocation) -> Atom:
+    builder, (name, count, f) = use.builder, use.exactly(3)
+    if (real := _constant_result(builder, f)) is not None:
+        like = builder.apply("layout.blank({0}, (int({1}),))", RUN, count, site=use.site)
+        return _contiguous(use, builder.conform(real, like))
+    return _stacked(use, items_backwards(builder, name, count, f, use.site), -1)
+
+
+def _constant_result(builder: Builder, f: Atom) -> Atom | None:
+    """The real that `f` is known to return whatever its argument, with no effect."""
+    code = builder.code_of(f)
+    if not isinstance(code, SourceCode) or not isinstance(code.source.parameter, Variable):
+        return None
+    body, captured = code.source.body, code.source.captured
+    result: Atom
+    if isinstance(body, Literal):
+        result = Const(body.value)
+    elif isinstance(body, Local) and body.variable in captured:
+        result = builder.captured(f, len(captured))[captured.index(body.variable)]
+    else:
+        return None
+    return result if builder.outcome(IS_REAL, result) else None
+
+
+def _read_table(run: Run, path: str, column: str | bool) -> Value:
+    def read() -> Value:
+        from vlad.tables import read_table
+
+        return read_table(path, column if isinstance(column, str) else None)
+
+    try:
+        table = with_limit(UNLIMITED, read)
+    except VladError as error:
+        raise Fault(error.message) from None
+    run.allot(table.size)
+    return table
+
+
+# Reducing
+
+
+def _sum(use: Invocation) -> Atom:
+    name, count, f = use.exactly(3)
+    return sum_of_items(use.builder, name, count, f, use.site)
+
+
+def _along(reduce: Callable[[Invocation, Atom, Atom, Atom], Atom]) -> Callable[[Invocation], Atom]:
+    """`reduce` gets the array, the axis and the shape of its result, in which that axis has length 1."""
+
+    def expand(use: Invocation) -> Atom:
+        builder, (real, array) = use.builder, use.exactly(2)
+        axis, shape = builder.apply("int({0})", real), _shape(builder, array)
+        kept = builder.apply("layout.with_length({0}, {1}, 1)", shape, axis)
+        dropped = builder.apply("layout.with_length({0}, {1})", shape, axis)
+        return builder.operate("layout.reshape", reduce(use, array, axis, kept), kept, dropped)
+
+    return expand
+
+
+def _total_along(use: Invocation, array: Atom, axis: Atom, shape: Atom) -> Atom:
+    return use.builder.conform(array, use.builder.apply("layout.blank({0}, {1})", RUN, shape, site=use.site))
+
+
+def _greatest_along(use: Invocation, array: Atom, axis: Atom, shape: Atom) -> Atom:
+    return use.builder.operate("layout.greatest", array, axis)
+
+
+# Matrices
+
+
+def _on_columns(kernel: str) -> Callable[[Invocation], Atom]:
+    """A vector in second place goes in as one column, and the result comes back as a vector."""
+
+    def expand(use: Invocation) -> Atom:
+        builder, (m, b) = use.builder, use.exactly(2)
+        shape = _shape(builder, b)
+        columns = builder.operate("layout.reshape", b, shape, builder.apply("(*{0}, 1)[:2]", shape))
+        result = builder.operate(kernel, m, columns, site=use.site)
+        wanted = builder.apply("(len({0}), *{1}[1:])", m, shape)
+        return builder.operate("layout.reshape", result, _shape(builder, result), wanted)
+
+    return expand
+
+
+def _directly(kernel: str, count: int) -> Callable[[Invocation], Var]:
+    return lambda use: use.builder.operate(kernel, *use.exactly(count), site=use.site)
+
+
+EXPANSIONS: Final[dict[str, Callable[[Invocation], Atom]]] = {
+    "%shape": lambda use: use.builder.apply("layout.shape_list({0})", use.argument()),
+    "%index": lambda use: _real(use.builder.apply(_checked_index, *use.exactly(3), site=use.site)),
+    "%item": _item,
+    "%replace": _replace,
+    "%build": _build,
+    "%sum": _sum,
+    "%stack": lambda use: _stacked(use, use.argument(), 1),
+    "%slice": _slice,
+    "%append": _directly("layout.append", 2),
+    "%reshape": _reshape,
+    "%transpose": lambda use: _contiguous(use, use.builder.operate("layout.transpose", use.argument())),
+    "%total": lambda use: use.builder.conform(use.argument(), Const(0.0)),
+    "%greatest": lambda use: _real(use.builder.operate("layout.greatest", use.argument(), Const(None))),
+    "%total-along": _along(_total_along),
+    "%greatest-along": _along(_greatest_along),
+    "%matmul": _on_columns("linalg.product"),
+    "%solve": _on_columns("linalg.solve"),
+    "%cholesky": _directly("linalg.cholesky", 1),
+    "%det": _directly("linalg.det", 1),
+    "%log-det": _directly("linalg.log_det", 1),
+    "%csv": lambda use: use.builder.apply(_read_table, RUN, *use.exactly(2), site=use.site),
+}

@@ -1,0 +1,184 @@
+"""Functions that move, stretch and gather the elements of arrays.
+
+Those that take the run first are operations, with a row in `rules`. Nearly all are linear, and serve as their
+own derivatives, so they take shadows as well as values (see `scattered`). A shadow may have no shape of its own,
+which is why shapes are passed beside it. The rest only compute shapes and indices.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from vlad.evaluator import faults
+from vlad.evaluator.arrays.scattered import Index, Scattered, Shape, dense, piece, quietly
+from vlad.evaluator.faults import Fault
+from vlad.evaluator.run import Run
+from vlad.evaluator.values import Shadow, Value
+from vlad.syntax.data import MOST_AXES, NIL, Array
+
+# Shapes and indices
+
+
+def shape_list(x: Value) -> Value:
+    """The shape of a real or an array, as a program sees it."""
+    return NIL if type(x) is float else _listed(x.shape)
+
+
+def _listed(shape: Shape) -> Value:
+    lengths: Value = NIL
+    for length in shape[::-1]:
+        lengths = float(length), lengths
+    return lengths
+
+
+def whole_numbers(reals: Value) -> Shape:
+    return tuple([int(real) for real in faults.spread(reals)[:-1]])
+
+
+def item_shape(run: Run, name: str, item: Value, first: Shape | bool, count: float) -> Shape:
+    """The shape of an item of a loop that keeps `count` of them. `first` is the first one's, or #f if this is it."""
+    shape: Shape | None = () if type(item) is float else getattr(item, "shape", None)
+    if shape is None:
+        raise Fault(faults.bad_item(name, item))
+    if isinstance(first, bool):
+        run.allot(int(count) * math.prod(shape), work=0)
+    elif shape != first:
+        raise Fault(faults.unlike_items(name, _listed(first), _listed(shape)))
+    return shape
+
+
+def stacked_shape(items: Value) -> Shape:
+    first = () if items is NIL else np.shape(items[0])
+    count = 0
+    while items is not NIL:
+        count, items = count + 1, items[1]
+    return _possible((count, *first))
+
+
+def _possible(shape: Shape) -> Shape:
+    if len(shape) > MOST_AXES:
+        raise Fault(faults.too_many_axes(len(shape)))
+    # NumPy refuses such lengths even beside a 0.
+    if math.prod([length or 1 for length in shape]) >= 1 << 60:
+        raise MemoryError
+    return shape
+
+
+def blank(run: Run, shape: Shape) -> Array:
+    """Stands for an array of which only the shape matters."""
+    run.allot(math.prod(shape), work=0)
+    return np.broadcast_to(0.0, _possible(shape))
+
+
+def with_length(shape: Shape, axis: int, *length: int) -> Shape:
+    """With another length along `axis`, or else without that axis."""
+    return (*shape[:axis], *length, *shape[axis + 1 :])
+
+
+def contiguous(run: Run, x: Array) -> Array:
+    """Every array that a program sees is in row-major order."""
+    run.allot(x.size)
+    return np.ascontiguousarray(x)
+
+
+# Pieces
+
+
+def take(run: Run, x: Shadow, index: Index, shape: Shape) -> Shadow:
+    if type(x) is float:
+        return 0.0
+    part = (dense(x) if type(x) is Scattered else x)[index]
+    return part if type(part) is np.ndarray else float(part)
+
+
+def put(run: Run, x: Shadow, index: Index, shape: Shape) -> Shadow:
+    return piece(x, index, shape)
+
+
+def replace(run: Run, x: Shadow, item: Value, index: Index, shape: Shape) -> Shadow:
+    """As a derivative it only erases, so `item` is then 0."""
+    if type(x) is float:
+        return 0.0
+    run.allot(math.prod(shape))
+    copy = dense(x).copy()
+    copy[index] = item
+    return copy
+
+
+def append(run: Run, a: Array, b: Array) -> Array:
+    run.allot(a.size + b.size)
+    return np.concatenate((a, b))
+
+
+def stack(run: Run, items: Shadow, shape: Shape, step: int) -> Array:
+    """`items` is a list or its shadow, which starts with the last item when `step` is -1."""
+    run.allot(math.prod(shape))
+    found: list[Shadow] = []
+    for _ in range(shape[0]):
+        item, items = items or (0.0, 0.0)
+        found.append(item)
+    if len(shape) == 1:
+        return np.array(found[::step], dtype=np.float64)
+    whole = np.empty(shape)
+    for index, item in enumerate(found[::step]):
+        whole[index] = dense(item)
+    return whole
+
+
+def unstack(run: Run, x: Shadow, shape: Shape, step: int) -> Shadow:
+    items: Shadow = 0.0
+    if type(x) is not float:
+        ordered = dense(x)[::-step]
+        for item in ordered.tolist() if len(shape) == 1 else ordered:
+            items = item, items
+    return items
+
+
+# Whole arrays
+
+
+def reshape(run: Run, x: Shadow, old: Shape, new: Shape) -> Shadow:
+    """The shape () is that of a real."""
+    if old and type(x) is float:
+        return 0.0
+    result = np.reshape(dense(x), _possible(new))
+    return result if new else float(result)
+
+
+def transpose(run: Run, x: Shadow) -> Shadow:
+    return 0.0 if type(x) is float else dense(x).T
+
+
+@quietly
+def conform(run: Run, x: Shadow, like: Value) -> Shadow:
+    """`x` in the shape of `like`: summed along each axis that `like` lacks, and stretched along each that `x` does."""
+    have: Shape = () if type(x) is float else x.shape
+    want: Shape = () if type(like) is float else like.shape
+    if have == want:
+        return x
+    run.allot(math.prod(want), work=math.prod(have))
+    x = dense(x)
+    if not want:
+        return float(x.sum())
+    extra = len(have) - len(want)
+    summed = tuple([axis for axis, n in enumerate(have) if axis < extra or (want[axis - extra] == 1 and n != 1)])
+    if summed:
+        x = x.sum(axis=summed, keepdims=True)[(0,) * extra]
+    return x if np.shape(x) == want else np.broadcast_to(x, want)
+
+
+@quietly
+def greatest(run: Run, x: Array, axis: int | None) -> Value:
+    """Along an axis, which stays with length 1, or else over all."""
+    run.allot(0, work=x.size)
+    return float(x.max()) if axis is None else x.max(axis=axis, keepdims=True)
+
+
+@quietly
+def shares(x: Array, best: Value, axis: int | None) -> Any:
+    """The part of the derivative of `greatest` that falls to each element."""
+    ties = x == best
+    return ties / ties.sum(axis=axis, keepdims=True)
