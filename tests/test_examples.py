@@ -7,10 +7,12 @@ from dataclasses import replace
 import pytest
 from conftest import ENGINES, ROOT
 
-from benchmarks.catalogue import BACKPROP, BENCHMARKS, PARTICLE, PROBABILISTIC, RELATIVE_TOLERANCE, SADDLE
-from benchmarks.compare import build_hand_derived, execute
+from vlad.bench.catalogue import BACKPROP, BENCHMARKS, PARTICLE, PROBABILISTIC, SADDLE
+from vlad.bench.cpp_peers import HandDerived
+from vlad.bench.processes import execute
+from vlad.bench.workloads import RELATIVE_TOLERANCE
 
-EXAMPLES = {name: benchmark.problem for name, benchmark in BENCHMARKS.items()} | {
+EXAMPLES = {name: benchmark.workload for name, benchmark in BENCHMARKS.items()} | {
     "particle": PARTICLE,
     "saddle": SADDLE,
 }
@@ -35,7 +37,7 @@ def close_to(answer):
 
 
 def modes_of(*problems):
-    return [name for name, benchmark in BENCHMARKS.items() if benchmark.problem in problems]
+    return [name for name, benchmark in BENCHMARKS.items() if benchmark.workload in problems]
 
 
 def changed(problem, inputs):
@@ -55,10 +57,11 @@ def answer_of(cli):
 
 @pytest.fixture(scope="module")
 def hand_derived_answer(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cpp")
+    peer = HandDerived(tmp_path_factory.mktemp("cpp"), timeout_s=300)
 
     def run(problem, count):
-        printed = execute([build_hand_derived(problem, folder)], problem.standard_input(count)).stdout
+        executable, _ = peer.build(next(each for each in BENCHMARKS.values() if each.workload.name == problem.name))
+        printed = execute([executable], peer.timeout_s, problem.standard_input(count)).printed
         return reals(printed.splitlines()[0])
 
     return run
@@ -132,6 +135,6 @@ OTHER_INPUTS = {
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_a_timed_program_agrees_with_its_peer_on_other_inputs(answer_of, hand_derived_answer, engine, name):
     benchmark = BENCHMARKS[name]
-    problem = changed(benchmark.problem, OTHER_INPUTS[benchmark.problem.name])
+    problem = changed(benchmark.workload, OTHER_INPUTS[benchmark.workload.name])
     expected = hand_derived_answer(problem, 2)
     assert answer_of(benchmark.program, engine, problem.standard_input(2)) == close_to(expected)
