@@ -8,7 +8,7 @@ script never loads LLVM. The allowance is a count, not a time, so a program alwa
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,6 +21,7 @@ from vlad.rehearsal import Rehearsal
 from vlad.syntax.core import Expr, Global, Lambda, Literal
 
 if TYPE_CHECKING:
+    from vlad.flow.application import Application
     from vlad.native.engine import NativeEngine, Prepared
 
 ENGINES = ("auto", "eval", "native")
@@ -62,6 +63,8 @@ class Engine:
         self._console = Rehearsal(console)
         self._machine = Machine(environment, self._console, settings.max_depth, settings.max_memory)
         self._native: NativeEngine | None = None
+        # Each keeps its procedure alive, so that no id is used twice.
+        self._applications: dict[Hashable, tuple[Application, Prepared]] = {}
 
     def run(self, expr: Expr) -> Any:
         """The value of a top-level expression."""
@@ -100,19 +103,55 @@ class Engine:
             return self._timed(lambda: self._machine.evaluate(expr))
         timings.compiled += counted
         timings.cache_hits += counted * prepared.from_cache
-        return self._timed(lambda: prepared.loaded.run(console, self.settings.max_depth))
+        return self._run_compiled(expr, prepared)[0]
 
-    def _prepare(self, expr: Expr, most_steps: int | None = None) -> Prepared:
+    def call(self, procedure: Any, argument: Any, again: Callable[[int], bool] | None = None) -> Any:
+        """Compile the call, once for each structure of argument, and run it. `again` is as for `Loaded.run`."""
+        from vlad.flow.application import Application, split
+
+        given: list[Any] = []
+        application = Application(procedure, split(argument, given))
+        key = self._environment.version, id(procedure), repr(application.argument)
+        prepared = self._applications[key][1] if key in self._applications else self._prepare(application)
+        self._console.begin()
+        value, prepared = self._run_compiled(application, prepared, given, again)
+        self._applications[key] = application, prepared
+        return value
+
+    def _run_compiled(
+        self,
+        expr: Expr | Application,
+        prepared: Prepared,
+        given: Sequence[Any] = (),
+        again: Callable[[int], bool] | None = None,
+    ) -> tuple[Any, Prepared]:
+        from vlad.native.executable import BetLost
+        from vlad.native.workspace import Limits
+
+        limits = Limits(self.settings.max_depth, self.settings.max_memory, self.settings.threads)
+        while True:
+            self._console.restart(final=not prepared.loaded.executable.may_retreat)
+            try:
+                return self._timed(partial(prepared.loaded.run, self._console, limits, given, again)), prepared
+            except BetLost as retreat:
+                lost = prepared.without(retreat.bet)
+            prepared = self._prepare(expr, lost=lost)
+
+    def _prepare(
+        self, expr: Expr | Application, most_steps: int | None = None, lost: frozenset[Hashable] = frozenset()
+    ) -> Prepared:
         if self._native is None:
             from pathlib import Path
 
             from vlad.library import prelude_folder
             from vlad.native.engine import NativeEngine
 
-            self._native = NativeEngine(self._environment, Path(prelude_folder()), self.settings.cache)
+            self._native = NativeEngine(
+                self._environment, Path(prelude_folder()), self.settings.cache, self.settings.fast_math
+            )
         start = time.perf_counter()
         try:
-            return self._native.prepare(expr, most_steps)
+            return self._native.prepare(expr, most_steps, lost)
         finally:
             self.timings.compile_s += time.perf_counter() - start
 

@@ -22,7 +22,18 @@ from vlad.syntax.source import Source, Span
 from vlad.syntax.toplevel import Declare, Define, expand
 
 # The files of the prelude that are always in scope. Any other is there to be included.
-PRELUDE_FILES = ("lists", "iteration", "numbers", "structures", "arrays", "matrices", "derivatives", "output")
+PRELUDE_FILES = (
+    "lists",
+    "iteration",
+    "numbers",
+    "structures",
+    "arrays",
+    "matrices",
+    "compiled-arrays",
+    "compiled-matrices",
+    "derivatives",
+    "output",
+)
 
 _DEFINE = re.compile(r"^\(define \(*([^\s()]+)", re.MULTILINE)
 

@@ -41,7 +41,7 @@ from vlad.evaluator.steps import (
     fresh,
 )
 from vlad.evaluator.values import DerivedCode, LinkedCode, Procedure, Value
-from vlad.primitives.procedures import ARRAYS, COMPARISONS, IDENTITIES, NUMERICS
+from vlad.primitives.procedures import ARRAYS, COMPARISONS, COMPILED, IDENTITIES, NUMERICS
 from vlad.primitives.scalar import TESTS
 from vlad.syntax.data import VOID, Marker, Symbol, is_array
 
@@ -316,6 +316,7 @@ def _halves(use: Invocation) -> tuple[Atom, ...]:
 
 _STRUCTURAL: Final[dict[str, Callable[[Invocation], Atom]]] = {
     **dict.fromkeys(("real", *IDENTITIES), Invocation.argument),
+    **dict.fromkeys(("%static?", *COMPILED), lambda use: Const(False)),
     "cons": _cons,
     "eq?": _eq,
     "if-procedure": _if_procedure,

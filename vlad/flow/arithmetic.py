@@ -7,15 +7,19 @@ long that is, a loop goes down it.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NoReturn
 
 from vlad.evaluator import faults
 from vlad.flow.basis import Basis
+from vlad.flow.broadcasting import elementwise
+from vlad.flow.cells import is_numeric
 from vlad.flow.emitter import Emitter, unreachable
-from vlad.flow.kinds import NIL_KIND, PAIR_KIND, REAL_KIND
+from vlad.flow.kinds import NIL_KIND, PAIR_KIND, REAL_KIND, Family, Kind
 from vlad.flow.places import Place
-from vlad.flow.values import FALSE, TRUE, InBox, Known, Leaf, Node, Value, boolean, packed, pair, tag_of
+from vlad.flow.shapes import exposed_kinds
+from vlad.flow.values import FALSE, TRUE, InBox, Known, Leaf, Node, Value, boolean, kinds_of, packed, pair, tag_of
 from vlad.ir import nodes
 from vlad.ir.nodes import REAL, Operand, constant
 from vlad.primitives.procedures import COMPARISONS, NUMERICS, Comparison, Numeric
@@ -27,12 +31,19 @@ def apply_to_reals(basis: Basis, name: str, arguments: Sequence[Value], at: Plac
     def fail() -> NoReturn:
         emitter.fail(at, faults.bad_operands, name, packed(arguments), at.owner)
 
-    run = _Run(basis, emitter, NUMERICS.get(name) or COMPARISONS[name], fail)
+    run = _Run(basis, emitter, NUMERICS.get(name) or COMPARISONS[name], fail, at)
     return run.unpack(list(arguments[:-1]), arguments[-1] if arguments else packed(()))
 
 
+def _is_real(kind: Kind) -> bool:
+    return kind is REAL_KIND
+
+
 class _Run:
-    def __init__(self, basis: Basis, emitter: Emitter, row: Numeric | Comparison, fail: Callable[[], NoReturn]) -> None:
+    def __init__(
+        self, basis: Basis, emitter: Emitter, row: Numeric | Comparison, fail: Callable[[], NoReturn], at: Place
+    ) -> None:
+        self.at = at
         self.basis = basis
         self.emitter = emitter
         self.row = row
@@ -42,7 +53,7 @@ class _Run:
         emitter, most = self.emitter, self.row.most
         while isinstance(last, Node) and last.kind is PAIR_KIND:
             before, last = [*before, last.parts[0]], last.parts[1]
-        if isinstance(last, Leaf):
+        if isinstance(last, Leaf) or (isinstance(last, Node) and last.kind.family is Family.ARRAY):
             return self.finish([*before, last])
 
         def longer() -> Value:
@@ -73,6 +84,11 @@ class _Run:
         row = self.row
         if not row.fewest <= len(values) <= (row.most or len(values)):
             self.fail()
+        if isinstance(row, Numeric) and any(kind.family is Family.ARRAY for v in values for kind in kinds_of(v)):
+            for value in values:
+                self.emitter.require(self.emitter.test(value, is_numeric), self.fail)
+            whole: Value = row.expand(partial(elementwise, self.emitter, self.at), values)
+            return whole
         operands = [self.real(value, self.fail) for value in values]
         if isinstance(row, Numeric):
             result = row.expand(self.op, operands)
@@ -86,7 +102,10 @@ class _Run:
 
     def fold(self, before: Sequence[Value], rest: Value) -> Value:
         """For a run of two or more. The state is the result so far, and one more real that the next step needs."""
-        self.emitter.require(tag_of(self.all_reals(rest)), self.fail)
+        kinds = {kind for value in (*before, rest) for kind in exposed_kinds(value.shape)}
+        if isinstance(self.row, Numeric) and any(kind.family is Family.ARRAY for kind in kinds):
+            return self.fold_arrays(self.row, before, rest)
+        self.emitter.require(tag_of(self.all_of(_is_real, rest)), self.fail)
         first, *others = [self.real(value, self.fail) for value in before]
         state: Value = pair(Leaf(first), Leaf(nodes.ONE)) if isinstance(self.row, Numeric) else pair(TRUE, Leaf(first))
         for operand in others:
@@ -101,14 +120,30 @@ class _Run:
 
         return self.basis.walk(self.row.name, visit, rest, state)
 
-    def all_reals(self, run: Value) -> Value:
+    def fold_arrays(self, row: Numeric, before: Sequence[Value], rest: Value) -> Value:
+        emitter, apply = self.emitter, partial(elementwise, self.emitter, self.at)
+        emitter.require(tag_of(self.all_of(is_numeric, packed([*before, rest]))), self.fail)
+        state: tuple[Value, Value] = before[0], Leaf(nodes.ONE)
+        for operand in before[1:]:
+            state = row.step(apply, *state, operand)
+
+        def visit(known: Known, *state: Value) -> Value:
+            if known.kind is not PAIR_KIND:
+                last: Value = row.step(apply, state[0], state[1], known)[0]
+                return last
+            following = row.step(apply, state[0], state[1], known.parts[0])
+            return self.basis.walk(f"{row.name} of arrays", visit, known.parts[1], *following)
+
+        return self.basis.walk(f"{row.name} of arrays", visit, rest, *state)
+
+    def all_of(self, wanted: Callable[[Kind], bool], run: Value) -> Value:
         def visit(known: Known) -> Value:
             if known.kind is not PAIR_KIND:
-                return TRUE if known.kind is REAL_KIND else FALSE
-            fits = self.emitter.test(known.parts[0], lambda kind: kind is REAL_KIND)
-            return self.emitter.branch(fits, lambda: self.all_reals(known.parts[1]), lambda: FALSE)
+                return TRUE if wanted(known.kind) else FALSE
+            fits = self.emitter.test(known.parts[0], wanted)
+            return self.emitter.branch(fits, lambda: self.all_of(wanted, known.parts[1]), lambda: FALSE)
 
-        return self.basis.walk("reals?", visit, run)
+        return self.basis.walk(wanted.__name__, visit, run)
 
     def step(self, state: Value, x: Operand) -> Value:
         so_far, memory = self.emitter.view(state, PAIR_KIND).parts

@@ -18,7 +18,21 @@ from vlad.flow.lattice import bounded
 from vlad.flow.places import Context, Place
 from vlad.flow.shadows import shadow_of, written_out
 from vlad.flow.shapes import Shape, exposed_kinds, leaf_types, opened
-from vlad.flow.values import FALSE, TRUE, Choice, InBox, Known, Leaf, Node, Value, assembled, kinds_of, pair, tag_of
+from vlad.flow.values import (
+    FALSE,
+    TRUE,
+    Choice,
+    InBox,
+    Known,
+    Leaf,
+    Node,
+    Value,
+    assembled,
+    kinds_of,
+    operands_of,
+    pair,
+    tag_of,
+)
 from vlad.ir.nodes import INT, NULL, REAL, ZERO, Operand
 
 
@@ -63,19 +77,23 @@ class Basis:
 
         return self.walk(name, visit, value)
 
-    def with_leaves(self, value: Value, change: Callable[[Operand], Operand]) -> Value:
-        """The value with each real, and each record of more of them, changed."""
+    def with_leaves(
+        self, value: Value, change: Callable[[Operand], Operand], array: Callable[[Known], Value] | None = None
+    ) -> Value:
+        """The value with each real, and each record of more of them, changed. `array` takes over for arrays."""
         self.emitter.check_computed(value.shape)
         done: dict[Value, Value] = {}
 
         def visit(value: Value) -> Value:
             if value not in done:
                 if isinstance(value, Leaf):
-                    done[value] = Leaf(change(value.operand))
+                    done[value] = value if value.operand.type == INT else Leaf(change(value.operand))
                 elif isinstance(value, InBox):
                     done[value] = InBox(value.shape, value.tag, change(value.real), change(value.ref))
                 elif isinstance(value, Choice):
                     done[value] = Choice(value.tag, [visit(part) for part in value.alternatives.values()])  # type: ignore[misc]
+                elif array and value.kind.family is Family.ARRAY:
+                    done[value] = array(value)
                 else:
                     done[value] = Node(value.kind, tuple([visit(part) for part in value.parts]))
             return done[value]
@@ -83,7 +101,13 @@ class Basis:
         return visit(value)
 
     def zero(self, value: Value) -> Value:
-        return self.with_leaves(value, lambda leaf: ZERO if leaf.type == REAL else self.emitter.filled(leaf, NULL))
+        emitter = self.emitter
+
+        def zeros(array: Known) -> Value:
+            _, *lengths = operands_of(array)
+            return emitter.array(emitter.dense(NULL, lengths), lengths)
+
+        return self.with_leaves(value, lambda leaf: ZERO if leaf.type == REAL else emitter.filled(leaf, NULL), zeros)
 
     def forward(self, value: Value) -> Value:
         """`j*`. A closure is opened before it is zeroed, so a call of the result reads nothing of that zero."""

@@ -18,7 +18,7 @@ from typing import NamedTuple, TypeAlias
 from vlad.flow.emitter import Boxing, Emitter
 from vlad.flow.lattice import as_boxed, bounded, fits, trimmed, widen
 from vlad.flow.places import Context, OutOfSteps, Refusal
-from vlad.flow.shapes import LONGEST_LIST, Shape, leaf_types, opened
+from vlad.flow.shapes import LONGEST_LIST, Shape, leaf_types, skeleton
 from vlad.flow.values import Value, assembled
 from vlad.ir.builder import Builder, Unreachable
 from vlad.ir.nodes import Function, Operand, fresh
@@ -185,7 +185,7 @@ class Calls:
         first = related[0]
         shapes = tuple(
             [
-                wide if opened(wide) is opened(shape) else as_boxed(wide)
+                wide if skeleton(wide) is skeleton(shape) else as_boxed(wide)
                 for shape, wide in zip(first.shapes, _widened(first.shapes, [*related, new]), strict=True)
             ]
         )
@@ -196,9 +196,9 @@ class Calls:
         first = repeated[-1]
         if len(repeated) >= MOST_REPEATS:
             raise _Generalise(first, _widened(first.shapes, [*reversed(repeated), new]))
-        skeleton = _skeleton(new.shapes)
-        if (key, skeleton) not in self._unrolled:
-            alike = [old for old in repeated if not old.made and _skeleton(old.shapes) == skeleton]
+        outline = _skeleton(new.shapes)
+        if (key, outline) not in self._unrolled:
+            alike = [old for old in repeated if not old.made and _skeleton(old.shapes) == outline]
             # Unrolling round a loop gains nothing, and compiles that loop again for each turn's constants.
             if alike and (
                 len(alike) >= REPEATS_BEFORE_TRYING
@@ -251,7 +251,7 @@ class Calls:
                 assumed, result = result, self._attempt(routine, frame, result)
                 attempts += 1
                 if attempts >= ATTEMPTS_BEFORE_HASTE and assumed and result and _outline(result) != _outline(assumed):
-                    result = as_boxed(result) if result.dynamic else bounded(opened(result))
+                    result = as_boxed(result) if result.dynamic else bounded(skeleton(result))
                 if not on_trial:
                     self._results[key, shapes] = result
             except _Generalise as request:
@@ -330,7 +330,7 @@ class Calls:
 
 
 def _skeleton(shapes: Shapes) -> Shapes:
-    return tuple([opened(shape) for shape in shapes])
+    return tuple([skeleton(shape) for shape in shapes])
 
 
 def _outline(shape: Shape) -> tuple[int, int]:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from vlad.evaluator import reflect
+from vlad.flow.application import Unknown
 from vlad.flow.emitter import Emitter
 from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
 from vlad.flow.lattice import as_boxed, bounded
 from vlad.flow.shapes import LONGEST_LIST, MOST_PAIRS, Edge, State, boxed
 from vlad.flow.values import InBox, Leaf, Node, Value, pair
-from vlad.ir.nodes import REAL, REF, ZERO, Const, constant
+from vlad.ir.nodes import INT, REAL, REF, ZERO, Const, Var, array_types, constant, fresh
 from vlad.ir.records import Kept, Record
-from vlad.syntax.data import Marker, Symbol
+from vlad.syntax.data import Marker, Symbol, is_array
 
 # A short list this near the top stays static around large items, as a few settings beside a table do.
 _STATIC_LEVELS = 2
@@ -39,12 +40,25 @@ class Constants:
         self.emitter.note_boxing(self.emitter.latest, "a constant here is too large to unroll over:", value.shape)
         return value
 
+    def unknown(self, pattern: Any, parameters: list[Var]) -> Value:
+        """The argument of an `Application`, whose leaves are added to `parameters`."""
+        if type(pattern) is tuple:
+            return pair(self.unknown(pattern[0], parameters), self.unknown(pattern[1], parameters))
+        if not isinstance(pattern, Unknown):
+            return self.value(pattern)
+        first, *lengths = leaves = fresh(array_types(pattern.rank) if pattern.rank else [REAL])
+        parameters += leaves
+        return self.emitter.array(first, lengths) if lengths else Leaf(first)
+
     def _single(self, original: Any) -> Leaf | Node:
         emitter, kinds = self.emitter, self.emitter.kinds
         if type(original) is float:
             return Leaf(constant(REAL, original))
         if isinstance(original, bool | str | Symbol | Marker):
             return Node(kinds.get(Family.DISCRETE, original))
+        if is_array(original):
+            cells = constant(REF, emitter.pool.add_array(original.tobytes()))
+            return emitter.array(cells, [constant(INT, length) for length in original.shape])
         match reflect.describe(original):
             case reflect.Plain(code, captured):
                 parts = tuple([self.value(part) for part in captured])
@@ -59,7 +73,7 @@ class Constants:
                 return Node(kind, tuple([self._residual(residual) for residual in residuals]))
         emitter.refuse("it uses a backpropagator that the evaluator made")
 
-    def _residual(self, residual: float | Record | None) -> Leaf:
+    def _residual(self, residual: float | Record | bytes | None) -> Leaf:
         if isinstance(residual, float):
             return Leaf(constant(REAL, residual))
         return Leaf(constant(REF, self.emitter.pool.add_tree(residual, {})))

@@ -7,7 +7,7 @@ outer one sees it, and no transformed closure is ever analysed.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import NoReturn
@@ -30,7 +30,7 @@ from vlad.ir.optimise import optimise
 from vlad.ir.printer import show_program
 from vlad.ir.reverse import Adjoint, reverse
 
-# A pass for each direction of a wide gradient is compiled on its own, up to this many. The rest share one.
+# Up to this many passes of a wide gradient are compiled each with the zeros of its own directions. The rest share one.
 MOST_DIRECTIONS = 16
 
 _INTERFACE = attrgetter("procedure", "withheld", "argument", "result", "seeded", "types")
@@ -79,7 +79,7 @@ class Derivatives:
         self.apply = apply
         self.sensitive = sensitive
         self._pullbacks: dict[tuple[Function, int], Kind] = {}
-        self._directions: dict[Function, set[int]] = {}
+        self._directions: dict[Function, set[tuple[int, ...]]] = {}
 
     def _plain(
         self, kind: Kind, shapes: tuple[Shape, Shape], leaves: list[Operand], at: Place
@@ -94,34 +94,40 @@ class Derivatives:
         return optimise(made.function), made.result
 
     def forward(self, procedure: Known, argument: Value, at: Place) -> Value:
+        self.basis.require_forward(name_of(procedure.kind), argument, at)
+        return self.forward_many(procedure, [argument], at)[0]
+
+    def forward_many(self, procedure: Known, arguments: Sequence[Value], at: Place) -> list[Value]:
+        """The result for each of several bundles of one primal, from one pass over that."""
         emitter, basis = self.emitter, self.basis
-        basis.require_forward(name_of(procedure.kind), argument, at)
-        f_shape, f_leaves, f_shadow = self._perturbed(procedure.parts[0], procedure.parts[1])
-        x_shape, x_leaves, x_shadow = self._perturbed(basis.half(argument, 0), basis.half(argument, 1))
-        leaves, shadow = f_leaves + x_leaves, f_shadow + x_shadow
+        f_shape, f_leaves, (f_shadow,) = self._perturbed(procedure.parts[0], procedure.parts[1:])
+        tangents = [basis.half(argument, 1) for argument in arguments]
+        x_shape, x_leaves, x_shadows = self._perturbed(basis.half(arguments[0], 0), tangents)
+        leaves, shadows = f_leaves + x_leaves, [f_shadow + x_shadow for x_shadow in x_shadows]
         function, shape = self._plain(procedure.kind, (f_shape, x_shape), leaves, at)
 
-        varied = bits(map(_varies, shadow))
-        directions = self._directions.setdefault(function, set())
-        if varied not in directions and len(directions) >= MOST_DIRECTIONS:
-            varied |= bits(leaf.type != INT for leaf in x_leaves) << len(f_leaves)
-        directions.add(varied)
-        outs = emitter.code.call(forward(function, varied), leaves + chosen(shadow, varied), at.trace())
-        y = outs[: shape.width]
-        tangents = _spread(y, varied_results(function, varied), outs[shape.width :])
-        return basis.zipped(assembled(shape, iter(y)), written_out(emitter, shape, y, tangents))
+        masks = tuple([bits(map(_varies, shadow)) for shadow in shadows])
+        passes = self._directions.setdefault(function, set())
+        if masks not in passes and len(passes) >= MOST_DIRECTIONS:
+            masks = tuple([mask | bits(leaf.type != INT for leaf in x_leaves) << len(f_leaves) for mask in masks])
+        passes.add(masks)
+        changes = [change for shadow, mask in zip(shadows, masks, strict=True) for change in chosen(shadow, mask)]
+        outs = emitter.code.call(forward(function, *masks), leaves + changes, at.trace())
+        y, following = outs[: shape.width], iter(outs[shape.width :])
+        shadows = [_spread(y, varied_results(function, mask), following) for mask in masks]
+        return [basis.zipped(assembled(shape, iter(y)), written_out(emitter, shape, y, shadow)) for shadow in shadows]
 
-    def _perturbed(self, primal: Value, tangent: Value) -> tuple[Shape, list[Operand], list[Operand]]:
+    def _perturbed(self, primal: Value, tangents: Sequence[Value]) -> tuple[Shape, list[Operand], list[list[Operand]]]:
         """A value's constants become leaves only if it has a tangent."""
         emitter = self.emitter
         shape = bounded(opened(primal.shape))
         leaves = emitter.leaves(primal, shape)
-        shadow = shadow_of(emitter, shape, leaves, tangent, None)
-        if not any(map(_varies, shadow)):
+        shadows = [shadow_of(emitter, shape, leaves, tangent, None) for tangent in tangents]
+        if not any(_varies(change) for shadow in shadows for change in shadow):
             shape = bounded(primal.shape)
             leaves = emitter.leaves(primal, shape)
-            shadow = [ZEROS[leaf.type] for leaf in leaves]
-        return shape, leaves, shadow
+            shadows = [[ZEROS[leaf.type] for leaf in leaves] for _ in tangents]
+        return shape, leaves, shadows
 
     def reverse(self, procedure: Known, argument: Value, at: Place) -> Value:
         emitter, kind = self.emitter, procedure.kind.payload
@@ -177,7 +183,8 @@ class Derivatives:
         reached, totals = 0, list[Operand]()
         if pullback.adjoint:
             reached = pullback.adjoint.reached >> (pullback.procedure.width if pullback.withheld else 0)
-            totals += emitter.code.call(pullback.adjoint.back, [*held, *seeds], at.trace())
+            so_far = [NULL] * pullback.adjoint.threaded.bit_count()
+            totals += emitter.code.call(pullback.adjoint.back, [*held, *seeds, *so_far], at.trace())
         shadow = _spread(inputs, reached, totals)
         split = len(inputs) - pullback.argument.width
         dx = written_out(emitter, pullback.argument, inputs[split:], shadow[split:])
@@ -190,7 +197,7 @@ def _varies(change: Operand) -> bool:
     return change.type != INT and change is not NULL and not is_zero(change)
 
 
-def _spread(leaves: Sequence[Operand], mask: int, changes: Sequence[Operand]) -> list[Operand]:
+def _spread(leaves: Sequence[Operand], mask: int, changes: Iterable[Operand]) -> list[Operand]:
     """The shadow of `leaves`, which has `changes` in the places of `mask` and zeros elsewhere."""
     given = iter(changes)
     return [next(given) if mask >> index & 1 else ZEROS[leaf.type] for index, leaf in enumerate(leaves)]

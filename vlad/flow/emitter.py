@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from vlad.flow import shapes
-from vlad.flow.kinds import REAL_KIND, TAPE_KIND, Family, Kind, Kinds
+from vlad.flow.kinds import LENGTH_KIND, REAL_KIND, TAPE_KIND, Family, Kind, Kinds
 from vlad.flow.lattice import bounded, join
 from vlad.flow.places import EndlessNesting, Place, Refusal
 from vlad.flow.shapes import Boxed, Shape, Union, leaf_types
@@ -25,12 +25,14 @@ from vlad.flow.values import (
     without_parts,
 )
 from vlad.ir.builder import Builder, Unreachable
-from vlad.ir.nodes import FALSE, FIELD_ORDER, FILLERS, NULL, TRUE, ZERO, Block, Const, Operand, Type
-from vlad.ir.records import Pool
+from vlad.ir.nodes import FALSE, FIELD_ORDER, FILLERS, INT, NULL, TRUE, ZERO, Block, Const, Operand, Type, constant
+from vlad.ir.parallel import NOTHING_FAILS, volume
+from vlad.ir.records import FIRST_LENGTH_TAG, Pool
 from vlad.syntax.source import Span
 
 # Each transform of a value may double its leaves, so only nesting without end gets this far.
 MOST_TRANSFORMS = 16
+_FIRST_LENGTH_TAG = constant(INT, FIRST_LENGTH_TAG)
 
 
 class Site(NamedTuple):
@@ -63,7 +65,8 @@ class SensitivityWanted(Exception):
 
 
 class Emitter:
-    def __init__(self, kinds: Kinds, pool: Pool) -> None:
+    def __init__(self, kinds: Kinds, pool: Pool, lost: frozenset[Hashable]) -> None:
+        self.lost = lost  # the bets of `ir.parallel` that this expression must do without
         self.kinds = kinds
         self.code = Builder()
         self.pool = pool
@@ -80,6 +83,11 @@ class Emitter:
     def refuse_nesting(self, otherwise: str = "") -> NoReturn:
         reason = "derivatives are nested to a depth that is known only at run time"
         raise EndlessNesting(f"cannot compile this: {reason}{otherwise}", self.latest)
+
+    def bet(self, claim: str, at: Place) -> Hashable | None:
+        """The name of the bet that `claim` holds at this place, unless an earlier run has lost it."""
+        bet = claim, (at.trace() or (self.latest,))[0]
+        return None if bet in self.lost or NOTHING_FAILS in self.lost else bet
 
     def note_boxing(self, span: Span | None, what: str, shape: Shape) -> None:
         if span and shape.mixed:
@@ -228,6 +236,9 @@ class Emitter:
         if not count:
             return without_parts(kind, value.real, value.ref)
         fields = self.code.unbox(value.ref, [type for type in FIELD_ORDER for _ in range(count)])
+        if kind.family is Family.ARRAY:
+            lengths = [self.code.op("minus", tag, _FIRST_LENGTH_TAG) for tag in fields[2 * count + 1 :]]
+            return self.array(fields[count], lengths)
         parts = [
             in_box(
                 shapes.part_of(value.shape, kind, index), fields[2 * count + index], *fields[index : 2 * count : count]
@@ -291,6 +302,16 @@ class Emitter:
             self.zeros.add(ref)
         return ref
 
+    def dense(self, cells: Operand, lengths: Sequence[Operand]) -> Operand:
+        """Cells that may be null, written out."""
+        ref = self.code.op("dense", cells, volume(self.code, lengths))
+        if cells in self.zeros:
+            self.zeros.add(ref)
+        return ref
+
+    def array(self, cells: Operand, lengths: Sequence[Operand]) -> Node:
+        return Node(self.kinds.array(len(lengths)), tuple([Leaf(operand) for operand in (cells, *lengths)]))
+
     def converted(self, value: Value, shape: Shape) -> Value:
         return assembled(shape, iter(self.leaves(value, shape)))
 
@@ -298,6 +319,8 @@ class Emitter:
         """The tag, real and ref of a value."""
         if isinstance(value, InBox):
             return value.tag, value.real, value.ref
+        if isinstance(value, Leaf) and value.kind is LENGTH_KIND:
+            return self.code.op("count", value.operand, _FIRST_LENGTH_TAG), ZERO, NULL
         if isinstance(value, Leaf):
             return (
                 (TAPE_KIND.tag, ZERO, value.operand)

@@ -24,7 +24,9 @@ class Family(Enum):
     BUNDLE = "bundle"  # payload: the kind of both parts, the primal and the tangent
     REVERSED = "reversed"  # payload: the kind of its one part, the untransformed procedure
     BACKPROPAGATOR = "backpropagator"  # payload: a Pullback. Parts: its residuals
-    TAPE = "tape"  # a record of residuals
+    ARRAY = "array"  # payload: the rank. Parts: a tape of the cells, then each length
+    LENGTH = "length"
+    TAPE = "tape"  # a record of residuals, or the cells of an array
     WITHHELD = "withheld"  # a procedure's sensitivity that was not computed. Payload: the procedure's kind
 
 
@@ -57,15 +59,16 @@ VOID_KIND: Final = Kind(Family.DISCRETE, VOID, 0, NIL_TAG + 1)
 TAPE_KIND: Final = Kind(Family.TAPE, None, 0, TAPE_TAG)
 REAL_KIND: Final = Kind(Family.REAL, None, 0, TAPE_TAG + 1)
 PAIR_KIND: Final = Kind(Family.PAIR, None, 2, TAPE_TAG + 2)
+LENGTH_KIND: Final = Kind(Family.LENGTH, None, 0, TAPE_TAG + 3)
 
 
 class Kinds:
     """Makes each kind once."""
 
     def __init__(self) -> None:
-        fixed = (FALSE_KIND, TRUE_KIND, NIL_KIND, VOID_KIND, TAPE_KIND, REAL_KIND, PAIR_KIND)
+        fixed = (FALSE_KIND, TRUE_KIND, NIL_KIND, VOID_KIND, TAPE_KIND, REAL_KIND, PAIR_KIND, LENGTH_KIND)
         self.made: dict[tuple[Family, Hashable], Kind] = {(kind.family, kind.payload): kind for kind in fixed}
-        self._last_tags = {True: VOID_KIND.tag.value, False: PAIR_KIND.tag.value}
+        self._last_tags = {True: VOID_KIND.tag.value, False: LENGTH_KIND.tag.value}
         self._levels = 0
 
     def get(self, family: Family, payload: Hashable, arity: int = 0) -> Kind:
@@ -76,6 +79,9 @@ class Kinds:
             kind = self.made[family, payload] = Kind(family, payload, arity, self._last_tags[discrete])
             self._allot_levels(kind)
         return kind
+
+    def array(self, rank: int) -> Kind:
+        return self.get(Family.ARRAY, rank, rank + 1)
 
     def tell_apart(self, levels: int) -> None:
         """From now on, grammars count this many levels of each procedure or bundle inside itself."""

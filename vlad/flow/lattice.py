@@ -14,7 +14,7 @@ from functools import reduce
 from operator import or_
 
 from vlad.flow.kinds import Kind
-from vlad.flow.shapes import REAL, Boxed, Edge, Shape, Single, Union, boxed, rebuilt, single, union
+from vlad.flow.shapes import Boxed, Edge, Shape, Single, Union, boxed, rebuilt, single, union
 
 # A value with more leaves than this is boxed where it crosses a branch or a call.
 MOST_LEAVES = 1200
@@ -56,7 +56,7 @@ def join(a: Shape, b: Shape, done: dict[tuple[Shape, Shape], Shape] | None = Non
             other = merged.setdefault(shape.kind, shape)
             if other is not shape:
                 parts = tuple([join(p, q, done) for p, q in zip(other.parts, shape.parts, strict=True)])
-                merged[shape.kind] = single(shape.kind, parts) if parts else REAL
+                merged[shape.kind] = single(shape.kind, parts)
         done[a, b] = union(merged.values())
     return done[a, b]
 

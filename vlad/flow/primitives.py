@@ -10,8 +10,8 @@ from vlad.flow.basis import Basis
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import FALSE_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TRUE_KIND, Family, Kind
 from vlad.flow.places import Place
-from vlad.flow.values import VOID, Leaf, Value, boolean, tag_of
-from vlad.ir.nodes import FALSE, REAL, Const, Operand
+from vlad.flow.values import VOID, Leaf, Value, boolean, items_of, kinds_of, tag_of
+from vlad.ir.nodes import FALSE, REAL, TRUE, Const, Operand
 from vlad.primitives.procedures import IDENTITIES
 from vlad.syntax.data import Symbol
 
@@ -23,7 +23,7 @@ _PREDICATES: dict[str, Callable[[Kind], bool]] = {
     "procedure?": lambda kind: kind.is_procedure,
     "symbol?": lambda kind: kind.family is Family.DISCRETE and isinstance(kind.payload, Symbol),
     "string?": lambda kind: kind.family is Family.DISCRETE and isinstance(kind.payload, str),
-    "array?": lambda kind: False,
+    "array?": lambda kind: kind.family is Family.ARRAY,
 }
 
 
@@ -45,6 +45,19 @@ def equal_atoms(emitter: Emitter, a: Value, b: Value) -> Operand:
     return test
 
 
+def unpacked(emitter: Emitter, name: str, count: int, argument: Value, at: Place) -> list[Value]:
+    def fail() -> NoReturn:
+        emitter.fail(at, faults.wrong_arguments, name, count, count, argument, at.owner)
+
+    if not count:
+        emitter.expect(argument, NIL_KIND, fail)
+    taken, rest = [], argument
+    for _ in range(count - 1):
+        first, rest = emitter.expect(rest, PAIR_KIND, fail).parts
+        taken.append(first)
+    return [*taken, rest]
+
+
 class Primitives:
     def __init__(self, basis: Basis, apply: Callable[[Value, Sequence[Value], Place], Value]) -> None:
         self.basis = basis
@@ -52,16 +65,7 @@ class Primitives:
         self.apply = apply
 
     def arguments(self, name: str, count: int, argument: Value, at: Place) -> list[Value]:
-        def fail() -> NoReturn:
-            self.emitter.fail(at, faults.wrong_arguments, name, count, count, argument, at.owner)
-
-        if not count:
-            self.emitter.expect(argument, NIL_KIND, fail)
-        taken, rest = [], argument
-        for _ in range(count - 1):
-            first, rest = self.emitter.expect(rest, PAIR_KIND, fail).parts
-            taken.append(first)
-        return [*taken, rest]
+        return unpacked(self.emitter, name, count, argument, at)
 
     def call(self, name: str, argument: Value, at: Place) -> Value:
         emitter, basis = self.emitter, self.basis
@@ -81,6 +85,11 @@ class Primitives:
             case "real" | "stop-gradient":
                 operation = "hide" if name == "real" else "stop"
                 return basis.with_leaves(argument, lambda leaf: emitter.code.op(operation, leaf))
+            case "%static?":
+                return boolean(FALSE if argument.shape.mixed else TRUE)
+            case "%fault":
+                fault, *evidence = items_of(argument)
+                emitter.fail(at, getattr(faults, kinds_of(fault)[0].payload.name), *evidence)
             case "zero":
                 return basis.zero(argument)
             case "plus" | "bundle":

@@ -12,7 +12,11 @@ _MOST_ITEMS = 6
 
 def show_shape(shape: Shape, depth: int = 3) -> str:
     if isinstance(shape, Boxed):
-        inside = sorted({child for _, _, (child, _) in shape.edges} - set(shape.kinds), key=lambda kind: kind.tag.value)
+        inside = sorted(
+            {child for (parent, _), _, (child, _) in shape.edges if parent.family is not Family.ARRAY}
+            - set(shape.kinds),
+            key=lambda kind: kind.tag.value,
+        )
         holding = f", holding {_listed([_show_kind(kind) for kind in inside], ', ')}" if inside else ""
         return f"<boxed {_listed([_show_kind(kind) for kind in shape.kinds], ' | ')}{holding}>"
     if isinstance(shape, Union):
@@ -32,6 +36,8 @@ def show_shape(shape: Shape, depth: int = 3) -> str:
 def _show_kind(kind: Kind) -> str:
     if kind.family is Family.DISCRETE:
         return show(kind.payload)
+    if kind.family is Family.ARRAY:
+        return f"array of rank {kind.payload}"
     return f"#<procedure {name_of(kind)}>" if kind.is_procedure else kind.family.value
 
 

@@ -12,8 +12,9 @@ from typing import NoReturn
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import NIL_KIND, Family
 from vlad.flow.shapes import Boxed, Shape, Single, Union, leaf_types, zeroed
-from vlad.flow.values import Leaf, Value, assembled
+from vlad.flow.values import Leaf, Value, assembled, operands_of
 from vlad.ir.nodes import FALSE, INT, NULL, REF, ZEROS, Operand
+from vlad.ir.parallel import same_length
 
 
 def shadow_of(
@@ -27,11 +28,30 @@ def shadow_of(
 
 def written_out(emitter: Emitter, shape: Shape, primal: Sequence[Operand], shadow: Sequence[Operand]) -> Value:
     """The value that `shadow` stands for."""
-    leaves = [
-        leaf if leaf.type == INT else emitter.filled(leaf, change) if leaf.type == REF else change
-        for leaf, change in zip(primal, shadow, strict=True)
-    ]
+    arrays = dict(_arrays_in(shape, 0)) if REF in leaf_types(shape) else {}
+    leaves = []
+    for place, (leaf, change) in enumerate(zip(primal, shadow, strict=True)):
+        if array := arrays.get(place):
+            change = emitter.dense(change, _lengths(array, iter(primal[place + 1 : place + array.width])))
+        elif leaf.type == REF:
+            change = emitter.filled(leaf, change)
+        leaves.append(leaf if leaf.type == INT else change)
     return assembled(zeroed(shape), iter(leaves))
+
+
+def _arrays_in(shape: Shape, place: int) -> Iterator[tuple[int, Shape]]:
+    """Each array that is not boxed, with the place of its first leaf."""
+    if isinstance(shape, Single) and shape.kind.family is Family.ARRAY:
+        yield place, shape
+    elif shape.width:
+        place += isinstance(shape, Union)
+        for part in shape.parts:
+            yield from _arrays_in(part, place)
+            place += part.width
+
+
+def _lengths(array: Shape, leaves: Iterator[Operand]) -> list[Operand]:
+    return [part.value or next(leaves) for part in array.parts[1:] if isinstance(part, Single)]
 
 
 class _Aligner:
@@ -75,6 +95,13 @@ class _Aligner:
             return
         emitter.check_computed(shape)
         known = emitter.expect(change, shape.kind, self.fail)
+        if shape.kind.family is Family.ARRAY:
+            next(primal)
+            cells, *lengths = operands_of(known)
+            for wanted, given in zip(_lengths(shape, primal), () if self.trusted else lengths, strict=False):
+                emitter.require(same_length(emitter.code, wanted, given), self.fail)
+            shadow += [self.unfilled(cells), *[FALSE] * (shape.width - 1)]
+            return
         if isinstance(known, Leaf) and shape.width:
             leaf = next(primal)
             if leaf.type != REF:

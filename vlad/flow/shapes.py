@@ -1,8 +1,8 @@
 """What the compiler knows of a value. The rest of it is its leaves, which are operands of the IR.
 
     shape                     leaves
-    a constant real           none
-    REAL, TAPE                one real; one ref
+    a constant real or length none
+    REAL, TAPE, LENGTH        one real; one ref; one int
     a kind with its parts     those of the parts
     a union of such shapes    a tag, then those of every alternative
     boxed, with a grammar     a tag, a real and a ref
@@ -16,7 +16,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, Final, TypeAlias
 from weakref import WeakValueDictionary
 
-from vlad.flow.kinds import FALSE_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, TRUE_KIND, Kind
+from vlad.flow.kinds import FALSE_KIND, LENGTH_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, TRUE_KIND, Kind
 from vlad.ir import nodes
 from vlad.ir.nodes import Const, Type
 
@@ -73,12 +73,12 @@ class Shape:
 
 
 class Single(Shape):
-    """One kind. A real is a constant if it has a `value`."""
+    """One kind. A real or a length is a constant if it has a `value`."""
 
     __slots__ = ("ends_boxed", "kind", "value")
 
     def __init__(self, kind: Kind, parts: tuple[Shape, ...], value: Const | None = None) -> None:
-        is_leaf = kind is TAPE_KIND or (kind is REAL_KIND and value is None)
+        is_leaf = kind is TAPE_KIND or (kind in (REAL_KIND, LENGTH_KIND) and value is None)
         super().__init__(parts, int(is_leaf), kind.code_bit, False)
         self.kind = kind
         self.value = value
@@ -124,8 +124,10 @@ class Boxed(Shape):
 
 REAL: Final = Single(REAL_KIND, ())
 TAPE: Final = Single(TAPE_KIND, ())
+LENGTH: Final = Single(LENGTH_KIND, ())
+LEAVES: Final[dict[Type, Single]] = {nodes.REAL: REAL, nodes.REF: TAPE, nodes.INT: LENGTH}
 
-_made: WeakValueDictionary[Hashable, Any] = WeakValueDictionary({(REAL_KIND, ()): REAL, (TAPE_KIND, ()): TAPE})
+_made: WeakValueDictionary[Hashable, Any] = WeakValueDictionary({(shape.kind, ()): shape for shape in LEAVES.values()})
 
 
 def single(kind: Kind, parts: tuple[Shape, ...] = ()) -> Single:
@@ -135,10 +137,10 @@ def single(kind: Kind, parts: tuple[Shape, ...] = ()) -> Single:
     return shape
 
 
-def constant_real(value: Const) -> Single:
+def constant_leaf(value: Const) -> Single:
     shape: Single | None = _made.get(value)
     if shape is None:
-        shape = _made[value] = Single(REAL_KIND, (), value)
+        shape = _made[value] = Single(LEAVES[value.type].kind, (), value)
     return shape
 
 
@@ -194,9 +196,9 @@ def rebuilt(shape: Shape, parts: list[Any]) -> Shape:
     return single(shape.kind, tuple(parts)) if isinstance(shape, Single) else union(parts)
 
 
-def _with_constants(shape: Shape, replacement: Shape) -> Shape:
+def _with_constants(shape: Shape, replacement: Single) -> Shape:
     if not shape.parts:
-        return replacement if isinstance(shape, Single) and shape.value else shape
+        return replacement if isinstance(shape, Single) and shape.kind is replacement.kind and shape.value else shape
     if replacement not in shape.memo:
         shape.memo[replacement] = rebuilt(shape, [_with_constants(part, replacement) for part in shape.parts])
     result: Shape = shape.memo[replacement]
@@ -208,16 +210,21 @@ def opened(shape: Shape) -> Shape:
     return _with_constants(shape, REAL)
 
 
+def skeleton(shape: Shape) -> Shape:
+    """With every length unknown too."""
+    return _with_constants(opened(shape), LENGTH)
+
+
 def zeroed(shape: Shape) -> Shape:
     """The shape of a tangent: the same leaves, and 0 for each constant."""
-    return _with_constants(shape, constant_real(nodes.ZERO))
+    return _with_constants(shape, constant_leaf(nodes.ZERO))
 
 
 def leaf_types(shape: Shape) -> tuple[Type, ...]:
     if shape.width == 0:
         return ()
-    if shape is REAL or shape is TAPE:
-        return (nodes.REAL if shape is REAL else nodes.REF,)
+    if isinstance(shape, Single) and not shape.parts:
+        return tuple([type for type, leaf in LEAVES.items() if leaf is shape])
     if isinstance(shape, Boxed):
         return nodes.INT, nodes.REAL, nodes.REF
     if "types" not in shape.memo:

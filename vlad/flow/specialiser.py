@@ -8,26 +8,31 @@ chooses it. Whatever would fail becomes an error in the emitted code, raised onl
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import NamedTuple, NoReturn, assert_never
 
 from vlad.evaluator import faults
 from vlad.evaluator.environment import Definition, Environment
+from vlad.flow.application import Application
 from vlad.flow.arithmetic import apply_to_reals
+from vlad.flow.arrays import Arrays
 from vlad.flow.basis import Basis
 from vlad.flow.calls import Calls, Routine
+from vlad.flow.comprehensions import Comprehensions
 from vlad.flow.constants import Constants
 from vlad.flow.derivatives import Derivatives
 from vlad.flow.emitter import Boxing, Emitter, SensitivityWanted
 from vlad.flow.kinds import PAIR_KIND, Family, Kind, Kinds
 from vlad.flow.places import Context, EndlessNesting, Place
-from vlad.flow.primitives import Primitives, equal_atoms
+from vlad.flow.primitives import Primitives, equal_atoms, unpacked
+from vlad.flow.rules import RuleMaker
 from vlad.flow.shapes import Shape, forget_grammars
-from vlad.flow.values import NIL, Choice, InBox, Known, Node, Value, packed, pair, tag_of
+from vlad.flow.values import NIL, Choice, InBox, Known, Node, Value, items_of, packed, pair, tag_of
 from vlad.ir.builder import Unreachable
-from vlad.ir.nodes import CompilerBug, Function, Operand, types_of
+from vlad.ir.nodes import CompilerBug, Function, Operand, Var, types_of
 from vlad.ir.records import Pool
-from vlad.primitives.procedures import COMPARISONS, NUMERICS
+from vlad.primitives.procedures import ARRAYS, COMPARISONS, NUMERICS
 from vlad.syntax.core import (
     Call,
     Cons,
@@ -58,13 +63,20 @@ class Analysed(NamedTuple):
     boxings: Sequence[Boxing]
 
 
-def specialise(expr: Expr, environment: Environment, kinds: Kinds, pool: Pool, most_steps: int) -> Analysed:
+def specialise(
+    expr: Expr | Application,
+    environment: Environment,
+    kinds: Kinds,
+    pool: Pool,
+    most_steps: int,
+    lost: frozenset[Hashable],
+) -> Analysed:
     sensitive: set[Kind] = set()
     levels = iter(_LEVELS)
     kinds.tell_apart(next(levels))
     while True:
         try:
-            return _Specialiser(environment, Emitter(kinds, pool), sensitive, most_steps).top_level(expr)
+            return _Specialiser(environment, Emitter(kinds, pool, lost), sensitive, most_steps).top_level(expr)
         except SensitivityWanted as request:
             if request.kind in sensitive:
                 raise CompilerBug("a sensitivity that was asked for is still withheld") from None
@@ -97,20 +109,32 @@ class _Specialiser:
         self.basis = Basis(emitter, self.calls)
         self.primitives = Primitives(self.basis, self.apply)
         self.derivatives = Derivatives(emitter, self.calls, self.basis, self.apply, sensitive)
+        self.arrays = Arrays(emitter, Comprehensions(emitter, self.apply, self.call_library))
+        self.rules = RuleMaker(emitter, self.calls, self.apply)
         self.routines: dict[Lambda, Routine] = {}
 
-    def top_level(self, expr: Expr) -> Analysed:
-        emitter = self.emitter
+    def top_level(self, expr: Expr | Application) -> Analysed:
+        emitter, context = self.emitter, Context(tail=False)
         emitter.code.open()
         leaves: list[Operand] = []
+        parameters: list[Var] = []
         try:
-            shape = emitter.exported(self.evaluate(expr, _Scope(Context(tail=False)), False), leaves)
+            if isinstance(expr, Application):
+                argument = self.constants.unknown(expr.argument, parameters)
+                value = self.apply(self.constants.value(expr.procedure), [argument], Place(None, context))
+            else:
+                value = self.evaluate(expr, _Scope(context), False)
+            shape = emitter.exported(value, leaves)
             # A backpropagator that outlives the expression may be asked for anything.
             emitter.check_complete(shape)
         except Unreachable:
-            return Analysed(Function("main", (), None).finish(emitter.code.close(None)), None, emitter.boxings)
+            return Analysed(
+                Function("main", tuple(parameters), None).finish(emitter.code.close(None)), None, emitter.boxings
+            )
         return Analysed(
-            Function("main", (), types_of(leaves)).finish(emitter.code.close(leaves)), shape, emitter.boxings
+            Function("main", tuple(parameters), types_of(leaves)).finish(emitter.code.close(leaves)),
+            shape,
+            emitter.boxings,
         )
 
     def place(self, span: Span, scope: _Scope, tail: bool = False, owner: str = "") -> Place:
@@ -227,12 +251,29 @@ class _Specialiser:
         if family is Family.CLOSURE:
             return self.enter(payload, callee.parts, argument, at)
         if family is Family.PRIMITIVE:
-            return self.primitives.call(payload, argument, at)
+            return self.primitive(payload, argument, at)
         if family is Family.BUNDLE:
             return self.derivatives.forward(callee, argument, at)
         if family is Family.REVERSED:
             return self.derivatives.reverse(callee, argument, at)
         return self.derivatives.backpropagate(callee, argument, at)
+
+    def primitive(self, name: str, argument: Value, at: Place) -> Value:
+        if name in ARRAYS or name in ("%zeros", "%blas"):
+            return self.arrays.call(name, argument, at)
+        if name == "%with-rules":
+            return self.rules.call(at, *unpacked(self.emitter, name, 4, argument, at))
+        if name == "%forward-many":
+            procedure, bundles = unpacked(self.emitter, name, 2, argument, at)
+            results = partial(self.derivatives.forward_many, arguments=items_of(bundles), at=at)
+            return self.emitter.dispatch(procedure, lambda known: packed([*results(known), NIL]))
+        return self.primitives.call(name, argument, at)
+
+    def call_library(self, name: str, arguments: Sequence[Value], at: Place) -> Value:
+        """For a primitive whose lowering is written in VLAD."""
+        definition = self.environment.library(name)
+        assert definition is not None
+        return self.apply(self.constants.value(definition.value), arguments, at._replace(tail=False))
 
     def enter(self, code: Lambda, captured: Sequence[Value], argument: Value, at: Place) -> Value:
         bound = dict(zip(code.captured, captured, strict=True))

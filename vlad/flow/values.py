@@ -6,25 +6,32 @@ from collections.abc import Iterator, Sequence
 from typing import Final, TypeAlias
 
 from vlad.flow import shapes
-from vlad.flow.kinds import FALSE_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, TRUE_KIND, VOID_KIND, Kind
+from vlad.flow.kinds import (
+    FALSE_KIND,
+    LENGTH_KIND,
+    NIL_KIND,
+    PAIR_KIND,
+    REAL_KIND,
+    TAPE_KIND,
+    TRUE_KIND,
+    VOID_KIND,
+    Kind,
+)
 from vlad.flow.shapes import Boxed, Shape, Single, Union
 from vlad.ir.nodes import REF, Const, Operand
 
 
 class Leaf:
-    """A real, or a tape."""
+    """A real, a tape or a length."""
 
     __slots__ = ("kind", "operand", "shape")
     parts: Final = ()
 
     def __init__(self, operand: Operand) -> None:
         self.operand = operand
-        self.kind = TAPE_KIND if operand.type == REF else REAL_KIND
-        self.shape: Single = shapes.REAL
-        if operand.type == REF:
-            self.shape = shapes.TAPE
-        elif type(operand) is Const:
-            self.shape = shapes.constant_real(operand)
+        known = type(operand) is Const and operand.type != REF
+        self.shape: Single = shapes.constant_leaf(operand) if known else shapes.LEAVES[operand.type]  # type: ignore[arg-type]
+        self.kind = self.shape.kind
 
 
 class Node:
@@ -78,6 +85,20 @@ def packed(items: Sequence[Value]) -> Value:
     return result
 
 
+def items_of(proper_list: Value) -> list[Value]:
+    """Of a list whose length is static."""
+    items = []
+    while isinstance(proper_list, Node) and proper_list.kind is PAIR_KIND:
+        item, proper_list = proper_list.parts
+        items.append(item)
+    return items
+
+
+def operands_of(array: Known) -> list[Operand]:
+    """The cells of an array, and then its lengths."""
+    return [part.operand for part in array.parts if isinstance(part, Leaf)]
+
+
 def boolean(test: Operand) -> Value:
     return choice(test, (FALSE, TRUE))
 
@@ -121,7 +142,7 @@ def assembled(shape: Shape, leaves: Iterator[Operand]) -> Value:
 
 
 def _known(shape: Single, leaves: Iterator[Operand]) -> Known:
-    if shape.kind is REAL_KIND or shape.kind is TAPE_KIND:
+    if shape.kind in (REAL_KIND, TAPE_KIND, LENGTH_KIND):
         return Leaf(shape.value or next(leaves))
     value: Node | None = shape.memo.get("value")
     if value is None:

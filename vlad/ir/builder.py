@@ -6,13 +6,16 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from vlad.ir.folding import COMMUTATIVE, fold
+from vlad.ir.indices import ON_LENGTHS
 from vlad.ir.nodes import (
     FALSE,
+    INT,
     NULL,
     OPERATIONS,
     REF,
     TRUE,
     UNUSED,
+    UPDATES,
     ZERO,
     ZEROS,
     Block,
@@ -22,6 +25,7 @@ from vlad.ir.nodes import (
     Function,
     Host,
     If,
+    Loop,
     Op,
     Operand,
     Statement,
@@ -32,6 +36,8 @@ from vlad.ir.nodes import (
     defined,
     fresh,
 )
+
+_GIVE_AN_ARRAY = UPDATES | {"blank", "zeros", "dense"}
 
 
 class Unreachable(Exception):
@@ -46,6 +52,7 @@ class Builder:
         # What is available here, in order of arrival, so that closing a block pops its entries.
         self._known: dict[Hashable, Any] = {}
         self._origin: dict[Operand, Op | Box] = {}
+        self._filled: set[Operand] = set()
 
     def open(self, statements: Sequence[Statement] = ()) -> None:
         self._outer.append((self.statements, len(self._known)))
@@ -94,6 +101,13 @@ class Builder:
     def append(self, statement: Statement) -> None:
         self.statements.append(statement)
         self.emitted += 1
+        if type(statement) is Loop and statement.parallel:
+            pairs = zip(statement.outs, statement.args, strict=True)
+            self._filled.update([out for out, start in pairs if self.never_null(start)])
+
+    def never_null(self, array: Operand) -> bool:
+        origin = self._origin.get(array)
+        return array in self._filled or (type(origin) is Op and origin.name in _GIVE_AN_ARRAY)
 
     def know(self, op: Op) -> None:
         """Take note of an operation that is emitted some other way."""
@@ -119,6 +133,9 @@ class Builder:
         if origin.name == "either" and not holds:
             for part in origin.args:
                 self.assume(part, False)
+        elif origin.name == ("same" if holds else "differ") and type(origin.args[1]) is Var:
+            if origin.args[0].type == INT:
+                self._known.setdefault(("is like", origin.args[1]), origin.args[0])
         elif origin.name in ("same", "differ") and type(origin.args[1]) is Const:
             subject, value = origin.args
             equal = holds == (origin.name == "same")
@@ -135,7 +152,15 @@ class Builder:
             return subject is value
         return self._known.get(("is", subject), value) is value and ("is not", subject, value) not in self._known
 
+    def canonical(self, operand: Operand) -> Operand:
+        """One name for all the ints that the branches around here have found equal."""
+        while other := self._known.get(("is", operand)) or self._known.get(("is like", operand)):
+            operand = other
+        return operand
+
     def op(self, name: str, *args: Operand) -> Operand:
+        if name in ON_LENGTHS:
+            args = tuple([self.canonical(arg) if arg.type == INT else arg for arg in args])
         key = (name, *args)
         result: Operand | None = self._known.get(key)
         if result is None and name in COMMUTATIVE:
@@ -144,7 +169,10 @@ class Builder:
             result_type = OPERATIONS[name] or args[-1].type
             result = fold(self, name, args, result_type)
             if result is None:
-                result = self._known[key] = Var(result_type)
+                result = Var(result_type)
+                # Each of these is about to be written in.
+                if name not in ("blank", "zeros"):
+                    self._known[key] = result
                 statement = self._origin[result] = Op((result,), args, name)
                 self.append(statement)
         return result

@@ -11,6 +11,8 @@ from vlad.ir.nodes import (
     OPERATIONS,
     REAL,
     REF,
+    UPDATES,
+    WRITES,
     Block,
     Box,
     Call,
@@ -33,11 +35,18 @@ from vlad.primitives.scalar import SCALARS, TESTS
 _REALS: tuple[Type, ...] = (REAL, REAL)
 _ARGUMENTS: dict[str, tuple[Type, ...]] = {
     **{name: _REALS[: row.arity] for name, row in SCALARS.items()},
-    **dict.fromkeys((*TESTS, "d+", "d-", "d*", "d/", "square-bound"), _REALS),
-    **dict.fromkeys(("either", "count"), (INT, INT)),
+    **dict.fromkeys((*TESTS, "d+", "d-", "d*", "d/", "square-bound", "accrue", "peak"), _REALS),
+    **dict.fromkeys(("either", "count", "minus", "times", "below", "volume"), (INT, INT)),
     **dict.fromkeys(("merge", "fill"), (REF, REF)),
-    "to-real": (INT,),
-    "to-int": (REAL,),
+    **dict.fromkeys(("to-real", "blank", "zeros"), (INT,)),
+    **dict.fromkeys(("to-int", "length", "whole"), (REAL,)),
+    **dict.fromkeys(UPDATES | WRITES, (REF, INT, INT, REAL)),
+    "size": (REF,),
+    "cell": (INT, INT, INT),
+    "dense": (REF, INT),
+    "load": (REF, INT, INT),
+    "product": (REF, REF, INT, INT, INT),
+    "absorb": (REF, REF, INT),
     "conforms": (INT, REF, INT, REF),
 }
 
@@ -101,6 +110,8 @@ class _Checker:
                 self.block(statement.no, outs)
             case Loop():
                 self.use(args, outs, "loop")
+                counts = [op.name for op in statement.head.statements if type(op) is Op] == ["below"]
+                self.require(counts or not statement.parallel, "a parallel loop does not count")
                 self.define(statement.outs)
                 self.block(statement.head, (INT,), stays_in_scope=True)
                 self.block(statement.step, outs)

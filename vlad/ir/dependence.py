@@ -184,7 +184,8 @@ class _Backward:
             inner = statement.function.memo[self.key]
             wanted.insert(0, EFFECT)
             mask |= inner.get(statement.function, 0)
-            self.flow(statement.args, [_gather(wanted, inner.get(p, 0)) for p in statement.function.parameters])
+            through = [_gather(wanted, inner.get(p, 0)) for p in statement.function.parameters]
+            self.flow(statement.args, [mask] * len(through) if statement.function.rules else through)
         elif type(statement) is Host:
             mask = mask | EFFECT if self.by_value else 0
             self.flow(statement.args, [mask] * len(statement.args))

@@ -91,11 +91,11 @@ class _Copier:
 
     def statement(self, old: Statement, keeping: Loop | None) -> Statement:
         if type(old) is If:
-            return If(old.outs, old.args, self.block(old.yes), self.block(old.no))
+            return If(old.outs, old.args, self.block(old.yes, keeping), self.block(old.no, keeping))
         if type(old) is Loop:
-            if self.uses is not None and old is not keeping:
+            if self.uses is not None and old is not keeping and not (keeping and keeping.parallel):
                 return self.outlined(old, self.uses)
-            return Loop(old.outs, old.args, self.block(old.head), self.block(old.step))
+            return Loop(old.outs, old.args, self.block(old.head, keeping), self.block(old.step, keeping), old.parallel)
         return Call(old.outs, old.args, self.copies[old.function], old.trace) if type(old) is Call else old
 
     def outlined(self, loop: Loop, uses: Counter[Operand]) -> Call:

@@ -12,6 +12,7 @@ import math
 from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
+from vlad.ir import indices
 from vlad.ir.nodes import FALSE, INT, NULL, ONE, REAL, TRUE, UNUSED, ZERO, Const, Op, Operand, constant
 from vlad.primitives.scalar import SCALARS, TESTS
 
@@ -25,6 +26,8 @@ COMMUTATIVE = frozenset({"+", "*", "d+", "d*", "%scale", "=", "same", "differ", 
 class Emitter(Protocol):
     def op(self, name: str, *args: Operand) -> Operand: ...
     def made_by(self, operand: Operand, name: str) -> Op | None: ...
+    def never_null(self, array: Operand) -> bool: ...
+    def canonical(self, operand: Operand) -> Operand: ...
     def truth(self, test: Operand) -> bool | None: ...
     def may_equal(self, subject: Operand, value: Const) -> bool: ...
 
@@ -42,6 +45,8 @@ _ON_CONSTANTS: dict[str, Callable[..., float]] = {
     "differ": lambda a, b: a != b,
     "either": lambda a, b: bool(a or b),
     "count": lambda a, b: a + b,
+    "minus": lambda a, b: a - b,
+    "below": lambda a, b: 0 <= a < b,
     "to-real": float,
 }
 
@@ -51,6 +56,8 @@ def fold(code: Emitter, name: str, args: tuple[Operand, ...], result_type: str) 
     if type(args[0]) is Const and type(args[-1]) is Const and name in _ON_CONSTANTS:
         value = _ON_CONSTANTS[name](*[arg.value for arg in args if type(arg) is Const])
         return constant(REAL, value) if result_type == REAL else constant(INT, int(value))
+    if name in indices.RULES and (simpler := indices.RULES[name](code, *args)):
+        return simpler
     rule = _RULES.get(name)
     return rule(code, name, *args) if rule else None
 
@@ -192,7 +199,7 @@ def _select(code: Emitter, name: str, test: Operand, yes: Operand, no: Operand) 
 
 
 def is_truth_value(code: Emitter, x: Operand) -> bool:
-    return any(code.made_by(x, name) for name in (*TESTS, "same", "differ", "either", "conforms"))
+    return any(code.made_by(x, name) for name in (*TESTS, "same", "differ", "either", "conforms", "below", "whole"))
 
 
 def _compare_ints(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None:
@@ -214,11 +221,6 @@ def _either(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None:
     return y if x is FALSE else x if y is FALSE else TRUE if x is TRUE or y is TRUE else None
 
 
-def _to_int(code: Emitter, name: str, x: Operand) -> Operand | None:
-    op = code.made_by(x, "to-real")
-    return op.args[0] if op else None
-
-
 _RULES: dict[str, Rule] = {
     "+": _sum,
     "d+": _loose_sum,
@@ -236,7 +238,6 @@ _RULES: dict[str, Rule] = {
     "same": _compare_ints,
     "differ": _compare_ints,
     "either": _either,
-    "to-int": _to_int,
     "copy": lambda code, name, x: x,
     "stop": lambda code, name, x: x if type(x) is Const else None,
     "merge": lambda code, name, x, y: y if x is NULL else x if y is NULL else None,

@@ -3,39 +3,51 @@
     f(x, k) = sin x * k      with x varied becomes      f'(x, k, dx) = (sin x * k, cos x * dx * k)
 
 Only what a varied parameter can reach gets a tangent, so a constant costs nothing and adds no 0 * NaN.
+Several directions share one pass over the primal, and every partial derivative.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 
 from vlad.ir.builder import Builder
 from vlad.ir.chains import Chains
 from vlad.ir.dependence import bits, chosen, sources, varied_results
-from vlad.ir.nodes import INT, UNUSED, ZEROS, Box, Call, Function, Op, Operand, Unbox, Var, fresh, types_of
+from vlad.ir.nodes import INT, UNUSED, UPDATES, ZEROS, Box, Call, Function, Op, Operand, Unbox, Var, fresh, types_of
 from vlad.ir.rewriter import Rewriter, stub_like
 from vlad.ir.rules import DIFFERENTIABLE, add, along
 
 
-def forward(function: Function, varied: int) -> Function:
-    """Takes the tangents of the `varied` parameters too, and also returns those of `varied_results`."""
-    key = ("forward", varied)
+def forward(function: Function, *directions: int) -> Function:
+    """Each direction is a mask of parameters. For each in turn, the new function also takes the tangents of
+    those, and also returns the tangents of their `varied_results`."""
+    key = ("forward", directions)
     found: Function | None = function.memo.get(key)
     if found is not None:
         return found
     outs = fresh(function.result_types or ())
-    varied_outs = chosen(outs, varied_results(function, varied))
-    parameters = [*function.parameters, *chosen(function.parameters, varied)]
-    new = function.memo[key] = stub_like(function, f"{function.name}.forward", parameters, [*outs, *varied_outs])
-    transform = _Forward({variable for variable, mask in sources(function).items() if mask & varied} | {*varied_outs})
+    varied_outs = [chosen(outs, varied_results(function, varied)) for varied in directions]
+    parameters = [*function.parameters, *[p for varied in directions for p in chosen(function.parameters, varied)]]
+    results = [*outs, *[out for group in varied_outs for out in group]]
+    new = function.memo[key] = stub_like(function, f"{function.name}.forward", parameters, results)
+    transform = _Forward(
+        [
+            {variable for variable, mask in sources(function).items() if mask & varied} | {*group}
+            for varied, group in zip(directions, varied_outs, strict=True)
+        ]
+    )
     transform.received(function.parameters, new.parameters)
     transform.code.open()
+    if function.rules:
+        return new.finish(transform.code.close(transform.by_rule(function, function.rules.forward(), outs)))
     return new.finish(transform.finish(function.body, outs))
 
 
-class _Forward(Rewriter):
-    def __init__(self, varied: set[Operand]) -> None:
-        super().__init__(Builder())
+class _Direction:
+    def __init__(self, primal: Rewriter, varied: set[Operand]) -> None:
+        self.primal = primal
+        self.code = primal.code
         self.varied = varied
         self.chains = Chains(self.code, varied)
         self.tangents: dict[Operand, Operand] = {UNUSED: UNUSED}
@@ -43,50 +55,80 @@ class _Forward(Rewriter):
     def tangent(self, operand: Operand) -> Operand:
         return self.tangents.get(operand) or ZEROS[operand.type]
 
+    def of_op(self, op: Op) -> Operand:
+        code, renamed = self.code, self.primal.renamed
+        if link := self.chains.extend(op, lambda operand: renamed.get(operand, operand)):
+            return link.applied(code, self.tangent(link.source))
+        args, changes = self.primal.get(op.args), [self.tangent(arg) for arg in op.args]
+        if op.name == "select":
+            return code.op("select", args[0], *changes[1:])
+        if op.name == "accrue":
+            return code.op("accrue", *changes)
+        if op.name == "load" or op.name in UPDATES:
+            return code.op(op.name, code.op("dense", changes[0], args[2]), *args[1:3], *changes[3:])
+        total: Operand = ZEROS[op.outs[0].type]
+        for index in DIFFERENTIABLE[op.name]:
+            if op.args[index] in self.varied:
+                total = add(code, total, along(code, op.name, args, renamed[op.outs[0]], index, changes[index]))
+        return total
+
+
+class _Forward(Rewriter):
+    def __init__(self, varied: Sequence[set[Operand]]) -> None:
+        super().__init__(Builder())
+        self.directions = [_Direction(self, each) for each in varied]
+
     def passed(self, variables: Sequence[Var], operands: Sequence[Operand]) -> list[Operand]:
-        pairs = zip(variables, operands, strict=True)
-        return self.get(operands) + [self.tangent(operand) for variable, operand in pairs if variable in self.varied]
+        pairs = list(zip(variables, operands, strict=True))
+        tangents = [d.tangent(operand) for d in self.directions for variable, operand in pairs if variable in d.varied]
+        return self.get(operands) + tangents
 
     def received(self, variables: Sequence[Var], operands: Sequence[Operand]) -> None:
-        self.bind(variables, operands[: len(variables)])
-        varied = [variable for variable in variables if variable in self.varied]
-        self.tangents.update(zip(varied, operands[len(variables) :], strict=True))
+        given = iter(operands)
+        self.bind(variables, islice(given, len(variables)))
+        for direction in self.directions:
+            direction.tangents.update(
+                [(variable, next(given)) for variable in variables if variable in direction.varied]
+            )
 
     def op(self, op: Op) -> None:
         super().op(op)
-        (out,) = op.outs
-        if out not in self.varied:
-            return
-        if link := self.chains.extend(op, lambda operand: self.renamed.get(operand, operand)):
-            self.tangents[out] = link.applied(self.code, self.tangent(link.source))
-            return
-        args = self.get(op.args)
-        if op.name == "select":
-            self.tangents[out] = self.code.op("select", args[0], self.tangent(op.args[1]), self.tangent(op.args[2]))
-            return
-        total: Operand = ZEROS[out.type]
-        for index in DIFFERENTIABLE[op.name]:
-            if op.args[index] in self.varied:
-                term = along(self.code, op.name, args, self.renamed[out], index, self.tangent(op.args[index]))
-                total = add(self.code, total, term)
-        self.tangents[out] = total
+        for direction in self.directions:
+            if op.outs[0] in direction.varied:
+                direction.tangents[op.outs[0]] = direction.of_op(op)
 
     def box(self, box: Box) -> None:
         super().box(box)
-        if box.outs[0] in self.varied:
-            self.tangents[box.outs[0]] = self.code.box([self.tangent(arg) for arg in box.args if arg.type != INT])
+        for d in self.directions:
+            if box.outs[0] in d.varied:
+                d.tangents[box.outs[0]] = self.code.box([d.tangent(arg) for arg in box.args if arg.type != INT])
 
     def unbox(self, unbox: Unbox) -> None:
         super().unbox(unbox)
-        if unbox.args[0] in self.varied:
-            fields = [out for out in unbox.outs if out.type != INT]
-            tangents = self.code.unbox(self.tangent(unbox.args[0]), types_of(fields))
-            self.tangents.update(zip(fields, tangents, strict=True))
+        fields = [out for out in unbox.outs if out.type != INT]
+        for d in self.directions:
+            if unbox.args[0] in d.varied:
+                d.tangents.update(zip(fields, self.code.unbox(d.tangent(unbox.args[0]), types_of(fields)), strict=True))
 
     def call(self, call: Call) -> None:
-        varied = bits(arg in self.varied for arg in call.args)
-        if not varied_results(call.function, varied):
+        masks = [bits(arg in direction.varied for arg in call.args) for direction in self.directions]
+        passing = [
+            (d, mask) for d, mask in zip(self.directions, masks, strict=True) if varied_results(call.function, mask)
+        ]
+        if not passing:
             super().call(call)
             return
-        args = self.get(call.args) + [self.tangent(arg) for arg in chosen(call.args, varied)]
-        self.received(call.outs, self.code.call(forward(call.function, varied), args, call.trace))
+        args = self.get(call.args) + [d.tangent(arg) for d, mask in passing for arg in chosen(call.args, mask)]
+        self.received(
+            call.outs, self.code.call(forward(call.function, *[mask for _, mask in passing]), args, call.trace)
+        )
+
+    def by_rule(self, function: Function, rule: Function, outs: Sequence[Var]) -> list[Operand]:
+        args = self.get(function.parameters)
+        results = self.code.call(function, args)
+        self.bind(outs, results)
+        for d in self.directions:
+            changes = [d.tangent(parameter) for parameter in function.parameters if parameter.type != INT]
+            tangents = self.code.call(rule, [*args, *results, *changes])
+            d.tangents.update(zip([out for out in outs if out.type != INT], tangents, strict=True))
+        return self.passed(outs, outs)

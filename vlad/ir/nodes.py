@@ -7,7 +7,8 @@
 There are three types. A `real` is a double. An `int` is a tag, a truth value or a count, and has no
 derivative. A `ref` points at an immutable record of reals, refs and ints, in that order. Its tangent or
 sensitivity is a record of the same reals and refs, and `NULL` reads as a record of zeros, so it is the
-zero of every one. Every statement has `args` and `outs`, so a pass that has no business with a kind of
+zero of every one. A ref may also point at an array: a run of reals, whose shape is held in ints beside it.
+Every statement has `args` and `outs`, so a pass that has no business with a kind of
 statement need not know it.
 """
 
@@ -15,9 +16,9 @@ from __future__ import annotations
 
 import struct
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Final, Literal, TypeAlias
+from typing import Any, Final, Literal, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
 from vlad.primitives.scalar import SCALARS, TESTS
@@ -103,7 +104,37 @@ OPERATIONS: Final[dict[str, Type | None]] = {
     "merge": REF,  # the deep sum of two records, with the ints of the first
     "fill": REF,  # the second record, its nulls written out as zeros and its ints taken from the first
     "conforms": INT,  # whether two boxed values, each a tag and a ref, have one shape
+    # Indices.
+    "minus": INT,
+    "times": INT,
+    "below": INT,  # 0 <= x < y
+    "cell": INT,  # x * y + z: where item z of row x is, if rows are y long
+    "volume": INT,  # a product of lengths, which stops at more than memory can hold
+    "length": INT,  # a real as a length: 0 if it is negative or NaN
+    "whole": INT,  # whether a real is an int
+    # Arrays. An update gives a new array; `ownership` finds which can be made in place.
+    "blank": REF,  # of this size, to be filled by `place`
+    "zeros": REF,
+    "dense": REF,  # (array, size): a null written out as zeros
+    "load": REAL,  # (array, index, size)
+    "put": REF,  # (array, index, size, real)
+    "place": REF,  # the same, for the first and only value of a cell
+    "add-at": REF,
+    "product": REF,  # (a, b, m, k, n): the matrix product, by BLAS
+    "has-blas": INT,
+    # What a parallel loop may do to a real that it carries, in any order.
+    "accrue": REAL,
+    "peak": REAL,  # the greater, with no derivative
+    # Only after `ownership`. The first two change an array, and their result means nothing.
+    "store": INT,
+    "increase": INT,
+    "size": INT,
+    "clone": REF,
+    "absorb": REF,  # (a, b, may take b): `merge`, into a
 }
+ALLOCATING: Final = frozenset({"merge", "fill", "blank", "zeros", "dense", "product", "clone", "absorb"})
+UPDATES: Final = frozenset({"put", "place", "add-at"})
+WRITES: Final = frozenset({"store", "increase"})
 
 
 @dataclass(slots=True, eq=False)
@@ -146,12 +177,16 @@ class Loop:
     """`outs` start as `args`. Run `head`; stop if its one result is 0; else `step` gives the next `outs`.
 
     `step` sees what `head` defines. So does the code after the loop, as the last turn left it.
+
+    The turns of a `parallel` loop may run in any order, or again. Its first variable counts from 0, its head
+    is one `below`, and it only ever adds to the others, or places cells in them. Its one effect is to fail.
     """
 
     outs: tuple[Var, ...]
     args: tuple[Operand, ...]
     head: Block
     step: Block
+    parallel: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -184,7 +219,8 @@ class Function:
 
     Every cycle of calls passes through a function that is `recursive`. One that `saves` returns residuals.
     One that is `repeated` runs inside a loop or a recursion. One that is `tuned`
-    gets LLVM's full effort, and one that is `cold` almost never runs.
+    gets LLVM's full effort, and one that is `cold` almost never runs. One with `rules` is differentiated by
+    them and not by its body. A `kernel` says how the one parallel loop in it goes into lanes or threads.
     """
 
     name: str
@@ -197,6 +233,8 @@ class Function:
     repeated: bool = False
     tuned: bool = False
     cold: bool = False
+    rules: Rules | None = None
+    kernel: Any = None
     memo: dict[Hashable, Any] = field(default_factory=dict)
 
     def finish(self, body: Block) -> Function:
@@ -205,12 +243,25 @@ class Function:
         return self
 
 
+class Rules(NamedTuple):
+    """Each makes a function of the arguments, the results, and a change of those on one side, ints aside."""
+
+    forward: Callable[[], Function]
+    backward: Callable[[], Function]
+
+
 def fresh(types: Iterable[Type]) -> tuple[Var, ...]:
     return tuple([Var(type) for type in types])
 
 
 def types_of(operands: Iterable[Operand]) -> tuple[Type, ...]:
     return tuple([operand.type for operand in operands])
+
+
+def array_types(rank: int) -> tuple[Type, ...]:
+    """Its cells, and a length for each axis."""
+    length: tuple[Type, ...] = (INT,)
+    return (REF, *length * rank)
 
 
 def in_field_order(variables: Iterable[Var]) -> tuple[Var, ...]:
@@ -261,6 +312,17 @@ def free_variables(statements: Sequence[Statement], results: Iterable[Operand] |
             if type(operand) is Var:
                 live[operand] = None
     return live
+
+
+def needed_for(statements: Sequence[Statement], results: Iterable[Operand]) -> list[Statement]:
+    """The statements that the values of `results` depend on, in order."""
+    needed = set(results)
+    kept: list[Statement] = []
+    for statement in reversed(statements):
+        if not needed.isdisjoint(defined([statement])):
+            kept.append(statement)
+            needed.update(statement.args if type(statement) is Op else free_variables([statement]))
+    return kept[::-1]
 
 
 def use_counts(block: Block) -> Counter[Operand]:

@@ -10,10 +10,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from vlad.ir.builder import Builder
 from vlad.ir.dependence import EFFECT, bits, chosen, needs
-from vlad.ir.nodes import FILLERS, Block, Call, Function, Loop, Op, Operand, Statement, Var, blocks_of, fresh, walk
+from vlad.ir.fusion import fused
+from vlad.ir.hoisting import hoisted
+from vlad.ir.nodes import FILLERS, REF, Block, Call, Function, Loop, Op, Operand, Statement, Var, blocks_of, fresh, walk
+from vlad.ir.parallel import uses_arrays
 from vlad.ir.rewriter import Rewriter, inline, stub_like
 from vlad.ir.twins import twins
 
@@ -23,18 +27,28 @@ STRAIGHT_INLINED = 800
 ROOM_FOR_INLINING = 2500
 # Inlining and folding leave new dead code, so a function is pruned this many times.
 ROUNDS = 2
+# Loops over arrays are fused and vectorised only where they meet in one function.
+ARRAYS_INLINED = 1500
+ROOM_FOR_ARRAYS = 4000
+
+
+_Aliases: TypeAlias = tuple[tuple[int, int], ...]
 
 
 def optimise(function: Function) -> Function:
     """The same parameters and results, by less work."""
     everything = (1 << len(function.result_types or ())) - 1
-    for _ in range(ROUNDS):
+    for _ in range(_rounds(function)):
         function = _pruned(function, everything, (1 << len(function.parameters)) - 1)
     return function
 
 
-def _pruned(function: Function, results: int, parameters: int) -> Function:
-    key = ("pruned", results, parameters)
+def _rounds(function: Function) -> int:
+    return ROUNDS + uses_arrays(function)
+
+
+def _pruned(function: Function, results: int, parameters: int, aliases: _Aliases = ()) -> Function:
+    key = ("pruned", results, parameters, aliases)
     found: Function | None = function.memo.get(key)
     if found is not None:
         return found
@@ -42,15 +56,28 @@ def _pruned(function: Function, results: int, parameters: int) -> Function:
     rounds = function.memo.get("rounds", 0)
     if results != (1 << len(outs)) - 1 or parameters != (1 << len(function.parameters)) - 1:
         rounds = 0
-    if rounds >= ROUNDS:
+    if rounds >= _rounds(function) or function.rules:
         return function
     kept = chosen(function.parameters, parameters)
     new = function.memo[key] = stub_like(function, function.name, kept, chosen(outs, results))
     new.memo["rounds"] = rounds + 1
     pruner = _Pruner(function, results << 1 | EFFECT, chosen(outs, results))
     pruner.bind(kept, new.parameters)
+    for alias, original in aliases:
+        pruner.renamed[function.parameters[alias]] = pruner.renamed[function.parameters[original]]
     pruner.code.open()
-    return new.finish(pruner.finish(function.body, outs))
+    body = pruner.finish(function.body, outs)
+    if uses_arrays(function):
+        body = hoisted(body)
+        body = fused(body) if rounds < ROUNDS else body
+    return new.finish(body)
+
+
+def _aliases(args: Sequence[Operand], used: int) -> _Aliases:
+    """An array that is passed twice becomes one parameter, so that its sensitivity has one accumulator."""
+    first: dict[Operand, int] = {}
+    refs = [(index, arg) for index, arg in chosen(enumerate(args), used) if arg.type == REF and type(arg) is Var]
+    return tuple([(index, first[arg]) for index, arg in refs if first.setdefault(arg, index) != index])
 
 
 def _measure(function: Function) -> tuple[int, set[type]]:
@@ -67,6 +94,7 @@ class _Pruner(Rewriter):
         self.live = {key for key, mask in needs(function).items() if mask & wanted}
         self.live.update(results)
         self.twins: dict[Var, Var] = {}
+        self.in_parallel = False
         self.calling: defaultdict[Function, set[Block]] = defaultdict(set)
         self.survey(function.body)
 
@@ -81,9 +109,11 @@ class _Pruner(Rewriter):
                     self.survey(inner)
 
     def worth_inlining(self, call: Call, callee: Function) -> bool:
-        if callee.recursive or not callee.finished:
+        if callee.recursive or not callee.finished or callee.rules:
             return False
         size, kinds = _measure(callee)
+        if self.in_parallel or uses_arrays(call.function):
+            return size <= ALWAYS_INLINED or (size <= ARRAYS_INLINED and self.code.emitted < ROOM_FOR_ARRAYS)
         if Loop in kinds or size <= ALWAYS_INLINED:
             return Loop not in kinds
         # Copies in different arms share nothing, and would double at each level of a recursion that was unrolled.
@@ -117,14 +147,23 @@ class _Pruner(Rewriter):
     def loop(self, loop: Loop) -> None:
         # A variable that is not carried is invariant, unused, or the twin of another.
         self.bind(loop.outs, self.get(loop.args))
-        super().loop(loop)
+        around, self.in_parallel = self.in_parallel, self.in_parallel or loop.parallel
+        try:
+            super().loop(loop)
+        finally:
+            self.in_parallel = around
 
     def call(self, call: Call) -> None:
         callee = call.function
+        if callee.rules:
+            super().call(call)
+            return
         results = bits(out in self.live for out in call.outs)
         masks = needs(callee)
         parameters = bits(masks.get(p, 0) & (results << 1 | EFFECT) for p in callee.parameters)
-        callee = _pruned(callee, results, parameters)
+        aliases = _aliases(self.get(call.args), parameters) if uses_arrays(callee) else ()
+        parameters &= ~sum(1 << alias for alias, _ in aliases)
+        callee = _pruned(callee, results, parameters, aliases)
         args = self.get(chosen(call.args, parameters))
         if self.worth_inlining(call, callee):
             outs: Sequence[Operand] = inline(self.code, Call((), (), callee, call.trace), args)

@@ -77,6 +77,8 @@ class _Printer:
                 return f"call {self.functions[statement.function]}"
             case Host():
                 return f"host {statement.site}"
+            case Loop(parallel=True):
+                return "parallel"
             case Box() | Unbox() | If() | Loop():
                 return type(statement).__name__.lower()
             case _:

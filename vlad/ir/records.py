@@ -4,6 +4,8 @@ A ref is a byte offset. The heap starts with zeros, which is how a null ref read
 and the program's constants follow. A record is a header word with three counts, then that many reals,
 refs and ints, of 8 bytes each.
 
+An array is a header word with the bit `ARRAY` and its size, then that many reals.
+
 A boxed value is a tag, a real and a ref. The record of one with n parts has n of each.
 """
 
@@ -18,11 +20,15 @@ from vlad.ir.nodes import INT, REAL, REF, Const, Type, constant
 WORD = 8
 COUNT_BITS = 20
 ZERO_BYTES = 1 << 20
+ARRAY = 1 << 62
+CACHE_LINE = 64
 
 # Tags below this belong to discrete values. #f is 0 and #t is 1, so a tag is a truth value as it stands.
 FIRST_CONTINUOUS_TAG = 1 << 30
 NIL_TAG = 2
 TAPE_TAG = FIRST_CONTINUOUS_TAG
+# A boxed length of an array is this plus the length, as its tag, so equal tags mean equal shapes.
+FIRST_LENGTH_TAG = 1 << 40
 
 
 def header(types: Sequence[Type]) -> int:
@@ -39,10 +45,10 @@ _PAIR_HEADER = header((REAL, REAL, REF, REF, INT, INT))
 
 
 class Record(NamedTuple):
-    """A record outside any heap. None is a null ref."""
+    """A record outside any heap. None is a null ref, and bytes are the reals of an array."""
 
     reals: tuple[float, ...]
-    refs: tuple[Record | None, ...]
+    refs: tuple[Record | bytes | None, ...]
     ints: tuple[int, ...]
 
 
@@ -50,7 +56,7 @@ class Kept(NamedTuple):
     """A backpropagator between one compiled expression and the next."""
 
     kind: Any
-    residuals: tuple[float | Record | None, ...]
+    residuals: tuple[float | Record | bytes | None, ...]
 
 
 class Pool:
@@ -74,9 +80,18 @@ class Pool:
         self.data += _PAIR.pack(_PAIR_HEADER, car[1], cdr[1], car[2], cdr[2], car[0], cdr[0])
         return ZERO_BYTES + len(self.data) - _PAIR.size
 
-    def add_tree(self, record: Record | None, placed: dict[int, int]) -> int:
+    def add_array(self, reals: bytes) -> int:
+        self.data += bytes(-(len(self.data) + WORD) % CACHE_LINE)
+        place = ZERO_BYTES + len(self.data)
+        self.data += struct.pack("=q", ARRAY | len(reals) // WORD)
+        self.data += reals
+        return place
+
+    def add_tree(self, record: Record | bytes | None, placed: dict[int, int]) -> int:
         if record is None:
             return 0
+        if isinstance(record, bytes):
+            return self.add_array(record)
         if id(record) not in placed:
             placed[id(record)] = self.add(
                 record.reals, [self.add_tree(ref, placed) for ref in record.refs], record.ints

@@ -24,8 +24,11 @@ from vlad.ir.nodes import (
     FALSE,
     INT,
     NULL,
+    REAL,
     REF,
     TRUE,
+    UPDATES,
+    ZERO,
     ZEROS,
     Block,
     Box,
@@ -48,7 +51,9 @@ from vlad.ir.nodes import (
     reachable,
     types_of,
 )
-from vlad.ir.rewriter import renamed_body
+from vlad.ir.optimise import optimise
+from vlad.ir.parallel import unguarded, uses_arrays
+from vlad.ir.rewriter import inline, renamed_body
 from vlad.ir.rules import DIFFERENTIABLE, add, along
 
 
@@ -57,13 +62,15 @@ class Adjoint:
     """`save` returns the results and then the residuals.
 
     `back` takes the items `kept` of the arguments and `save`'s results laid end to end, then the
-    sensitivities of the seeded results. It returns those of the parameters in the mask `reached`.
+    sensitivities of the seeded results. It returns those of the parameters in the mask `reached`. For those
+    in `threaded` it also takes, last, the sensitivity so far: adding to an array must not cost its length.
     """
 
     save: Function
     back: Function
     kept: list[int]
     reached: int
+    threaded: int = 0
     sure: int = 0
 
 
@@ -78,6 +85,9 @@ def reverse(function: Function, varied: int, seeded: int, sure: int) -> Adjoint:
     found: Adjoint | None = function.memo.get(key)
     if found is not None:
         return found
+    if function.rules:
+        by_rule = function.memo[key] = _by_rule(function, function.rules.backward(), seeded)
+        return by_rule
     reaching = sinks(function)
     active = {v for v, mask in sources(function).items() if mask & varied and reaching.get(v, 0) & seeded << 1}
     parameters, results = function.parameters, function.body.results or ()
@@ -87,10 +97,13 @@ def reverse(function: Function, varied: int, seeded: int, sure: int) -> Adjoint:
     back = Function(f"{function.name}.back", (), types_of(inputs))
     # A recursive call needs these signatures before the residuals are known, so they travel in one record.
     adjoint = Adjoint(save, back, [len(parameters) + len(results)], bits(p in active for p in parameters))
+    threaded = {p: Var(REF) for p in inputs if p.type == REF and uses_arrays(function)}
+    adjoint.threaded = bits(p in threaded for p in parameters)
     cyclic = _on_a_cycle(function)
     function.memo[key] = adjoint
 
     sweep = _Sweep(active, _Ledger())
+    sweep.ledger.own |= {parameter: Sensitivity(so_far, False) for parameter, so_far in threaded.items()}
     for result, seed, index in zip(chosen(results, seeded), seeds, chosen(range(len(results)), seeded), strict=True):
         sweep.accumulate(result, Sensitivity(seed, bool(sure >> index & 1)))
     statements = sweep.over(function.body.statements)
@@ -108,9 +121,21 @@ def reverse(function: Function, varied: int, seeded: int, sure: int) -> Adjoint:
         adjoint.sure = bits(sweep.ledger.total(parameter).sure for parameter in parameters)
     save.result_types = types_of((*results, *handed))
     save.finish(Block(statements, (*results, *handed)))
-    back.parameters = (*[operand for operand in direct if type(operand) is Var], *handed, *seeds)
+    back.parameters = (*[operand for operand in direct if type(operand) is Var], *handed, *seeds, *threaded.values())
     back.finish(renamed_body(backward))
     return adjoint
+
+
+def _by_rule(function: Function, rule: Function, seeded: int) -> Adjoint:
+    known = fresh((*types_of(function.parameters), *(function.result_types or ())))
+    results = known[len(function.parameters) :]
+    seeds = {result: Var(result.type) for result in chosen(results, seeded)}
+    code = Builder()
+    totals = code.call(rule, [*known, *[seeds.get(y) or ZEROS[y.type] for y in results if y.type != INT]])
+    back = Function(rule.name, (*known, *seeds.values()), rule.result_types).finish(
+        Block(code.statements, tuple(totals))
+    )
+    return Adjoint(function, back, list(range(len(known))), bits(p.type != INT for p in function.parameters))
 
 
 def _on_a_cycle(function: Function) -> bool:
@@ -184,7 +209,7 @@ class _Sweep:
         forward = []
         for statement in reversed(statements):
             if type(statement) is Loop:
-                statement = self.loop(statement)
+                statement = self.parallel(statement) if statement.parallel else self.loop(statement)
             elif type(statement) is Op and (link := chains.links.get(statement.outs[0])):
                 if change := self.ledger.own.pop(statement.outs[0], None):
                     term = link.applied(self.code, change.operand, guard=not change.sure)
@@ -215,12 +240,29 @@ class _Sweep:
         return statement
 
     def op(self, op: Op, change: Sensitivity) -> None:
+        if op.name == "load" or op.name in UPDATES:
+            self.cell(op, change.operand)
+            return
         # A guard may be hiding an unused value, and a select leaves one unused.
         sure = change.sure and op.name not in ("%scale", "select")
         for index in DIFFERENTIABLE[op.name]:
             if op.args[index] in self.active:
                 term = along(self.code, op.name, list(op.args), op.outs[0], index, change.operand, not change.sure)
                 self.accumulate(op.args[index], Sensitivity(term, sure))
+
+    def cell(self, op: Op, change: Operand) -> None:
+        """Reading a cell and adding to it are each other's transpose."""
+        code, (array, index, size) = self.code, op.args[:3]
+        if op.name == "load":
+            so_far = code.op("dense", self.ledger.total(array).operand, size)
+            self.ledger.own[array] = Sensitivity(code.op("add-at", so_far, index, size, change), False)
+            return
+        change = code.op("dense", change, size)
+        if op.args[3] in self.active:
+            self.accumulate(op.args[3], Sensitivity(code.op("load", change, index, size), False))
+        if array in self.active:
+            change = code.op("put", change, index, size, ZERO) if op.name == "put" else change
+            self.accumulate(array, Sensitivity(change, False))
 
     def call(self, call: Call, changes: list[Sensitivity | None]) -> Call:
         varied = bits(arg in self.active for arg in call.args)
@@ -230,6 +272,9 @@ class _Sweep:
         outs = call.outs + fresh((adjoint.save.result_types or ())[len(call.outs) :])
         known = (*call.args, *outs)
         args = [known[index] for index in adjoint.kept] + [change.operand for change in changes if change]
+        for array in chosen(call.args, adjoint.threaded):
+            args.append(self.ledger.total(array).operand)
+            self.ledger.own[array] = Sensitivity(NULL, False)
         reached = chosen(range(len(call.args)), adjoint.reached)
         for index, total in zip(reached, self.code.call(adjoint.back, args, call.trace), strict=True):
             self.accumulate(call.args[index], Sensitivity(total, bool(adjoint.sure >> index & 1)))
@@ -254,6 +299,39 @@ class _Sweep:
         for variable, out, yes, no in zip(touched, outs, *totals, strict=True):
             self.ledger.own[variable] = Sensitivity(out, yes.sure and no.sure)
         return If(branch.outs + slots, branch.args, forward[0], forward[1])
+
+    def parallel(self, loop: Loop) -> Loop:
+        """The adjoint is another parallel loop, whose every turn computes again what it needs of the primal's."""
+        changes = self.take(loop.outs)
+        if not any(changes):
+            return loop
+        ledger = _LoopLedger({variable: None for variable in free_variables([loop]) if variable.type == REF})
+        turn = _Sweep(self.active, ledger)
+        turn.seed(loop.step.results, changes)
+        again = turn.over(unguarded(loop.step.statements))
+        turn.take(loop.outs)
+        totals = {variable: ledger.accumulators.get(variable) or Var(REAL) for variable in ledger.own}
+        following = [
+            change.operand if variable.type == REF else turn.code.op("accrue", totals[variable], change.operand)
+            for variable, change in ledger.own.items()
+        ]
+        starts = [self.ledger.total(variable).operand if variable.type == REF else ZERO for variable in totals]
+        unread: list[Statement] = [Op((carried,), (ZEROS[carried.type],), "copy") for carried in loop.outs[1:]]
+        step = Block([*unread, *again, *turn.code.statements], (*(loop.step.results or ())[:1], *following))
+        backward = Loop((loop.outs[0], *totals.values()), (FALSE, *starts), loop.head, step, parallel=True)
+        for variable, total in zip(totals, self.optimised(backward), strict=True):
+            if variable.type == REF:
+                self.ledger.own[variable] = Sensitivity(total, False)
+            else:
+                self.accumulate(variable, Sensitivity(total, False))
+        self.seed(loop.args, changes)
+        return loop
+
+    def optimised(self, loop: Loop) -> Sequence[Operand]:
+        """Emit a loop without its dead code, which would make residuals of all that the primal reads."""
+        free = tuple(free_variables([loop]))
+        function = Function("turns", free, types_of(loop.outs[1:])).finish(renamed_body(Block([loop], loop.outs[1:])))
+        return inline(self.code, Call((), (), optimise(function)), free)
 
     def loop(self, loop: Loop) -> Loop:
         """The backward loop has the same form: its head undoes a head, and its step the step before that."""

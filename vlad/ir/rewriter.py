@@ -128,7 +128,7 @@ class Rewriter:
         head = code.detach([test])
         code.open()
         code.assume(test, True)
-        code.append(Loop(carried, tuple(starts), head, self.finish(loop.step, loop.outs)))
+        code.append(Loop(carried, tuple(starts), head, self.finish(loop.step, loop.outs), loop.parallel))
 
 
 def inline(code: Builder, call: Call, args: Sequence[Operand]) -> list[Operand]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from vlad.ir.nodes import INT, REAL, REF, ZEROS, Op, Operand, constant
+from vlad.ir.nodes import INT, REAL, REF, UPDATES, ZEROS, Op, Operand, constant
 from vlad.primitives.scalar import SCALARS, Scalar, Term, partial_terms
 
 if TYPE_CHECKING:
@@ -26,6 +26,11 @@ DIFFERENTIABLE: dict[str, tuple[int, ...]] = {
     "hide": (0,),
     "merge": (0, 1),
     "fill": (1,),
+    "dense": (0,),
+    "load": (0,),
+    **dict.fromkeys(UPDATES, (0, 3)),
+    "accrue": (0, 1),
+    "product": (0, 1),  # only ever inside a function that has rules
 }
 
 

@@ -19,8 +19,11 @@ from itertools import groupby
 
 from vlad.ir.builder import Builder
 from vlad.ir.folding import radicand
+from vlad.ir.lanes import Lanes
 from vlad.ir.nodes import (
+    ALLOCATING,
     REAL,
+    WRITES,
     ZERO,
     Block,
     Box,
@@ -37,6 +40,7 @@ from vlad.ir.nodes import (
     defined,
     free_variables,
     fresh,
+    needed_for,
     reachable,
     types_of,
     use_counts,
@@ -45,13 +49,14 @@ from vlad.ir.rewriter import Rewriter
 
 _GUARDED = frozenset({"%scale", "%ratio", "d/"})
 _KEEPS_NON_FINITE = frozenset({"+", "-", "*", "d+", "d-", "d*", "%negate", "%square", "%scale"})
+_ON_ARRAYS = WRITES | ALLOCATING - {"merge", "fill"}
 _FEWEST_GUARDS = 2
 
 
 def speculate(root: Function) -> Function:
     """Changes, in place, the functions that `effort` chose."""
     for function in reachable(root):
-        if function.tuned:
+        if function.tuned and not isinstance(function.kernel, Lanes):
             _Speculator(function).block(function.body, function.repeated)
     return root
 
@@ -86,7 +91,7 @@ class _Speculator:
 
     def block(self, block: Block, repeated: bool) -> None:
         statements: list[Statement] = []
-        for is_run, group in groupby(_reads_first(block.statements), lambda statement: type(statement) is Op):
+        for is_run, group in groupby(_reads_first(block.statements), _is_arithmetic):
             if is_run and repeated:
                 statements += self.run([op for op in group if type(op) is Op])
                 continue
@@ -108,14 +113,15 @@ class _Speculator:
                 fast.code.append(op)
         fast.run([op for op in ops if op.outs[0] in hasty])
         leaving = self.leaving([op.outs[0] for op in ops if op.outs[0] in hasty], ops)
-        return self.checked(fast, fast.total(_watched(ops, set())), _slice(ops, leaving), leaving)
+        return self.checked(fast, fast.total(_watched(ops, set())), needed_for(ops, leaving), leaving)
 
     def loop(self, loop: Loop) -> Sequence[Statement] | None:
         turn, following = loop.head.statements + loop.step.statements, loop.step.results
         ops = [op for op in turn if type(op) is Op]
         if following is None or not any(op.name in _GUARDED for op in ops):
             return None
-        if any(not isinstance(s, Op | Box | Unbox) for s in turn) or _hasty(loop.head.statements, set()):
+        straight = all(_is_arithmetic(s) or isinstance(s, Box | Unbox) for s in turn)
+        if not straight or _hasty(loop.head.statements, set()):
             return None
         hasty: set[Operand] = set()
         while len(hasty) < len(_hasty(turn, hasty)):
@@ -192,14 +198,9 @@ def _watched(ops: Sequence[Op], shown: set[Operand]) -> list[Operand]:
     return [value for value, covered in suspects.items() if not covered]
 
 
-def _slice(ops: Sequence[Op], results: Iterable[Operand]) -> list[Statement]:
-    needed = set(results)
-    kept: list[Statement] = []
-    for op in reversed(ops):
-        if op.outs[0] in needed:
-            kept.append(op)
-            needed.update(op.args)
-    return kept[::-1]
+def _is_arithmetic(statement: Statement) -> bool:
+    """Whether it can be done twice, and moved among others of its kind."""
+    return type(statement) is Op and statement.name not in _ON_ARRAYS
 
 
 def _reads_first(statements: Sequence[Statement]) -> list[Statement]:
@@ -216,7 +217,7 @@ def _reads_first(statements: Sequence[Statement]) -> list[Statement]:
             boxes.append(statement)
             boxed.update(statement.outs)
             pending.update(statement.outs)
-        elif type(statement) is Op and boxed.isdisjoint(statement.args):
+        elif _is_arithmetic(statement) and boxed.isdisjoint(statement.args):
             ops.append(statement)
             pending.update(statement.outs)
         else:

@@ -20,6 +20,7 @@ from typing import Any
 
 from vlad.evaluator.environment import Environment
 from vlad.evaluator.headroom import with_limit
+from vlad.flow.application import Application
 from vlad.native import llvm
 from vlad.native.executable import Executable
 from vlad.native.fingerprint import Fingerprint
@@ -50,11 +51,11 @@ def _stamp(prelude: Path) -> str:
 
 
 class Entry:
-    def __init__(self, expr: Expr, environment: Environment, prelude: Path) -> None:
+    def __init__(self, expr: Expr | Application, environment: Environment, prelude: Path, fast_math: bool) -> None:
         self._expr = expr
         self._environment = environment
         self._fingerprint = Fingerprint(expr, environment)
-        self._name = hashlib.sha256(f"{_stamp(prelude)} {self._fingerprint.digest}".encode()).hexdigest()
+        self._name = hashlib.sha256(f"{_stamp(prelude)} {fast_math} {self._fingerprint.digest}".encode()).hexdigest()
         self._path = folder() / (self._name + _SUFFIX)
         self._lambdas: list[Lambda] = []
 

@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeVar
 
 from vlad.evaluator.environment import Environment
 from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.flow import shapes
+from vlad.flow.application import Application
 from vlad.flow.kinds import Family, Kind, Kinds
 from vlad.flow.shapes import Boxed, Shape, Single, Union
 from vlad.flow.specialiser import Analysed, specialise
 from vlad.ir.checker import check
 from vlad.ir.effort import plan_effort
+from vlad.ir.kernels import make_kernels
 from vlad.ir.loops import tighten_loops
 from vlad.ir.nodes import Const, Function
 from vlad.ir.optimise import optimise
+from vlad.ir.ownership import own_arrays
+from vlad.ir.parallel import NOTHING_FAILS
 from vlad.ir.records import Pool
+from vlad.ir.settle import settle
 from vlad.ir.speculate import speculate
 from vlad.native.emit import Module, emit_module
 from vlad.native.executable import Effect, Executable
 from vlad.native.layouts import Layout, Tag
-from vlad.native.llvm import object_code
+from vlad.native.llvm import object_code, register_width
 from vlad.syntax.core import Expr
 
 Result = TypeVar("Result")
@@ -31,7 +36,6 @@ Result = TypeVar("Result")
 # Each is a call that the analysis follows, and takes some tens of microseconds.
 MOST_STEPS = 2_000_000
 
-_PASSES = (optimise, plan_effort, tighten_loops, speculate)
 _NAMED_BY_PAYLOAD = (Family.DISCRETE, Family.CLOSURE, Family.PRIMITIVE)
 
 
@@ -42,6 +46,7 @@ class Lowered(NamedTuple):
     function: Function
     kinds: Kinds
     pool: Pool
+    fast_math: bool
 
     def returned(self, family: Family) -> list[Kind]:
         """The kinds of procedure, of one family, that the result may hold."""
@@ -49,7 +54,7 @@ class Lowered(NamedTuple):
         return [kind for kind in self.kinds.made.values() if kind.family is family and kind.code_bit & codes]
 
     def module(self) -> Module:
-        return _unhindered(lambda: emit_module(self.function))
+        return _unhindered(lambda: emit_module(self.function, self.fast_math))
 
     def executable(self) -> Executable:
         return _unhindered(self._assemble)
@@ -62,7 +67,7 @@ class Lowered(NamedTuple):
             for kind in self.kinds.made.values()
         }
         tags |= {kind.tag.value: Tag(kind.family.value, kind) for kind in self.returned(Family.BACKPROPAGATOR)}
-        if result and not result.width and not self.function.body.statements:
+        if result and not result.width and not self.function.body.statements and not self.function.parameters:
             return Executable([], b"", [], [], tags, result, 0)
         module = self.module()
         effects = [
@@ -70,31 +75,43 @@ class Lowered(NamedTuple):
             for site in module.sites
         ]
         objects = [object_code(text, tuned) for text, tuned in module.texts()]
-        return Executable(objects, bytes(self.pool.data), effects, module.traces, tags, result, module.exchange_words)
+        needs_blas = any("@vlad.array.blas(" in text for text, _ in module.texts())
+        may_retreat = "@vlad.fork(" in module.tuned or any(effect.action == "retreat" for effect in effects)
+        pool, words = bytes(self.pool.data), module.exchange_words
+        return Executable(objects, pool, effects, module.traces, tags, result, words, needs_blas, may_retreat)
 
 
 class Compiler:
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, fast_math: bool = False) -> None:
+        self.fast_math = fast_math
         self.environment = environment
         self.check_each_pass = bool(os.environ.get("VLAD_CHECK_PASSES"))
         # A backpropagator that outlives its expression names tags and constants, so later ones must keep them.
         self._kept: tuple[Kinds, Pool] | None = None
 
-    def lower(self, expr: Expr, most_steps: int = MOST_STEPS) -> Lowered:
-        """Raises `Refusal` for what cannot be compiled."""
-        lowered = _unhindered(lambda: self._lower(expr, most_steps, *(self._kept or (Kinds(), Pool()))))
+    def lower(
+        self, expr: Expr | Application, most_steps: int = MOST_STEPS, lost: frozenset[Hashable] = frozenset()
+    ) -> Lowered:
+        """Without the bets that are `lost`. Raises `Refusal` for what cannot be compiled."""
+        lowered = _unhindered(lambda: self._lower(expr, most_steps, lost, *(self._kept or (Kinds(), Pool()))))
         if lowered.returned(Family.BACKPROPAGATOR):
             self._kept = lowered.kinds, lowered.pool
         return lowered
 
-    def _lower(self, expr: Expr, most_steps: int, kinds: Kinds, pool: Pool) -> Lowered:
-        analysed = specialise(expr, self.environment, kinds, pool, most_steps)
+    def _lower(
+        self, expr: Expr | Application, most_steps: int, lost: frozenset[Hashable], kinds: Kinds, pool: Pool
+    ) -> Lowered:
+        analysed = specialise(expr, self.environment, kinds, pool, most_steps, lost)
         function = analysed.function
-        for step in _PASSES:
+
+        def kernels(root: Function) -> Function:
+            return make_kernels(root, register_width(), threads=NOTHING_FAILS not in lost)
+
+        for step in settle, optimise, plan_effort, tighten_loops, own_arrays, kernels, speculate:
             function = step(function)
-            if self.check_each_pass or step is _PASSES[-1]:
+            if self.check_each_pass or step is speculate:
                 check(function, after=step.__name__)
-        return Lowered(analysed, function, kinds, pool)
+        return Lowered(analysed, function, kinds, pool, self.fast_math)
 
 
 def _unhindered(work: Callable[[], Result]) -> Result:
@@ -115,8 +132,8 @@ def _layout(shape: Shape, done: dict[Shape, Layout]) -> Layout:
             done[shape] = Layout("boxed", shape.width)
         elif isinstance(shape, Union):
             done[shape] = Layout("union", shape.width, [part.kind.tag.value for part in shape.alternatives], parts)
-        elif shape is shapes.REAL or shape is shapes.TAPE:
-            done[shape] = Layout("real" if shape is shapes.REAL else "tape", 1)
+        elif isinstance(shape, Single) and shape in shapes.LEAVES.values():
+            done[shape] = Layout(shape.kind.family.value, 1)
         elif isinstance(shape, Single) and isinstance(shape.value, Const):
             done[shape] = Layout("constant", 0, shape.value.value)
         elif isinstance(shape, Single):

@@ -1,4 +1,4 @@
-"""The block of 64-bit words that compiled code and the host share. `runtime/*.ll` spells out some of these numbers."""
+"""The block of 64-bit words that compiled code and the host share. In `runtime/*.ll`, `$TOP` is a word's number."""
 
 from __future__ import annotations
 
@@ -6,6 +6,9 @@ from enum import IntEnum
 
 ENTRY = "vlad_entry"
 MOST_TRACES = 10_000
+MOST_CHUNKS = 64  # of one parallel loop, and so the most threads
+# The heap has this much room past its limit, for all that straight code can allocate between two checks.
+HEAP_SLACK = 64 << 20
 
 
 class Word(IntEnum):
@@ -19,7 +22,11 @@ class Word(IntEnum):
     NEXT_COLLECTION = 7
     FAULT = 8
     TRACE_COUNT = 9
-    TRACES = 10  # as an error unwinds, the number of each pending call's trace
+    BLAS = 10  # the address of cblas_dgemm with 64-bit sizes, or 0
+    THREADS = 11  # 0 in a worker, which forks no further
+    WORKERS = 12  # the address of a context for each thread
+    CONTEXT_BYTES = 13
+    TRACES = 14  # as an error unwinds, the number of each pending call's trace
     WALKS = TRACES + MOST_TRACES  # how many deep walks have begun; then the memo that runtime/recall.ll keeps
     EXCHANGE = WALKS + 2 + 4 * 4096  # the arguments and results of the host, and the program's results
 
@@ -29,3 +36,4 @@ class Fault(IntEnum):
     DEPTH = 1
     MEMORY = 2
     INTERRUPT = 3
+    WORKER = 4

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from vlad.evaluator.environment import Environment
+from vlad.flow.application import Application
+from vlad.ir.nodes import CompilerBug
+from vlad.ir.parallel import NOTHING_FAILS
 from vlad.native.cache import Entry
 from vlad.native.executable import Loaded
 from vlad.syntax.core import Expr
@@ -13,23 +17,36 @@ from vlad.syntax.core import Expr
 if TYPE_CHECKING:
     from vlad.native.compiler import Compiler
 
+# Each costs a compilation and a run, so after these all bets are off.
+_MOST_LOST_BETS = 3
+
 
 class Prepared(NamedTuple):
     loaded: Loaded
     from_cache: bool
     returns_backpropagator: bool = False
+    lost: frozenset[Hashable] = frozenset()
+
+    def without(self, bet: Hashable) -> frozenset[Hashable]:
+        """The bets that the next attempt must not make."""
+        if NOTHING_FAILS in self.lost:
+            raise CompilerBug("code that makes no bet has retreated")
+        return self.lost | {bet if len(self.lost) < _MOST_LOST_BETS and bet not in self.lost else NOTHING_FAILS}
 
 
 class NativeEngine:
-    def __init__(self, environment: Environment, prelude: Path, use_cache: bool) -> None:
+    def __init__(self, environment: Environment, prelude: Path, use_cache: bool, fast_math: bool = False) -> None:
+        self.fast_math = fast_math
         self.environment = environment
         self.prelude = prelude
         self.use_cache = use_cache
         self._compiler: Compiler | None = None
 
-    def prepare(self, expr: Expr, most_steps: int | None = None) -> Prepared:
+    def prepare(
+        self, expr: Expr | Application, most_steps: int | None = None, lost: frozenset[Hashable] = frozenset()
+    ) -> Prepared:
         """Raises `Refusal` for what cannot be compiled."""
-        entry = Entry(expr, self.environment, self.prelude) if self.use_cache else None
+        entry = Entry(expr, self.environment, self.prelude, self.fast_math) if self.use_cache and not lost else None
         if entry and (executable := entry.read()):
             return Prepared(Loaded(executable), from_cache=True)
 
@@ -37,10 +54,10 @@ class NativeEngine:
         from vlad.flow.kinds import Family
         from vlad.native.compiler import MOST_STEPS, Compiler
 
-        self._compiler = self._compiler or Compiler(self.environment)
-        lowered = self._compiler.lower(expr, most_steps or MOST_STEPS)
+        self._compiler = self._compiler or Compiler(self.environment, self.fast_math)
+        lowered = self._compiler.lower(expr, most_steps or MOST_STEPS, lost)
         executable = lowered.executable()
         returns_backpropagator = bool(lowered.returned(Family.BACKPROPAGATOR))
         if entry and not returns_backpropagator:
             entry.write(executable, {kind.payload for kind in lowered.returned(Family.CLOSURE)})
-        return Prepared(Loaded(executable), False, returns_backpropagator)
+        return Prepared(Loaded(executable), False, returns_backpropagator, lost)

@@ -3,34 +3,30 @@
 from __future__ import annotations
 
 import ctypes
-import mmap
-import os
-import struct
-import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+import time
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
 
 from vlad.evaluator import faults
 from vlad.evaluator.console import Console
 from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.evaluator.printer import display_line, show
-from vlad.ir.records import ZERO_BYTES
+from vlad.ir.parallel import NOTHING_FAILS
 from vlad.native.context import ENTRY, Fault, Word
 from vlad.native.layouts import Layout, Reader, Tag
 from vlad.native.llvm import Library
+from vlad.native.workspace import Limits, Workspace
 from vlad.syntax.source import Span, VladError
-
-Reserved = TypeVar("Reserved")
-
-# Both are address space: a page costs memory only once it is used.
-_STACK_BYTES = 4 << 30
-_STACK_FOR_THE_HOST = 16 << 20
-_HEAP_PAST_ITS_LIMIT = 64 << 20
-_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if os.uname().sysname == "Linux" else 0)
 
 _Host = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p)
-_stack_size_lock = threading.Lock()
+
+
+class BetLost(Exception):
+    """The code retreated, as `ir.parallel` explains."""
+
+    def __init__(self, bet: Hashable) -> None:
+        self.bet = bet
 
 
 class Effect(NamedTuple):
@@ -50,6 +46,8 @@ class Executable(NamedTuple):
     tags: dict[int, Tag]
     result: Layout | None
     exchange_words: int
+    needs_blas: bool = False
+    may_retreat: bool = False
 
 
 class Loaded:
@@ -58,70 +56,53 @@ class Loaded:
         if executable.objects:
             self.library = Library(executable.objects, ENTRY)
 
-    def run(self, console: Console, max_depth: int) -> Any:
-        return with_limit(UNLIMITED, _Run(self, console, max_depth).result)
+    def run(
+        self, console: Console, limits: Limits, given: Sequence[Any] = (), again: Callable[[int], bool] | None = None
+    ) -> Any:
+        """`given` are the reals and arrays of an application. `again` is told the nanoseconds of each run, and
+        says whether to make another."""
+        return with_limit(UNLIMITED, lambda: _Run(self, console, limits).result(given, again))
 
 
 class _Run:
-    def __init__(self, loaded: Loaded, console: Console, max_depth: int) -> None:
+    def __init__(self, loaded: Loaded, console: Console, limits: Limits) -> None:
         self.loaded = loaded
         self.executable = executable = loaded.executable
         self.console = console
-        self.max_depth = max_depth
+        self.limits = limits
         self.raised: BaseException | None = None
         self.failed = False
-        start = ZERO_BYTES + len(executable.pool)
-        physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        # Compacting copies above the top, so the mapping is twice the limit, and the limit under half of memory.
-        self.limit, self.heap = _largest(
-            physical * 2 // 5, lambda size: _map(start + 2 * (size + _HEAP_PAST_ITS_LIMIT))
-        )
-        self.heap[ZERO_BYTES:start] = executable.pool
-        self.context = (ctypes.c_int64 * (Word.EXCHANGE + executable.exchange_words))()
-        self.context[Word.TOP], self.context[Word.HEAP_LIMIT] = start, start + self.limit
-        self.context[Word.MAX_DEPTH] = max_depth
+        self.space = Workspace(executable.pool, executable.exchange_words, limits)
+        self.context = self.space.context
 
-    def result(self) -> Any:
-        with self.heap:
+    def result(self, given: Sequence[Any], again: Callable[[int], bool] | None) -> Any:
+        try:
             if self.executable.objects:
-                self.execute()
+                self.execute([word for value in given for word in self.space.words_of(value)], again)
             if self.failed:
                 raise self.error()
             return self.read((self.executable.result,))[0]
+        finally:
+            self.space.close()
 
-    def execute(self) -> None:
-        """On a thread with a large stack, while this one waits, so that it can hear Ctrl-C."""
-        host = _Host(self.host)
-        self.context[Word.HOST] = ctypes.cast(host, ctypes.c_void_p).value or 0
-        heap = ctypes.addressof(ctypes.c_char.from_buffer(self.heap))
-        done = threading.Event()
+    def execute(self, arguments: list[int], again: Callable[[int], bool] | None) -> None:
+        context, host, entry = self.context, _Host(self.host), _Entry(self.loaded.library.address)
+        context[Word.HOST] = ctypes.cast(host, ctypes.c_void_p).value or 0
+        top, heap = context[Word.TOP], self.space.address
 
         def work() -> None:
-            self.failed = bool(_Entry(self.loaded.library.address)(self.context, heap))
-            done.set()
+            while not context[Word.INTERRUPTED]:
+                context[Word.TOP], context[Word.NEXT_COLLECTION] = top, 0
+                context[Word.EXCHANGE : Word.EXCHANGE + len(arguments)] = [*arguments]
+                start = time.perf_counter_ns()
+                self.failed = bool(entry(context, heap))
+                if self.failed or not (again and again(time.perf_counter_ns() - start)):
+                    return
 
-        def start(stack_bytes: int) -> None:
-            self.context[Word.STACK_BYTES] = stack_bytes - _STACK_FOR_THE_HOST
-            with _stack_size_lock:
-                usual = threading.stack_size(stack_bytes)
-                try:
-                    threading.Thread(target=work, daemon=True).start()
-                finally:
-                    threading.stack_size(usual)
-
-        try:
-            _largest(_STACK_BYTES, start)
-            done.wait()
-        except KeyboardInterrupt:
-            self.context[Word.INTERRUPTED] = 1
-            if not done.wait(0.5):
-                # It is blocked in an effect, and will touch its heap and its code when it wakes.
-                _abandoned.append((self, host, ctypes.c_char.from_buffer(self.heap)))
-                self.heap = _map(1)
-            raise
+        self.space.run(work, self.executable.needs_blas)
 
     def read(self, arguments: tuple[Any, ...]) -> list[Any]:
-        reader = Reader(self.executable.tags, self.heap)
+        reader = Reader(self.executable.tags, self.space.heap)
         width = sum([argument.width for argument in arguments if isinstance(argument, Layout)])
         words = iter(self.context[Word.EXCHANGE : Word.EXCHANGE + width])
         return [reader.value(argument, words) if isinstance(argument, Layout) else argument for argument in arguments]
@@ -129,6 +110,9 @@ class _Run:
     def host(self, site: int, context: int, heap: int) -> int:
         try:
             action, arguments = self.executable.effects[site]
+            if action == "retreat" or context != ctypes.addressof(self.context):
+                # A thread cannot tell whether another would have failed first.
+                raise BetLost(arguments[0] if action == "retreat" else NOTHING_FAILS)
             self.perform(action, self.read(arguments))
         except BaseException as error:  # It cannot pass through compiled code, so it waits here.
             self.raised = error
@@ -146,7 +130,13 @@ class _Run:
                 real = None if token is None else faults.parse_real(token)
                 if real is None:
                     raise VladError(faults.end_of_input() if token is None else faults.bad_real(token))
-                self.context[Word.EXCHANGE] = struct.unpack("=q", struct.pack("=d", real))[0]
+                self.context[Word.EXCHANGE] = self.space.words_of(real)[0]
+            case "table":
+                from vlad.tables import read_table
+
+                path, (column, _) = values[0]
+                words = self.space.words_of(read_table(path, None if column is False else column))
+                self.context[Word.EXCHANGE : Word.EXCHANGE + len(words)] = [*words]
             case "error":
                 raise VladError(faults.user_error(faults.spread(values[0])[:-1]))
             case _:
@@ -155,27 +145,13 @@ class _Run:
     def error(self) -> BaseException:
         error = self.raised
         if error is None:
-            too_much = f"out of memory: values and saved residuals passed {self.limit / 2**30:.1f} GiB"
-            error = VladError(faults.too_deep(self.max_depth) if self.context[Word.FAULT] == Fault.DEPTH else too_much)
+            fault = self.context[Word.FAULT]
+            if fault == Fault.WORKER:
+                return BetLost(NOTHING_FAILS)
+            too_deep = faults.too_deep(self.limits.depth)
+            error = VladError(too_deep if fault == Fault.DEPTH else faults.out_of_memory(self.space.limit))
         if isinstance(error, VladError):
             numbers = self.context[Word.TRACES : Word.TRACES + self.context[Word.TRACE_COUNT]]
             spans = [span for number in numbers for span in self.executable.traces[number]]
             error.span, error.calls = spans[0] if spans else None, tuple(spans[1:])
         return error
-
-
-_abandoned: list[object] = []
-
-
-def _map(size: int) -> mmap.mmap:
-    return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
-
-
-def _largest(size: int, reserve: Callable[[int], Reserved]) -> tuple[int, Reserved]:
-    """Reserve `size` bytes, or under a cap on address space the largest half, quarter and so on that fits."""
-    while size >= 4 * _STACK_FOR_THE_HOST:
-        try:
-            return size, reserve(size)
-        except (OSError, RuntimeError):
-            size //= 2
-    raise MemoryError

@@ -13,7 +13,7 @@ from typing import Any
 from vlad.evaluator import reflect
 from vlad.evaluator.environment import Environment
 from vlad.syntax.core import Global, Lambda
-from vlad.syntax.data import Marker, Symbol
+from vlad.syntax.data import Marker, Symbol, is_array
 from vlad.syntax.source import Source, Span
 
 
@@ -43,6 +43,8 @@ class Fingerprint:
             return str(len(item))
         if item is None or isinstance(item, float | int | str | Symbol | Marker):
             return f"{type(item).__name__} {getattr(item, 'name', item)!r}"
+        if is_array(item):
+            return f"array {item.shape} {hashlib.sha256(item.tobytes()).hexdigest()}"
         if isinstance(item, Span):
             index = self.sources.setdefault(item.source, len(self.sources))
             return f"span {index} {item.source.library} {item.start} {item.end}"

@@ -1,8 +1,8 @@
 """How the host reads a value out of compiled code's leaves and heap. All of it is plain data, fit for the cache.
 
 form        content                     parts
-real, tape, boxed
-constant    the real
+real, tape, length, boxed
+constant    the real or the length
 node        its tag                     its parts
 union       the alternatives' tags      the alternatives
 """
@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from vlad.evaluator import reflect
-from vlad.ir.records import WORD, Kept, Record, counts
+from vlad.ir.records import ARRAY, FIRST_LENGTH_TAG, WORD, Kept, Record, counts
 
 
 class Layout(NamedTuple):
@@ -44,6 +44,8 @@ class Reader:
             return _real(next(words))
         if layout.form == "constant":
             return layout.content
+        if layout.form == "length":
+            return next(words)
         if layout.form == "tape":
             return self.record(next(words))
         if layout.form == "boxed":
@@ -66,6 +68,10 @@ class Reader:
         match family:
             case "pair":
                 return parts[0], parts[1]
+            case "array":
+                import numpy
+
+                return numpy.frombuffer(parts[0] or b"").reshape(parts[1:])
             case "closure":
                 return reflect.build(reflect.Plain(payload, tuple(parts)))
             case "primitive":
@@ -92,11 +98,17 @@ class Reader:
         value = self._boxed.get((tag, ref))
         if value is None:
             reals, refs, tags = self.fields(ref)
-            parts = [self.boxed(tags[index], reals[index], refs[index]) for index in range(len(tags))]
+            parts = [
+                tag - FIRST_LENGTH_TAG if tag >= FIRST_LENGTH_TAG else self.boxed(tag, real, ref)
+                for real, ref, tag in zip(reals, refs, tags, strict=True)
+            ]
             value = self._boxed[tag, ref] = self.node(tag, parts)
         return value
 
-    def record(self, ref: int) -> Record | None:
+    def record(self, ref: int) -> Record | bytes | None:
+        (header,) = struct.unpack_from("=q", self.heap, ref)
+        if header & ARRAY:
+            return bytes(self.heap[ref + WORD : ref + WORD * (header - ARRAY + 1)])
         if ref not in self._records:
             reals, refs, ints = self.fields(ref)
             self._records[ref] = Record(reals, tuple([self.record(inner) for inner in refs]), ints)

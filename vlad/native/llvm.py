@@ -40,6 +40,12 @@ def target() -> str:
     return f"{llvm.llvm_version_info} {llvm.get_process_triple()} {llvm.get_host_cpu_name()} {features}"
 
 
+def register_width() -> int:
+    """The reals in a SIMD register."""
+    features = llvm.get_host_cpu_features()
+    return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
+
+
 def _optimised(text: str, tuned: bool) -> Any:
     machine = _machine(tuned)
     try:

@@ -1,7 +1,7 @@
 """Decides where heap memory is given back.
 
-Records are immutable and come from one bump allocator, so none points at a newer one. Hence, at the end
-of any stretch of code, all that it allocated is garbage but for what its own results reach:
+Records are immutable, arrays hold only reals, and both come from one bump allocator, so none points at a newer
+one. Hence, at the end of any stretch of code, all that it allocated is garbage but for what its own results reach:
 
 - A run of statements that hands on no ref gives everything back, by resetting the top of the heap.
 - A loop or a recursion that does hand on refs compacts what it has allocated, with those as the only roots,
@@ -16,11 +16,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from vlad.ir.nodes import (
+    ALLOCATING,
     REF,
     Block,
     Box,
     Call,
     Function,
+    Host,
     Loop,
     Op,
     Operand,
@@ -49,9 +51,11 @@ class Regions:
         found = False
         for statement in block.statements:
             if type(statement) is Op:
-                allocates = statement.name in ("merge", "fill")
+                allocates = statement.name in ALLOCATING
             elif type(statement) is Call:
                 allocates = statement.function in self._allocating
+            elif type(statement) is Host:
+                allocates = any(out.type == REF for out in statement.outs)
             else:
                 allocates = any([type(statement) is Box, *[self._scan(inner) for inner in blocks_of(statement)]])
             if allocates:

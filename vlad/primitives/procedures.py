@@ -111,7 +111,8 @@ IDENTITIES = ("cons*", "perturb", "unperturb", "sensitize", "unsensitize")
 # %print and %error take their arguments as one proper list.
 EFFECTS = ("read-real", "write-real", "write", "%print", "%error")
 BASIS = ("zero", "plus", "bundle", "primal", "tangent", "forward?", "j*", "*j", "*j-inverse", "stop-gradient")
-STRUCTURAL = ("cons", "eq?", "real", "if-procedure", *PREDICATES, *IDENTITIES, *EFFECTS, *BASIS)
+# (%static? x) is true where the compiler knows all of x but its reals, and false in the evaluator.
+STRUCTURAL = ("cons", "%static?", "eq?", "real", "if-procedure", *PREDICATES, *IDENTITIES, *EFFECTS, *BASIS)
 
 # The prelude has checked their arguments. A shape is a list of lengths, and () for a real.
 ARRAYS = (
@@ -138,4 +139,13 @@ ARRAYS = (
     "%csv",  # path column, which is #f for the whole table
 )
 
-PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL, *ARRAYS)
+# For prelude/compiled-*.vlad, and for code under `%static?`, which the evaluator never runs.
+COMPILED = (
+    "%forward-many",  # (j* f) bundles: the list of results, for a static list of bundles of one primal
+    "%with-rules",  # f forward backward x: (f x), with the derivatives (forward x y dx) and (backward x y dy)
+    "%zeros",  # shape
+    "%blas",  # a b: the product of two matrices, with no derivative
+    "%fault",  # a list: the name of a function of `faults`, and its arguments
+)
+
+PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL, *ARRAYS, *COMPILED)

@@ -1,7 +1,6 @@
 ; The deep sum of two records, or with %fill the reals of the second in the structure of the first.
 ; It loops down the last ref, so a list takes no stack. Out of heap or stack, it gives null and leaves the
 ; top past the limit, which the caller checks.
-declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 
 define internal i64 @vlad.combine(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %fill) nounwind {
   call void @vlad.recall.nothing(ptr %context)
@@ -32,8 +31,15 @@ compare:
   %given.record = getelementptr i8, ptr %heap, i64 %given
   %header = load i64, ptr %a.record
   %given.header = load i64, ptr %given.record
+  %is.array = icmp uge i64 %header, $ARRAY
+  br i1 %is.array, label %array, label %layouts
+array:
+  %whole = call i64 @vlad.array.combine(ptr %context, ptr %heap, i64 %a, i64 %given, i1 %fill)
+  store i64 %whole, ptr %place
+  br label %done
+layouts:
   %difference = xor i64 %header, %given.header
-  %unlike = and i64 %difference, 1099511627775
+  %unlike = and i64 %difference, 4611687117939015679
   %alike = icmp eq i64 %unlike, 0
   %b.record = select i1 %alike, ptr %given.record, ptr %heap
   %copy = or i1 %alike, %fill

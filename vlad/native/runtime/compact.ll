@@ -1,8 +1,6 @@
 ; Keeps, of the records above %mark, those that the roots reach, and moves them down to it. They are copied
 ; above the top, breadth first (Cheney), with their refs already set to where they will end up. The heap is
 ; twice its limit, so there is room. Gives the top at which compacting again will have paid for itself.
-declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
-declare void @llvm.memmove.p0.p0.i64(ptr, ptr, i64, i1)
 
 define internal i64 @vlad.compact(ptr %context, ptr %heap, i64 %mark, ptr %roots, i64 %count, i64 %least) noinline nounwind {
 start:
@@ -20,7 +18,9 @@ record:
   %header = load i64, ptr %place
   %reals = and i64 %header, 1048575
   %upper = lshr i64 %header, 20
-  %refs = and i64 %upper, 1048575
+  %ref.count = and i64 %upper, 1048575
+  %is.array = icmp uge i64 %header, $ARRAY
+  %refs = select i1 %is.array, i64 0, i64 %ref.count
   %fields = getelementptr i64, ptr %place, i64 1
   %first.ref = getelementptr i64, ptr %fields, i64 %reals
   call void @vlad.rescue(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %first.ref, i64 %refs)
@@ -34,8 +34,17 @@ finish:
   call void @llvm.memmove.p0.p0.i64(ptr %to, ptr %from, i64 %live, i1 false)
   %top = add i64 %mark, %live
   store i64 %top, ptr %context
-  %twice = shl i64 %live, 1
-  %room = add i64 %twice, %least
+  ; Where little was garbage, as on a tape, the next try waits longer; but not until the heap is full.
+  %freed = sub i64 %scratch, %top
+  %paid = icmp ugt i64 %freed, %live
+  %factor = select i1 %paid, i64 2, i64 8
+  %wait = mul i64 %live, %factor
+  %limit.place = getelementptr i64, ptr %context, i64 $HEAP_LIMIT
+  %limit = load i64, ptr %limit.place
+  %left = sub i64 %limit, %top
+  %half = ashr i64 %left, 1
+  %soon = call i64 @llvm.smin.i64(i64 %wait, i64 %half)
+  %room = add i64 %soon, %least
   %due = add i64 %top, %room
   ret i64 %due
 }
@@ -86,7 +95,10 @@ define internal i64 @vlad.record.bytes(i64 %header) nounwind {
   %ints = lshr i64 %header, 40
   %some = add i64 %reals, %refs
   %fields = add i64 %some, %ints
-  %words = add i64 %fields, 1
+  %is.array = icmp uge i64 %header, $ARRAY
+  %size = sub i64 %header, $ARRAY
+  %content = select i1 %is.array, i64 %size, i64 %fields
+  %words = add i64 %content, 1
   %bytes = shl i64 %words, 3
   ret i64 %bytes
 }

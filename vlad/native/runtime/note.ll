@@ -1,7 +1,7 @@
 ; Adds a call's trace to those that an error has passed through. Trace 0 is empty, and the last place is
-; scratch for those that no longer fit. The numbers are those of context.py.
+; scratch for those that no longer fit.
 define internal void @vlad.note(ptr %context, i64 %trace) noinline cold nounwind {
-  %counter = getelementptr i64, ptr %context, i64 9
+  %counter = getelementptr i64, ptr %context, i64 $TRACE_COUNT
   %count = load i64, ptr %counter
   %room = icmp ult i64 %count, 9999
   %wanted = icmp ne i64 %trace, 0
@@ -9,7 +9,7 @@ define internal void @vlad.note(ptr %context, i64 %trace) noinline cold nounwind
   %step = zext i1 %kept to i64
   %more = add i64 %count, %step
   store i64 %more, ptr %counter
-  %index = add i64 %count, 10
+  %index = add i64 %count, $TRACES
   %place = getelementptr i64, ptr %context, i64 %index
   store i64 %trace, ptr %place
   ret void

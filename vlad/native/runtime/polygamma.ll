@@ -1,9 +1,6 @@
 ; The polygamma function of a whole order n >= 0: derivative n + 1 of lgamma.
 ; It follows `polygamma` in primitives/ieee.py step by step, and the mathematics is explained there.
 
-declare double @llvm.fabs.f64(double)
-declare double @llvm.log.f64(double)
-declare double @llvm.rint.f64(double)
 
 ; B(2k)/(2k)! for k from 1, where B are the Bernoulli numbers.
 @vlad.polygamma.bernoulli = internal constant [10 x double] [

@@ -2,7 +2,7 @@
 ; table of (walk, a, b, answer) after the word WALKS of context.py. A collision only forgets an entry, and a
 ; short walk does not touch the table at all.
 define internal void @vlad.recall.nothing(ptr %context) nounwind {
-  %walks = getelementptr i64, ptr %context, i64 10010
+  %walks = getelementptr i64, ptr %context, i64 $WALKS
   %visits = getelementptr i64, ptr %walks, i64 1
   %last = load i64, ptr %walks
   %this = add i64 %last, 1
@@ -14,7 +14,7 @@ define internal void @vlad.recall.nothing(ptr %context) nounwind {
 ; The answer kept for a and b. If there is none it gives 0, and keeps %answer.
 define internal i64 @vlad.recall(ptr %context, i64 %a, i64 %b, i64 %answer) nounwind {
 start:
-  %walks = getelementptr i64, ptr %context, i64 10010
+  %walks = getelementptr i64, ptr %context, i64 $WALKS
   %visits = getelementptr i64, ptr %walks, i64 1
   %so.far = load i64, ptr %visits
   %more = add i64 %so.far, 1

@@ -1,6 +1,5 @@
 ; The greatest s with sqrt(s) <= %limit, or with sqrt(s) < %limit if %strict is not 0; -1 if there is none.
 ; It lies within two steps of the limit's square. NaN gives NaN.
-declare double @llvm.sqrt.f64(double)
 
 define internal double @vlad.square_bound(double %limit, double %strict) noinline memory(none) nounwind willreturn speculatable {
 start:

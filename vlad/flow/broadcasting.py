@@ -1,0 +1,61 @@
+"""One row of the scalar table, applied to each element of reals and arrays.
+
+An axis that is known to have length 1 is stretched. Any other two are taken, as a bet, to be equally long:
+the loop then reads both in step, and later checks of them fold away.
+"""
+
+from __future__ import annotations
+
+from itertools import zip_longest
+from typing import NoReturn
+
+from vlad.evaluator import faults
+from vlad.flow.cells import Cells, Indices, generated, with_cells
+from vlad.flow.emitter import Emitter
+from vlad.flow.places import Place
+from vlad.flow.values import Leaf, Value
+from vlad.ir.nodes import FALSE, REAL, TRUE, Operand, constant
+from vlad.ir.parallel import same_length, wager
+
+
+def elementwise(emitter: Emitter, at: Place, row: str, *operands: Value | float) -> Value:
+    code = emitter.code
+
+    def apply(*arrays: Cells) -> Value:
+        lengths, unsure = _broadcast(emitter, at, arrays[0], arrays[-1])
+
+        def read(array: Cells, indices: Indices) -> Operand:
+            own = []
+            for axis in range(-len(array.lengths), 0):
+                length = array.lengths[axis]
+                stretched = code.op("same", length, TRUE) if axis in unsure or code.canonical(length) is TRUE else FALSE
+                own.append(code.op("select", stretched, FALSE, indices[axis]))
+            return array.at(code, tuple(own))
+
+        return generated(code, lengths, lambda at: code.op(row, *[read(a, at) for a in arrays])).value(emitter)
+
+    return with_cells(emitter, [Leaf(constant(REAL, x)) if isinstance(x, float) else x for x in operands], apply)
+
+
+def _broadcast(emitter: Emitter, at: Place, a: Cells, b: Cells) -> tuple[Indices, set[int]]:
+    """The lengths of the result, and the axes, counted from the end, on which run time decides what is stretched."""
+    code = emitter.code
+
+    def fail() -> NoReturn:
+        emitter.fail(at, faults.no_broadcast, a.shape(code), b.shape(code))
+
+    lengths: list[Operand] = []
+    unsure = set()
+    for m, n in zip_longest(*[map(code.canonical, reversed(array.lengths)) for array in (a, b)], fillvalue=TRUE):
+        equal = TRUE if TRUE in (m, n) else same_length(code, m, n)
+        if equal is FALSE:
+            fail()
+        if equal is not TRUE and (bet := emitter.bet("no axis is stretched", at)):
+            wager(code, equal, bet)
+        elif equal is not TRUE:
+            stretches = code.op("either", code.op("same", m, TRUE), code.op("same", n, TRUE))
+            emitter.require(code.op("either", equal, stretches), fail)
+            m = code.op("select", code.op("same", m, TRUE), n, m)
+            unsure.add(-1 - len(lengths))
+        lengths.append(code.canonical(n if m is TRUE else m))
+    return tuple(reversed(lengths)), unsure

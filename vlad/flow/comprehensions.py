@@ -1,0 +1,114 @@
+"""`array-build` and `sum-n`: a parallel loop where the body allows one, and otherwise a loop written in VLAD."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from vlad.flow.cells import Cells, Indices, cells_of, is_numeric, real_of, written
+from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.places import Place
+from vlad.flow.values import Leaf, Node, Value, kinds_of
+from vlad.ir.builder import Unreachable
+from vlad.ir.nodes import FALSE, INT, REAL, REF, ZERO, Block, Op, Operand, Var, needed_for
+from vlad.ir.parallel import NOTHING_FAILS, close_turn, may_be_parallel, open_turn, same_length, volume, wager
+from vlad.ir.rewriter import Rewriter
+
+Apply: TypeAlias = Callable[[Value, Sequence[Value], Place], Value]
+CallLibrary: TypeAlias = Callable[[str, Sequence[Value], Place], Value]
+
+# With no items there is no telling their shape: the array then has one axis, and the sum is the real 0.
+_SOME_ITEMS = "there is an item"
+
+
+class Comprehensions:
+    def __init__(self, emitter: Emitter, apply: Apply, call_library: CallLibrary) -> None:
+        self.emitter = emitter
+        self.apply = apply
+        self.call_library = call_library
+
+    def over(self, at: Place, summing: bool, name: Value, n: Value, procedure: Value) -> Value:
+        emitter, code = self.emitter, self.emitter.code
+        count = code.op("length", real_of(emitter, n))
+        if count is FALSE:
+            return self.nothing(summing)
+        mark, noted = code.mark(), len(emitter.boxings)
+        if result := self.in_parallel(summing, count, procedure, at):
+            return result
+        code.rewind(mark)
+        del emitter.boxings[noted:]
+        lowering = "%sum-in-order" if summing else "%build-in-order"
+        some = code.op("below", FALSE, count)
+        return self.unless_empty(summing, some, lambda: self.call_library(lowering, [name, n, procedure], at), at)
+
+    def nothing(self, summing: bool) -> Value:
+        return Leaf(ZERO) if summing else self.emitter.array(self.emitter.code.op("zeros", FALSE), [FALSE])
+
+    def unless_empty(self, summing: bool, some: Operand, emit: Callable[[], Value], at: Place) -> Value:
+        emitter = self.emitter
+        results: list[Value] = []
+
+        def with_items() -> Value:
+            results.append(emit())
+            return results[0]
+
+        def without() -> Value:
+            nothing = self.nothing(summing)
+            if results and kinds_of(nothing)[0] not in kinds_of(results[0]) and (bet := emitter.bet(_SOME_ITEMS, at)):
+                wager(emitter.code, FALSE, bet)
+                unreachable()
+            return nothing
+
+        return emitter.branch(some, with_items, without)
+
+    def in_parallel(self, summing: bool, count: Operand, procedure: Value, at: Place) -> Value | None:
+        emitter, code, index = self.emitter, self.emitter.code, Var(INT)
+        head = open_turn(code, index, count)
+        emitter.branches += 1
+        try:
+            item = self.apply(procedure, [Leaf(code.op("to-real", index))], at._replace(tail=False))
+        except Unreachable:
+            return None
+        finally:
+            emitter.branches -= 1
+        if not isinstance(item, Leaf | Node) or not is_numeric(item.kind):
+            return None
+        if not may_be_parallel(code.statements, may_fail=NOTHING_FAILS not in emitter.lost):
+            return None
+        cells = cells_of(item)
+        turn = code.close(cells.lengths)
+        if cells.lengths:
+            some = code.op("below", FALSE, count)
+            if not code.truth(some) and not (bet := emitter.bet(_SOME_ITEMS, at)):
+                return None
+            wager(code, some, None if code.truth(some) else bet)
+        lengths = self.first_lengths(turn, index)
+        if lengths is None:
+            return None
+        whole = lengths if summing else (count, *lengths)
+        start = code.op("zeros" if summing else "blank", volume(code, whole)) if whole else ZERO
+
+        code.open(turn.statements)
+        carried = Var(REF if whole else REAL)
+        for first, own in zip(lengths, cells.lengths, strict=True):
+            wager(code, same_length(code, first, own))
+        if whole:
+            update, first_indices = ("add-at", ()) if summing else ("place", (index,))
+            following = written(code, update, Cells(carried, whole), first_indices, lambda at: cells.at(code, at))
+        else:
+            following = code.op("accrue", carried, cells.content)
+        return Cells(close_turn(code, head, (index, carried), [start], [following])[0], whole).value(emitter)
+
+    def first_lengths(self, turn: Block, index: Var) -> Indices | None:
+        """Those of the first item, worked out before the loop. What they do not need of its turn is dropped later."""
+        steps = needed_for(turn.statements, turn.results or ())
+        steady = all(type(step) is Op and step.name != "load" and index not in step.args for step in steps)
+        steady &= index not in (turn.results or ())
+        if not steady and NOTHING_FAILS in self.emitter.lost:
+            return None
+        copy = Rewriter(self.emitter.code)
+        copy.bind([index], [FALSE])
+        try:
+            return tuple(copy.splice(Block(steps, turn.results) if steady else turn, ()))
+        except Unreachable:
+            return None

@@ -1,0 +1,190 @@
+"""Computes an array's items where they are read, so that the array need never exist.
+
+    t = build i: a[i] * b[i];  s = sum i: t[i]      becomes      s = sum i: a[i] * b[i]
+
+That is done where no item would be computed twice, or where an item costs about as much as reading it. The
+loop that built the array is left for `optimise` to drop, all but its checks.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vlad.ir.builder import Builder
+from vlad.ir.hoisting import hoisted
+from vlad.ir.nodes import (
+    INT,
+    REF,
+    Block,
+    Const,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    blocks_of,
+    constant,
+    needed_for,
+    use_counts,
+    walk,
+)
+from vlad.ir.parallel import count_of, unguarded, volume
+from vlad.ir.rewriter import Rewriter
+
+_CHEAP = frozenset({"load", "+", "-", "*", "d+", "d-", "d*", "%negate", "%square", "%tie", "select", "to-real"})
+_MOST_CHEAP_STEPS = 4
+
+
+class _Build(NamedTuple):
+    """A nest of parallel loops, outermost first, in which `update` writes each cell of an array once."""
+
+    loops: list[Loop]
+    update: Op
+
+    def steps(self, depth: int | None = None) -> list[Statement]:
+        """What an item takes, in the outermost `depth` loops."""
+        every = [s for loop in self.loops for s in loop.step.statements if s not in self.loops]
+        wanted = needed_for(every, [self.update.args[3]])
+        outer = {s for loop in self.loops[:depth] for s in loop.step.statements}
+        return [statement for statement in wanted if statement in outer]
+
+
+class _Reading(NamedTuple):
+    load: Op
+    loops: tuple[Loop, ...]  # those around the load but not around the array
+
+
+def fused(body: Block) -> Block:
+    fuser = _Fuser(body)
+    if not fuser.builds:
+        return body
+    fuser.code.open()
+    return hoisted(fuser.finish(body, ()))
+
+
+def _build_in(loop: Loop, place: int) -> _Build | None:
+    loops = [loop]
+    while True:
+        carried, following = loop.outs[place], (loop.step.results or loop.outs)[place]
+        maker = next((statement for statement in loop.step.statements if following in statement.outs), None)
+        if type(maker) is Op and maker.name in ("place", "add-at") and maker.args[0] is carried:
+            return _Build(loops, maker)
+        if (
+            type(maker) is not Loop
+            or not maker.parallel
+            or maker.args[place := maker.outs.index(following)] is not carried
+        ):
+            return None
+        loop = maker
+        loops.append(loop)
+
+
+def _is_cheap(steps: Sequence[Statement]) -> bool:
+    costly = [step for step in steps if type(step) is not Op or step.outs[0].type != INT]
+    return len(costly) <= _MOST_CHEAP_STEPS and all(type(step) is Op and step.name in _CHEAP for step in costly)
+
+
+class _Fuser(Rewriter):
+    def __init__(self, body: Block) -> None:
+        super().__init__(Builder())
+        self.uses: Counter[Operand] = use_counts(body)
+        self.makers: dict[Operand, Op] = {}
+        self.builds: dict[Operand, int] = {}  # each array that a parallel loop gives, and the loops around that
+        self.readings: defaultdict[Operand, list[_Reading]] = defaultdict(list)
+        self.survey(body, ())
+        # Reading these later than the program does would keep them from being changed in place.
+        self.changing = {
+            array
+            for s in walk(body.statements)
+            if type(s) is Loop or (type(s) is Op and s.name in ("put", "add-at", "merge"))
+            for array in s.args
+        }
+        self.recipes: dict[Operand, _Build] = {}
+
+    def survey(self, block: Block, loops: tuple[Loop, ...]) -> None:
+        for s in block.statements:
+            if type(s) is Op:
+                self.makers[s.outs[0]] = s
+                if s.name == "load" and s.args[0] in self.builds:
+                    self.readings[s.args[0]].append(_Reading(s, loops[self.builds[s.args[0]] :]))
+            for inner in blocks_of(s):
+                self.survey(inner, (*loops, s) if type(s) is Loop else loops)
+            if type(s) is Loop and s.parallel:
+                self.builds |= {out: len(loops) for out in s.outs if out.type == REF}
+
+    def loop(self, loop: Loop) -> None:
+        super().loop(loop)
+        new = self.code.statements[-1]
+        assert type(new) is Loop
+        for place, array in enumerate(loop.outs):
+            old = _build_in(loop, place) if array in self.builds else None
+            build = _build_in(new, place) if old else None
+            if old and build and self.fills(build, new.args[place], self.uses[loop.args[place]] == 1):
+                # The turn's own use of the array is one more.
+                only_read = self.uses[array] == len(self.readings[array]) + 1
+                reads_changing = any(
+                    type(s) is Op and s.name == "load" and s.args[0] in self.changing for s in walk(old.steps())
+                )
+                if only_read and not reads_changing and self.worth_fusing(build, self.readings[array]):
+                    self.recipes[new.outs[place]] = build
+
+    def fills(self, build: _Build, start: Operand, unshared: bool) -> bool:
+        """Whether every cell is written, into a new array. Adding to zeros then becomes placing."""
+        code = self.code
+        made = code.made_by(start, "blank") or code.made_by(start, "zeros")
+        if not made or self.indices(build, build.update.args[1]) != [loop.outs[0] for loop in build.loops]:
+            return False
+        if code.canonical(volume(code, map(count_of, build.loops))) is not code.canonical(made.args[0]):
+            return False
+        if unshared:
+            made.name, build.update.name = "blank", "place"
+        return True
+
+    def indices(self, build: _Build, cell: Operand) -> list[Operand] | None:
+        """The turn of each loop of the build that wrote this cell."""
+        code, found = self.code, list[Operand]()
+        for loop in reversed(build.loops[1:]):
+            length = code.canonical(count_of(loop))
+            if type(cell) is Const and type(length) is Const and length.value:
+                cell, item = list[Operand](constant(INT, part) for part in divmod(cell.value, length.value))
+            elif (op := code.made_by(cell, "cell")) and code.canonical(op.args[1]) is length:
+                cell, _, item = op.args
+            else:
+                return None
+            found.append(item)
+        return [cell, *reversed(found)]
+
+    def worth_fusing(self, build: _Build, readings: list[_Reading]) -> bool:
+        steps = build.steps()
+        repeats = [self.repeats(reading) for reading in readings]
+        if _is_cheap(steps):
+            # An array that is swept again and again is quicker to read from a copy of its own.
+            swept = any(extra and own for extra, own in repeats)
+            return not swept or not any(type(step) is Op and step.name == "load" for step in steps)
+        alone = len(build.loops[0].outs) == 2
+        return alone and len(readings) == 1 and not repeats[0][0] and _is_cheap(build.steps(len(build.loops) - 1))
+
+    def repeats(self, reading: _Reading) -> tuple[bool, bool]:
+        """Whether some loop around a load reads the same cell again, and whether some loop moves it on."""
+        indices, pending = set(), [reading.load.args[1]]
+        while pending:
+            indices.add(index := pending.pop())
+            op = self.makers.get(index)
+            if op and op.name in ("cell", "count", "minus"):
+                # A sum of two counters meets each cell many times.
+                moving = [arg for arg in op.args if any(arg is loop.outs[0] for loop in reading.loops)]
+                pending += op.args if op.name == "cell" else moving[:1]
+        own = [loop.parallel and loop.outs[0] in indices for loop in reading.loops]
+        return not all(own), any(own)
+
+    def op(self, op: Op) -> None:
+        if op.name == "load":
+            array, cell, _ = self.get(op.args)
+            build = self.recipes.get(array)
+            if build and (indices := self.indices(build, cell)):
+                copy = Rewriter(self.code)
+                copy.bind([loop.outs[0] for loop in build.loops], indices)
+                self.bind(op.outs, copy.splice(Block(unguarded(build.steps()), build.update.args[3:]), ()))
+                return
+        super().op(op)

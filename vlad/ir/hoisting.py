@@ -1,0 +1,188 @@
+"""Takes out of loops what need be done only once.
+
+    parallel i < n:  check k < m;  check i + 1 < m;  x = load a k;  ...
+    becomes          check k < m;  check 1 < m and n < m;  x = load a k;  parallel i < n: ...
+
+A check that has moved no longer knows which turn would have failed, so it retreats. An accumulator that
+may be null is written out before the loop. Any loop loses its constant index arithmetic; only a parallel
+one, whose turns all run, loses checks, reads and inner loops.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from vlad.ir.builder import Builder
+from vlad.ir.nodes import (
+    ALLOCATING,
+    FALSE,
+    INT,
+    REF,
+    TRUE,
+    UPDATES,
+    Block,
+    Call,
+    Host,
+    If,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Var,
+    blocks_of,
+    defined,
+    free_variables,
+    needed_for,
+    walk,
+)
+from vlad.ir.parallel import Origins, Retreat, count_of, is_guard, retreat, wager
+from vlad.ir.rewriter import Rewriter
+
+_STEADY = frozenset({"count", "minus", "times"})
+
+
+def hoisted(block: Block) -> Block:
+    """Changes a block that nothing else shares."""
+    statements: list[Statement] = []
+    for statement in block.statements:
+        for inner in blocks_of(statement):
+            hoisted(inner)
+        if type(statement) is Loop and statement.step.results is not None:
+            statements += _Hoister(statement).before
+        statements.append(statement)
+    block.statements = statements
+    return block
+
+
+def _is_arithmetic(branch: If) -> bool:
+    return all(
+        all(arm.results is not None for arm in blocks_of(s))
+        and (type(s) is If or (type(s) is Op and s.name != "load" and s.outs[0].type != REF))
+        for s in walk([branch])
+    )
+
+
+class _Hoister:
+    def __init__(self, loop: Loop) -> None:
+        self.loop = loop
+        self.before: list[Statement] = []
+        self.inside: set[Operand] = {out for statement in walk([loop]) for out in statement.outs}
+        self.makers: dict[Operand, Op] = {op.outs[0]: op for op in loop.step.statements if type(op) is Op}
+        if loop.parallel:
+            self.from_turn()
+        else:
+            self.index_arithmetic(loop.step)
+        self.accumulators()
+
+    def invariant(self, statement: Statement) -> bool:
+        return self.inside.isdisjoint(statement.args if type(statement) is Op else free_variables([statement]))
+
+    def move(self, statement: Statement) -> None:
+        self.before.append(statement)
+        self.inside.difference_update(defined([statement]))
+
+    def index_arithmetic(self, block: Block) -> None:
+        kept = []
+        for s in block.statements:
+            if type(s) is Op and s.outs[0].type == INT and REF not in [a.type for a in s.args] and self.invariant(s):
+                self.move(s)
+                continue
+            if type(s) is If and not is_guard(s):
+                self.index_arithmetic(s.yes)
+                self.index_arithmetic(s.no)
+            kept.append(s)
+        block.statements = kept
+
+    def from_turn(self) -> None:
+        kept: list[Statement] = []
+        # A read must stay behind whatever may have checked its index.
+        may_read = True
+        for s in self.loop.step.statements:
+            if type(s) is If and is_guard(s):
+                if self.guard(s):
+                    continue
+            elif type(s) is Op:
+                fixed = s.name in UPDATES or (s.name in ALLOCATING and s.name != "dense")
+                if not fixed and (may_read or s.name != "load") and self.invariant(s):
+                    self.move(s)
+                    continue
+            elif type(s) is Loop and may_read and self.inner_loop(s, kept):
+                continue
+            elif type(s) is If and _is_arithmetic(s) and self.invariant(s):
+                self.move(s)
+                continue
+            elif type(s) is If:
+                may_read &= _is_arithmetic(s) or not self.invariant(s)
+                self.index_arithmetic(s.yes)
+                self.index_arithmetic(s.no)
+            may_read &= type(s) is not Call
+            kept.append(s)
+        self.loop.step.statements = kept
+
+    def inner_loop(self, inner: Loop, earlier: list[Statement]) -> bool:
+        """Move it, with the arrays that it fills, if it is sure to end and cannot fail."""
+        if any(isinstance(s, Host | Call) or (type(s) is Loop and not s.parallel) for s in walk([inner])):
+            return False
+        made = [s for s in earlier if type(s) is Op and s.name in ("blank", "zeros") and s.outs[0] in inner.args]
+        needed = self.inside.intersection(free_variables([inner])).difference(defined(made))
+        if needed or not all(map(self.invariant, made)):
+            return False
+        earlier[:] = [statement for statement in earlier if statement not in made]
+        for statement in made:
+            self.move(statement)
+        self.move(inner)
+        return True
+
+    def guard(self, guard: If) -> bool:
+        test: Operand = guard.args[0]
+        passes = guard.no.results is None
+        if test not in self.inside:
+            failure = guard.no if passes else guard.yes
+            keeps_its_bet = [type(s.site) for s in failure.statements if type(s) is Host] == [Retreat]
+            failure = failure if keeps_its_bet and len(failure.statements) == 1 else retreat()
+            self.before.append(If((), (test,), *((guard.yes, failure) if passes else (failure, guard.no))))
+            return True
+        while (op := self.makers.get(test)) and op.name in ("same", "differ") and op.args[1] is FALSE:
+            test, passes = op.args[0], passes == (op.name == "differ")
+        if not (op and passes and op.name == "below" and op.args[1] not in self.inside and self.steady(op.args[0])):
+            return False
+        code, count = Builder(), count_of(self.loop)
+        steps = [s for s in needed_for(self.loop.step.statements, [test]) if s.outs[0] in self.inside]
+        ends = []
+        for index in FALSE, code.op("minus", count, TRUE):
+            copy = Rewriter(code)
+            copy.bind(self.loop.outs[:1], [index])
+            ends += copy.splice(Block(steps, (test,)), ())
+        both = code.op("select", ends[0], ends[1], FALSE)
+        holds = code.op("either", both, code.op("same", count, FALSE))
+        if holds is FALSE:
+            return False
+        wager(code, holds)
+        self.before += code.statements
+        return True
+
+    def steady(self, index: Operand) -> bool:
+        """Whether it moves by equal steps from turn to turn, so that its ends are its extremes."""
+        if index not in self.inside or index is self.loop.outs[0]:
+            return True
+        op = self.makers.get(index)
+        if op is None or op.name not in _STEADY or not all(map(self.steady, op.args)):
+            return False
+        return op.name != "times" or not self.inside.issuperset(op.args)
+
+    def accumulators(self) -> None:
+        loop = self.loop
+        turn: Sequence[Statement] = loop.head.statements + loop.step.statements
+        written_out = [op for op in walk(turn) if type(op) is Op and op.name == "dense"]
+        if not written_out:
+            return
+        origins, starts = Origins(turn, UPDATES | {"dense", "copy"}), list(loop.args)
+        for place, (carried, following) in enumerate(zip(loop.outs, loop.step.results or (), strict=True)):
+            if carried.type == REF and origins.of(following) is carried:
+                own = [op for op in written_out if origins.of(op.args[0]) is carried]
+                if size := next((op.args[1] for op in own if op.args[1] not in self.inside), None):
+                    starts[place] = start = Var(REF)
+                    self.before.append(Op((start,), (loop.args[place], size), "dense"))
+                    for op in own:
+                        op.name, op.args = "copy", op.args[:1]
+        loop.args = tuple(starts)

@@ -1,0 +1,110 @@
+"""Algebra on indices and cells, as the builder emits them.
+
+A program's indices are reals. Those made of counters, lengths and small constants are worked out as ints,
+so that they need no test of being whole, and later passes can see how they step.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from vlad.ir.nodes import FALSE, INT, NULL, TRUE, UPDATES, ZERO, Const, Operand, constant
+
+if TYPE_CHECKING:
+    from vlad.ir.folding import Emitter
+
+LONGEST = 1 << 60
+ON_LENGTHS = frozenset({"below", "cell", "volume", "blank", "zeros", "dense", "load", "same", *UPDATES})
+
+_ON_INTS = {"+": "count", "-": "minus", "*": "times"}
+_LARGEST_CONSTANT = 1 << 31
+# No product of so few factors overflows a double.
+_DEEPEST = 4
+
+
+def _plain_int(code: Emitter, x: Operand) -> Operand | None:
+    if type(x) is Const:
+        return constant(INT, int(x.value)) if abs(x.value) < _LARGEST_CONSTANT and x.value.is_integer() else None
+    converted = code.made_by(x, "to-real")
+    return converted.args[0] if converted else None
+
+
+def _is_whole(code: Emitter, x: Operand, depth: int = _DEEPEST) -> bool:
+    if _plain_int(code, x):
+        return True
+    op = next(filter(None, [code.made_by(x, name) for name in _ON_INTS]), None) if depth else None
+    return op is not None and all(_is_whole(code, arg, depth - 1) for arg in op.args)
+
+
+def _to_int(code: Emitter, x: Operand) -> Operand | None:
+    if not _is_whole(code, x):
+        return None
+    for name, on_ints in _ON_INTS.items():
+        if op := code.made_by(x, name):
+            return code.op(on_ints, *[code.op("to-int", arg) for arg in op.args])
+    return _plain_int(code, x)
+
+
+def _length(code: Emitter, x: Operand) -> Operand | None:
+    if type(x) is Const:
+        return constant(INT, int(min(x.value, LONGEST)) if x.value > 0 else 0)
+    # Only lengths and checked indices are ever turned into reals.
+    return _plain_int(code, x)
+
+
+def _equal(code: Emitter, x: Operand, y: Operand) -> Operand | None:
+    a, b = _plain_int(code, x), _plain_int(code, y)
+    if a is None or b is None:
+        return None
+    a, b = code.canonical(a), code.canonical(b)
+    return code.op("same", *((b, a) if type(a) is Const else (a, b)))
+
+
+def _volume(code: Emitter, x: Operand, y: Operand) -> Operand | None:
+    if type(x) is Const and type(y) is Const:
+        return constant(INT, min(x.value * y.value, LONGEST))
+    return y if x is TRUE else x if y is TRUE else None
+
+
+def _cell(code: Emitter, row: Operand, length: Operand, item: Operand) -> Operand | None:
+    if type(row) is Const and type(length) is Const and type(item) is Const:
+        return constant(INT, min(row.value * length.value + item.value, LONGEST))
+    return None
+
+
+def _dense(code: Emitter, array: Operand, size: Operand) -> Operand | None:
+    if array is NULL:
+        return code.op("zeros", size)
+    return array if code.never_null(array) else None
+
+
+def _load(code: Emitter, array: Operand, index: Operand, size: Operand) -> Operand | None:
+    if array is NULL or code.made_by(array, "zeros"):
+        return ZERO
+    while update := code.made_by(array, "place") or code.made_by(array, "put"):
+        if update.args[1] is index:
+            return update.args[3]
+        if type(index) is not Const or type(update.args[1]) is not Const:
+            break
+        array = update.args[0]
+    return None
+
+
+RULES: dict[str, Callable[..., Operand | None]] = {
+    "to-int": _to_int,
+    "whole": lambda code, x: TRUE if _is_whole(code, x) else None,
+    "floor": lambda code, x: x if _is_whole(code, x) else None,
+    "-": lambda code, x, y: ZERO if x is y and _is_whole(code, x) else None,
+    "=": _equal,
+    ">=": lambda code, x, y: TRUE if y is ZERO and code.made_by(x, "to-real") else None,
+    "length": _length,
+    "count": lambda code, x, y: x if y is FALSE else y if x is FALSE else None,
+    "minus": lambda code, x, y: x if y is FALSE else None,
+    "volume": _volume,
+    "cell": _cell,
+    "dense": _dense,
+    "load": _load,
+    "add-at": lambda code, array, index, size, x: array if x is ZERO else None,
+    "accrue": lambda code, total, x: total if x is ZERO else None,
+}

@@ -1,0 +1,206 @@
+"""Chooses which parallel loops go into SIMD lanes and onto threads, and makes each a function of its own.
+
+In a nest, the loop that costs least gets the lanes. That is an outer one where its turns read their data
+once and then work on it, and the innermost where the work is in streaming through memory. The outermost
+loop gets the threads. Whether a loop is long enough for either is tested at run time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from vlad.ir.builder import Builder
+from vlad.ir.costs import STARTING_A_LOOP, cost, turn_in_lanes, turns_of
+from vlad.ir.lanes import Lanes, lanes_for, totals_of
+from vlad.ir.nodes import (
+    FALSE,
+    INT,
+    REAL,
+    WRITES,
+    ZERO,
+    Block,
+    Call,
+    Const,
+    Function,
+    Host,
+    If,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Var,
+    constant,
+    free_variables,
+    fresh,
+    reachable,
+    types_of,
+    walk,
+)
+from vlad.ir.parallel import Retreat, count_of, retreat, uses_arrays
+
+LEAST_CHUNK_WORK = 400_000  # in cycles: several times the start of a thread
+
+_STARTING_LANES = 14.0
+_ADDING_UP_LANES = 8.0
+_GUESSED_TURNS = 16.0
+
+
+class Threads(NamedTuple):
+    """The parameters are the first turn, the end, the work, the start of each total, then the `private` arrays."""
+
+    totals: tuple[str, ...]
+    private: int
+
+
+def make_kernels(root: Function, register: int, threads: bool) -> Function:
+    """Changes, in place, the functions that `effort` chose. `register` is the number of reals in a SIMD register."""
+    for function in reachable(root) if uses_arrays(root) else ():
+        if function.tuned:
+            function.body = _Chooser(function.name, register).block(function.body, threads, nests=True)
+    return root
+
+
+def _loops_in(loop: Loop) -> list[Loop]:
+    return [statement for statement in walk(loop.step.statements) if type(statement) is Loop]
+
+
+class _Chooser:
+    def __init__(self, name: str, register: int) -> None:
+        self.name = name
+        self.register = register
+        self.best: dict[Block, tuple[float, Lanes | None]] = {}
+
+    def choice(self, loop: Loop) -> tuple[float, Lanes | None]:
+        if loop.step not in self.best:
+            turns = turns_of(loop)
+            turn = cost(loop.head.statements + loop.step.statements, lambda inner: self.choice(inner)[0])
+            best: tuple[float, Lanes | None] = STARTING_A_LOOP + turns * turn, None
+            # Two registers' worth hide the latency of one.
+            width = self.register * (1 if turns <= self.register else 2)
+            if lanes := lanes_for(loop, width) if loop.parallel else None:
+                fixed = _STARTING_LANES + _ADDING_UP_LANES * (len(loop.outs) - 1)
+                in_lanes = fixed + -(-turns // width) * turn_in_lanes(loop, lanes)
+                best = (in_lanes, lanes) if in_lanes < best[0] else best
+            self.best[loop.step] = best
+        return self.best[loop.step]
+
+    def block(self, block: Block, threads: bool, nests: bool) -> Block:
+        statements: list[Statement] = []
+        for s in block.statements:
+            if type(s) is Loop:
+                statements += (threads and s.parallel and self.on_threads(s)) or self.loop(s, threads, nests)
+            elif type(s) is If:
+                statements.append(
+                    replace(s, yes=self.block(s.yes, threads, nests), no=self.block(s.no, threads, nests))
+                )
+            else:
+                statements.append(s)
+        return Block(statements, block.results)
+
+    def plain(self, loop: Loop, threads: bool, nests: bool) -> Loop:
+        return replace(loop, head=self.block(loop.head, threads, nests), step=self.block(loop.step, threads, nests))
+
+    def loop(self, loop: Loop, threads: bool, nests: bool) -> list[Statement]:
+        lanes, inner = self.choice(loop)[1], _loops_in(loop)
+        has_choice = any(self.choice(each)[1] for each in inner)
+        if lanes is None or (has_choice and not nests):
+            return [self.plain(loop, threads, nests)]
+        function = self.outlined("lanes", [replace(loop, step=_retreating(loop.step))], loop.outs[1:])
+        function.kernel = lanes
+        if not lanes.private and not (has_choice and type(count_of(loop)) is not Const):
+            return [Call(loop.outs[1:], function.parameters, function)]
+
+        # With few turns, or much to clear for each lane, the inner loops make better use of the lanes.
+        code = Builder()
+        turns = code.op("minus", count_of(loop), loop.args[0])
+        worthwhile = code.op("below", constant(INT, lanes.width // 2 if has_choice else 1), turns)
+        for array in lanes.private:
+            clearing = code.op("*", code.op("to-real", code.op("size", array)), constant(REAL, 4.0))
+            worthwhile = code.op("select", worthwhile, code.op("<", clearing, _work(code, loop, turns)), FALSE)
+        arms = []
+        for each in function, self.outlined("turns", [self.plain(loop, False, False)], loop.outs[1:]):
+            outs = fresh(each.result_types or ())
+            arms.append(Block([Call(outs, each.parameters, each)], outs))
+        return [*code.statements, If(loop.outs[1:], (worthwhile,), *arms)]
+
+    def outlined(
+        self, role: str, statements: list[Statement], results: tuple[Var, ...], first: Sequence[Var] = ()
+    ) -> Function:
+        parameters = (*first, *[variable for variable in free_variables(statements) if variable not in first])
+        function = Function(f"{self.name}.{role}", parameters, types_of(results), repeated=True, tuned=True)
+        return function.finish(Block(statements, results))
+
+    def on_threads(self, loop: Loop) -> list[Statement] | None:
+        totals, code = totals_of(loop), Builder()
+        if totals is None:
+            return None
+        speed = self.choice(loop)[0] / _plain_cost(loop)
+        work = code.op("*", _work(code, loop, count_of(loop)), constant(REAL, speed))
+        if type(work) is Const and work.value < 2 * LEAST_CHUNK_WORK:
+            return None
+        private = _shared_accumulators(loop)
+        first, end, _, *starts = leading = fresh((INT, INT, REAL, *types_of(loop.outs[1:])))
+        head = Block([replace(loop.head.statements[0], args=(loop.outs[0], end))], loop.head.results)
+        chunk = self.loop(replace(loop, args=(first, *starts), head=head), False, True)
+        function = self.outlined("threads", chunk, loop.outs[1:], (*leading, *private))
+        function.kernel = Threads(tuple([op.name for op in totals]), len(private))
+        args = (FALSE, count_of(loop), work, *loop.args[1:], *function.parameters[len(leading) :])
+        return [*code.statements, Call(loop.outs[1:], args, function)]
+
+
+def _plain_cost(loop: Loop) -> float:
+    return STARTING_A_LOOP + turns_of(loop) * cost(loop.head.statements + loop.step.statements, _plain_cost)
+
+
+def _work(code: Builder, loop: Loop, turns: Operand) -> Operand:
+    """Emit an estimate of a loop's cycles without lanes, from the counts that are known before it starts."""
+    known = free_variables([loop])
+
+    def turn(loop: Loop) -> Operand:
+        inner: list[Loop] = []
+        own = cost(loop.head.statements + loop.step.statements, lambda each: inner.append(each) or STARTING_A_LOOP)  # type: ignore[func-returns-value]
+        total: Operand = constant(REAL, own)
+        for each in inner:
+            count = count_of(each) if each.parallel else ZERO
+            at_hand = count.type == INT and (type(count) is Const or count in known)
+            times = code.op("to-real", count) if at_hand else constant(REAL, _GUESSED_TURNS)
+            total = code.op("+", total, code.op("*", times, turn(each)))
+        return total
+
+    return code.op("*", code.op("to-real", turns), turn(loop))
+
+
+def _shared_accumulators(loop: Loop) -> list[Var]:
+    """The arrays from outside in which two turns may add to one cell."""
+    ops = [op for op in walk(loop.step.statements) if type(op) is Op]
+    makers: dict[Operand, Op] = {op.outs[0]: op for op in ops}
+    outside = free_variables([loop])
+    layouts: dict[Var, set[tuple[Operand, ...] | None]] = {}
+    for op in ops:
+        if op.name in WRITES and type(array := op.args[0]) is Var and array in outside:
+            index, lengths = op.args[1], list[Operand]()
+            while (cell := makers.get(index)) and cell.name == "cell":
+                index = cell.args[0]
+                lengths.append(cell.args[1])
+            own_row = index is loop.outs[0] and all(type(n) is Const or n in outside for n in lengths)
+            if op.name == "increase":
+                layouts.setdefault(array, set()).add(tuple(lengths) if own_row else None)
+    return [array for array, seen in layouts.items() if None in seen or len(seen) > 1]
+
+
+def _retreating(block: Block) -> Block:
+    """Lanes cannot tell which turn would have failed first."""
+    if block.results is None:
+        sites = [type(s.site) for s in block.statements if type(s) is Host]
+        return block if sites == [Retreat] and len(block.statements) == 1 else retreat()
+    statements = [
+        replace(s, yes=_retreating(s.yes), no=_retreating(s.no))
+        if type(s) is If
+        else replace(s, head=_retreating(s.head), step=_retreating(s.step))
+        if type(s) is Loop
+        else s
+        for s in block.statements
+    ]
+    return Block(statements, block.results)

@@ -1,0 +1,170 @@
+"""Works out how several turns of a parallel loop can run at once, one in each SIMD lane, inner loops and all.
+
+A value is *uniform* if all lanes have the same, and then it stays a scalar and is computed once. An index is
+*linear* if it goes up by one from lane to lane. Anything else is *varying*. An array or a record that a turn
+makes is *wide* if it holds varying values: it has a vector in the place of each. Refs and the tests of inner
+loops must be uniform. Both arms of a varying branch run, each under a mask.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from vlad.ir.nodes import (
+    INT,
+    NULL,
+    REAL,
+    REF,
+    WRITES,
+    Block,
+    Box,
+    Call,
+    If,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Unbox,
+    Var,
+    use_counts,
+    walk,
+)
+
+_OFFSETS = {"count": (0, 1), "minus": (0,), "cell": (2,)}  # where a linear argument gives a linear result
+
+
+@dataclass(slots=True, eq=False)
+class Lanes:
+    """`private` are arrays from outside to which all lanes add in one place, often. Each lane gets a copy."""
+
+    width: int
+    varying: set[Operand] = field(default_factory=set)
+    linear: set[Operand] = field(default_factory=set)
+    wide: set[Operand] = field(default_factory=set)
+    wide_ints: set[Operand] = field(default_factory=set)
+    private: dict[Operand, None] = field(default_factory=dict)
+
+    def uniform(self, *operands: Operand) -> bool:
+        return self.varying.isdisjoint(operands) and self.linear.isdisjoint(operands)
+
+
+class _Unfit(Exception):
+    pass
+
+
+def totals_of(loop: Loop) -> list[Op] | None:
+    """The operation that adds to each variable but the counter, unless the loop carries anything else."""
+    ops = [op for op in loop.step.statements if type(op) is Op and op.name in ("accrue", "peak")]
+    makers: dict[Operand, Op] = {op.outs[0]: op for op in ops}
+    uses = use_counts(loop.step)
+    totals = []
+    for carried, following in zip(loop.outs[1:], (loop.step.results or ())[1:], strict=False):
+        op = makers.get(following)
+        if op is None or op.args[0] is not carried or uses[carried] != 1 or uses[following] != 1:
+            return None
+        totals.append(op)
+    return None if loop.step.results is None else totals
+
+
+def lanes_for(loop: Loop, width: int) -> Lanes | None:
+    if totals_of(loop) is None:
+        return None
+    try:
+        return _Survey(loop, width).settled()
+    except _Unfit:
+        return None
+
+
+class _Survey:
+    def __init__(self, loop: Loop, width: int) -> None:
+        self.loop = loop
+        self.lanes = Lanes(width, varying=set(loop.outs[1:]), linear={loop.outs[0]})
+        self.inside: set[Operand] = {out for s in walk(loop.step.statements) if type(s) is not Call for out in s.outs}
+        # Refs that may point at one thing, or at each other, must have one layout.
+        self.groups: dict[Operand, set[Operand]] = {}
+
+    def settled(self) -> Lanes:
+        lanes, known = self.lanes, None
+        while known != (now := (len(lanes.varying), len(lanes.wide), len(lanes.wide_ints))):
+            known = now
+            lanes.linear, lanes.private = {self.loop.outs[0]}, {}
+            self.block(self.loop.step, masked=False, nested=False)
+            for marked in lanes.wide, lanes.wide_ints:
+                marked.update(*[self.groups.get(ref, ()) for ref in marked])
+        if not self.inside.issuperset(lanes.wide | lanes.wide_ints):
+            raise _Unfit
+        return lanes
+
+    def join(self, operands: Sequence[Operand]) -> None:
+        refs = [operand for operand in operands if operand.type == REF and operand is not NULL]
+        group = set(refs).union(*[self.groups.get(ref, ()) for ref in refs])
+        self.groups.update(dict.fromkeys(group, group))
+
+    def flow(self, outs: Sequence[Var], operands: Sequence[Operand] | None) -> None:
+        for out, operand in zip(outs, operands or (), strict=False):
+            if out.type == REF:
+                self.join([out, operand])
+            elif not self.lanes.uniform(operand):
+                self.lanes.varying.add(out)
+
+    def require(self, holds: bool) -> None:
+        if not holds:
+            raise _Unfit
+
+    def block(self, block: Block, masked: bool, nested: bool) -> None:
+        for statement in () if block.results is None else block.statements:
+            self.statement(statement, masked, nested)
+
+    def statement(self, s: Statement, masked: bool, nested: bool) -> None:
+        lanes = self.lanes
+        if type(s) is Op:
+            self.op(s, masked, nested)
+        elif type(s) is If:
+            diverges = not lanes.uniform(*s.args)
+            self.require(not diverges or all(out.type != REF for out in s.outs))
+            lanes.varying.update(s.outs if diverges else ())
+            for arm in s.yes, s.no:
+                self.block(arm, masked or diverges, nested)
+                self.flow(s.outs, arm.results)
+        elif type(s) is Loop:
+            self.flow(s.outs, s.args)
+            self.block(s.head, masked, True)
+            self.block(s.step, masked, True)
+            self.flow(s.outs, s.step.results)
+            self.require(s.step.results is not None and lanes.uniform(*s.head.results or ()))
+        elif type(s) is Box:
+            self.join([*s.outs, *s.args])
+            for type_, marked in (REAL, lanes.wide), (INT, lanes.wide_ints):
+                marked.update(() if lanes.uniform(*[arg for arg in s.args if arg.type == type_]) else s.outs)
+        elif type(s) is Unbox:
+            self.join([*s.outs, *s.args])
+            for type_, marked in (REAL, lanes.wide), (INT, lanes.wide_ints):
+                lanes.varying.update([out for out in s.outs if out.type == type_ and s.args[0] in marked])
+        else:
+            self.require(type(s) is Call and lanes.uniform(*s.args) and self.narrow(s.args))
+
+    def narrow(self, operands: Sequence[Operand]) -> bool:
+        return self.lanes.wide.isdisjoint(operands) and self.lanes.wide_ints.isdisjoint(operands)
+
+    def op(self, op: Op, masked: bool, nested: bool) -> None:
+        lanes, (out,), args = self.lanes, op.outs, op.args
+        if op.name in WRITES and args[0] in self.inside:
+            if masked or not lanes.uniform(args[1], args[3]):
+                lanes.wide.add(args[0])
+        elif op.name in WRITES:
+            if op.name == "increase" and nested and lanes.uniform(args[1]):
+                lanes.private[args[0]] = None
+        elif op.name == "load":
+            if args[0] in lanes.wide or not lanes.uniform(args[1]):
+                lanes.varying.add(out)
+        elif op.name in ("product", "conforms"):
+            self.require(lanes.uniform(*args) and self.narrow(args))
+            self.inside.discard(out)
+        elif out.type == REF:
+            self.require(lanes.uniform(*args) and not (masked and op.name == "absorb"))
+            self.join([out, *args])
+        elif not lanes.uniform(*args):
+            moving = [place for place, arg in enumerate(args) if not lanes.uniform(arg)]
+            steps = len(moving) == 1 and moving[0] in _OFFSETS.get(op.name, ()) and args[moving[0]] in lanes.linear
+            (lanes.linear if steps and out not in lanes.varying else lanes.varying).add(out)

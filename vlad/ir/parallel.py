@@ -1,0 +1,197 @@
+"""What the passes over array code share: making a parallel loop, and finding its parts.
+
+Array code is compiled on two bets: that nothing in a parallel loop fails, and that no length turns out to
+be a special one. Checks may then be moved, merged and done in lanes. Where a bet is lost the code
+*retreats*: the engine compiles the expression without that bet, and runs it again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from vlad.ir.builder import Builder
+from vlad.ir.nodes import (
+    FALSE,
+    INT,
+    TRUE,
+    UPDATES,
+    Block,
+    Call,
+    Const,
+    Function,
+    Host,
+    If,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Var,
+    blocks_of,
+    fresh,
+    reachable,
+    types_of,
+    walk,
+)
+
+# The bet that every other depends on. Without it, whatever may fail runs in the order written.
+NOTHING_FAILS = "nothing fails"
+
+_ON_ARRAYS = frozenset({"load", "blank", "zeros", "dense", "product", *UPDATES})
+
+
+class Retreat(NamedTuple):
+    """The site of an effect that gives up the run."""
+
+    bet: Hashable = NOTHING_FAILS
+    action: str = "retreat"
+    fatal: bool = True
+
+    @property
+    def arguments(self) -> tuple[Hashable]:
+        return (self.bet,)
+
+    def __str__(self) -> str:
+        return self.action
+
+
+def retreat(bet: Hashable = NOTHING_FAILS) -> Block:
+    return Block([Host((), (), Retreat(bet), ())], None)
+
+
+def wager(code: Builder, holds: Operand, bet: Hashable = NOTHING_FAILS) -> None:
+    """Go on only if `holds` is true, and otherwise retreat."""
+    if not code.truth(holds):
+        code.branch(holds, Block([], ()), retreat(bet))
+
+
+def for_each(
+    code: Builder,
+    count: Operand,
+    starts: Sequence[Operand],
+    turn: Callable[..., Sequence[Operand]],
+    parallel: bool = True,
+) -> Sequence[Operand]:
+    """Emit a counted loop. `turn(index, *carried)` gives what is carried next."""
+    if count is FALSE:
+        return starts
+    index, carried = Var(INT), fresh(types_of(starts))
+    head = open_turn(code, index, count)
+    return close_turn(code, head, (index, *carried), starts, turn(index, *carried), parallel)
+
+
+def open_turn(code: Builder, index: Var, count: Operand) -> Block:
+    """Give the head of a parallel loop, and open its step."""
+    code.open()
+    test = code.op("below", index, count)
+    head = code.detach([test])
+    code.open()
+    code.assume(test, True)
+    return head
+
+
+def close_turn(
+    code: Builder,
+    head: Block,
+    outs: tuple[Var, ...],
+    starts: Sequence[Operand],
+    following: Sequence[Operand],
+    parallel: bool = True,
+) -> Sequence[Operand]:
+    step = code.close([code.op("count", outs[0], TRUE), *following])
+    code.append(Loop(outs, (FALSE, *starts), head, step, parallel))
+    return outs[1:]
+
+
+def volume(code: Builder, lengths: Iterable[Operand]) -> Operand:
+    total: Operand = TRUE
+    for length in lengths:
+        total = code.op("volume", total, length)
+    return total
+
+
+def same_length(code: Builder, a: Operand, b: Operand) -> Operand:
+    """A constant goes second, which is how a branch on this learns the other's value."""
+    a, b = code.canonical(a), code.canonical(b)
+    return code.op("same", *((b, a) if type(a) is Const else (a, b)))
+
+
+def count_of(loop: Loop) -> Operand:
+    return loop.head.statements[0].args[1]
+
+
+def is_guard(statement: Statement) -> bool:
+    """Whether it is a test with nothing to do but fail."""
+    if type(statement) is not If or statement.outs:
+        return False
+    yes, no = statement.yes, statement.no
+    return any(a.results is None and b.results is not None and not b.statements for a, b in ((yes, no), (no, yes)))
+
+
+def unguarded(statements: Sequence[Statement]) -> list[Statement]:
+    """For code that has run once already, and passed."""
+
+    def block(old: Block) -> Block:
+        return old if old.results is None else Block(unguarded(old.statements), old.results)
+
+    kept: list[Statement] = []
+    for s in statements:
+        if type(s) is Loop:
+            kept.append(Loop(s.outs, s.args, block(s.head), block(s.step), s.parallel))
+        elif not is_guard(s):
+            kept.append(If(s.outs, s.args, block(s.yes), block(s.no)) if type(s) is If else s)
+    return kept
+
+
+def uses_arrays(function: Function) -> bool:
+    """Whether it, or anything that it calls, has an array or a parallel loop."""
+    if "arrays" not in function.memo:
+        function.memo["arrays"] = any(map(_has_arrays, reachable(function)))
+    return bool(function.memo["arrays"])
+
+
+def _has_arrays(function: Function) -> bool:
+    if "own arrays" not in function.memo:
+        function.memo["own arrays"] = any(
+            s.name in _ON_ARRAYS if type(s) is Op else type(s) is Loop and s.parallel
+            for s in walk(function.body.statements)
+        )
+    return bool(function.memo["own arrays"])
+
+
+def may_be_parallel(turn: Sequence[Statement], may_fail: bool) -> bool:
+    """Whether a turn has no effect, and is no part of a recursion that would be run again at each level."""
+    called = {f: None for s in walk(turn) if type(s) is Call for f in reachable(s.function)}
+    statements = [s for body in (turn, *[function.body.statements for function in called]) for s in walk(body)]
+    if not may_fail and any(block.results is None for s in statements for block in blocks_of(s)):
+        return False
+    return all(f.finished for f in called) and all(s.site.fatal for s in statements if type(s) is Host)
+
+
+class Origins:
+    """Traces an array back through its updates, to the variable that it is a later state of."""
+
+    def __init__(self, statements: Sequence[Statement], through: frozenset[str] = UPDATES) -> None:
+        self._through = through
+        self._earlier: dict[Operand, Operand] = {}
+        self._trace(statements)
+
+    def of(self, array: Operand) -> Operand:
+        while array in self._earlier:
+            array = self._earlier[array]
+        return array
+
+    def _trace(self, statements: Sequence[Statement]) -> None:
+        for s in statements:
+            for inner in blocks_of(s):
+                self._trace(inner.statements)
+            if type(s) is Op and s.name in self._through:
+                self._earlier[s.outs[0]] = self.of(s.args[0])
+            elif type(s) is If:
+                for out, a, b in zip(s.outs, s.yes.results or (), s.no.results or (), strict=False):
+                    if self.of(a) is self.of(b):
+                        self._earlier[out] = self.of(a)
+            elif type(s) is Loop:
+                for out, start, following in zip(s.outs, s.args, s.step.results or (), strict=False):
+                    if self.of(following) is out:
+                        self._earlier[out] = self.of(start)

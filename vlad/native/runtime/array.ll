@@ -1,0 +1,191 @@
+; Making arrays. Out of heap, each gives null and leaves the top past the limit, which the caller checks.
+
+; The cells start a cache line, so that no vector straddles two.
+define internal i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size) nounwind {
+start:
+  %top = load i64, ptr %context
+  %limit.place = getelementptr i64, ptr %context, i64 $HEAP_LIMIT
+  %limit = load i64, ptr %limit.place
+  %array = or i64 %top, 56
+  %bytes = shl i64 %size, 3
+  %cells = add i64 %array, 8
+  %end = add i64 %cells, %bytes
+  %full = icmp ugt i64 %end, %limit
+  br i1 %full, label %exhausted, label %made, !prof !0
+made:
+  store i64 %end, ptr %context
+  %place = getelementptr i8, ptr %heap, i64 %array
+  %header = or i64 %size, $ARRAY
+  store i64 %header, ptr %place
+  ret i64 %array
+exhausted:
+  %past = add i64 %limit, 8
+  store i64 %past, ptr %context
+  ret i64 0
+}
+
+define internal ptr @vlad.array.cells(ptr %heap, i64 %array) nounwind {
+  %place = getelementptr i8, ptr %heap, i64 %array
+  %cells = getelementptr i8, ptr %place, i64 8
+  ret ptr %cells
+}
+
+; 0 for null, whose header reads as 0.
+define internal i64 @vlad.array.size(ptr %context, ptr %heap, i64 %array) nounwind {
+  %place = getelementptr i8, ptr %heap, i64 %array
+  %header = load i64, ptr %place
+  %mask = sub i64 $ARRAY, 1
+  %size = and i64 %header, %mask
+  ret i64 %size
+}
+
+define internal i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 %size) nounwind {
+  %array = call i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size)
+  %failed = icmp eq i64 %array, 0
+  %count = select i1 %failed, i64 0, i64 %size
+  %bytes = shl i64 %count, 3
+  %cells = call ptr @vlad.array.cells(ptr %heap, i64 %array)
+  call void @llvm.memset.p0.i64(ptr %cells, i8 0, i64 %bytes, i1 false)
+  ret i64 %array
+}
+
+define internal i64 @vlad.array.dense(ptr %context, ptr %heap, i64 %array, i64 %size) nounwind {
+start:
+  %null = icmp eq i64 %array, 0
+  br i1 %null, label %write, label %keep
+keep:
+  ret i64 %array
+write:
+  %zeros = call i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 %size)
+  ret i64 %zeros
+}
+
+define internal i64 @vlad.array.clone(ptr %context, ptr %heap, i64 %array) noinline nounwind {
+start:
+  %null = icmp eq i64 %array, 0
+  br i1 %null, label %none, label %allocate
+allocate:
+  %size = call i64 @vlad.array.size(ptr %context, ptr %heap, i64 %array)
+  %new = call i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size)
+  %failed = icmp eq i64 %new, 0
+  br i1 %failed, label %none, label %copy
+copy:
+  %from = call ptr @vlad.array.cells(ptr %heap, i64 %array)
+  %to = call ptr @vlad.array.cells(ptr %heap, i64 %new)
+  %bytes = shl i64 %size, 3
+  call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 %bytes, i1 false)
+  ret i64 %new
+none:
+  ret i64 0
+}
+
+; Adds b to a, in place. Either may be null.
+define internal i64 @vlad.array.absorb(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %may.take) noinline nounwind {
+start:
+  %null = icmp eq i64 %a, 0
+  br i1 %null, label %only.b, label %both
+only.b:
+  %taken = icmp ne i64 %may.take, 0
+  br i1 %taken, label %take, label %copy
+take:
+  ret i64 %b
+copy:
+  %clone = call i64 @vlad.array.clone(ptr %context, ptr %heap, i64 %b)
+  ret i64 %clone
+both:
+  %size = call i64 @vlad.array.size(ptr %context, ptr %heap, i64 %b)
+  %to = call ptr @vlad.array.cells(ptr %heap, i64 %a)
+  %from = call ptr @vlad.array.cells(ptr %heap, i64 %b)
+  br label %each
+each:
+  %index = phi i64 [0, %both], [%following, %add]
+  %more = icmp ult i64 %index, %size
+  br i1 %more, label %add, label %done
+add:
+  %x.place = getelementptr double, ptr %to, i64 %index
+  %y.place = getelementptr double, ptr %from, i64 %index
+  %x = load double, ptr %x.place
+  %y = load double, ptr %y.place
+  %sum = fadd double %x, %y
+  store double %sum, ptr %x.place
+  %following = add i64 %index, 1
+  br label %each
+done:
+  ret i64 %a
+}
+
+; The part of combine.ll for an array that it finds in a record.
+define internal i64 @vlad.array.combine(ptr %context, ptr %heap, i64 %a, i64 %b, i1 %fill) noinline nounwind {
+start:
+  %a.place = getelementptr i8, ptr %heap, i64 %a
+  %b.place = getelementptr i8, ptr %heap, i64 %b
+  %a.header = load i64, ptr %a.place
+  %b.header = load i64, ptr %b.place
+  %alike = icmp eq i64 %a.header, %b.header
+  br i1 %fill, label %filling, label %adding
+filling:
+  %given = select i1 %alike, i64 %b, i64 0
+  %size = sub i64 %a.header, $ARRAY
+  %filled = call i64 @vlad.array.dense(ptr %context, ptr %heap, i64 %given, i64 %size)
+  ret i64 %filled
+adding:
+  br i1 %alike, label %add, label %keep
+keep:
+  ret i64 %a
+add:
+  %clone = call i64 @vlad.array.clone(ptr %context, ptr %heap, i64 %a)
+  %sum = call i64 @vlad.array.absorb(ptr %context, ptr %heap, i64 %clone, i64 %b, i64 0)
+  ret i64 %sum
+}
+
+define internal i64 @vlad.array.blas(ptr %context) nounwind {
+  %place = getelementptr i64, ptr %context, i64 $BLAS
+  %address = load i64, ptr %place
+  %found = icmp ne i64 %address, 0
+  %answer = zext i1 %found to i64
+  ret i64 %answer
+}
+
+define internal i64 @vlad.array.product(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %m, i64 %k, i64 %n) nounwind {
+start:
+  %size = mul i64 %m, %n
+  %c = call i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size)
+  %failed = icmp eq i64 %c, 0
+  br i1 %failed, label %done, label %multiply
+multiply:
+  %a.cells = call ptr @vlad.array.cells(ptr %heap, i64 %a)
+  %b.cells = call ptr @vlad.array.cells(ptr %heap, i64 %b)
+  %c.cells = call ptr @vlad.array.cells(ptr %heap, i64 %c)
+  %place = getelementptr i64, ptr %context, i64 $BLAS
+  %dgemm = load ptr, ptr %place
+  ; 101 is row-major, and 111 not transposed.
+  call void %dgemm(i32 101, i32 111, i32 111, i64 %m, i64 %n, i64 %k, double 1.0, ptr %a.cells, i64 %k, ptr %b.cells, i64 %n, double 0.0, ptr %c.cells, i64 %n)
+  br label %done
+done:
+  ret i64 %c
+}
+
+; Adds the amount of each lane in the mask %lanes to its cell.
+define internal void @vlad.array.scatter(ptr %cells, ptr %indices, ptr %amounts, i64 %lanes) nounwind {
+start:
+  br label %each
+each:
+  %left = phi i64 [%lanes, %start], [%rest, %add]
+  %more = icmp ne i64 %left, 0
+  br i1 %more, label %add, label %done
+add:
+  %lane = call i64 @llvm.cttz.i64(i64 %left, i1 true)
+  %index.place = getelementptr i64, ptr %indices, i64 %lane
+  %amount.place = getelementptr double, ptr %amounts, i64 %lane
+  %index = load i64, ptr %index.place
+  %amount = load double, ptr %amount.place
+  %place = getelementptr double, ptr %cells, i64 %index
+  %old = load double, ptr %place
+  %new = fadd double %old, %amount
+  store double %new, ptr %place
+  %lower = sub i64 %left, 1
+  %rest = and i64 %left, %lower
+  br label %each
+done:
+  ret void
+}

@@ -1,0 +1,130 @@
+"""What compiled code runs in: its heap, its contexts and a thread with a large stack."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import mmap
+import os
+import struct
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from vlad.evaluator import faults
+from vlad.evaluator.memory import free_memory
+from vlad.ir.records import ARRAY, CACHE_LINE, WORD, ZERO_BYTES
+from vlad.native.blas import blas_on
+from vlad.native.context import HEAP_SLACK, MOST_CHUNKS, Word
+from vlad.syntax.source import VladError
+
+Reserved = TypeVar("Reserved")
+
+# Both are address space: a page costs memory only once it is used.
+_STACK_BYTES = 4 << 30
+_STACK_FOR_THE_HOST = 16 << 20
+_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if os.uname().sysname == "Linux" else 0)
+# A program that stays below this never has a huge page cleared for it.
+_SMALL_HEAP = 4 << 20
+_SHARE_OF_FREE = 0.8
+
+_stack_size_lock = threading.Lock()
+_abandoned: list[object] = []
+
+
+class Limits(NamedTuple):
+    depth: int
+    memory: int | None = None
+    threads: int | None = None
+
+
+class Workspace:
+    def __init__(self, pool: bytes, exchange_words: int, limits: Limits) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.threads = threads = min(limits.threads or cores, cores, MOST_CHUNKS)
+        start, wanted = ZERO_BYTES + len(pool), limits.memory or int(free_memory() * _SHARE_OF_FREE)
+        # Compacting copies above the top, so the mapping is twice the limit.
+        self.limit, self.heap = _largest(wanted, lambda size: _map(start + 2 * (size + threads * HEAP_SLACK)))
+        with contextlib.suppress(AttributeError, OSError):
+            self.heap.madvise(mmap.MADV_HUGEPAGE, _SMALL_HEAP)
+        self.heap[ZERO_BYTES:start] = pool
+        self.address = _address(self.heap)
+
+        context_bytes = -(-WORD * (Word.EXCHANGE + exchange_words) // mmap.PAGESIZE) * mmap.PAGESIZE
+        self._contexts = _map(context_bytes * (threads + 1))
+        first, words = _address(self._contexts), ctypes.c_int64 * (context_bytes // WORD)
+        self.context, *self._workers = [words.from_address(first + context_bytes * i) for i in range(threads + 1)]
+        self.context[Word.TOP], self.context[Word.HEAP_LIMIT] = start, start + self.limit
+        self.context[Word.MAX_DEPTH], self.context[Word.THREADS] = limits.depth, threads
+        self.context[Word.WORKERS], self.context[Word.CONTEXT_BYTES] = first + context_bytes, context_bytes
+
+    def words_of(self, value: Any) -> list[int]:
+        """The leaves of a real, or of an array, which is copied into the heap."""
+        if type(value) is float:
+            return list(struct.unpack("=q", struct.pack("=d", value)))
+        import numpy
+
+        ref = self.context[Word.TOP] | CACHE_LINE - WORD
+        end = ref + WORD * (value.size + 1)
+        if end > self.context[Word.HEAP_LIMIT]:
+            raise VladError(faults.out_of_memory(self.limit))
+        struct.pack_into("=q", self.heap, ref, ARRAY | value.size)
+        numpy.frombuffer(self.heap, count=value.size, offset=ref + WORD).reshape(value.shape)[...] = value
+        self.context[Word.TOP] = end
+        return [ref, *value.shape]
+
+    def run(self, work: Callable[[], None], needs_blas: bool) -> None:
+        """On a thread with a large stack, while this one waits, so that it can hear Ctrl-C."""
+        done = threading.Event()
+
+        def to_the_end() -> None:
+            try:
+                work()
+            finally:
+                done.set()
+
+        def start(stack_bytes: int) -> None:
+            self.context[Word.STACK_BYTES] = stack_bytes - _STACK_FOR_THE_HOST
+            with _stack_size_lock:
+                usual = threading.stack_size(stack_bytes)
+                try:
+                    threading.Thread(target=to_the_end, daemon=True).start()
+                finally:
+                    threading.stack_size(usual)
+
+        with blas_on(self.threads) if needs_blas else contextlib.nullcontext(0) as blas:
+            for context in self.context, *self._workers:
+                context[Word.HOST], context[Word.BLAS] = self.context[Word.HOST], blas
+            try:
+                _largest(_STACK_BYTES, start)
+                done.wait()
+            except KeyboardInterrupt:
+                for context in self.context, *self._workers:
+                    context[Word.INTERRUPTED] = 1
+                if not done.wait(0.5):
+                    # It is blocked in an effect, and will touch its heap and its code when it wakes.
+                    _abandoned.append((work, self.heap))
+                    self.heap = _map(1)
+                raise
+
+    def close(self) -> None:
+        self.heap.close()
+
+
+def _map(size: int) -> mmap.mmap:
+    return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
+
+
+def _address(memory: mmap.mmap) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(memory))
+
+
+def _largest(size: int, reserve: Callable[[int], Reserved]) -> tuple[int, Reserved]:
+    """Reserve `size` bytes, or under a cap on address space the largest half, quarter and so on that fits."""
+    while True:
+        try:
+            return size, reserve(size)
+        except (OSError, OverflowError, RuntimeError):
+            size //= 2
+            if size < 4 * _STACK_FOR_THE_HOST:
+                raise MemoryError from None
