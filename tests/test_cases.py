@@ -10,6 +10,8 @@ CASES = Path(__file__).parent / "cases"
 NAMES = ["syntax", "nesting", "numerics", "control", "dynamic-depth", "scale"]
 RUNS = [(name, engine) for name in NAMES for engine in ("eval", "native", "auto")]
 RUNS.remove(("dynamic-depth", "native"))
+ARRAY_NAMES = ["arrays", "array-scale"]
+RUNS += [(name, "eval") for name in ARRAY_NAMES]
 
 
 @pytest.mark.parametrize(("name", "engine"), RUNS)
@@ -20,4 +22,4 @@ def test_every_case_passes(cli, name, engine):
 
 
 def test_no_file_of_cases_is_left_out():
-    assert {path.stem for path in CASES.glob("*.vlad")} == set(NAMES)
+    assert {path.stem for path in CASES.glob("*.vlad")} == {name for name, _ in RUNS}

@@ -24,11 +24,14 @@ from vlad.syntax.source import VladError
 
 _SPREADSHEET_MARKS: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SAMPLE_SIZE: Final = 16384
+_QUOTED: Final = re.compile(r'"[^"]*"')
+_DIGIT: Final = re.compile(r"[0-9]")
 _NUMBER: Final = re.compile(r"[-+−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 # Its mark could as well set off the thousands.
 _MAYBE_GROUPED: Final = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 # What other programs write for a value that they lack. A row of these is bad data, not a title or a header.
 _GAP: Final = re.compile(r"n/?a|[-+]?(?:nan|inf(?:inity)?)|null|none|missing|[-–—?.]+|#[A-Z/0]+[!?]?", re.IGNORECASE)
+_TOTAL: Final = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 class _Row(NamedTuple):
@@ -58,8 +61,9 @@ def read_table(path: str, column: str | None) -> Array:
     text = _text(path)
     separator = _separator(text)
     table = _Table(path, separator, _rows(path, text, separator), column)
+    table.refuse_lone_empty_cells(text)
     if column is not None:
-        return table.reals([table.find(column)]).reshape(-1)
+        return table.column(column)
     return table.reals(table.columns_in_use())
 
 
@@ -73,7 +77,9 @@ def _text(path: str) -> str:
         raise VladError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     if content.startswith(_SPREADSHEET_MARKS):
         raise VladError(f"cannot read {path}: it is a spreadsheet's own format or an archive; save it as CSV")
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Its measure of mess is made for prose, and on a small table can rank cp1252 above valid UTF-8.
+    readings = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if decoded is None:
         raise VladError(f"cannot read {path}: it is not text in UTF-8, UTF-16 or Windows-1252")
     return str(decoded)
@@ -84,9 +90,10 @@ def _separator(text: str) -> str:
 
     lines = text[:_SAMPLE_SIZE].splitlines()
     whole_lines = lines[:-1] if len(text) > _SAMPLE_SIZE and len(lines) > 1 else lines
-    # Titles would only mislead it, so it gets the last of the lines.
-    sample = "\n".join([line for line in whole_lines if line.strip()][-100:])
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample else None
+    # Titles, padding and quoted numbers would only mislead it, so it gets the last lines of data, made plain.
+    data = [_QUOTED.sub("0", line).replace(" ", "") for line in whole_lines if _DIGIT.search(line)]
+    sample = "\n".join(data[-100:] or whole_lines)
+    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
     return (dialect and dialect.delimiter) or ","
 
 
@@ -117,6 +124,7 @@ class _Table:
         self._header, start = _header_and_start(rows, usual, wanted)
         self._width = usual if self._header is None else self._header.extent
         self._data = rows[start:]
+        self._lines_above = rows[start - 1].line if start else 0
         if not self._data:
             raise VladError(f"{path} has no rows of data")
         if self._header is None and start and separator == "," and usual == 2:
@@ -131,6 +139,12 @@ class _Table:
                 " comma; write decimal points, or give each column a header"
             )
 
+    def refuse_lone_empty_cells(self, text: str) -> None:
+        """In a table of one column, a line of two quotes is how writers tell an empty cell from a blank row."""
+        for line, written in enumerate(io.StringIO(text, newline=None) if self._width == 1 else (), start=1):
+            if line > self._lines_above and written.strip() == '""':
+                raise self._fault(_Row(line, [""], False), 0, "the cell is empty")
+
     # Columns
 
     def columns_in_use(self) -> list[int]:
@@ -139,7 +153,16 @@ class _Table:
         first = min(next(index for index, cell in enumerate(row.cells) if cell) for row in rows)
         return list(range(first, self._width))
 
-    def find(self, name: str) -> int:
+    def column(self, name: str) -> Array:
+        column = self._find(name)
+        reals = self.reals([column]).reshape(-1)
+        # The label of a last row of totals is in another column, so nothing else would stop it passing for data.
+        *others, last = reals.tolist()
+        if any(map(_TOTAL.fullmatch, self._data[-1].cells)) and math.isclose(last, sum(others), rel_tol=0.01):
+            raise self._fault(self._data[-1], column, "this is the total of the rows above, not data; remove the row")
+        return reals
+
+    def _find(self, name: str) -> int:
         if self._header is None:
             raise VladError(f"{self._path} has no header, so no column is named {show_briefly(name)}; use read-csv")
         names = self._header.cells[: self._width]

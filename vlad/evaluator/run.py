@@ -46,12 +46,10 @@ class MetArrays(Exception):
         self.linker = linker
 
 
-def _ticks(fuel: int | None, memory: Allowance) -> Iterator[Iterator[None]]:
-    while fuel is None or fuel > _TICKS_BETWEEN_CHECKS:
-        yield repeat(None, _TICKS_BETWEEN_CHECKS)
+def _between_checks(ticks: Iterator[None], memory: Allowance) -> Iterator[Iterator[None]]:
+    for _ in ticks:
+        yield islice(ticks, _TICKS_BETWEEN_CHECKS)
         memory.check()
-        fuel = None if fuel is None else fuel - _TICKS_BETWEEN_CHECKS
-    yield repeat(None, fuel)
 
 
 class Run:
@@ -66,6 +64,7 @@ class Run:
         "metered",
         "tail",
         "ticks",
+        "watched_ticks",
     )
 
     def __init__(
@@ -73,7 +72,9 @@ class Run:
     ) -> None:
         self.metered = fuel is not None
         self.memory = memory
-        self.ticks: Iterator[None] = chain.from_iterable(_ticks(fuel, memory))
+        self.ticks: Iterator[None] = repeat(None) if fuel is None else repeat(None, fuel)
+        # The same fuel, for code that saves values as it goes. Plain code does not pay for the checks.
+        self.watched_ticks = chain.from_iterable(_between_checks(self.ticks, memory))
         self.tail: tuple[Entry, Any, Any, Any]
         self._translate = translate
         self._console = console
