@@ -20,6 +20,7 @@ COMMANDS = {
     "test": "check the ===> expectations in files or folders",
     "explain": "say what is compiled, what is boxed, and what is left to the evaluator",
     "bench": "check the answers of benchmarks, then time them beside their peers",
+    "gradbench": "answer GradBench's messages on standard input and output",
 }
 
 _INTERRUPTED = 130

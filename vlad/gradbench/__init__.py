@@ -1,0 +1,1 @@
+"""vlad as a tool of GradBench, the public benchmark suite for automatic differentiation."""

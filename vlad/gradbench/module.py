@@ -1,0 +1,49 @@
+"""One eval's program, loaded, and the timed calls of its functions."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from vlad.bench.sources import SOURCES
+from vlad.consoles import MemoryConsole
+from vlad.engines import Settings, Timings
+from vlad.flow.places import Refusal
+from vlad.program import Program
+from vlad.syntax.core import Call, Literal
+from vlad.syntax.toplevel import Define
+
+
+class Module:
+    def __init__(self, name: str, settings: Settings) -> None:
+        self._name, self._engine = name, settings.engine
+        # Only the calls are worth compiling, so the defines are evaluated.
+        self._program = program = Program(MemoryConsole(), settings._replace(engine="eval"))
+        forms = program.loader.load(program.loader.open(str(SOURCES / "gradbench" / f"{name}.vlad")))
+        for form in forms:
+            program.perform(form)
+        self._spans = {form.name: form.span for form in forms if isinstance(form, Define)}
+
+    @property
+    def timings(self) -> Timings:
+        return self._program.engine.timings
+
+    def call(self, function: str, argument: Any, again: Callable[[int], bool]) -> Any:
+        """`again` is told the nanoseconds of each run, and says whether to make another."""
+        name, engine = f"{self._name}-{function}", self._program.engine
+        procedure = self._program.environment.user[name].value
+        if self._engine != "eval":
+            try:
+                result = engine.call(procedure, argument, again)
+                self.timings.compiled += 1
+                return result
+            except Refusal:
+                if self._engine == "native":
+                    raise
+        call = Call(Literal(procedure), (Literal(argument),), self._spans[name])
+        while True:
+            start = time.perf_counter_ns()
+            result = engine.run(call)
+            if not again(time.perf_counter_ns() - start):
+                return result
