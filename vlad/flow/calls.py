@@ -16,10 +16,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from vlad.flow.emitter import Boxing, Emitter
+from vlad.flow.kinds import PAIR_KIND, REAL_KIND
 from vlad.flow.lattice import as_boxed, bounded, fits, trimmed, widen
 from vlad.flow.places import Context, OutOfSteps, Refusal
-from vlad.flow.shapes import LONGEST_LIST, Shape, leaf_types, skeleton
-from vlad.flow.values import Value, assembled
+from vlad.flow.shapes import LONGEST_LIST, Shape, leaf_types, part_of, skeleton
+from vlad.flow.values import NIL, Value, assembled
 from vlad.ir.builder import Builder, Unreachable
 from vlad.ir.nodes import Function, Operand, fresh
 from vlad.ir.tail_calls import tie_loops
@@ -32,6 +33,7 @@ STEPS_BEFORE_TRYING = 1500
 MOST_REPEATS = LONGEST_LIST
 MOST_UNROLLED_STEPS = 20_000
 DEEPEST_NESTING = 40
+SHORTEST_TABLE = 6
 # A result that still changes its outline after this many attempts is a long list that gives way one item each time.
 ATTEMPTS_BEFORE_HASTE = 5
 
@@ -103,6 +105,7 @@ class Calls:
         self._as_function: dict[tuple[Hashable, Shapes], Shapes] = {}
         self._results: dict[tuple[Hashable, Shapes], Shape | None] = {}
         self._unrolled: set[tuple[Hashable, Shapes]] = set()
+        self._tables: set[tuple[Hashable, Shapes]] = set()  # loops that are static but for the list that they go down
 
     def call(self, routine: Routine, values: Sequence[Value], context: Context) -> Value:
         self.steps += 1
@@ -178,7 +181,19 @@ class Calls:
             self._give_up_unrolling(related, new)
         if repeated:
             self._stop_unrolling(key, repeated, new)
+        elif related and not related[-1].made and new.loops > related[-1].loops:
+            self._loop_down_table(key, related[-1], new)
         return None
+
+    def _loop_down_table(self, key: Hashable, old: _Frame, new: _Frame) -> None:
+        """A walk down a static list, with a loop in each turn, gains as little from unrolling."""
+        changed = [(a, b) for a, b in zip(old.shapes, new.shapes, strict=True) if skeleton(a) is not skeleton(b)]
+        if len(changed) == 1 and changed[0][0].parts[1:] == changed[0][1:] and _is_table(table := changed[0][0]):
+            general = widen(as_boxed(table), NIL.shape)
+            shapes = _widened(tuple([general if shape is table else shape for shape in old.shapes]), [new])
+            if (key, _skeleton(shapes)) not in self._unrolled:
+                self._tables.add((key, _skeleton(shapes)))
+                raise _Generalise(old, shapes, on_trial=True)
 
     def _give_up_unrolling(self, related: list[_Frame], new: _Frame) -> None:
         """The analysis is running the program, as in a search on constants. Whatever changes shape is boxed."""
@@ -272,7 +287,8 @@ class Calls:
     def _attempt(self, routine: Routine, frame: _Frame, assumed: Shape | None) -> Shape | None:
         """Make the function, supposing that it returns `assumed`. If that was too narrow, give a wider shape."""
         emitter, key, depth = self.emitter, (routine.key, frame.shapes), len(self._making)
-        dynamic = any(shape and shape.dynamic for shape in (*frame.shapes, assumed))
+        given = () if self._tables and (routine.key, _skeleton(frame.shapes)) in self._tables else frame.shapes
+        dynamic = any(shape and shape.dynamic for shape in (*given, assumed))
         if dynamic and self._must_stay_static:
             raise _TrialFailed
         parameters = fresh([type for shape in frame.shapes for type in leaf_types(shape)])
@@ -331,6 +347,14 @@ class Calls:
 
 def _skeleton(shapes: Shapes) -> Shapes:
     return tuple([skeleton(shape) for shape in shapes])
+
+
+def _is_table(shape: Shape) -> bool:
+    """Whether it is a static list, long enough to loop down, whose items are reals or have one `row`."""
+    if shape.dynamic or shape.codes or shape.length < SHORTEST_TABLE:
+        return False
+    grammar = as_boxed(shape)
+    return bool(grammar.row) or part_of(grammar, PAIR_KIND, 0).kinds == (REAL_KIND,)
 
 
 def _outline(shape: Shape) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from vlad.flow.application import Unknown
 from vlad.flow.emitter import Emitter
 from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
 from vlad.flow.lattice import as_boxed, bounded
-from vlad.flow.shapes import LONGEST_LIST, MOST_PAIRS, Edge, State, boxed
+from vlad.flow.shapes import LONGEST_LIST, MOST_PAIRS, WIDEST_ROW, Edge, Shape, State, as_row, boxed
 from vlad.flow.values import InBox, Leaf, Node, Value, pair
 from vlad.ir.nodes import INT, REAL, REF, ZERO, Const, Var, array_types, constant, fresh
 from vlad.ir.records import Kept, Record
@@ -101,6 +101,12 @@ def _has_more_pairs(tree: Any, count: int) -> bool:
     return count < 0
 
 
+def _are_alike(a: Any, b: Any) -> bool:
+    if type(a) is tuple:
+        return type(b) is tuple and _are_alike(a[0], b[0]) and _are_alike(a[1], b[1])
+    return a is b or type(a) is type(b) is float
+
+
 class _Pooler:
     """Writes a tree of pairs straight into the pool, without making a shape for each."""
 
@@ -117,7 +123,17 @@ class _Pooler:
         root = PAIR_KIND, self.nesting
         for index, states in enumerate(self.states):
             self.edges.update([(root, index, root if state[0] is PAIR_KIND else state) for state in states])
-        return InBox(boxed([root], frozenset(self.edges)), PAIR_KIND.tag, ZERO, constant(REF, ref))
+        return InBox(boxed([root], frozenset(self.edges), self.row(tree)), PAIR_KIND.tag, ZERO, constant(REF, ref))
+
+    def row(self, tree: Any) -> Shape | None:
+        first, rest = tree
+        if type(first) is not tuple or _has_more_pairs(first, WIDEST_ROW):
+            return None
+        while type(rest) is tuple:
+            if not _are_alike(first, rest[0]):
+                return None
+            rest = rest[1]
+        return as_row(self.constants.value(first).shape)
 
     def place(self, tree: Any) -> int:
         return self.pool.add_pair(self.part(tree[0], 0), self.part(tree[1], 1))

@@ -6,11 +6,12 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from vlad.flow import shapes
-from vlad.flow.kinds import LENGTH_KIND, REAL_KIND, TAPE_KIND, Family, Kind, Kinds
+from vlad.flow.kinds import LENGTH_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, Family, Kind, Kinds
 from vlad.flow.lattice import bounded, join
 from vlad.flow.places import EndlessNesting, Place, Refusal
 from vlad.flow.shapes import Boxed, Shape, Union, leaf_types
 from vlad.flow.values import (
+    NIL,
     Choice,
     InBox,
     Known,
@@ -21,6 +22,7 @@ from vlad.flow.values import (
     choice,
     in_box,
     kinds_of,
+    pair,
     tag_of,
     without_parts,
 )
@@ -213,7 +215,7 @@ class Emitter:
         if isinstance(value, Choice):
             return choice(value.tag, [value.alternatives[kind] for kind in kinds])
         roots = [root for root in value.shape.roots if root[0] in kinds]
-        return in_box(shapes.boxed(roots, value.shape.edges), value.tag, value.real, value.ref)
+        return in_box(shapes.boxed(roots, value.shape.edges, value.shape.row), value.tag, value.real, value.ref)
 
     def test(self, value: Value, wanted: Callable[[Kind], bool]) -> Operand:
         kinds = self.possible(value)
@@ -245,8 +247,18 @@ class Emitter:
             )
             for index in range(count)
         ]
+        if kind is PAIR_KIND and value.shape.row:
+            parts[0] = self._unboxed(value.shape.row, *fields[0:4:2])
         node = Node(kind, tuple(parts))
         self.code.remember(("boxed", node), (kind.tag, ZERO, value.ref))
+        return node
+
+    def _unboxed(self, row: Shape, real: Operand, ref: Operand) -> Known:
+        if not row.parts:
+            return Leaf(real) if row is shapes.REAL else NIL
+        fields = self.code.unbox(ref, [type for type in FIELD_ORDER for _ in row.parts])
+        node = pair(self._unboxed(row.parts[0], *fields[0:4:2]), self._unboxed(row.parts[1], *fields[1:4:2]))
+        self.code.remember(("boxed", node), (PAIR_KIND.tag, ZERO, ref))
         return node
 
     def expect(self, value: Value, kind: Kind, fail: Callable[[], NoReturn]) -> Known:

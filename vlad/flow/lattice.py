@@ -13,8 +13,8 @@ from __future__ import annotations
 from functools import reduce
 from operator import or_
 
-from vlad.flow.kinds import Kind
-from vlad.flow.shapes import Boxed, Edge, Shape, Single, Union, boxed, rebuilt, single, union
+from vlad.flow.kinds import PAIR_KIND, Kind
+from vlad.flow.shapes import Boxed, Edge, Shape, Single, Union, as_row, boxed, rebuilt, single, union
 
 # A value with more leaves than this is boxed where it crosses a branch or a call.
 MOST_LEAVES = 1200
@@ -30,15 +30,18 @@ def as_boxed(shape: Shape) -> Boxed:
         return shape
     if "boxed" not in shape.memo:
         edges: set[Edge] = set()
-        roots = []
+        roots, row = [], None
         for alternative in alternatives(shape):
             grammars = [as_boxed(part) for part in alternative.parts]
             root = alternative.kind, alternative.kind.around(reduce(or_, [part.nesting for part in grammars], 0))
             roots.append(root)
+            if alternative.kind is PAIR_KIND:
+                row = as_row(alternative.parts[0])
+                row = row if PAIR_KIND not in grammars[1].kinds or grammars[1].row is row else None
             for index, grammar in enumerate(grammars):
                 edges |= grammar.edges
                 edges.update([(root, index, child) for child in grammar.roots])
-        shape.memo["boxed"] = boxed(roots, frozenset(edges))
+        shape.memo["boxed"] = boxed(roots, frozenset(edges), row)
     result: Boxed = shape.memo["boxed"]
     return result
 
@@ -48,7 +51,8 @@ def join(a: Shape, b: Shape, done: dict[tuple[Shape, Shape], Shape] | None = Non
         return a
     if isinstance(a, Boxed) or isinstance(b, Boxed):
         a, b = as_boxed(a), as_boxed(b)
-        return boxed(a.roots | b.roots, a.edges | b.edges)
+        rows = {shape.row for shape in (a, b) if PAIR_KIND in shape.kinds}
+        return boxed(a.roots | b.roots, a.edges | b.edges, rows.pop() if len(rows) == 1 else None)
     done = {} if done is None else done
     if (a, b) not in done:
         merged: dict[Kind, Single] = {shape.kind: shape for shape in alternatives(a)}

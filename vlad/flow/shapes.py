@@ -16,7 +16,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, Final, TypeAlias
 from weakref import WeakValueDictionary
 
-from vlad.flow.kinds import FALSE_KIND, LENGTH_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, TRUE_KIND, Kind
+from vlad.flow.kinds import FALSE_KIND, LENGTH_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, TRUE_KIND, Kind
 from vlad.ir import nodes
 from vlad.ir.nodes import Const, Type
 
@@ -25,6 +25,7 @@ LONGEST_LIST = 100
 LONGEST_BEFORE_A_BOX = 16  # of a list whose tail is boxed, so that a walk down it must loop in any case
 MOST_PAIRS = 1000
 DEEPEST_UNIONS = 3
+WIDEST_ROW = 32
 
 # A kind and a nesting, which counts how deep each kind of procedure lies inside itself from here down. It keeps
 # (derivative (derivative f)) from looking like a chain without end, and a list from the lists in its closures.
@@ -107,11 +108,14 @@ class Union(Shape):
 
 
 class Boxed(Shape):
-    """Any tree that starts with one of `roots` and goes on by `edges`."""
+    """Any tree that starts with one of `roots` and goes on by `edges`.
 
-    __slots__ = ("edges", "kinds", "nesting", "roots")
+    A table has a `row`: the one structure of reals that all its items have, so each comes out of its box whole.
+    """
 
-    def __init__(self, roots: frozenset[State], edges: frozenset[Edge]) -> None:
+    __slots__ = ("edges", "kinds", "nesting", "roots", "row")
+
+    def __init__(self, roots: frozenset[State], edges: frozenset[Edge], row: Shape | None) -> None:
         codes = self.nesting = 0
         for kind, nesting in (*roots, *[child for _, _, child in edges]):
             codes |= kind.code_bit
@@ -120,6 +124,7 @@ class Boxed(Shape):
         self.kinds = tuple(sorted({kind for kind, _ in roots}, key=lambda kind: kind.tag.value))
         self.roots = roots
         self.edges = edges
+        self.row = row
 
 
 REAL: Final = Single(REAL_KIND, ())
@@ -154,15 +159,16 @@ def union(alternatives: Iterable[Single]) -> Shape:
     return shape
 
 
-def boxed(states: Iterable[State], edges: frozenset[Edge]) -> Boxed:
+def boxed(states: Iterable[State], edges: frozenset[Edge], row: Shape | None = None) -> Boxed:
     """The grammar, less the edges that `states` cannot reach."""
     roots = frozenset(states)
-    shape: Boxed | None = _made.get((roots, edges))
+    row = row if row and any(kind is PAIR_KIND for kind, _ in roots) else None
+    shape: Boxed | None = _made.get((roots, edges, row))
     if shape is None:
         reached = _reached(roots, edges)
         kept = frozenset([edge for edge in edges if edge[0] in reached])
-        shape = _made.get((roots, kept)) or Boxed(roots, kept)
-        _made[roots, edges] = _made[roots, kept] = shape
+        shape = _made.get((roots, kept, row)) or Boxed(roots, kept, row)
+        _made[roots, edges, row] = _made[roots, kept, row] = shape
     return shape
 
 
@@ -188,7 +194,8 @@ def part_of(shape: Boxed, kind: Kind, index: int) -> Boxed:
     if part is None:
         parents = {root for root in shape.roots if root[0] is kind}
         children = [child for parent, place, child in shape.edges if place == index and parent in parents]
-        part = shape.memo[kind, index] = boxed(children, shape.edges)
+        row = shape.row if kind is PAIR_KIND and index else None
+        part = shape.memo[kind, index] = boxed(children, shape.edges, row)
     return part
 
 
@@ -213,6 +220,12 @@ def opened(shape: Shape) -> Shape:
 def skeleton(shape: Shape) -> Shape:
     """With every length unknown too."""
     return _with_constants(opened(shape), LENGTH)
+
+
+def as_row(item: Shape) -> Shape | None:
+    """The `row` of a table with this item, if it can be one."""
+    is_small_tree = 0 < item.pairs <= WIDEST_ROW and not item.mixed
+    return opened(item) if is_small_tree and exposed_kinds(item) <= {PAIR_KIND, REAL_KIND, NIL_KIND} else None
 
 
 def zeroed(shape: Shape) -> Shape:
