@@ -15,7 +15,7 @@ from typing import Any
 
 from vlad.evaluator.environment import Definition
 from vlad.evaluator.primitives import primitive
-from vlad.primitives.procedures import PRIMITIVE_NAMES
+from vlad.primitives.procedures import PRIMITIVE_NAMES, WRITTEN_COUNTS
 from vlad.syntax.core import Expr
 from vlad.syntax.reader import read
 from vlad.syntax.source import Source, Span
@@ -59,6 +59,11 @@ def prelude_index() -> dict[str, Span]:
     return index
 
 
+def public_names() -> list[str]:
+    """The primitives and the prelude names that a program sees."""
+    return [name for name in (*PRIMITIVE_NAMES, *prelude_index()) if not name.startswith("%")]
+
+
 class Library:
     def __init__(self, evaluate: Callable[[Expr], Any]) -> None:
         self._evaluate = evaluate
@@ -66,7 +71,10 @@ class Library:
 
     def lookup(self, name: str) -> Definition | None:
         if name not in self._found:
-            self._found[name] = Definition(primitive(name)) if name in PRIMITIVE_NAMES else self._from_prelude(name)
+            if name in PRIMITIVE_NAMES:
+                self._found[name] = Definition(primitive(name), WRITTEN_COUNTS.get(name))
+            else:
+                self._found[name] = self._from_prelude(name)
         return self._found[name]
 
     def _from_prelude(self, name: str) -> Definition | None:

@@ -14,7 +14,7 @@ from vlad.syntax.toplevel import Declare, Define, Expression, Include, expand, w
 Form: TypeAlias = Define | Declare | Expression
 
 
-def decode(name: str, content: bytes) -> Source:
+def decode(name: str, content: bytes, first_line: int = 1) -> Source:
     """UTF-8, with or without a BOM, and with any kind of line end."""
     try:
         text = content.decode("utf-8-sig")
@@ -22,7 +22,7 @@ def decode(name: str, content: bytes) -> Source:
         # NUL marks the place. It is valid UTF-8, but UTF-16 and binary files are all that have it.
         text = error.object[: error.start].decode() + "\0"
     text, nul, _ = text.replace("\r\n", "\n").replace("\r", "\n").partition("\0")
-    source = Source(name, text)
+    source = Source(name, text, first_line=first_line)
     if nul:
         raise VladError(f"{name} is not UTF-8 text; save it as UTF-8", Span(source, len(text), len(text)))
     return source

@@ -42,8 +42,15 @@ class Program:
                 self._declare(form)
         except VladError as error:
             error.span = error.span or form.span
+            self.advise(error)
             raise
         return VOID
+
+    def advise(self, error: VladError) -> None:
+        """Add what the engines cannot know to an error from one of them, such as the name that was meant."""
+        from vlad.advice import advise
+
+        advise(error, self.environment.user, self.loader.defined)
 
     @contextmanager
     def forgetting(self) -> Iterator[None]:

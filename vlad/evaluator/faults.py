@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Final
 
+from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.evaluator.printer import show, show_briefly
 from vlad.evaluator.values import Value
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
@@ -114,14 +115,23 @@ def not_a_procedure(value: Value) -> str:
 
 
 def unbound(name: str) -> str:
+    """`vlad.advice` goes on from these words."""
     return f"{name} is not defined"
 
 
 def unlike_shapes(who: str, x: Value, y: Value) -> str:
     """`who` is "bundle", "plus" or, with the result and the sensitivity offered for it, "backpropagator"."""
+    where = with_limit(UNLIMITED, lambda: _where_they_differ(x, y))
     if who in ("bundle", "plus"):
-        return f"{who} needs two arguments of one shape, but got {show_briefly(x)} and {show_briefly(y)}"
-    return f"a {who} needs an argument in the shape of the result {show_briefly(x)}, but got {show_briefly(y)}"
+        return f"{who} needs two arguments of one shape, but got {show_briefly(x)} and {show_briefly(y)}{where}"
+    return f"a {who} needs an argument in the shape of the result {show_briefly(x)}, but got {show_briefly(y)}{where}"
+
+
+def _where_they_differ(x: Value, y: Value) -> str:
+    from vlad.evaluator.differences import first_difference
+
+    difference = first_difference(x, y)
+    return f"; {difference}" if difference else ""
 
 
 def not_a_bundle(who: str, value: Value) -> str:

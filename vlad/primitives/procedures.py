@@ -148,4 +148,7 @@ COMPILED = (
     "%fault",  # a list: the name of a function of `faults`, and its arguments
 )
 
+# Called by name, these would take extra arguments for a pair in last place, and never fail.
+WRITTEN_COUNTS = {"cons": (2,), "eq?": (2,)}
+
 PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL, *ARRAYS, *COMPILED)

@@ -406,3 +406,5 @@ _FORMS: dict[str | None, Callable[[Expander, Syntax], Expr]] = {
     "unless": Expander._unless,
     "when": Expander._when,
 }
+
+KEYWORDS = ("lambda", "λ", *filter(None, _FORMS))

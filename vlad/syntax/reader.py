@@ -152,6 +152,7 @@ class _Reader(sexpdata.Parser):  # type: ignore[misc]
         self.atom_end_or_escape_re = _DELIMITER
         self.source = source
         self.unfinished = [_Unfinished("", 0)]
+        self.long_string: Span | None = None  # the first that spans lines
 
     def atom(self, token: str) -> str:
         return token
@@ -179,8 +180,20 @@ class _Reader(sexpdata.Parser):  # type: ignore[misc]
         return bad_syntax(message, Span(self.source, start, start + length))
 
     def _never_finished(self, form: _Unfinished) -> VladError:
-        fault = "has nothing after it" if form.opener in _PREFIXES else "is never closed"
-        return self._fault(f"this {form.opener} {fault}", form.start)
+        if form.opener in _PREFIXES:
+            return self._fault(f"this {form.opener} has nothing after it", form.start)
+        return self._fault(f"this {form.opener} is never closed{self._likely_gap(form)}", form.start)
+
+    def _likely_gap(self, form: _Unfinished) -> str:
+        from vlad.syntax.indentation import overrun
+
+        found = overrun(Syntax(form.items, self.source, form.start, len(self.string)))
+        if found is None:
+            return ""
+        culprit, last_item = found
+        which = "it" if culprit.start == form.start else f"the one at {culprit.span.line}:{culprit.span.column}"
+        line = Span(self.source, last_item.end, last_item.end).line
+        return f"; by the indentation, {which} should close on line {line}"
 
     def _skip_blanks(self, position: int) -> int:
         blanks = _BLANKS.match(self.string, position)
@@ -231,7 +244,11 @@ class _Reader(sexpdata.Parser):  # type: ignore[misc]
         try:
             end, text = self.parse_str(start)
         except (AttributeError, IndexError):  # how sexpdata runs off the end
-            raise self._fault("this string is never closed", start) from None
+            # One missing quote turns every later string inside out.
+            hint = f"; or is it the one on line {self.long_string.line}?" if self.long_string else ""
+            raise self._fault(f"this string is never closed{hint}", start) from None
+        if self.long_string is None and "\n" in self.string[start:end]:
+            self.long_string = Span(self.source, start, end)
         return self._finish(Syntax(text, self.source, start, end))
 
     def _token(self, start: int) -> int:

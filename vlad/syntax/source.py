@@ -8,12 +8,13 @@ from typing import NamedTuple
 class Source:
     """A text under the name that errors give it. Errors never point into a `library` text."""
 
-    __slots__ = ("library", "name", "text")
+    __slots__ = ("first_line", "library", "name", "text")
 
-    def __init__(self, name: str, text: str, library: bool = False) -> None:
+    def __init__(self, name: str, text: str, library: bool = False, first_line: int = 1) -> None:
         self.name = name
         self.text = text
         self.library = library
+        self.first_line = first_line
 
 
 class Span(NamedTuple):
@@ -23,7 +24,7 @@ class Span(NamedTuple):
 
     @property
     def line(self) -> int:
-        return self.source.text.count("\n", 0, self.start) + 1
+        return self.source.text.count("\n", 0, self.start) + self.source.first_line
 
     @property
     def column(self) -> int:
