@@ -12,7 +12,8 @@ import io
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Final, NamedTuple
 
@@ -32,6 +33,8 @@ _MAYBE_GROUPED: Final = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 # What other programs write for a value that they lack. A row of these is bad data, not a title or a header.
 _GAP: Final = re.compile(r"n/?a|[-+]?(?:nan|inf(?:inity)?)|null|none|missing|[-–—?.]+|#[A-Z/0]+[!?]?", re.IGNORECASE)
 _TOTAL: Final = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
+
+_logs: list[dict[str, None]] = []
 
 
 class _Row(NamedTuple):
@@ -56,9 +59,21 @@ class _Row(NamedTuple):
         return any(cell and not _NUMBER.fullmatch(cell) and not _GAP.fullmatch(cell) for cell in self.cells)
 
 
+@contextmanager
+def files_read() -> Iterator[Iterable[str]]:
+    """The paths that are read meanwhile, by either engine on any thread."""
+    _logs.append({})
+    try:
+        yield _logs[-1]
+    finally:
+        _logs.pop()
+
+
 def read_table(path: str, column: str | None) -> Array:
     """The matrix of the file's rows without its header, or else the vector that has the header `column`."""
     text = _text(path)
+    for log in _logs:
+        log[path] = None
     separator = _separator(text)
     table = _Table(path, separator, _rows(path, text, separator), column)
     table.refuse_lone_empty_cells(text)

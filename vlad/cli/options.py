@@ -25,14 +25,12 @@ def add_include_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_engine_options(parser: argparse.ArgumentParser) -> None:
-    """The options for `settings` and `report_timings`."""
-    defaults = Settings()
-    parser.add_argument("--engine", choices=ENGINES, default=defaults.engine, help="default: %(default)s")
+def add_limit_options(parser: argparse.ArgumentParser) -> None:
+    """Those that hold for a built program too."""
     parser.add_argument(
         "--max-depth",
         type=_call_count,
-        default=defaults.max_depth,
+        default=Settings().max_depth,
         metavar="CALLS",
         help="how deep calls that are not tail calls may nest (default: %(default)s)",
     )
@@ -49,6 +47,12 @@ def add_engine_options(parser: argparse.ArgumentParser) -> None:
         help="the most threads that compiled code may use (default: VLAD_THREADS, or else every core)",
     )
     parser.add_argument("--fast-math", action="store_true", help="let compiled code reassociate and fuse arithmetic")
+
+
+def add_engine_options(parser: argparse.ArgumentParser) -> None:
+    """The options for `settings` and `report_timings`."""
+    parser.add_argument("--engine", choices=ENGINES, default=Settings().engine, help="default: %(default)s")
+    add_limit_options(parser)
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache of compiled code")
     parser.add_argument("--timings", action="store_true", help="end standard error with a line of JSON timings")
 

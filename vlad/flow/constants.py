@@ -20,6 +20,13 @@ _STATIC_LEVELS = 2
 _LONGEST_CHAIN_OF_CLOSURES = 200
 
 
+class Late:
+    """A top-level value that only run time knows, in a program that is built whole."""
+
+    def load(self, emitter: Emitter) -> Value:
+        raise NotImplementedError
+
+
 class Constants:
     def __init__(self, emitter: Emitter) -> None:
         self.emitter = emitter
@@ -29,6 +36,8 @@ class Constants:
     def value(self, original: Any, level: int = 0) -> Value:
         if type(original) is float:
             return Leaf(constant(REAL, original))
+        if isinstance(original, Late):
+            return original.load(self.emitter)
         if id(original) not in self._known:
             value = self._list(original, level) if type(original) is tuple else self._single(original)
             if bounded(value.shape) is not value.shape:

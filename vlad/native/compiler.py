@@ -56,10 +56,10 @@ class Lowered(NamedTuple):
     def module(self) -> Module:
         return _unhindered(lambda: emit_module(self.function, self.fast_math))
 
-    def executable(self) -> Executable:
-        return _unhindered(self._assemble)
+    def executable(self, assemble: Callable[[str, bool], bytes] = object_code) -> Executable:
+        return _unhindered(lambda: self._assemble(assemble))
 
-    def _assemble(self) -> Executable:
+    def _assemble(self, assemble: Callable[[str, bool], bytes]) -> Executable:
         done: dict[Shape, Layout] = {}
         result = _layout(self.analysed.result, done) if self.analysed.result else None
         tags = {
@@ -74,7 +74,7 @@ class Lowered(NamedTuple):
             Effect(site.action, tuple([_layout(a, done) if isinstance(a, Shape) else a for a in site.arguments]))
             for site in module.sites
         ]
-        objects = [object_code(text, tuned) for text, tuned in module.texts()]
+        objects = [assemble(text, tuned) for text, tuned in module.texts()]
         needs_blas = any("@vlad.array.blas(" in text for text, _ in module.texts())
         may_retreat = "@vlad.fork(" in module.tuned or any(effect.action == "retreat" for effect in effects)
         pool, words = bytes(self.pool.data), module.exchange_words
@@ -82,12 +82,19 @@ class Lowered(NamedTuple):
 
 
 class Compiler:
-    def __init__(self, environment: Environment, fast_math: bool = False) -> None:
+    def __init__(
+        self,
+        environment: Environment,
+        fast_math: bool = False,
+        kept: tuple[Kinds, Pool] | None = None,
+        register: int | None = None,
+    ) -> None:
+        self.register = register or register_width()
         self.fast_math = fast_math
         self.environment = environment
         self.check_each_pass = bool(os.environ.get("VLAD_CHECK_PASSES"))
         # A backpropagator that outlives its expression names tags and constants, so later ones must keep them.
-        self._kept: tuple[Kinds, Pool] | None = None
+        self._kept = kept
 
     def lower(
         self, expr: Expr | Application, most_steps: int = MOST_STEPS, lost: frozenset[Hashable] = frozenset()
@@ -105,7 +112,7 @@ class Compiler:
         function = analysed.function
 
         def kernels(root: Function) -> Function:
-            return make_kernels(root, register_width(), threads=NOTHING_FAILS not in lost)
+            return make_kernels(root, self.register, threads=NOTHING_FAILS not in lost)
 
         for step in settle, optimise, plan_effort, tighten_loops, own_arrays, kernels, speculate:
             function = step(function)

@@ -15,13 +15,13 @@ _library_numbers = itertools.count()
 
 
 @cache
-def _machine(tuned: bool) -> Any:
+def _machine(tuned: bool, cpu: str | None) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
     return llvm.Target.from_default_triple().create_target_machine(
-        cpu=llvm.get_host_cpu_name(),
-        features=llvm.get_host_cpu_features().flatten(),
+        cpu=cpu or llvm.get_host_cpu_name(),
+        features="" if cpu else llvm.get_host_cpu_features().flatten(),
         opt=2 if tuned else 0,
         reloc="pic",
         codemodel="small",
@@ -30,7 +30,7 @@ def _machine(tuned: bool) -> Any:
 
 @cache
 def _jit() -> Any:
-    _machine(tuned=False)
+    _machine(False, None)
     return llvm.create_lljit_compiler()
 
 
@@ -46,8 +46,8 @@ def register_width() -> int:
     return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
 
 
-def _optimised(text: str, tuned: bool) -> Any:
-    machine = _machine(tuned)
+def _optimised(text: str, tuned: bool, cpu: str | None = None) -> Any:
+    machine = _machine(tuned, cpu)
     try:
         module = llvm.parse_assembly(text, llvm.create_context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -63,12 +63,13 @@ def _optimised(text: str, tuned: bool) -> Any:
     return module
 
 
-def object_code(text: str, tuned: bool) -> bytes:
-    return bytes(_machine(tuned).emit_object(_optimised(text, tuned)))
+def object_code(text: str, tuned: bool, cpu: str | None = None) -> bytes:
+    """For this machine, unless `cpu` is LLVM's name for another of its architecture."""
+    return bytes(_machine(tuned, cpu).emit_object(_optimised(text, tuned, cpu)))
 
 
 def assembly(text: str, tuned: bool) -> str:
-    return str(_machine(tuned).emit_assembly(_optimised(text, tuned)))
+    return str(_machine(tuned, None).emit_assembly(_optimised(text, tuned)))
 
 
 class Library:
