@@ -1,13 +1,19 @@
-"""Ways to run VLAD: in this process under each engine, and as the command in a process of its own."""
+"""Ways to run VLAD: as text under each engine, and as the command, here or in a process of its own."""
 
+import compileall
+import contextlib
+import io
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
+from vlad.cli.main import main
 from vlad.consoles import MemoryConsole
 from vlad.engines import Settings
 from vlad.evaluator.printer import show
@@ -21,7 +27,23 @@ ROOT = Path(__file__).parent.parent
 settings.register_profile(
     "vlad", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("long", settings.get_profile("vlad"), derandomize=False, max_examples=2500)
 settings.load_profile("vlad")
+# Hypothesis also draws the literals of whichever modules are loaded, so examples would vary with the order of tests.
+providers.is_local_module_file = lambda path: False
+
+
+def examples(count):
+    """Settings for a property that is tried `count` times, and proportionally more under a longer profile."""
+    return settings(max_examples=count * settings().max_examples // settings.get_profile("vlad").max_examples)
+
+
+def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and so would every command that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if not hasattr(config, "workerinput"):
+        # Under PYTHONDONTWRITEBYTECODE each command would otherwise compile vlad's source again.
+        compileall.compile_dir(ROOT / "vlad", quiet=2)
 
 
 def run_text(text, engine="eval", inputs="", console=None, **options):
@@ -95,6 +117,24 @@ class Command:
         return result
 
 
+class CommandHere(Command):
+    """Calls the command's `main` in this process, which saves starting Python and loading LLVM for each run."""
+
+    def __call__(self, *words, stdin=""):
+        given = stdin.encode() if isinstance(stdin, str) else stdin
+        streams = {"stdin": io.BytesIO(given), "stdout": io.BytesIO(), "stderr": io.BytesIO()}
+        with pytest.MonkeyPatch.context() as patch, contextlib.chdir(self.folder):
+            for name, stream in streams.items():
+                patch.setattr(sys, name, io.TextIOWrapper(stream, newline="\n", write_through=True))
+            try:
+                status = main([str(word) for word in words])
+            except SystemExit as stop:
+                status = stop.code
+            output, errors = (streams[name].getvalue().decode() for name in ("stdout", "stderr"))
+        assert "Traceback" not in errors, errors
+        return subprocess.CompletedProcess(words, status, output, errors)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
     """Keeps fixtures of a wider scope than a test out of the user's cache too."""
@@ -125,3 +165,9 @@ def cli(tmp_path):
     folder = tmp_path / "work"
     folder.mkdir()
     return Command(folder)
+
+
+@pytest.fixture
+def here(cli):
+    """Like `cli`, and in its folder, for a test that needs no process: no signal, limit, pipe or risk of a crash."""
+    return CommandHere(cli.folder)

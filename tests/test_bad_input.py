@@ -6,12 +6,22 @@ import re
 import pytest
 
 
-@pytest.fixture
-def run_file(cli, engine):
-    def run_file(content, *words, **options):
-        return cli("run", cli.write("p.vlad", content), "--engine", engine, *words, **options)
+def file_runner(command, engine):
+    def run(content, *words, **options):
+        return command("run", command.write("p.vlad", content), "--engine", engine, *words, **options)
 
-    return run_file
+    return run
+
+
+@pytest.fixture
+def run_file(here, engine):
+    return file_runner(here, engine)
+
+
+@pytest.fixture
+def run_apart(cli, engine):
+    """In a process of its own, for what could overflow the C stack or needs real streams."""
+    return file_runner(cli, engine)
 
 
 def assert_error(result, *words, at=r"\d+:\d+"):
@@ -38,10 +48,10 @@ def test_a_file_saved_another_way_runs_like_a_clean_one(run_file, text):
 
 
 @pytest.mark.parametrize("text", ["", "; only\n#| comments |# #;(here)"])
-def test_an_empty_program_does_nothing(run_file, cli, text):
+def test_an_empty_program_does_nothing(run_file, here, text):
     result = run_file(text)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
-    assert cli("test", "p.vlad").stdout == "0 passed, 0 failed\n"
+    assert here("test", "p.vlad").stdout == "0 passed, 0 failed\n"
 
 
 @pytest.mark.parametrize(
@@ -75,13 +85,13 @@ def test_a_file_that_is_not_utf8(run_file, content):
     assert_error(run_file(content), "UTF-8")
 
 
-def test_ten_thousand_levels_of_nesting_run(run_file):
-    assert run_file("(+ 1 " * 10_000 + "0" + ")" * 10_000).stdout == "10000\n"
-    assert run_file("'" + "(" * 10_000 + ")" * 10_000).stdout == "(" * 10_000 + ")" * 10_000 + "\n"
+def test_ten_thousand_levels_of_nesting_run(run_apart):
+    assert run_apart("(+ 1 " * 10_000 + "0" + ")" * 10_000).stdout == "10000\n"
+    assert run_apart("'" + "(" * 10_000 + ")" * 10_000).stdout == "(" * 10_000 + ")" * 10_000 + "\n"
 
 
-def test_a_million_levels_of_nesting_are_refused(run_file):
-    result = run_file("(- " * 10**6 + "0" + ")" * 10**6)
+def test_a_million_levels_of_nesting_are_refused(run_apart):
+    result = run_apart("(- " * 10**6 + "0" + ")" * 10**6)
     assert_error(result, "nest")
     assert len(result.stderr) < 1000
 
@@ -99,24 +109,24 @@ def test_a_million_levels_of_nesting_are_refused(run_file):
         ("test . --rtol nan", "--rtol"),
     ],
 )
-def test_a_wrong_command_line(cli, words, expected):
-    result = cli(*words.split())
+def test_a_wrong_command_line(here, words, expected):
+    result = here(*words.split())
     assert result.returncode == 2 and expected in result.stderr
 
 
 @pytest.mark.skipif(os.geteuid() == 0, reason="root reads any file")
-def test_an_unreadable_file(cli):
-    (cli.folder / cli.write("p.vlad", "1")).chmod(0)
-    result = cli("p.vlad")
+def test_an_unreadable_file(here):
+    (here.folder / here.write("p.vlad", "1")).chmod(0)
+    result = here("p.vlad")
     assert result.returncode == 2 and "p.vlad: Permission denied" in result.stderr
 
 
-def test_a_missing_include_names_the_folders_searched(run_file, cli):
-    assert_error(run_file('(include "absent")', "-I", "extra"), "absent", str(cli.folder / "extra"), "prelude")
+def test_a_missing_include_names_the_folders_searched(run_file, here):
+    assert_error(run_file('(include "absent")', "-I", "extra"), "absent", str(here.folder / "extra"), "prelude")
 
 
-def test_files_that_include_each_other_load_once(run_file, cli):
-    cli.write("other.vlad", '(include "p") 1')
+def test_files_that_include_each_other_load_once(run_file, here):
+    here.write("other.vlad", '(include "p") 1')
     assert run_file('(include "other") 2').stdout == "1\n2\n"
 
 
@@ -160,8 +170,8 @@ def test_a_huge_value_is_cut_short(run_file, text):
 
 
 @pytest.mark.parametrize("call", ["(f 1)", "((gradient f) 1)"])
-def test_recursion_without_end_shows_its_call_once(run_file, call):
-    result = run_file("(define (f x) (+ 1 (f x)))\n" + call, "--max-depth", 10_000)
+def test_recursion_without_end_shows_its_call_once(run_apart, call):
+    result = run_apart("(define (f x) (+ 1 (f x)))\n" + call, "--max-depth", 10_000)
     assert_error(result, "depth", "--max-depth")
     assert len(result.stderr.splitlines()) < 8
 
@@ -174,13 +184,13 @@ READ_THREE = "(list (read-real) (read-real) (read-real))"
 @pytest.mark.parametrize(
     "stdin", ["1000 +inf.0 0.5", "\ufeff1E3\r\n\r\n\t+inf.0\t1/2\r\nextra", "#x3e8\n\n+inf.0 .5 9"]
 )
-def test_input_is_read_as_in_source(run_file, stdin):
-    assert run_file(READ_THREE, stdin=stdin).stdout == "(1000 +inf.0 0.5)\n"
+def test_input_is_read_as_in_source(run_apart, stdin):
+    assert run_apart(READ_THREE, stdin=stdin).stdout == "(1000 +inf.0 0.5)\n"
 
 
-def test_input_that_ends_or_is_closed(run_file):
-    assert_error(run_file(READ_THREE, stdin="1 2"), "end of input", at="1:31")
-    assert_error(run_file(READ_THREE, preexec_fn=lambda: os.close(0)), "end of input", at="1:7")
+def test_input_that_ends_or_is_closed(run_apart):
+    assert_error(run_apart(READ_THREE, stdin="1 2"), "end of input", at="1:31")
+    assert_error(run_apart(READ_THREE, preexec_fn=lambda: os.close(0)), "end of input", at="1:7")
 
 
 @pytest.mark.parametrize(("stdin", "token"), [("abc", "abc"), ("1,5", "1,5"), ("inf", "inf"), (b"\xff1", "xff1")])

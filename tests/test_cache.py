@@ -36,11 +36,11 @@ def test_a_second_process_finds_what_the_first_compiled(cli):
     assert [command(cli, "-e", TEXT) for _ in range(2)] == [("90\n", 0), ("90\n", 1)]
 
 
-def test_no_cache_neither_writes_nor_reads(cli, cache_folder):
+def test_no_cache_neither_writes_nor_reads(here, cache_folder):
     assert compiled(cache=False) == ("90", 0)
     assert not cache_folder.exists()
-    command(cli, "-e", TEXT)
-    assert command(cli, "--no-cache", "-e", TEXT) == ("90\n", 0)
+    command(here, "-e", TEXT)
+    assert command(here, "--no-cache", "-e", TEXT) == ("90\n", 0)
 
 
 def test_one_compilation_serves_trees_of_every_size():
@@ -87,9 +87,9 @@ def test_an_entry_from_another_cpu_or_version_is_not_used(monkeypatch, name, oth
     assert compiled() == ("90", 1)
 
 
-def test_a_file_in_the_place_of_the_folder_is_left_alone(cli, cache_folder):
+def test_a_file_in_the_place_of_the_folder_is_left_alone(here, cache_folder):
     cache_folder.write_text("mine")
-    assert command(cli, "-e", TEXT) == ("90\n", 0)
+    assert command(here, "-e", TEXT) == ("90\n", 0)
     assert cache_folder.read_text() == "mine"
 
 

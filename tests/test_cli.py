@@ -3,8 +3,6 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 
 import pytest
 
@@ -25,22 +23,17 @@ def test_the_version(cli):
     assert cli("--version").stdout == f"vlad {vlad.__version__}\n"
 
 
-def test_a_small_program_loads_neither_llvm_nor_numpy():
-    script = "import sys, vlad.cli.main as m; m.main(['-e', '(+ 1 2)']); print({'llvmlite', 'numpy'} & {*sys.modules})"
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "3\nset()\n"
-
-
 @pytest.mark.parametrize("ending", ["", "(car 1)"])
-def test_timings_are_the_last_line_of_standard_error(cli, ending):
-    result = cli("-e", "(define x 1) x (+ x 1)" + ending, "--timings", "--engine", "eval")
+def test_timings_are_the_last_line_of_standard_error(here, ending):
+    result = here("-e", "(define x 1) x (+ x 1)" + ending, "--timings", "--engine", "eval")
     timings = json.loads(result.stderr.splitlines()[-1])
     assert list(timings) == ["compile_s", "run_s", "compiled", "evaluated", "cache_hits"]
     assert (timings["compiled"], timings["evaluated"]) == (0, 3 if ending else 2)
 
 
-def test_an_error_shows_its_place_its_line_and_the_calls_that_led_there(cli, engine):
-    cli.write("p.vlad", "(define (f x)\n  (+ 1 (sqrt x)))\n(define (g x) (* 2 (f x)))\n(write 7)\n(- (g #t))\n")
-    result = cli("p.vlad", "--quiet", "--engine", engine)
+def test_an_error_shows_its_place_its_line_and_the_calls_that_led_there(here, engine):
+    here.write("p.vlad", "(define (f x)\n  (+ 1 (sqrt x)))\n(define (g x) (* 2 (f x)))\n(write 7)\n(- (g #t))\n")
+    result = here("p.vlad", "--quiet", "--engine", engine)
     headline, *others = result.stderr.splitlines()
     assert (result.returncode, result.stdout) == (1, "7\n")
     assert headline.startswith("p.vlad:2:8: error: sqrt")
@@ -52,24 +45,24 @@ def test_an_error_shows_its_place_its_line_and_the_calls_that_led_there(cli, eng
     ]
 
 
-def test_a_long_line_is_clipped_around_the_caret(cli):
-    _, line, caret = cli("-e", "(list " + "1 " * 5000 + "#q " + "2 " * 5000 + ")").stderr.splitlines()
+def test_a_long_line_is_clipped_around_the_caret(here):
+    _, line, caret = here("-e", "(list " + "1 " * 5000 + "#q " + "2 " * 5000 + ")").stderr.splitlines()
     assert len(line) < 130 and line[caret.index("^") :].startswith("#q")
 
 
-def test_includes_are_sought_beside_the_file_then_in_each_folder_then_here(cli):
+def test_includes_are_sought_beside_the_file_then_in_each_folder_then_here(here):
     places = ["app", "first", "second", "."]
     for place in places:
-        cli.write(f"{place}/part.vlad", f'"{place}"')
-    cli.write("app/main.vlad", '(include "part") (include "part.vlad")')
+        here.write(f"{place}/part.vlad", f'"{place}"')
+    here.write("app/main.vlad", '(include "part") (include "part.vlad")')
     for place in places:
-        assert cli("app/main.vlad", "-I", "first", "-I", "second").stdout == f'"{place}"\n'
-        (cli.folder / place / "part.vlad").unlink()
+        assert here("app/main.vlad", "-I", "first", "-I", "second").stdout == f'"{place}"\n'
+        (here.folder / place / "part.vlad").unlink()
 
 
-def test_a_file_never_finds_itself(cli):
-    cli.write("lib/model.vlad", "(define k 4)")
-    assert cli(cli.write("model.vlad", '(include "model") k'), "-I", "lib").stdout == "4\n"
+def test_a_file_never_finds_itself(here):
+    here.write("lib/model.vlad", "(define k 4)")
+    assert here(here.write("model.vlad", '(include "model") k'), "-I", "lib").stdout == "4\n"
 
 
 ENDLESS = "(let again ((i 0)) (write-real i) (again (+ i 1)))"
@@ -139,27 +132,27 @@ FAILING = """1
 """
 
 
-def test_every_kind_of_expectation_can_be_met(cli, engine):
-    cli.write("part.vlad", "(define k 4)")
-    result = cli("test", cli.write("t.vlad", PASSING), "--engine", engine)
+def test_every_kind_of_expectation_can_be_met(here, engine):
+    here.write("part.vlad", "(define k 4)")
+    result = here("test", here.write("t.vlad", PASSING), "--engine", engine)
     assert (result.returncode, result.stdout) == (0, "15 passed, 0 failed\n")
 
 
-def test_each_failure_is_reported_with_its_position(cli, engine):
-    result = cli("test", cli.write("t.vlad", FAILING), "--engine", engine)
+def test_each_failure_is_reported_with_its_position(here, engine):
+    result = here("test", here.write("t.vlad", FAILING), "--engine", engine)
     *reports, total = result.stdout.splitlines()
     assert (result.returncode, total) == (1, "0 passed, 13 failed")
     assert [line.split(": ")[0] for line in reports if line[0] != " "] == [f"t.vlad:{n}:1" for n in range(1, 14)]
 
 
-def test_the_tolerances_can_be_set(cli):
-    cli.write("t.vlad", "1 ===> 1.01  0.001 ===> 0  0.001 ===> (within 0 0)")
-    assert cli("test", "t.vlad", "--rtol", "0.1", "--atol", "0.01").stdout.endswith("2 passed, 1 failed\n")
+def test_the_tolerances_can_be_set(here):
+    here.write("t.vlad", "1 ===> 1.01  0.001 ===> 0  0.001 ===> (within 0 0)")
+    assert here("test", "t.vlad", "--rtol", "0.1", "--atol", "0.01").stdout.endswith("2 passed, 1 failed\n")
 
 
-def test_a_folder_is_searched_and_its_files_are_independent(cli):
-    cli.write("suite/a.vlad", "(define x #t) x")
-    cli.write("suite/broken.vlad", "(")
-    cli.write("suite/deeper/c.vlad", 'x ===> (error "x")')
-    cli.write("suite/notes.txt", "(")
-    assert cli("test", "suite").stdout.endswith("2 passed, 1 failed\n")
+def test_a_folder_is_searched_and_its_files_are_independent(here):
+    here.write("suite/a.vlad", "(define x #t) x")
+    here.write("suite/broken.vlad", "(")
+    here.write("suite/deeper/c.vlad", 'x ===> (error "x")')
+    here.write("suite/notes.txt", "(")
+    assert here("test", "suite").stdout.endswith("2 passed, 1 failed\n")

@@ -4,8 +4,8 @@ import itertools
 
 import mpmath
 import pytest
-from conftest import InProcess
-from hypothesis import given, settings
+from conftest import InProcess, examples
+from hypothesis import given
 from hypothesis import strategies as st
 
 from vlad.primitives.procedures import BASIS
@@ -58,7 +58,7 @@ def combined(form, *terms):
 TERMS = st.recursive(LEAVES, lambda term: st.builds(combined, st.sampled_from(FORMS), term, term, term), max_leaves=12)
 
 
-@settings(max_examples=60)
+@examples(60)
 @given(TERMS, st.sampled_from([-0.7, 0.4]))
 def test_every_mixture_of_modes_agrees_with_mpmath(term, x):
     text, meaning = term

@@ -12,18 +12,17 @@ from vlad.bench.cpp_peers import HandDerived
 from vlad.bench.processes import execute
 from vlad.bench.workloads import RELATIVE_TOLERANCE
 
-EXAMPLES = {name: benchmark.workload for name, benchmark in BENCHMARKS.items()} | {
-    "particle": PARTICLE,
-    "saddle": SADDLE,
-}
+# Each of these is its RR program with the default operator, and the evaluator runs that one.
+SHOWCASES = {"particle": PARTICLE, "saddle": SADDLE}
+EXAMPLES = {name: benchmark.workload for name, benchmark in BENCHMARKS.items()} | SHOWCASES
 
 # Natively everything runs in full. The evaluator would need many minutes for the million steps of backprop.
 FULL_RUNS = [
     (name, engine)
     for engine in ENGINES
     for name, problem in EXAMPLES.items()
-    if engine == "native" or (engine == "eval" and problem != BACKPROP)
-]
+    if engine == "native" or (problem != BACKPROP and name not in SHOWCASES)
+] + [(name, "auto") for name in SHOWCASES]
 
 needs_cpp = pytest.mark.skipif(shutil.which("g++") is None, reason="the hand-derived programs need g++")
 
@@ -46,9 +45,9 @@ def changed(problem, inputs):
 
 
 @pytest.fixture
-def answer_of(cli):
+def answer_of(here):
     def run(path, engine, stdin=""):
-        result = cli("run", "--engine", engine, path, stdin=stdin)
+        result = here("run", "--engine", engine, path, stdin=stdin)
         assert result.returncode == 0, result.stderr
         return reals(result.stdout)
 

@@ -9,9 +9,9 @@ NTH = "(define (nth n f) (if (= n 0) f (derivative (nth (- n 1) f))))"
 
 
 @pytest.fixture
-def explain(cli):
+def explain(here):
     def run(text, *flags):
-        result = cli("explain", *flags, cli.write("p.vlad", text))
+        result = here("explain", *flags, here.write("p.vlad", text))
         assert (result.returncode, result.stderr) == (0, "")
         return result.stdout
 
@@ -71,12 +71,12 @@ def test_the_assembly_has_the_entry_point(explain):
     assert "vlad_entry:" in explain("(sin (read-real))", "--emit", "asm")
 
 
-def test_a_syntax_error_is_reported_as_by_run(cli):
-    explained, run = cli("explain", "-e", "(if 1 2)"), cli("run", "-e", "(if 1 2)")
+def test_a_syntax_error_is_reported_as_by_run(here):
+    explained, run = here("explain", "-e", "(if 1 2)"), here("run", "-e", "(if 1 2)")
     assert explained.returncode == 1
     assert explained.stderr == run.stderr
 
 
-def test_an_unknown_stage_is_a_wrong_command_line(cli):
-    result = cli("explain", "--emit", "bytecode", "-e", "1")
+def test_an_unknown_stage_is_a_wrong_command_line(here):
+    result = here("explain", "--emit", "bytecode", "-e", "1")
     assert result.returncode == 2 and "--emit" in result.stderr

@@ -337,9 +337,9 @@ def test_all_the_permutations_of_a_constant_list(apart):
     assert apart(text) == [str(math.factorial(8))]
 
 
-def test_the_code_for_filtering_a_static_list_grows_in_step_with_it(cli):
+def test_the_code_for_filtering_a_static_list_grows_in_step_with_it(here):
     def operations(length):
-        account = cli("explain", "-e", f"(sum (filter positive? (map real (iota {length}))))").stdout
+        account = here("explain", "-e", f"(sum (filter positive? (map real (iota {length}))))").stdout
         return int(re.search(r"(\d+) operation", account)[1])
 
     assert operations(40) <= 6 * operations(10)
@@ -495,19 +495,19 @@ def test_nor_does_transforming_one_of_several_closures(apart, outer):
 # The IR
 
 
-def test_no_closure_pair_or_heap_reaches_the_ir_of_a_static_program(cli):
+def test_no_closure_pair_or_heap_reaches_the_ir_of_a_static_program(here):
     text = """
     (define ((potential k) p) (/ k (distance p (list 3 4))))
     (define (step p) (v- p (k*v 0.1 ((gradient (potential 2)) p))))
     ((derivative (lambda (x) (magnitude (iterate (read-real) step (list x 1))))) (read-real))"""
-    ir = cli("explain", "--emit", "ir", "-e", text).stdout
+    ir = here("explain", "--emit", "ir", "-e", text).stdout
     assert "loop" in ir
     assert not re.search(r"\b(box|unbox|merge|fill|r\d+)\b", ir)
 
 
-def test_a_static_kernel_stays_unboxed_when_dynamic_code_calls_it(cli):
+def test_a_static_kernel_stays_unboxed_when_dynamic_code_calls_it(here):
     text = """(define (kernel x) (magnitude ((gradient magnitude) (map (lambda (k) (sin (* k x))) (list 1 2 3)))))
               (sum (map kernel (iota (read-real))))"""
-    notes = cli("explain", "-e", text).stdout
+    notes = here("explain", "-e", text).stdout
     assert "<text>:2:" in notes and "boxed" in notes
     assert "<text>:1:" not in notes

@@ -1,7 +1,6 @@
 """Laws that hold of every program, tried on random ones, and every primitive's derivatives against mpmath.
 
-For a long search, `VLAD_FUZZ=0:5000 pytest tests/test_properties.py -k seed` tries those seeds too.
-`python -m tests.generators SEED [--dynamic]` then prints a program that failed.
+docs/testing.md says how to search for longer.
 """
 
 import math
@@ -11,13 +10,13 @@ from random import Random
 
 import mpmath
 import pytest
-from conftest import ENGINES, InProcess
+from conftest import InProcess, examples
 from generators import Features, generate, programs
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
+from hypothesis.strategies import data
 
 from vlad.primitives.procedures import NUMERICS
 
-COMPILERS = [engine for engine in ENGINES if engine == "native"]
 REAL = re.compile(r"(?<![^\s(])-?\d[^\s)]*")
 SHAPES = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 
@@ -35,9 +34,9 @@ def dot(u, v):
     return math.fsum(a * b for a, b in zip(u, v, strict=True))
 
 
-def transcript(engine, program, *expressions):
-    """All that the expressions write, with the value of each after its own output."""
-    lines = InProcess(engine).printed(program.source(*(f"(write {expression})" for expression in expressions)))
+def transcript(engine, program, expression):
+    """All that the expression writes, and then its value."""
+    lines = InProcess(engine).printed(program.source(f"(write {expression})"))
     assert not re.search(r"inf\.0|nan\.0", "".join(lines)), lines
     return lines
 
@@ -47,50 +46,49 @@ def assert_alike(lines, expected_lines):
     assert reals_in(lines) == to_rounding(reals_in(expected_lines))
 
 
-def check_against_the_evaluator(engine, program):
+def checked_transcripts(engine, program):
+    """Those of the value and of both derivatives, which must agree with each other.
+
+    w·(J v) = (Jᵀ w)·v, and neither transform changes the value or what is written.
+    """
     expressions = program.value(), program.forward(), program.reverse()
-    assert_alike(transcript(engine, program, *expressions), transcript("eval", program, *expressions))
-
-
-def check_forward_against_reverse(engine, program):
-    """w·(J v) = (Jᵀ w)·v, and neither transform changes the value or what is written."""
-    *written, value = transcript(engine, program, program.value())
+    plain, *transformed = (transcript(engine, program, expression) for expression in expressions)
+    *written, value = plain
     derivatives = []
-    for expression in (program.forward(), program.reverse()):
-        *also_written, result = transcript(engine, program, expression)
+    for *also_written, result in transformed:
         assert_alike(also_written, written)
         assert reals_in([result])[:2] == to_rounding(reals_in([value]))
         derivatives.append(reals_in([result])[2:])
     tangent, sensitivity = derivatives
     assert dot(program.weights, tangent) == to_rounding(dot(sensitivity, program.direction))
+    return plain, *transformed
+
+
+def check_both_engines(program):
+    pairs = zip(checked_transcripts("native", program), checked_transcripts("eval", program), strict=True)
+    for compiled, evaluated in pairs:
+        assert_alike(compiled, evaluated)
 
 
 @SHAPES
-@pytest.mark.parametrize("engine", COMPILERS)
-def test_compiled_code_gives_the_evaluators_values_and_output(engine, dynamic):
-    @settings(max_examples=20)
-    @given(programs(Features(dynamic=dynamic)))
-    def check(program):
-        check_against_the_evaluator(engine, program)
-
-    check()
+@examples(20)
+@given(data())
+def test_compiled_code_agrees_with_the_evaluator_and_in_each_forward_mode_with_reverse(dynamic, data):
+    check_both_engines(data.draw(programs(Features(dynamic=dynamic))))
 
 
 @SHAPES
-def test_forward_mode_agrees_with_reverse_mode(engine, dynamic):
-    @settings(max_examples=40 if engine == "eval" else 10)
-    @given(programs(Features(dynamic=dynamic)))
-    def check(program):
-        check_forward_against_reverse(engine, program)
-
-    check()
+@examples(20)
+@given(data())
+def test_forward_mode_agrees_with_reverse_mode_on_more_programs_in_the_evaluator(dynamic, data):
+    checked_transcripts("eval", data.draw(programs(Features(dynamic=dynamic))))
 
 
 @SHAPES
 def test_a_derivative_is_the_slope_of_the_values(run, dynamic):
     step = 1e-5
 
-    @settings(max_examples=40 if run.engine == "eval" else 8)
+    @examples(40 if run.engine == "eval" else 8)
     @given(programs(Features(dynamic=dynamic, writes=False, stop_gradient=False)))
     def check(program):
         # One call of f serves every offset, which keeps the compiled code small.
@@ -124,10 +122,7 @@ def test_most_generated_programs_depend_on_every_input(dynamic):
 @SHAPES
 @pytest.mark.parametrize("seed", range(*map(int, os.environ.get("VLAD_FUZZ", "0:1").split(":"))))
 def test_the_laws_hold_for_a_seed(seed, dynamic):
-    program = generate(Random(seed), Features(dynamic=dynamic))
-    check_forward_against_reverse("eval", program)
-    for engine in COMPILERS:
-        check_against_the_evaluator(engine, program)
+    check_both_engines(generate(Random(seed), Features(dynamic=dynamic)))
 
 
 # Each primitive, its counterpart in mpmath, and a range for each argument.

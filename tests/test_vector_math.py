@@ -9,7 +9,8 @@ from functools import cache
 import mpmath
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from conftest import examples
+from hypothesis import given
 from hypothesis import strategies as st
 
 from vlad.native import llvm
@@ -114,7 +115,7 @@ def test_random_values_are_accurate(name, fused):
 
 
 @every_routine
-@settings(max_examples=30)
+@examples(30)
 @given(xs=st.lists(st.floats(), min_size=4, max_size=4), fused=st.booleans())
 def test_any_double_is_accurate(name, xs, fused):
     assert_accurate(name, xs, fused)
