@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from vlad.syntax.core import Global
+from vlad.syntax.source import Source
 
 
 class Definition(NamedTuple):
@@ -27,12 +28,15 @@ class Environment:
         self.library = library
         self.user: dict[str, Definition] = {}
         self.version = 0
+        # The texts of other programs whose procedures have been passed to this one. Their names stay their own.
+        self.guests: dict[Source, Environment] = {}
 
     def lookup(self, reference: Global) -> Definition | None:
         name = reference.name
         if reference.span.source.library:
             return self.library(name)
-        return self.user.get(name) or (None if name.startswith("%") else self.library(name))
+        home = self.guests.get(reference.span.source, self)
+        return home.user.get(name) or (None if name.startswith("%") else self.library(name))
 
     def define(self, name: str, definition: Definition) -> None:
         self.user[name] = definition

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from vlad.syntax.core import Lambda
 from vlad.syntax.data import is_array
 
 
@@ -16,8 +17,37 @@ class Unknown:
 
 
 @dataclass(frozen=True, slots=True)
+class UnknownList:
+    """A boxed list of one item or more, each like one of `items`. Its leaf is a ref."""
+
+    items: tuple[Any, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class UnknownClosure:
+    code: Lambda
+    captured: tuple[Any, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Given:
+    """A constant that is compared by identity, as a procedure must be for a pattern to be a key."""
+
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Given) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+
+@dataclass(frozen=True, slots=True)
 class Application:
-    """`argument` is a value with `Unknown` in the place of its reals and arrays."""
+    """Each part is a pattern: a value with the above in the place of what only run time knows.
+
+    The leaves of the argument come first.
+    """
 
     procedure: Any
     argument: Any

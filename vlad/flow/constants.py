@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 from vlad.evaluator import reflect
-from vlad.flow.application import Unknown
+from vlad.flow.application import Given, Unknown, UnknownClosure, UnknownList
 from vlad.flow.emitter import Emitter
 from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
-from vlad.flow.lattice import as_boxed, bounded
+from vlad.flow.lattice import as_boxed, bounded, join
 from vlad.flow.shapes import LONGEST_LIST, MOST_PAIRS, WIDEST_ROW, Edge, Shape, State, as_row, boxed
-from vlad.flow.values import InBox, Leaf, Node, Value, pair
+from vlad.flow.values import NIL, InBox, Leaf, Node, Value, packed, pair
 from vlad.ir.nodes import INT, REAL, REF, ZERO, Const, Var, array_types, constant, fresh
 from vlad.ir.records import Kept, Record
 from vlad.syntax.data import Marker, Symbol, is_array
@@ -53,8 +54,15 @@ class Constants:
         """The argument of an `Application`, whose leaves are added to `parameters`."""
         if type(pattern) is tuple:
             return pair(self.unknown(pattern[0], parameters), self.unknown(pattern[1], parameters))
+        if isinstance(pattern, UnknownClosure):
+            parts = tuple([self.unknown(part, parameters) for part in pattern.captured])
+            return Node(self.emitter.kinds.get(Family.CLOSURE, pattern.code, len(parts)), parts)
+        if isinstance(pattern, UnknownList):
+            samples = [packed([self.unknown(item, [])] * 2 + [NIL]) for item in pattern.items]
+            parameters.append(ref := Var(REF))
+            return InBox(as_boxed(reduce(join, [as_boxed(s.shape) for s in samples])), PAIR_KIND.tag, ZERO, ref)
         if not isinstance(pattern, Unknown):
-            return self.value(pattern)
+            return self.value(pattern.value if isinstance(pattern, Given) else pattern)
         first, *lengths = leaves = fresh(array_types(pattern.rank) if pattern.rank else [REAL])
         parameters += leaves
         return self.emitter.array(first, lengths) if lengths else Leaf(first)

@@ -121,7 +121,7 @@ class _Specialiser:
         try:
             if isinstance(expr, Application):
                 argument = self.constants.unknown(expr.argument, parameters)
-                value = self.apply(self.constants.value(expr.procedure), [argument], Place(None, context))
+                value = self.apply(self.constants.unknown(expr.procedure, parameters), [argument], Place(None, context))
             else:
                 value = self.evaluate(expr, _Scope(context), False)
             shape = emitter.exported(value, leaves)

@@ -18,7 +18,7 @@ from vlad.ir.checker import check
 from vlad.ir.effort import plan_effort
 from vlad.ir.kernels import make_kernels
 from vlad.ir.loops import tighten_loops
-from vlad.ir.nodes import Const, Function
+from vlad.ir.nodes import Const, Function, Loop, reachable, walk
 from vlad.ir.optimise import optimise
 from vlad.ir.ownership import own_arrays
 from vlad.ir.parallel import NOTHING_FAILS
@@ -36,7 +36,7 @@ Result = TypeVar("Result")
 # Each is a call that the analysis follows, and takes some tens of microseconds.
 MOST_STEPS = 2_000_000
 
-_NAMED_BY_PAYLOAD = (Family.DISCRETE, Family.CLOSURE, Family.PRIMITIVE)
+_NAMED_BY_PAYLOAD = (Family.DISCRETE, Family.CLOSURE, Family.PRIMITIVE, Family.ARRAY)
 
 
 class Lowered(NamedTuple):
@@ -78,7 +78,8 @@ class Lowered(NamedTuple):
         needs_blas = any("@vlad.array.blas(" in text for text, _ in module.texts())
         may_retreat = "@vlad.fork(" in module.tuned or any(effect.action == "retreat" for effect in effects)
         pool, words = bytes(self.pool.data), module.exchange_words
-        return Executable(objects, pool, effects, module.traces, tags, result, words, needs_blas, may_retreat)
+        loops = any(f.recursive or Loop in map(type, walk(f.body.statements)) for f in reachable(self.function))
+        return Executable(objects, pool, effects, module.traces, tags, result, words, needs_blas, may_retreat, loops)
 
 
 class Compiler:

@@ -9,6 +9,9 @@ MOST_TRACES = 10_000
 MOST_CHUNKS = 64  # of one parallel loop, and so the most threads
 # The heap has this much room past its limit, for all that straight code can allocate between two checks.
 HEAP_SLACK = 64 << 20
+# A caller's array of this many bytes is read where it lies. A smaller one is copied, which costs no more.
+LEAST_BORROWED = 1 << 10
+MOST_BORROWED = 1000
 
 
 class Word(IntEnum):
@@ -26,7 +29,8 @@ class Word(IntEnum):
     THREADS = 11  # 0 in a worker, which forks no further
     WORKERS = 12  # the address of a context for each thread
     CONTEXT_BYTES = 13
-    TRACES = 14  # as an error unwinds, the number of each pending call's trace
+    BORROWED = 14  # the address of the table of borrowed arrays in runtime/gate.ll, or 0
+    TRACES = 15  # as an error unwinds, the number of each pending call's trace
     WALKS = TRACES + MOST_TRACES  # how many deep walks have begun; then the memo that runtime/recall.ll keeps
     EXCHANGE = WALKS + 2 + 4 * 4096  # the arguments and results of the host, and the program's results
 

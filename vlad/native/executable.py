@@ -48,6 +48,7 @@ class Executable(NamedTuple):
     exchange_words: int
     needs_blas: bool = False
     may_retreat: bool = False
+    loops: bool = False
 
 
 class Loaded:
@@ -61,48 +62,53 @@ class Loaded:
     ) -> Any:
         """`given` are the reals and arrays of an application. `again` is told the nanoseconds of each run, and
         says whether to make another."""
-        return with_limit(UNLIMITED, lambda: _Run(self, console, limits).result(given, again))
+        space = Workspace(self.executable.pool, self.executable.exchange_words, limits)
+        try:
+            arguments = [word for value in given for word in space.words_of(value)]
+            run = Run(self.executable, space, console)
+            run.complete(lambda: self._enter(space, arguments, again))
+            return with_limit(UNLIMITED, lambda: run.read((self.executable.result,))[0])
+        finally:
+            space.close()
+
+    def _enter(self, space: Workspace, arguments: list[int], again: Callable[[int], bool] | None) -> bool:
+        context, entry, top = space.context, _Entry(self.library.address), space.context[Word.TOP]
+        while not context[Word.INTERRUPTED]:
+            context[Word.TOP], context[Word.NEXT_COLLECTION] = top, 0
+            context[Word.EXCHANGE : Word.EXCHANGE + len(arguments)] = [*arguments]
+            start = time.perf_counter_ns()
+            if entry(context, space.address):
+                return True
+            if not (again and again(time.perf_counter_ns() - start)):
+                break
+        return False
 
 
-class _Run:
-    def __init__(self, loaded: Loaded, console: Console, limits: Limits) -> None:
-        self.loaded = loaded
-        self.executable = executable = loaded.executable
+class Run:
+    """The host's side of one run: its effects and its error."""
+
+    def __init__(self, executable: Executable, space: Workspace, console: Console) -> None:
+        self.executable = executable
+        self.space = space
+        self.context = space.context
         self.console = console
-        self.limits = limits
         self.raised: BaseException | None = None
         self.failed = False
-        self.space = Workspace(executable.pool, executable.exchange_words, limits)
-        self.context = self.space.context
 
-    def result(self, given: Sequence[Any], again: Callable[[int], bool] | None) -> Any:
-        try:
-            if self.executable.objects:
-                self.execute([word for value in given for word in self.space.words_of(value)], again)
-            if self.failed:
-                raise self.error()
-            return self.read((self.executable.result,))[0]
-        finally:
-            self.space.close()
-
-    def execute(self, arguments: list[int], again: Callable[[int], bool] | None) -> None:
-        context, host, entry = self.context, _Host(self.host), _Entry(self.loaded.library.address)
-        context[Word.HOST] = ctypes.cast(host, ctypes.c_void_p).value or 0
-        top, heap = context[Word.TOP], self.space.address
+    def complete(self, enter: Callable[[], bool]) -> None:
+        """`enter` calls the compiled code, and gives whether it failed."""
 
         def work() -> None:
-            while not context[Word.INTERRUPTED]:
-                context[Word.TOP], context[Word.NEXT_COLLECTION] = top, 0
-                context[Word.EXCHANGE : Word.EXCHANGE + len(arguments)] = [*arguments]
-                start = time.perf_counter_ns()
-                self.failed = bool(entry(context, heap))
-                if self.failed or not (again and again(time.perf_counter_ns() - start)):
-                    return
+            self.failed = enter()
 
-        self.space.run(work, self.executable.needs_blas)
+        if self.executable.objects:
+            self.space.host = _Host(self.host)
+            with_limit(UNLIMITED, lambda: self.space.run(work, self.executable.needs_blas))
+        if self.failed:
+            raise self.error()
 
     def read(self, arguments: tuple[Any, ...]) -> list[Any]:
-        reader = Reader(self.executable.tags, self.space.heap)
+        reader = Reader(self.executable.tags, self.space.heap, self.space.borrowed())
         width = sum([argument.width for argument in arguments if isinstance(argument, Layout)])
         words = iter(self.context[Word.EXCHANGE : Word.EXCHANGE + width])
         return [reader.value(argument, words) if isinstance(argument, Layout) else argument for argument in arguments]
@@ -148,7 +154,7 @@ class _Run:
             fault = self.context[Word.FAULT]
             if fault == Fault.WORKER:
                 return BetLost(NOTHING_FAILS)
-            too_deep = faults.too_deep(self.limits.depth)
+            too_deep = faults.too_deep(self.context[Word.MAX_DEPTH])
             error = VladError(too_deep if fault == Fault.DEPTH else faults.out_of_memory(self.space.limit))
         if isinstance(error, VladError):
             numbers = self.context[Word.TRACES : Word.TRACES + self.context[Word.TRACE_COUNT]]

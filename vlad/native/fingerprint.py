@@ -56,7 +56,8 @@ class Fingerprint:
             if isinstance(item, Lambda):
                 self.lambdas.append(item)
             elif isinstance(item, Global):
-                own = not item.span.source.library and item.name in self.environment.user
+                home = self.environment.guests.get(item.span.source, self.environment)
+                own = not item.span.source.library and item.name in home.user
                 parts.append(self.environment.lookup(item) if own or self.into_library else None)
         elif isinstance(item, tuple):
             parts = list(item)

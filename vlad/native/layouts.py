@@ -32,9 +32,10 @@ class Tag(NamedTuple):
 
 
 class Reader:
-    def __init__(self, tags: dict[int, Tag], heap: Any) -> None:
+    def __init__(self, tags: dict[int, Tag], heap: Any, borrowed: dict[int, Any] | None = None) -> None:
         self.tags = tags
         self.heap = heap
+        self.borrowed = borrowed or {}
         self._constants: dict[int, Any] = {}
         self._boxed: dict[tuple[int, int], Any] = {}
         self._records: dict[int, Record | None] = {0: None}
@@ -106,6 +107,8 @@ class Reader:
         return value
 
     def record(self, ref: int) -> Record | bytes | None:
+        if ref in self.borrowed:
+            return bytes(self.borrowed[ref])
         (header,) = struct.unpack_from("=q", self.heap, ref)
         if header & ARRAY:
             return bytes(self.heap[ref + WORD : ref + WORD * (header - ARRAY + 1)])

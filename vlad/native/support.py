@@ -10,14 +10,17 @@ from string import Template
 from vlad.ir.kernels import LEAST_CHUNK_WORK
 from vlad.ir.records import ARRAY
 from vlad.native import vector_math
-from vlad.native.context import HEAP_SLACK, MOST_CHUNKS, Fault, Word
+from vlad.native.context import HEAP_SLACK, LEAST_BORROWED, MOST_BORROWED, MOST_CHUNKS, Fault, Word
 
 _NUMBERS = {
     **{word.name: word.value for word in Word},
     "ARRAY": ARRAY,
     "HEAP_SLACK": HEAP_SLACK,
     "LEAST_CHUNK_WORK": LEAST_CHUNK_WORK,
+    "LEAST_BORROWED": LEAST_BORROWED,
+    "MOST_BORROWED": MOST_BORROWED,
     "MOST_CHUNKS": MOST_CHUNKS,
+    "MEMORY_FAULT": Fault.MEMORY.value,
     "WORKER_FAULT": Fault.WORKER.value,
 }
 _DECLARATION = re.compile(r"^declare .*?@([\w.]+)\(.*\n", re.M)

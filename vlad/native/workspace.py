@@ -44,16 +44,18 @@ class Workspace:
         self.threads = threads = min(limits.threads or cores, cores, MOST_CHUNKS)
         start, wanted = ZERO_BYTES + len(pool), limits.memory or int(free_memory() * _SHARE_OF_FREE)
         # Compacting copies above the top, so the mapping is twice the limit.
-        self.limit, self.heap = _largest(wanted, lambda size: _map(start + 2 * (size + threads * HEAP_SLACK)))
+        self.limit, self.heap = _largest(wanted, lambda size: reserved(start + 2 * (size + threads * HEAP_SLACK)))
         with contextlib.suppress(AttributeError, OSError):
             self.heap.madvise(mmap.MADV_HUGEPAGE, _SMALL_HEAP)
         self.heap[ZERO_BYTES:start] = pool
-        self.address = _address(self.heap)
+        self.address = address_of(self.heap)
+        self.host: Any = None  # a ctypes function, for `Word.HOST`
 
         context_bytes = -(-WORD * (Word.EXCHANGE + exchange_words) // mmap.PAGESIZE) * mmap.PAGESIZE
-        self._contexts = _map(context_bytes * (threads + 1))
-        first, words = _address(self._contexts), ctypes.c_int64 * (context_bytes // WORD)
-        self.context, *self._workers = [words.from_address(first + context_bytes * i) for i in range(threads + 1)]
+        self._context_pages = reserved(context_bytes * (threads + 1))
+        first, words = address_of(self._context_pages), ctypes.c_int64 * (context_bytes // WORD)
+        self.contexts = [words.from_address(first + context_bytes * i) for i in range(threads + 1)]
+        self.context = self.contexts[0]
         self.context[Word.TOP], self.context[Word.HEAP_LIMIT] = start, start + self.limit
         self.context[Word.MAX_DEPTH], self.context[Word.THREADS] = limits.depth, threads
         self.context[Word.WORKERS], self.context[Word.CONTEXT_BYTES] = first + context_bytes, context_bytes
@@ -72,6 +74,10 @@ class Workspace:
         numpy.frombuffer(self.heap, count=value.size, offset=ref + WORD).reshape(value.shape)[...] = value
         self.context[Word.TOP] = end
         return [ref, *value.shape]
+
+    def borrowed(self) -> dict[int, Any]:
+        """The cells of each array that lies outside the heap, by its ref."""
+        return {}
 
     def run(self, work: Callable[[], None], needs_blas: bool) -> None:
         """On a thread with a large stack, while this one waits, so that it can hear Ctrl-C."""
@@ -93,29 +99,29 @@ class Workspace:
                     threading.stack_size(usual)
 
         with blas_on(self.threads) if needs_blas else contextlib.nullcontext(0) as blas:
-            for context in self.context, *self._workers:
-                context[Word.HOST], context[Word.BLAS] = self.context[Word.HOST], blas
+            for context in self.contexts:
+                context[Word.HOST], context[Word.BLAS] = ctypes.cast(self.host, ctypes.c_void_p).value or 0, blas
             try:
                 _largest(_STACK_BYTES, start)
                 done.wait()
             except KeyboardInterrupt:
-                for context in self.context, *self._workers:
+                for context in self.contexts:
                     context[Word.INTERRUPTED] = 1
                 if not done.wait(0.5):
                     # It is blocked in an effect, and will touch its heap and its code when it wakes.
-                    _abandoned.append((work, self.heap))
-                    self.heap = _map(1)
+                    _abandoned.append((work, self.host, self.heap))
+                    self.heap = reserved(1)
                 raise
 
     def close(self) -> None:
         self.heap.close()
 
 
-def _map(size: int) -> mmap.mmap:
+def reserved(size: int) -> mmap.mmap:
     return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
 
 
-def _address(memory: mmap.mmap) -> int:
+def address_of(memory: mmap.mmap) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(memory))
 
 

@@ -32,8 +32,7 @@ define internal ptr @vlad.array.cells(ptr %heap, i64 %array) nounwind {
 
 ; 0 for null, whose header reads as 0.
 define internal i64 @vlad.array.size(ptr %context, ptr %heap, i64 %array) nounwind {
-  %place = getelementptr i8, ptr %heap, i64 %array
-  %header = load i64, ptr %place
+  %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %array)
   %mask = sub i64 $ARRAY, 1
   %size = and i64 %header, %mask
   ret i64 %size
@@ -117,10 +116,8 @@ done:
 ; The part of combine.ll for an array that it finds in a record.
 define internal i64 @vlad.array.combine(ptr %context, ptr %heap, i64 %a, i64 %b, i1 %fill) noinline nounwind {
 start:
-  %a.place = getelementptr i8, ptr %heap, i64 %a
-  %b.place = getelementptr i8, ptr %heap, i64 %b
-  %a.header = load i64, ptr %a.place
-  %b.header = load i64, ptr %b.place
+  %a.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %a)
+  %b.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %b)
   %alike = icmp eq i64 %a.header, %b.header
   br i1 %fill, label %filling, label %adding
 filling:

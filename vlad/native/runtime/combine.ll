@@ -29,8 +29,8 @@ compare:
   ; Only the residuals of two backpropagators can differ in layout. The second then counts as zero.
   %a.record = getelementptr i8, ptr %heap, i64 %a
   %given.record = getelementptr i8, ptr %heap, i64 %given
-  %header = load i64, ptr %a.record
-  %given.header = load i64, ptr %given.record
+  %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %a)
+  %given.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %given)
   %is.array = icmp uge i64 %header, $ARRAY
   br i1 %is.array, label %array, label %layouts
 array:

@@ -62,8 +62,10 @@ each:
 look:
   %place = getelementptr i64, ptr %refs, i64 %index
   %ref = load i64, ptr %place
-  %older = icmp ult i64 %ref, %mark
-  br i1 %older, label %each, label %newer
+  ; An older record stays where it is, and so does a borrowed array, which lies outside the heap.
+  %past.mark = sub i64 %ref, %mark
+  %stays = icmp uge i64 %past.mark, %shift
+  br i1 %stays, label %each, label %newer
 newer:
   %record = getelementptr i8, ptr %heap, i64 %ref
   %header = load i64, ptr %record
