@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -12,6 +12,8 @@ import llvmlite.binding as llvm
 from vlad.ir.nodes import CompilerBug
 
 _library_numbers = itertools.count()
+# A JIT keeps some kilobytes of each library that it ever had. It goes, with them, when its last library does.
+_LIBRARIES_PER_JIT = 256
 
 
 @cache
@@ -28,8 +30,8 @@ def _machine(tuned: bool, cpu: str | None) -> Any:
     )
 
 
-@cache
-def _jit() -> Any:
+@lru_cache(maxsize=1)
+def _jit(generation: int) -> Any:
     _machine(False, None)
     return llvm.create_lljit_compiler()
 
@@ -59,7 +61,11 @@ def _optimised(text: str, tuned: bool, cpu: str | None = None) -> Any:
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.slp_vectorization = True
     builder = llvm.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
+    passes = builder.getModulePassManager()
+    passes.run(module, builder)
+    # llvmlite's own finaliser frees nothing here, since the wrong base class comes first.
+    llvm.NewPassManager._dispose(passes)
+    passes.detach()
     return module
 
 
@@ -79,5 +85,6 @@ class Library:
         builder = llvm.JITLibraryBuilder().add_current_process().export_symbol(entry)
         for code in objects:
             builder.add_object_img(code)
-        self._tracker = builder.link(_jit(), f"vlad{next(_library_numbers)}")
+        number = next(_library_numbers)
+        self._tracker = builder.link(_jit(number // _LIBRARIES_PER_JIT), f"vlad{number}")
         self.address: int = self._tracker[entry]
