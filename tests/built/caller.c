@@ -1,0 +1,100 @@
+/* Calls library.vlad. It is C and C++ alike, and prints each check that fails. */
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "libfit.h"
+
+#define CHECK(condition) ((condition) ? 0 : printf("line %d: %s [%s]\n", __LINE__, #condition, fit_last_error()))
+
+static int near(double x, double y) { return fabs(x - y) <= 1e-12 * (1 + fabs(y)); }
+
+static int says(const char *words) { return strstr(fit_last_error(), words) != NULL; }
+
+static void check_gradient(size_t n, double start) {
+    double x[200], gradient[200];
+    for (size_t i = 0; i < n; i++) x[i] = start + 0.01 * (double)i;
+    CHECK(fit_rosenbrock_gradient(x, n, gradient, n, NULL) == VLAD_OK);
+    for (size_t i = 0; i < n; i++) {
+        double slope = i ? 200 * (x[i] - x[i - 1] * x[i - 1]) : 0;
+        if (i + 1 < n) slope += -400 * x[i] * (x[i + 1] - x[i] * x[i]) - 2 * (1 - x[i]);
+        CHECK(near(gradient[i], slope));
+    }
+}
+
+/* The data are 1, 2 and 6. */
+static void check_reals(void) {
+    double value, by_mu, by_sigma, range[] = {1, 3};
+    int inside = -1;
+    CHECK(fit_log_likelihood(2, 2, &value) == VLAD_OK && near(value, -17.0 / 8 - 3 * log(2)));
+    CHECK(fit_nabla_log_likelihood(2, 2, &by_mu, &by_sigma) == VLAD_OK);
+    CHECK(near(by_mu, 3.0 / 4) && near(by_sigma, 17.0 / 8 - 3.0 / 2));
+    CHECK(fit_in_p(2, range[0], range[1], &inside) == VLAD_OK && inside == 1);
+    CHECK(fit_in_p(4, range[0], range[1], &inside) == VLAD_OK && inside == 0);
+    CHECK(fit_hello() == VLAD_OK);
+}
+
+static void check_sizes(void) {
+    double row[] = {1, 2, 3}, cells[7] = {-1}, list[] = {5, 1, 7};
+    size_t shape[2], length;
+    CHECK(fit_table(2, row, 3, NULL, 0, shape) == VLAD_WRONG_SIZE && shape[0] == 2 && shape[1] == 3);
+    CHECK(fit_table(2, row, 3, cells, 5, shape) == VLAD_WRONG_SIZE && says("size 6") && cells[0] == -1);
+    CHECK(fit_table(2, row, 3, cells, 7, NULL) == VLAD_WRONG_SIZE);
+    CHECK(fit_table(2, row, 3, cells, 7, shape) == VLAD_OK && cells[0] == 0 && cells[5] == 3);
+    CHECK(fit_table(0, row, 3, cells, 7, shape) == VLAD_OK && shape[0] == 0);
+    CHECK(fit_above_x(list, 4, list, 3, &length) == VLAD_OK && length == 2 && list[0] == 5 && list[1] == 7);
+    CHECK(fit_above_x(list, 9, list, 3, &length) == VLAD_OK && length == 0);
+}
+
+static void check_errors(void) {
+    double result = -1, row[] = {1};
+    char text[8];
+    CHECK(fit_root(-4, &result) == VLAD_ERROR && says("library.vlad:21:30: error: négative: -4") && result == -1);
+    CHECK(fit_copy_error(text, sizeof text) == 7 && !strncmp(text, fit_last_error(), 7) && !text[7]);
+    CHECK(fit_root(0, &result) == VLAD_ERROR && says("none"));
+    CHECK(fit_root(4, NULL) == VLAD_BAD_ARGUMENT && says("result is a null pointer"));
+    CHECK(fit_rosenbrock_gradient(NULL, 2, row, 1, NULL) == VLAD_BAD_ARGUMENT);
+    CHECK(fit_rosenbrock_gradient(row, (size_t)-1, row, 1, NULL) == VLAD_BAD_ARGUMENT);
+    CHECK(fit_rosenbrock_gradient(NULL, 0, NULL, 0, NULL) == VLAD_ERROR && says("-1"));
+    CHECK(fit_table(1e12, row, 1, NULL, 0, NULL) == VLAD_OUT_OF_MEMORY && says("64M"));
+    CHECK(fit_depth(-1, &result) == VLAD_TOO_DEEP && says("1100000"));
+    CHECK(fit_root(4, &result) == VLAD_OK && result == 2);
+}
+
+static void *work(void *argument) {
+    double number = *(double *)argument, result;
+    char own[32];
+    snprintf(own, sizeof own, ": -%g\n", number);
+    CHECK(!*fit_last_error());
+    for (int turn = 0; turn < 40; turn++) {
+        CHECK(fit_root(-number, &result) == VLAD_ERROR);
+        check_gradient((size_t)(2 + turn), number);
+        CHECK(says(own));
+        if (turn % 16 == 15) fit_release();
+    }
+    if (number == 1) CHECK(fit_depth(1000000, &result) == VLAD_OK && result == 1000000);
+    return NULL;
+}
+
+static void check_threads(void) {
+    pthread_t threads[4];
+    double numbers[] = {1, 2, 3, 4};
+    pthread_attr_t small_stack;
+    pthread_attr_init(&small_stack);
+    pthread_attr_setstacksize(&small_stack, 256 << 10);
+    for (int i = 0; i < 4; i++) CHECK(!pthread_create(&threads[i], &small_stack, work, &numbers[i]));
+    for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+    pthread_attr_destroy(&small_stack);
+}
+
+int main(void) {
+    check_gradient(2, -1.2);
+    fit_set_threads(1);
+    check_gradient(200, -1);
+    check_reals();
+    check_sizes();
+    check_errors();
+    check_threads();
+    return 0;
+}

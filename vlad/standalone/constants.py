@@ -1,0 +1,51 @@
+"""`constants.h`: the numbers that the C host must agree on with the compiler."""
+
+from __future__ import annotations
+
+from enum import IntEnum, auto
+
+from vlad.flow import kinds
+from vlad.ir import records
+from vlad.native import context
+
+
+class Status(IntEnum):
+    """What a function of a library returns. Callers rely on these numbers, so none may ever change."""
+
+    OK = 0
+    ERROR = 1
+    BAD_ARGUMENT = 2
+    WRONG_SIZE = 3
+    OUT_OF_MEMORY = 4
+    TOO_DEEP = 5
+
+
+class Action(IntEnum):
+    """What the host does at an effect. From `PIECES` on it fails, with a message that `host/faults.h` makes."""
+
+    RETREAT = auto()
+    WRITE = auto()
+    PRINT = auto()
+    READ = auto()
+    TABLE = auto()
+    PIECES = auto()
+    ERROR = auto()
+    WRONG_TYPE = auto()
+    WRONG_ARGUMENTS = auto()
+    BAD_OPERANDS = auto()
+    PARAMETER_MISMATCH = auto()
+    PATTERN_MISMATCH = auto()
+    NOT_A_PROCEDURE = auto()
+    UNLIKE_SHAPES = auto()
+
+
+def constants_header() -> str:
+    enumerations = {"WORD": context.Word, "FAULT": context.Fault, "VLAD": Status, "ACTION": Action}
+    numbers = {f"{prefix}_{item.name}": item.value for prefix, items in enumerations.items() for item in items}
+    numbers |= {f"FAMILY_{family.name}": number for number, family in enumerate(kinds.Family)}
+    for name in "FALSE", "TRUE", "NIL", "VOID", "TAPE", "REAL", "PAIR", "LENGTH":
+        numbers[f"TAG_{name}"] = getattr(kinds, f"{name}_KIND").tag.value
+    for name in "ZERO_BYTES", "COUNT_BITS", "CACHE_LINE", "FIRST_CONTINUOUS_TAG", "FIRST_LENGTH_TAG":
+        numbers[name] = getattr(records, name)
+    numbers |= {"ARRAY_BIT": records.ARRAY, "HEAP_SLACK": context.HEAP_SLACK, "MOST_CHUNKS": context.MOST_CHUNKS}
+    return "".join([f"#define {name} {number}\n" for name, number in numbers.items()])

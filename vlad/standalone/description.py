@@ -1,0 +1,141 @@
+"""The tables that tell the C host about a compiled program. `host/program.h` has their types."""
+
+from __future__ import annotations
+
+from vlad.engines import Settings
+from vlad.evaluator import faults
+from vlad.evaluator.printer import show
+from vlad.flow.derivatives import name_of
+from vlad.flow.kinds import Family, Kind
+from vlad.flow.shapes import leaf_types
+from vlad.ir.nodes import REF
+from vlad.native.layouts import Layout, Reader
+from vlad.report import render
+from vlad.standalone import c_source as c
+from vlad.standalone.effects import Effects, around
+from vlad.standalone.units import Unit, Units, Version
+from vlad.syntax.source import Span, VladError
+
+POOL_FILE = "pool.bin"
+
+_MESSAGE = "\0"
+_TRANSFORMS = {Family.BUNDLE: "the forward transform of", Family.REVERSED: "the reverse transform of"}
+# The assembler takes in a data set far faster than the compiler would.
+_POOL = f"""__asm__(".pushsection .rodata\\nvlad_host_pool: .incbin \\"{POOL_FILE}\\"\\n.popsection");
+extern const char vlad_host_pool[] __attribute__((visibility("hidden")));"""
+
+
+def describe(units: Units, settings: Settings) -> str:
+    """C that defines `vlad_host_program`. It recurses as deep as a shape nests."""
+    return _Description(units).source(settings)
+
+
+class _Description:
+    def __init__(self, units: Units) -> None:
+        self._units = units
+        self._constants = c.Constants()
+        self._effects = Effects(self._constants, units.kinds, self._layout)
+        self._layouts: dict[int, str] = {}  # by id, since a layout may be vast as a tree
+        self._places: dict[tuple[Span, str], str] = {}
+
+    def source(self, settings: Settings) -> str:
+        units, array = self._units, self._constants.array
+        executables = {version.entry: version.executable for unit in units.linked for version in unit.versions}
+        kinds = sorted(units.kinds.made.values(), key=lambda kind: kind.tag.value)
+        program = c.fields(
+            discrete=array("Kind", [self._kind(kind) for kind in kinds if kind.family is Family.DISCRETE]),
+            continuous=array("Kind", [self._kind(kind) for kind in kinds if kind.family is not Family.DISCRETE]),
+            units=array("Unit", map(self._unit, units.linked)),
+            unit_count=len(units.linked),
+            tables=array("Table", self._tables()),
+            pool="vlad_host_pool",
+            pool_bytes=len(units.pool.data),
+            exchange_words=max([executable.exchange_words for executable in executables.values()], default=0),
+            limits=c.braced([settings.max_depth, settings.max_memory or 0, settings.threads or 0]),
+            suits_processor="suitable",
+            too_deep=c.braced(map(c.text, around(faults.too_deep))),
+            out_of_memory=c.braced(map(c.text, faults.out_of_memory(1 << 30).split("1G"))),
+            bad_real=c.braced(map(c.text, around(faults.bad_real))),
+            end_of_input=c.text(faults.end_of_input()),
+        )
+        entries = [entry for entry, executable in executables.items() if executable.objects]
+        checks = [f"__builtin_cpu_supports({c.string(feature)})" for feature in units.processor.features]
+        lines = [
+            '#include "program.h"',
+            _POOL,
+            *[f'Entry {entry} __attribute__((visibility("hidden")));' for entry in entries],
+            f"static bool suitable(void) {{ return {' && '.join(checks) or 'true'}; }}",
+            *self._constants.definitions(),
+            f"const Program vlad_host_program = {program};",
+        ]
+        return "\n".join([*lines, ""])
+
+    def _kind(self, kind: Kind) -> str:
+        facts: dict[str, object] = {"family": f"FAMILY_{kind.family.name}"}
+        if kind.family is Family.ARRAY:
+            facts["rank"] = kind.payload
+        elif kind.family is Family.DISCRETE:
+            facts["shown"] = c.text(show(kind.payload))
+            if isinstance(kind.payload, str):
+                facts["bare"] = c.text(kind.payload)
+        elif kind.is_procedure:
+            facts["shown"] = c.text(f"#<procedure {name_of(kind)}>")
+            facts["described"] = c.text(f"{_TRANSFORMS.get(kind.family, 'the procedure')} {name_of(kind)}")
+        if kind.family is Family.CLOSURE:
+            names = [c.text(f"the captured {variable.name}") for variable in kind.payload.captured]
+            facts["captured"] = self._constants.array("Text", [*names, "{0}"])
+        return c.fields(**facts)
+
+    def _tables(self) -> list[str]:
+        return [
+            c.braced([path.tag.value, column.tag.value, cells, len(lengths), c.braced(lengths), _text_if(problem)])
+            for (path, column), (cells, lengths, problem) in self._units.snapshots.taken.items()
+        ]
+
+    def _unit(self, unit: Unit) -> str:
+        first, second, *_ = *map(self._version, unit.versions), "NULL"
+        return c.braced([self._place(unit.span), first, second, c.text(unit.stuck), int(unit.printed)])
+
+    def _version(self, version: Version) -> str:
+        executable, array = version.executable, self._constants.array
+        reader = Reader(executable.tags, b"")
+        traces = [
+            array("const Place *", [*[self._place(span, version.miscounts[span]) for span in trace], "NULL"])
+            for trace in executable.traces
+        ]
+        made = c.fields(
+            entry=version.entry if executable.objects else "NULL",
+            effects=array("Effect", [self._effects.initialiser(effect, reader) for effect in executable.effects]),
+            traces=array("const Place *const *", traces),
+            result=self._layout(executable.result) if executable.result else "NULL",
+            homes=array("int64_t", version.homes),
+            flag=version.flag,
+            keeps_heap=int(bool(version.homes and version.result and REF in leaf_types(version.result))),
+        )
+        return self._constants.one("Version", made)
+
+    def _place(self, span: Span, miscount: str = "") -> str:
+        if (span, miscount) not in self._places:
+            alone, called = (render(VladError(_MESSAGE, span, calls)) for calls in ((), (span,)))
+            parts = *alone.split(_MESSAGE), called.removeprefix(alone), miscount
+            self._places[span, miscount] = self._constants.one("Place", c.braced(map(c.text, parts)))
+        return self._places[span, miscount]
+
+    def _layout(self, layout: Layout) -> str:
+        if id(layout) not in self._layouts:
+            facts: dict[str, object] = {"form": layout.form.upper(), "width": layout.width}
+            if layout.form == "constant":
+                real = type(layout.content) is float
+                facts["tag"] = "TAG_REAL" if real else "TAG_LENGTH"
+                facts["constant"] = c.bits(layout.content) if real else layout.content
+            elif layout.form == "node":
+                facts["tag"] = layout.content
+            elif layout.form not in ("union", "boxed"):
+                facts |= {"form": "LEAF", "tag": f"TAG_{layout.form.upper()}"}
+            facts["parts"] = self._constants.array("const Layout *", [self._layout(part) for part in layout.parts])
+            self._layouts[id(layout)] = self._constants.one("Layout", c.fields(**facts))
+        return self._layouts[id(layout)]
+
+
+def _text_if(words: str | None) -> str:
+    return "{0}" if words is None else c.text(words)

@@ -1,0 +1,106 @@
+"""The top-level forms of a program, as the units of an executable.
+
+A define that is pure, quick and small is evaluated now, as `auto` would evaluate it, and later forms are compiled for
+its value. Any other runs when the executable does, and later forms are compiled for its shape (see `kept`).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence, Set
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from vlad.advice import advise
+from vlad.engines import Settings
+from vlad.evaluator.environment import Definition, Environment
+from vlad.evaluator.headroom import UNLIMITED, with_limit
+from vlad.evaluator.machine import FUEL_PER_MILLISECOND, Machine, OutOfFuel
+from vlad.library import Library, declared
+from vlad.loader import Form
+from vlad.native.fingerprint import Fingerprint
+from vlad.standalone.kept import KeptValue
+from vlad.standalone.processors import Processor
+from vlad.standalone.units import Units
+from vlad.syntax.core import Expr, Fail, Global, Literal
+from vlad.syntax.source import Span, VladError
+from vlad.syntax.toplevel import Define, Expression
+
+_FUEL = 30 * FUEL_PER_MILLISECOND
+_MOST_BYTES = 32 << 20
+
+
+class _NoConsole:
+    def write_line(self, line: str) -> NoReturn:
+        raise OutOfFuel
+
+    def read_token(self) -> NoReturn:
+        raise OutOfFuel
+
+
+class _KnownNow(Environment):
+    """For the evaluator, a name whose value comes only at run time is not defined."""
+
+    def lookup(self, reference: Global) -> Definition | None:
+        definition = super().lookup(reference)
+        late = definition and any(isinstance(part, KeptValue) for part in (definition.value, definition.listed))
+        return None if late else definition
+
+
+class _NeverEnds(Exception):
+    """Nothing after this form can run."""
+
+
+def compile_forms(
+    forms: Sequence[Form], defined: Set[str], settings: Settings, processor: Processor, print_values: bool
+) -> Units:
+    """`defined` are all the names that the forms define."""
+    top_level = _TopLevel(defined, settings, processor)
+    with suppress(_NeverEnds):
+        for form in forms:
+            top_level.add(form, print_values)
+    return top_level.units
+
+
+class _TopLevel:
+    def __init__(self, defined: Set[str], settings: Settings, processor: Processor) -> None:
+        library = Library(lambda expr: library_machine.evaluate(expr)).lookup
+        self._now, self._all = _KnownNow(library), Environment(library)
+        library_machine: Machine = Machine(self._now, _NoConsole(), Settings().max_depth)
+        most_bytes = min(settings.max_memory or _MOST_BYTES, _MOST_BYTES)
+        self._machine = Machine(self._now, _NoConsole(), settings.max_depth, most_bytes)
+        self.units = Units(
+            self._all, processor, settings.fast_math, lambda error: advise(error, self._all.user, defined)
+        )
+
+    def add(self, form: Form, print_values: bool) -> None:
+        if isinstance(form, Expression):
+            unit = self.units.compile(form.value, form.span)
+            self.units.linked.append(unit._replace(printed=print_values))
+            if not any(version.result for version in unit.versions):
+                raise _NeverEnds
+        elif isinstance(form, Define):
+            self._define(form.name, Definition(self._value(form.value, form.span)))
+        elif definition := self._all.lookup(Global(form.name, form.span)):
+            self._define(form.name, declared(definition, form, lambda expr: self._value(expr, form.span)))
+        else:
+            self._value(Fail(f"declare-arguments must come after the define of {form.name}", form.span), form.span)
+
+    def _define(self, name: str, definition: Definition) -> None:
+        for environment in self._now, self._all:
+            environment.define(name, definition)
+
+    def _value(self, expr: Expr, span: Span) -> Any:
+        try:
+            value = self._machine.evaluate(expr, _FUEL)
+            # Compiled code cannot call a backpropagator that the evaluator made.
+            if Fingerprint(Literal(value), Environment(self._all.library)).repeatable:
+                return value
+        except (OutOfFuel, VladError):
+            pass
+        unit = self.units.compile(expr, span)
+        if not any(version.result for version in unit.versions):
+            self.units.linked.append(unit)
+            raise _NeverEnds
+        kept = with_limit(UNLIMITED, lambda: KeptValue(unit, self.units.pool))
+        self.units.linked.append(kept.unit)
+        return kept

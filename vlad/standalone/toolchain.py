@@ -1,0 +1,77 @@
+"""The C compiler, which compiles the host and links it with the compiled units.
+
+It works in a folder of its own, on files of fixed names, so nothing that a user wrote is ever part of its command.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from vlad.engines import Settings
+from vlad.evaluator.headroom import UNLIMITED, with_limit
+from vlad.native import llvm
+from vlad.standalone.constants import constants_header
+from vlad.standalone.description import POOL_FILE, describe
+from vlad.standalone.units import Units
+from vlad.syntax.source import VladError
+
+_HOST = Path(__file__).parent / "host"
+_USUAL = ("cc", "gcc", "clang")
+_FLAGS = ("-std=gnu11", "-O1", "-fPIC", "-pthread")
+_LINES_SHOWN = 12
+
+
+def find_compiler() -> list[str]:
+    chosen = os.environ.get("CC", "").strip()
+    try:
+        commands = [shlex.split(chosen)] if chosen else [[name] for name in _USUAL]
+    except ValueError as error:
+        raise VladError(f"CC does not name a C compiler: {error}") from None
+    for name, *options in commands:
+        if path := shutil.which(name):
+            return [os.path.abspath(path), *options]
+    missing = f"CC is {chosen}, which was not found" if chosen else f"none of {', '.join(_USUAL)} is on the PATH"
+    raise VladError(f"vlad build needs a C compiler, but {missing}; install gcc or clang, or set CC to one")
+
+
+def link(compiler: list[str], units: Units, settings: Settings, output: Path, functions: str | None = None) -> None:
+    """An executable, or with the C of its `functions` a library."""
+    objects = [code for unit in units.linked for version in unit.versions for code in version.executable.objects]
+    objects.append(llvm.object_code((_HOST / "stack.ll").read_text(encoding="utf-8"), False, units.processor.model))
+    files = {f"unit{number}.o": code for number, code in enumerate(objects)}
+    files["program.c"] = (with_limit(UNLIMITED, lambda: describe(units, settings)) + (functions or "")).encode()
+    host = ["executable.c"] if functions is None else ["library.c", "-shared"]
+    command = [*compiler, *_FLAGS, *host, *files, "-o", "built", "-lm"]
+    files |= {POOL_FILE: bytes(units.pool.data), "constants.h": constants_header().encode()}
+    files |= {path.name: path.read_bytes() for path in _HOST.glob("*.[ch]")}
+    with tempfile.TemporaryDirectory(prefix="vlad-build-") as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        done = subprocess.run(
+            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+        if done.returncode or not Path(folder, "built").exists():
+            said = done.stdout.decode(errors="replace").splitlines()[-_LINES_SHOWN:]
+            raise VladError("\n  ".join([f"the C compiler {compiler[0]} failed, with status {done.returncode}", *said]))
+        with replacing(output) as partial:
+            shutil.copy(Path(folder, "built"), partial)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file that takes the place of `path` once it is whole. A process that is running the old one keeps it."""
+    partial = path.with_name(f".vlad-build-{os.getpid()}")
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)

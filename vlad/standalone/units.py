@@ -1,0 +1,145 @@
+"""Compiles the units of a build: its top-level forms, or its exported calls. They share one set of tags and one pool.
+
+A built program cannot compile again when it loses a bet (see `ir.parallel`). So a unit that makes any has a second
+version, which makes none.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from vlad.evaluator import faults
+from vlad.evaluator.environment import Environment
+from vlad.evaluator.headroom import UNLIMITED, with_limit
+from vlad.flow.application import Application
+from vlad.flow.kinds import Family, Kinds
+from vlad.flow.places import Refusal
+from vlad.flow.shapes import Shape
+from vlad.ir.nodes import Host, reachable, walk
+from vlad.ir.parallel import NOTHING_FAILS
+from vlad.ir.records import Pool
+from vlad.native import llvm
+from vlad.native.compiler import Compiler, Lowered
+from vlad.native.context import ENTRY
+from vlad.native.executable import Effect, Executable
+from vlad.standalone.processors import Processor
+from vlad.standalone.snapshots import Snapshots
+from vlad.syntax.core import Expr
+from vlad.syntax.source import Span, VladError
+
+# Of the symbols in a module, only these are seen from another.
+_LINKED = re.compile(rf"@(?={ENTRY}\(|f\d+\.)")
+# In characters. The JIT leaves straight code untuned, as it runs once; in a library it may run for ever.
+_LONGEST_WORTH_TUNING = 400_000
+
+
+class Version(NamedTuple):
+    """One compilation. `result` is None if it never gives a value. For `homes` and `flag`, see `kept`."""
+
+    entry: str
+    executable: Executable
+    result: Shape | None
+    miscounts: dict[Span, str]
+    homes: tuple[int, ...] = ()
+    flag: int = 0
+
+
+class Unit(NamedTuple):
+    """`stuck` says why there is no second version, where one is needed."""
+
+    span: Span
+    versions: tuple[Version, ...]
+    stuck: str = ""
+    printed: bool = False
+
+
+class _SharedPool(Pool):
+    """Each compilation adds the arrays that it uses, and a data set must not be there once for each."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._arrays: dict[bytes, int] = {}
+
+    def add_array(self, reals: bytes) -> int:
+        if reals not in self._arrays:
+            self._arrays[reals] = super().add_array(reals)
+        return self._arrays[reals]
+
+
+class Units:
+    """`advise` adds to an error what `vlad run` would. `warnings` are about what may go wrong at run time."""
+
+    def __init__(
+        self, environment: Environment, processor: Processor, fast_math: bool, advise: Callable[[VladError], None]
+    ) -> None:
+        self.processor = processor
+        self.kinds, self.pool = Kinds(), _SharedPool()
+        self.snapshots = Snapshots(self.pool)
+        self.linked: list[Unit] = []
+        self.warnings: dict[str, None] = {}
+        self._advise = advise
+        self._compiler = Compiler(environment, fast_math, (self.kinds, self.pool), processor.register)
+        self._count = 0
+
+    def compile(self, expr: Expr | Application, span: Span) -> Unit:
+        """Raises `Refusal` for what cannot be compiled."""
+        return with_limit(UNLIMITED, lambda: self._compile(expr, span))
+
+    def _compile(self, expr: Expr | Application, span: Span) -> Unit:
+        often = isinstance(expr, Application)
+        try:
+            lowered = self._compiler.lower(expr)
+        except Refusal as refusal:
+            refusal.span = refusal.span or span
+            raise
+        first = self._version(lowered, span, often)
+        if not first.executable.may_retreat:
+            return Unit(span, (first,))
+        try:
+            second = self._version(self._compiler.lower(expr, lost=frozenset({NOTHING_FAILS})), span, often)
+        except Refusal as refusal:
+            cases = "an empty array, a stretched axis or an error in an array loop"
+            why = f"{refusal.span or span}: {refusal.message}"
+            self.warnings[f"{span}: this will stop if it meets {cases}, since at {why}"] = None
+            return Unit(span, (first,), f"this met {cases}, and was not built for that, since at {why}")
+        # The bets in a backpropagator would be lost in some later unit, which could not start this one again.
+        return Unit(span, (second,) if lowered.returned(Family.BACKPROPAGATOR) else (first, second))
+
+    def _version(self, lowered: Lowered, span: Span, often: bool) -> Version:
+        self._count += 1
+        prefix = f"vlad_host_{self._count}_"
+
+        def assemble(text: str, tuned: bool) -> bytes:
+            tuned = tuned or (often and len(text) <= _LONGEST_WORTH_TUNING)
+            return llvm.object_code(_LINKED.sub(f"@{prefix}", text), tuned, self.processor.model)
+
+        advised: dict[str, str] = {}
+        for host in _hosts(lowered):
+            place = host.trace[0] if host.trace else span
+            if host.site.action == "table":
+                self.snapshots.take(host.site.arguments[0], len(host.outs) - 1, place)
+            elif host.site.action == "fail" and host.site.arguments[0] is faults.unbound:
+                self._advise(error := VladError(faults.unbound(name := host.site.arguments[1]), place))
+                advised[name] = error.message
+                self.warnings[f"{place}: {error.message}"] = None
+        executable = lowered.executable(assemble)
+        effects = [
+            Effect("fail", (str, advised[effect.arguments[1]])) if faults.unbound in effect.arguments[:1] else effect
+            for effect in executable.effects
+        ]
+        calls = {call for trace in executable.traces for call in trace}
+        miscounts = {call: self._miscount(call) for call in calls}
+        executable = executable._replace(effects=effects, pool=b"")
+        return Version(prefix + ENTRY, executable, lowered.analysed.result, miscounts)
+
+    def _miscount(self, call: Span) -> str:
+        """What a message about arguments gains when this call is pending."""
+        self._advise(error := VladError(message := "arguments?", call, (call,)))
+        return error.message.removeprefix(message)
+
+
+def _hosts(lowered: Lowered) -> Iterator[Host]:
+    for function in reachable(lowered.function):
+        yield from [statement for statement in walk(function.body.statements) if type(statement) is Host]
