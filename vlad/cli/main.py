@@ -19,6 +19,7 @@ COMMANDS = {
     "run": "run a program, and print the value of each top-level expression",
     "test": "check the ===> expectations in files or folders",
     "explain": "say what is compiled, what is boxed, and what is left to the evaluator",
+    "build": "make a stand-alone executable, or a C library and its header",
     "bench": "check the answers of benchmarks, then time them beside their peers",
     "gradbench": "answer GradBench's messages on standard input and output",
 }
