@@ -37,6 +37,7 @@ class Settings(NamedTuple):
     max_memory: int | None = None
     threads: int | None = None
     fast_math: bool = False
+    debug_nan: bool = False
 
 
 @dataclass(slots=True)
@@ -57,11 +58,12 @@ def needs_no_work(expr: Expr) -> bool:
 
 class Engine:
     def __init__(self, environment: Environment, console: Console, settings: Settings) -> None:
-        self.settings = settings
+        # Only the evaluator can watch for NaN.
+        self.settings = settings._replace(engine="eval") if settings.debug_nan else settings
         self.timings = Timings()
         self._environment = environment
         self._console = Rehearsal(console)
-        self._machine = Machine(environment, self._console, settings.max_depth, settings.max_memory)
+        self._machine = Machine(environment, self._console, settings.max_depth, settings.max_memory, settings.debug_nan)
         self._native: NativeEngine | None = None
         # Each keeps its procedure alive, so that no id is used twice.
         self._applications: dict[Hashable, tuple[Application, Prepared]] = {}
@@ -117,6 +119,14 @@ class Engine:
         value, prepared = self._run_compiled(application, prepared, given, again)
         self._applications[key] = application, prepared
         return value
+
+    def evaluate_call(self, procedure: Any, argument: Any) -> Any:
+        self._console.begin()
+        return self._timed(partial(self._machine.apply, procedure, argument))
+
+    def compile_call(self, application: Application, lost: frozenset[Hashable] = frozenset()) -> Prepared:
+        """For a caller that runs the code itself."""
+        return self._prepare(application, lost=lost)
 
     def _run_compiled(
         self,

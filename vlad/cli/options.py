@@ -53,6 +53,9 @@ def add_engine_options(parser: argparse.ArgumentParser) -> None:
     """The options for `settings` and `report_timings`."""
     parser.add_argument("--engine", choices=ENGINES, default=Settings().engine, help="default: %(default)s")
     add_limit_options(parser)
+    parser.add_argument(
+        "--debug-nan", action="store_true", help="stop at the first operation that makes a NaN; uses the evaluator"
+    )
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache of compiled code")
     parser.add_argument("--timings", action="store_true", help="end standard error with a line of JSON timings")
 
@@ -65,6 +68,7 @@ def settings(arguments: argparse.Namespace) -> Settings:
         max_memory=arguments.max_memory,
         threads=arguments.threads or _threads_from_environment(),
         fast_math=arguments.fast_math,
+        debug_nan=arguments.debug_nan,
     )
 
 

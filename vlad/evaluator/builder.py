@@ -35,6 +35,7 @@ from vlad.evaluator.steps import (
     Test,
     Unpack,
     Var,
+    Watch,
     fresh,
 )
 from vlad.evaluator.values import Code
@@ -48,6 +49,8 @@ _IS_NUMERIC: Final = Test(lambda x: IS_REAL.holds(x) or IS_ARRAY.holds(x), f"{IS
 class Builder:
     def __init__(self) -> None:
         self.steps: list[Step] = []
+        # The site of the primitive that is being written.
+        self.origin: Site = ()
         # In the order learnt, so that leaving an arm can forget what held only there.
         self._known: dict[Any, Any] = {}
 
@@ -70,7 +73,7 @@ class Builder:
         if key not in self._known:
             self._known[key] = Var(real=True)
             atoms = tuple([Const(operand) if isinstance(operand, float) else operand for operand in operands])
-            self.steps.append(Arithmetic((self._known[key],), atoms, row))
+            self.steps.append(Arithmetic((self._known[key],), atoms, row, self.origin))
         result: Var = self._known[key]
         return result
 
@@ -86,6 +89,14 @@ class Builder:
         self.steps.append(Call((result,), tuple(operands), code, "", caller, site))
         return result
 
+    def watch_shadow(self, step: Watch, shadow: Atom, transform: str) -> Atom:
+        """The derivative of a watch is one on the shadow. In reverse, what entered a step now leaves it."""
+        if shadow is ZERO:
+            return ZERO
+        result, leaving = Var(shadow.real), step.leaving != (transform == "R")
+        self.steps.append(Watch((result,), (shadow, step.operands[1]), leaving, step.path + transform))
+        return result
+
     # Arrays
 
     def elementwise(self, row: str, *operands: Atom | float, site: Site | None = None) -> Atom:
@@ -96,7 +107,7 @@ class Builder:
         if key not in self._known:
             self._known[key] = Var()
             self._known["numeric", self._known[key]] = True
-            self.steps.append(Elementwise((self._known[key],), atoms, row, site))
+            self.steps.append(Elementwise((self._known[key],), atoms, row, site, self.origin))
         result: Var = self._known[key]
         return result
 
@@ -104,7 +115,7 @@ class Builder:
         key = (kernel, *operands)
         if key not in self._known:
             self._known[key] = Var()
-            self.steps.append(Operation((self._known[key],), operands, kernel, site))
+            self.steps.append(Operation((self._known[key],), operands, kernel, site, self.origin))
         result: Var = self._known[key]
         return result
 
@@ -236,5 +247,5 @@ class Builder:
             pairs = zip(self.split(a, len(parts)), self.split(b, len(parts)), strict=True)
             return self.shadow([self.add(x, y, depth=depth + 1) for x, y in pairs])
         total = Var()
-        self.steps.append(Add((total,), (a, b)))
+        self.steps.append(Add((total,), (a, b), self.origin))
         return total

@@ -1,6 +1,6 @@
 """Where two values first differ in shape, in words.
 
-    (1 (2 3) 4)  and  (1 (2 (3)) 4)   =>   they differ at the 2nd item of the 2nd item: a real against a list of 1 item
+(1 (2 3) 4)  and  (1 (2 (3)) 4)   =>   they differ at the 2nd item of the 2nd item: a real against a list of 1 item
 """
 
 from __future__ import annotations

@@ -45,6 +45,7 @@ from vlad.evaluator.steps import (
     Step,
     Unpack,
     Unzip,
+    Watch,
     Zip,
 )
 from vlad.evaluator.values import Code, Entry
@@ -247,6 +248,10 @@ class _Writer:
                 self._line(f"{head}{results}, = {self._name(operands[0])}{zero}")
             case Call():
                 self._call(step)
+            case Watch():
+                look = f"run.watch({{0}}, {{1}}, {step.leaving}, {step.path!r})"
+                text = f"{{0}} if type({{0}}) is float and {{0}} - {{0}} == 0.0 else {look}"
+                self._line(f"{results} = {self._applied(text if step.leaving or step.path else '{0}', operands)}")
             case _:
                 assert_never(step)
 

@@ -77,6 +77,7 @@ class Invocation(NamedTuple):
 
 
 def expand(use: Invocation) -> Atom:
+    use.builder.origin = use.site
     if use.name in ARRAYS:
         from vlad.evaluator.arrays.expansions import EXPANSIONS
 

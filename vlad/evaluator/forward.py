@@ -37,6 +37,7 @@ from vlad.evaluator.steps import (
     Step,
     Unpack,
     Unzip,
+    Watch,
     Zip,
     fresh,
 )
@@ -114,6 +115,8 @@ class _Forward:
                 )
             case If():
                 builder.steps.append(If(step.results + made, step.operands, self.block(step.yes), self.block(step.no)))
+            case Watch():
+                return [builder.watch_shadow(step, given[0], "F")]
             case Check():
                 pass
             case _:

@@ -42,13 +42,23 @@ _SPARE_FRAMES: Final = 20
 
 class Machine:
     def __init__(
-        self, environment: Environment, console: Console, max_depth: int, max_memory: int | None = None
+        self,
+        environment: Environment,
+        console: Console,
+        max_depth: int,
+        max_memory: int | None = None,
+        debug_nan: bool = False,
     ) -> None:
         self._environment = environment
         self._console = console
         self._max_depth = max_depth
         self._max_memory = max_memory
         self._linker = linker_of(environment)
+        self._kind_of_run = Run
+        if debug_nan:
+            from vlad.evaluator.nans import WatchedRun
+
+            self._kind_of_run = WatchedRun
 
     def evaluate(self, expr: Expr, fuel: int | None = None) -> Value:
         """Raises `VladError` or, once about `fuel` calls and loop turns are spent, `OutOfFuel`."""
@@ -58,9 +68,16 @@ class Machine:
             return [code_of(expr, self._linker)]
         if isinstance(expr, Global) and (definition := self._environment.lookup(expr)):
             return definition.value
+        return self._run(ExpressionCode(expr, self._linker), fuel)
+
+    def apply(self, procedure: Value, argument: Value) -> Value:
+        code, path = Code("call"), self._kind_of_run.path
+        code[path] = lambda run, *_: procedure[0][path](run, procedure, argument, None)
+        return self._run(code, None)
+
+    def _run(self, code: Code, fuel: int | None) -> Value:
         self._linker.discard_stale_code()
-        code = ExpressionCode(expr, self._linker)
-        run = Run(self._console, fuel, Allowance(self._max_memory), self._translate)
+        run = self._kind_of_run(self._console, fuel, Allowance(self._max_memory), self._translate)
         # Values have no cycles, so the collector would only walk a large heap again and again.
         collecting = gc.isenabled()
         gc.disable()
@@ -104,6 +121,10 @@ class Machine:
         return code.routines[path]
 
     def _transformed(self, code: Code, path: str) -> Routine:
+        if path == self._kind_of_run.path:
+            from vlad.evaluator.watching import watched
+
+            return watched(self._routine(code, ""), code)
         from vlad.evaluator.forward import forward
         from vlad.evaluator.reverse import reverse
 

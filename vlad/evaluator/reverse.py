@@ -43,6 +43,7 @@ from vlad.evaluator.steps import (
     Unpack,
     Unzip,
     Var,
+    Watch,
     Zip,
     fresh,
 )
@@ -185,6 +186,8 @@ class _Reverse:
                 return operands, shares
             case If():
                 return self._branch_backwards(builder, step, given)
+            case Watch():
+                return operands[:1], [builder.watch_shadow(step, given[0], "R")]
             case Apply() | Check():
                 return (), ()
             case _:

@@ -19,6 +19,7 @@ from vlad.evaluator.steps import (
     Routine,
     Step,
     Unzip,
+    Watch,
     Zip,
 )
 from vlad.primitives.scalar import Term, partial_terms
@@ -39,7 +40,12 @@ def times_partial(builder: Builder, step: Arithmetic | Elementwise, index: int, 
     if term == -1.0:
         # Negating would turn a zero into -0.0.
         return apply("-", 0.0, shadow)
-    return apply("%scale", shadow, _compute(apply, term, step))
+    factor = _compute(apply, term, step)
+    share = apply("%scale", shadow, factor)
+    if step.unguarded:
+        # This adds 0, except where an infinite shadow meets a zero factor.
+        return apply("+", share, apply("%scale", apply("%tie", factor, 0.0), apply("*", 0.0, shadow)))
+    return share
 
 
 def across_broadcast(builder: Builder, step: Elementwise, index: int, shadow: Atom, like: Atom) -> Atom:
@@ -76,6 +82,8 @@ def _sources(step: Step) -> Sequence[Atom]:
             return [atom for atom, term in zip(step.operands, partial_terms(step.row), strict=True) if term != 0.0]
         case Apply():
             return () if step.carries is None else (step.operands[step.carries],)
+        case Watch():
+            return step.operands[:1]
         case Zip() | Unzip():
             return step.operands[1:]
         case _:

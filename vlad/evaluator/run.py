@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, repeat
-from typing import Any, Final
+from typing import Any, ClassVar, Final
 
 from vlad.evaluator import faults
 from vlad.evaluator.console import Console
@@ -67,6 +67,9 @@ class Run:
         "watched_ticks",
     )
 
+    # The variant of the code that it runs.
+    path: ClassVar[str] = ""
+
     def __init__(
         self, console: Console, fuel: int | None, memory: Allowance, translate: Callable[[Code, str], Entry]
     ) -> None:
@@ -86,7 +89,7 @@ class Run:
     def complete(self, code: Code) -> Value:
         """Run code that has no parameters, from its start."""
         self._lines = self._read = 0
-        value = code[""](self, None, None, None)
+        value = code[self.path](self, None, None, None)
         while value is None:
             entry, first, rest, caller = self.tail
             value = entry(self, first, rest, caller)

@@ -3,6 +3,7 @@
     routine = parameters, block
     block   = step..., end
     step    = Arithmetic | Elementwise | Operation | Apply | Check | Make | Unpack | Add | Zip | Unzip | Call | If
+            | Watch
     end     = Return | Call | If
 
 It is untyped and higher-order, and both transforms map it to itself. A routine defines each `Var` once. As
@@ -69,11 +70,17 @@ IS_ARRAY: Final = Test(is_array, "hasattr({0}, 'shape')")
 
 
 class Arithmetic(NamedTuple):
-    """A row of `scalar.SCALARS`, on reals."""
+    """A row of `scalar.SCALARS`, on reals.
+
+    Here and below, `origin` and `unguarded` serve only `watching`. In the derivative of an `unguarded` step, an
+    infinite shadow times zero is NaN, as it may be in compiled code.
+    """
 
     results: tuple[Var, ...]
     operands: tuple[Atom, ...]
     row: str
+    origin: Site = ()
+    unguarded: bool = False
 
 
 class Elementwise(NamedTuple):
@@ -83,6 +90,8 @@ class Elementwise(NamedTuple):
     operands: tuple[Atom, ...]
     row: str
     site: Site | None = None
+    origin: Site = ()
+    unguarded: bool = False
 
 
 class Operation(NamedTuple):
@@ -92,6 +101,7 @@ class Operation(NamedTuple):
     operands: tuple[Atom, ...]
     kernel: str
     site: Site | None = None
+    origin: Site = ()
 
 
 class Apply(NamedTuple):
@@ -142,6 +152,7 @@ class Add(NamedTuple):
 
     results: tuple[Var, ...]
     operands: tuple[Atom, ...]
+    origin: Site = ()
 
 
 class Zip(NamedTuple):
@@ -187,11 +198,25 @@ class If(NamedTuple):
     no: Block
 
 
+class Watch(NamedTuple):
+    """Its first operand, looked over for NaN as it enters or is `leaving` the step whose `nans.Origin` is the second.
+
+    After the transforms in `path`, it is a shadow that passes.
+    """
+
+    results: tuple[Var, ...]
+    operands: tuple[Atom, ...]
+    leaving: bool
+    path: str = ""
+
+
 class Return(NamedTuple):
     operands: tuple[Atom, ...]
 
 
-Step: TypeAlias = Arithmetic | Elementwise | Operation | Apply | Check | Make | Unpack | Add | Zip | Unzip | Call | If
+Step: TypeAlias = (
+    Arithmetic | Elementwise | Operation | Apply | Check | Make | Unpack | Add | Zip | Unzip | Call | If | Watch
+)
 End: TypeAlias = Return | Call | If
 
 

@@ -60,7 +60,8 @@ class Code(dict[str, Entry]):
     """The code of a procedure and all its transforms, each made when it is first called.
 
     A key is a *path*, the transforms in the order they were applied: "" is the code as written, and "RF"
-    the forward transform of its reverse transform. `routines` has the same code as steps.
+    the forward transform of its reverse transform. Under `--debug-nan` it starts with "N" (see `watching`).
+    `routines` has the same code as steps.
     """
 
     __eq__ = object.__eq__
