@@ -27,12 +27,13 @@ _STAGES = {
     "llvm": lambda lowered: "\n".join(text for text, _ in lowered.module().texts()),
     "asm": lambda lowered: "\n".join(llvm.assembly(*part) for part in lowered.module().texts()),
 }
+STAGES = ("core", *_STAGES)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_program_arguments(parser)
     options.add_include_option(parser)
-    parser.add_argument("--emit", choices=("core", *_STAGES), help="print that stage of each form instead")
+    parser.add_argument("--emit", choices=STAGES, help="print that stage of each form instead")
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -40,11 +41,15 @@ def execute(arguments: argparse.Namespace) -> int:
     compiler = Compiler(program.environment)
     for form in options.load_program(arguments, program.loader):
         if isinstance(form, Define | Expression):
-            for text in with_limit(UNLIMITED, lambda form=form: list(_explained(form, compiler, arguments.emit))):  # type: ignore[misc]
+            for text in explanation(form, compiler, arguments.emit):
                 print(text)
         if not isinstance(form, Expression) and arguments.emit != "core":
             program.perform(form)
     return 0
+
+
+def explanation(form: Define | Expression, compiler: Compiler, stage: str | None) -> list[str]:
+    return with_limit(UNLIMITED, lambda: list(_explained(form, compiler, stage)))
 
 
 def _explained(form: Define | Expression, compiler: Compiler, stage: str | None) -> Iterator[str]:

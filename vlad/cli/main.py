@@ -17,6 +17,7 @@ from vlad.syntax.source import VladError
 # A subcommand lives in the module of its name, which is imported only when it is chosen.
 COMMANDS = {
     "run": "run a program, and print the value of each top-level expression",
+    "repl": "read, evaluate and print, at a prompt or from a pipe",
     "test": "check the ===> expectations in files or folders",
     "explain": "say what is compiled, what is boxed, and what is left to the evaluator",
     "build": "make a stand-alone executable, or a C library and its header",
@@ -46,9 +47,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
-    if words and words[0] not in (*COMMANDS, "-h", "--help", "--version"):
+    implied = not words or words[0] not in (*COMMANDS, "-h", "--help", "--version")
+    if implied:
         words.insert(0, "run")
-    if not words or words[0] not in COMMANDS:
+    if words[0] not in COMMANDS:
         overview = _overview()
         overview.parse_args(words)
         complain(overview.format_help().rstrip())
@@ -57,8 +59,11 @@ def _dispatch(words: list[str]) -> int:
     command = importlib.import_module(f"vlad.cli.{name}")
     parser = argparse.ArgumentParser(prog=f"vlad {name}", description=COMMANDS[name], allow_abbrev=False)
     command.configure(parser)
+    arguments = parser.parse_intermixed_args(words[1:])
+    if implied and arguments.file is None and not arguments.texts:
+        return _dispatch(["repl", *words[1:]])
     try:
-        status: int = command.execute(parser.parse_intermixed_args(words[1:]))
+        status: int = command.execute(arguments)
     except UsageError as error:
         complain(f"{parser.prog}: error: {error}")
         return 2
@@ -75,7 +80,7 @@ def _overview() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="vlad",
         description="A small functional language in which derivatives are first-class.",
-        epilog="vlad FILE and vlad -e TEXT are short for vlad run.",
+        epilog="vlad FILE and vlad -e TEXT are short for vlad run, and vlad with no program for vlad repl.",
     )
     parser.add_argument("--version", action="version", version=f"vlad {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
