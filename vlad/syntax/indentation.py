@@ -1,9 +1,11 @@
 """Guesses from the indentation where a closing bracket was left out.
 
     (define (f x)
-      (let ((a (* x 2)       the reader finds that the define is never closed,
-            (b 3))           but it is (a ...) that goes on past a line indented no further than itself
+      (let ((a (* x 2)
+            (b 3))
         (+ a b)))
+
+The reader finds that the define is never closed. But it is (a ...) that holds a line indented no further than itself.
 """
 
 from __future__ import annotations
