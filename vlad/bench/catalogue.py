@@ -1,18 +1,15 @@
 """The benchmarks that come with vlad: what each reads, and its answer.
 
 No answer comes from vlad. Those of the reference programs are Siskind and Pearlmutter's; those of epidemic,
-phase-lock and the abridged backprop were computed by the programs in benchmarks/jax.
+phase-lock and the abridged backprop were computed by the programs in benchmarks/jax. The answers of
+GradBench's evals are large, so those programs give them afresh.
 """
 
 from __future__ import annotations
 
-from pathlib import Path
-
+from vlad.bench.array_evals import ArrayEval, has_reference
+from vlad.bench.sources import SOURCES
 from vlad.bench.workloads import Abridgement, Benchmark, Problem
-
-_PACKAGE = Path(__file__).resolve().parent.parent
-# Inside the package in a wheel, and beside it in a checkout.
-SOURCES = _PACKAGE / "benchmarks" if (_PACKAGE / "benchmarks").is_dir() else _PACKAGE.parent / "benchmarks"
 
 PARTICLE = Problem(
     "particle",
@@ -94,6 +91,18 @@ _FAMILIES = (
     ("phase-lock", PHASE_LOCK, ("RR",), "tune a phase-locked loop by a hypergradient"),
 )
 
+_ARRAY_EVALS = {
+    "llsq": "gradient of a polynomial's squared error; n=16392, m=128",
+    "lse": "gradient of the log of a sum of exponentials; n=1280000",
+    "kmeans": "Newton's direction for k-means; k=100, n=10000, d=16",
+    "det": "gradient of a determinant, by minors; ell=9",
+    "ode": "gradient through Runge-Kutta steps; n=400, s=250",
+    "gmm": "gradient of a Gaussian mixture's log posterior; d=10, k=25, n=1000",
+    "ba": "sparse Jacobian of bundle adjustment; n=49, m=7776, p=31843",
+    "ht": "Jacobian of hand tracking; 544 vertices, 400 points",
+    "lstm": "gradient of a recurrent network; l=4, c=4096, b=14",
+}
+
 # A peer, the start of the names of the benchmarks that the note is about, and the note.
 _NOTES = (
     ("cpp", "saddle", "an outer gradient runs no inner search, as its result is known to have slope 0"),
@@ -103,17 +112,40 @@ _NOTES = (
     ("cppad", "epidemic", "a Hessian-vector product is Forward(1), then Reverse(2), on one tape"),
     ("jax", "particle-R", "reverse mode cannot pass a while_loop, so gradients use a masked scan of 360 steps"),
     ("jax", "saddle-R", "reverse mode cannot pass a while_loop, so gradients use a masked scan of 160 steps"),
+    ("cpp", "gradbench-gmm", "components in SIMD lanes, libm's exp, and -ffp-contract=fast"),
+    ("jax", "gradbench-kmeans", "ranks the centroids by a matrix product, and differentiates only the nearest"),
+    ("jax", "gradbench-det", "the recursion is traced for this one size, with the minors of a level in a batch"),
+    ("jax", "gradbench-gmm", "multiplies by each whole Q, zeros too, in one matrix product"),
+    ("jax", "gradbench-ht", "the skeleton is unrolled while tracing, and all directions share one pass"),
+    ("jax", "gradbench-lstm", "scans the sequence once for each layer"),
     ("evaluator", "backprop", "timed on 10,000 of the 1,000,000 steps, and multiplied by 100"),
 )
 
 
+def _notes(name: str) -> dict[str, str]:
+    return {peer: note for peer, start, note in _NOTES if name.startswith(start)}
+
+
 def _benchmark(name: str, problem: Problem, mode: str, summary: str) -> Benchmark:
-    notes = {peer: note for peer, start, note in _NOTES if name.startswith(start)}
-    return Benchmark(name, SOURCES / "programs" / f"{name}.vlad", problem, mode, summary, notes)
+    return Benchmark(name, SOURCES / "programs" / f"{name}.vlad", problem, mode, summary, _notes(name))
+
+
+def _array_benchmark(module: str, summary: str) -> Benchmark:
+    name = f"gradbench-{module}"
+    notes = _notes(name)
+    if not has_reference():
+        notes["vlad"] = "JAX is not installed, so the answer is checked only against the other runs"
+    return Benchmark(name, SOURCES / "gradbench" / f"{module}.vlad", ArrayEval(module), summary=summary, notes=notes)
 
 
 BENCHMARKS: dict[str, Benchmark] = {
-    f"{family}-{mode}": _benchmark(f"{family}-{mode}", problem, mode, summary)
-    for family, problem, modes, summary in _FAMILIES
-    for mode in modes
+    benchmark.name: benchmark
+    for benchmark in [
+        *(
+            _benchmark(f"{family}-{mode}", problem, mode, summary)
+            for family, problem, modes, summary in _FAMILIES
+            for mode in modes
+        ),
+        *(_array_benchmark(module, summary) for module, summary in _ARRAY_EVALS.items()),
+    ]
 }

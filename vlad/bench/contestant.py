@@ -8,8 +8,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 
-from vlad.bench.catalogue import SOURCES
 from vlad.bench.processes import Failure
+from vlad.bench.sources import SOURCES
 from vlad.bench.workloads import Benchmark
 
 

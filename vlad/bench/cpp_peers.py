@@ -13,8 +13,13 @@ from vlad.bench.processes import Failure, execute
 from vlad.bench.workloads import Benchmark
 
 FLAGS = ("-std=c++17", "-O3", "-march=native", "-ffp-contract=off")
-# By peer and problem. This one lets g++ share calls of sin and cos, yet it makes epidemic in dual numbers slower.
-_TUNING_FLAGS = {("duals", "phase-lock"): ("-fno-math-errno",)}
+# By peer and problem.
+_TUNING_FLAGS = {
+    # It lets g++ share calls of sin and cos, yet it makes epidemic in dual numbers slower.
+    ("duals", "phase-lock"): ("-fno-math-errno",),
+    # vlad may fuse the products in a sum over an array, so its peer may too.
+    ("cpp", "gmm"): ("-ffp-contract=fast",),
+}
 
 _PROBE_TIMEOUT_S = 60
 

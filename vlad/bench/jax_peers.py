@@ -2,28 +2,19 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Hashable
 from importlib import metadata
 
 from vlad.bench.contestant import Contestant, NotInstalled, Run, checked_times, peer_source
-from vlad.bench.processes import execute
+from vlad.bench.processes import execute_jax
 from vlad.bench.workloads import Benchmark
-
-# XLA sizes its thread pools by NPROC.
-_ONE_COLD_THREAD = {
-    "JAX_PLATFORMS": "cpu",
-    "JAX_ENABLE_COMPILATION_CACHE": "false",
-    "NPROC": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-}
 
 
 class StockJax(Contestant):
     name = "jax-stock"
     title = "JAX stock"
     method = "as JAX, but with XLA's own threshold for compiling a loop whole"
-    xla_flags = "--xla_cpu_multi_thread_eigen=false"
+    xla_flags = ""
 
     def version(self) -> str:
         try:
@@ -38,9 +29,8 @@ class StockJax(Contestant):
     def run(self, benchmark: Benchmark, count: int) -> Run:
         source = peer_source(benchmark, "jax", ".py")
         assert source is not None
-        variables = _ONE_COLD_THREAD | {"XLA_FLAGS": self.xla_flags, "PYTHONSAFEPATH": ""}
-        command = [sys.executable, "-B", str(source), benchmark.mode]
-        output = execute(command, self.timeout_s, benchmark.workload.standard_input(count), variables)
+        given = benchmark.workload.standard_input(count)
+        output = execute_jax([source, benchmark.mode], self.timeout_s, given, self.xla_flags)
         run_s, compile_s = checked_times(benchmark, output.printed, count, expected=2)
         return Run(count, run_s, compile_s)
 
@@ -51,4 +41,4 @@ class Jax(StockJax):
     method = "jit in float64, with xla_cpu_small_while_loop_byte_threshold raised so that loops compile whole"
     # Above the threshold XLA dispatches each operation of a loop's body apart, which costs far more than the
     # arithmetic of these programs.
-    xla_flags = StockJax.xla_flags + " --xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000"
+    xla_flags = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000"

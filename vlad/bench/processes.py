@@ -13,6 +13,20 @@ from pathlib import Path
 
 _LINES_SHOWN = 8
 
+_JAX_ON_ONE_COLD_THREAD = {
+    "JAX_PLATFORMS": "cpu",
+    "JAX_ENABLE_COMPILATION_CACHE": "false",
+    # XLA sizes its thread pools by this.
+    "NPROC": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Its programs import what lies beside them.
+    "PYTHONSAFEPATH": "",
+    # glibc then keeps freed buffers, as vlad keeps its heap, so neither pays for fresh pages in every solve.
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**40),
+}
+
 
 class Failure(Exception):
     """A program failed or gave a wrong answer, so it has no time."""
@@ -71,3 +85,9 @@ def execute_vlad(words: Sequence[str | Path], timeout_s: float, standard_input: 
     search_path = os.pathsep.join(filter(None, [home, os.environ.get("PYTHONPATH")]))
     variables = {"PYTHONPATH": search_path, "VLAD_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     return execute([sys.executable, "-P", "-m", "vlad", *words], timeout_s, standard_input, variables)
+
+
+def execute_jax(words: Sequence[str | Path], timeout_s: float, standard_input: str, xla_flags: str = "") -> Output:
+    """Runs a Python program that uses JAX, on one thread."""
+    variables = _JAX_ON_ONE_COLD_THREAD | {"XLA_FLAGS": f"--xla_cpu_multi_thread_eigen=false {xla_flags}".rstrip()}
+    return execute([sys.executable, "-B", *words], timeout_s, standard_input, variables)

@@ -8,13 +8,14 @@ from collections.abc import Hashable
 from importlib import metadata
 
 from vlad import __version__
+from vlad.bench.array_evals import ArrayEval
 from vlad.bench.contestant import Contestant, Run
-from vlad.bench.processes import execute_vlad
+from vlad.bench.processes import Failure, execute_vlad
 from vlad.bench.workloads import Benchmark, Workload
 
 
 class _Engine(Contestant):
-    def program(self, benchmark: Benchmark) -> Hashable:
+    def program(self, benchmark: Benchmark) -> Hashable | None:
         return benchmark.name
 
     def _run(self, engine: str, benchmark: Benchmark, workload: Workload, count: int) -> dict[str, float]:
@@ -33,8 +34,19 @@ class Compiler(_Engine):
         return f"vlad {__version__}, llvmlite {metadata.version('llvmlite')}"
 
     def run(self, benchmark: Benchmark, count: int) -> Run:
+        if isinstance(benchmark.workload, ArrayEval):
+            return self._run_as_tool(benchmark.workload, count)
         timings = self._run("native", benchmark, benchmark.workload, count)
         return Run(count, timings["run_s"], timings["compile_s"])
+
+    def _run_as_tool(self, workload: ArrayEval, count: int) -> Run:
+        output = execute_vlad(["gradbench", "--no-cache"], self.timeout_s, workload.standard_input(count))
+        response = json.loads(output.printed)
+        if not response["success"]:
+            raise Failure(response["error"])
+        workload.check_output(response["output"])
+        compile_s, _warming_up, *runs = (timing["nanoseconds"] / 1e9 for timing in response["timings"])
+        return Run(count, sum(runs), compile_s)
 
 
 class Evaluator(_Engine):
@@ -44,6 +56,10 @@ class Evaluator(_Engine):
 
     def version(self) -> str:
         return f"{platform.python_implementation()} {platform.python_version()}"
+
+    def program(self, benchmark: Benchmark) -> Hashable | None:
+        # It would take minutes over some of them.
+        return None if isinstance(benchmark.workload, ArrayEval) else super().program(benchmark)
 
     def run(self, benchmark: Benchmark, count: int) -> Run:
         workload, scale = benchmark.workload.abridged()
