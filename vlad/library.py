@@ -33,6 +33,7 @@ PRELUDE_FILES = (
     "compiled-matrices",
     "derivatives",
     "output",
+    "python",
 )
 
 _DEFINE = re.compile(r"^\(define \(*([^\s()]+)", re.MULTILINE)

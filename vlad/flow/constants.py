@@ -58,9 +58,9 @@ class Constants:
             parts = tuple([self.unknown(part, parameters) for part in pattern.captured])
             return Node(self.emitter.kinds.get(Family.CLOSURE, pattern.code, len(parts)), parts)
         if isinstance(pattern, UnknownList):
-            samples = [packed([self.unknown(item, [])] * 2 + [NIL]) for item in pattern.items]
+            lists: list[Shape] = [as_boxed(packed([self.unknown(i, [])] * 2 + [NIL]).shape) for i in pattern.items]
             parameters.append(ref := Var(REF))
-            return InBox(as_boxed(reduce(join, [as_boxed(s.shape) for s in samples])), PAIR_KIND.tag, ZERO, ref)
+            return InBox(as_boxed(reduce(join, lists)), PAIR_KIND.tag, ZERO, ref)
         if not isinstance(pattern, Unknown):
             return self.value(pattern.value if isinstance(pattern, Given) else pattern)
         first, *lengths = leaves = fresh(array_types(pattern.rank) if pattern.rank else [REAL])

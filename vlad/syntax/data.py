@@ -30,6 +30,9 @@ class Symbol:
     def __repr__(self) -> str:
         return self.name
 
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return Symbol, (self.name,)
+
 
 class Marker:
     """A discrete value that is the only one of its kind."""
@@ -41,6 +44,9 @@ class Marker:
 
     def __repr__(self) -> str:
         return self.text
+
+    def __reduce__(self) -> str:
+        return "NIL" if self is NIL else "VOID"
 
 
 NIL: Final = Marker("()")

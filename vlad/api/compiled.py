@@ -1,0 +1,66 @@
+"""One structure of call, and the code that has been compiled for it: with every bet, and without those it lost."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from vlad.api import turn
+from vlad.evaluator.values import Value
+from vlad.native.engine import Prepared
+from vlad.native.executable import BetLost
+from vlad.native.gate import PLACED
+from vlad.native.resident import Resident
+from vlad.native.workspace import Limits
+from vlad.rehearsal import Rehearsal
+
+Lost: TypeAlias = frozenset[Hashable]
+
+# One odd call must not slow all that follow it. After this many, the bets that they lose are off for good.
+_MOST_RETREATS = 3
+
+
+class _Variant(NamedTuple):
+    prepared: Prepared
+    resident: Resident
+
+
+class Compiled:
+    """`prepare` compiles without some bets, and gives None for what must be evaluated."""
+
+    def __init__(self, prepare: Callable[[Lost], Prepared | None], leaves: Sequence[Any], limits: Limits) -> None:
+        self._prepare = prepare
+        self._ranks = [PLACED if type(leaf) is tuple else getattr(leaf, "ndim", 0) for leaf in leaves]
+        self._limits = limits
+        self._variants: dict[Lost, _Variant | None] = {}
+        self._usually_lost: Lost = frozenset()
+        self._retreats = 0
+
+    def usual(self) -> Resident | None:
+        variant = self._variant(self._usually_lost)
+        return variant.resident if variant else None
+
+    def run(self, leaves: tuple[Any, ...], console: Rehearsal) -> Value | None:
+        """None if the call must be evaluated."""
+        lost = first = self._usually_lost
+        while variant := self._variant(lost):
+            console.restart(final=False)
+            try:
+                value = variant.resident.run(leaves, console)
+            except BetLost as retreat:
+                lost = variant.prepared.without(retreat.bet)
+                continue
+            self._retreats += lost != first
+            if lost != first and self._retreats >= _MOST_RETREATS:
+                self._usually_lost, self._retreats = lost, 0
+            return value
+        return None
+
+    def _variant(self, lost: Lost) -> _Variant | None:
+        if lost not in self._variants:
+            with turn.lock:
+                if lost not in self._variants:
+                    prepared = self._prepare(lost)
+                    variant = prepared and _Variant(prepared, Resident(prepared.loaded, self._ranks, self._limits))
+                    self._variants[lost] = variant
+        return self._variants[lost]

@@ -1,0 +1,191 @@
+"""`grad` and its kin. Each wraps its procedure in a line of VLAD around the prelude's own operator.
+
+    grad(f, argnums=1), called with three arguments
+    (lambda (a0 a1 a2) ((gradient (lambda (a1) (f a0 a1 a2))) a1))
+
+Arguments are packed, so the line depends on how many there are, and is written at the first call.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from numbers import Integral
+from typing import Any, ClassVar
+
+from vlad.api.procedure import Procedure, parameters
+from vlad.api.results import NUMERIC, Sample, nested, sample_of
+from vlad.evaluator.values import Value
+from vlad.syntax.source import VladError
+
+
+def grad(f: Procedure, argnums: int | Sequence[int] = 0) -> Procedure:
+    """The gradient of `f`, whose result is a real, by the argument at `argnums`, or a tuple of them for several."""
+    return _applied(_Grad, f, _checked_argnums(argnums))
+
+
+def value_and_grad(f: Procedure, argnums: int | Sequence[int] = 0) -> Procedure:
+    """As `grad`, but gives the pair of the value and the gradient, from one call of `f`."""
+    return _applied(_ValueAndGrad, f, _checked_argnums(argnums))
+
+
+def jacobian(f: Procedure, argnums: int | Sequence[int] = 0) -> Procedure:
+    """The Jacobian of `f`: shaped like its result, with each real replaced by its gradient."""
+    return _applied(_Jacobian, f, _checked_argnums(argnums))
+
+
+def hessian(f: Procedure, argnums: int | Sequence[int] = 0) -> Procedure:
+    """The Jacobian of the gradient of `f`."""
+    return _applied(_Hessian, f, _checked_argnums(argnums))
+
+
+def hvp(f: Procedure) -> Procedure:
+    """`hvp(f)(x, v, *args)` is the Hessian of `f(x, *args)` by `x`, times `v`. It never forms the Hessian."""
+    return _applied(_Hvp, f, None)
+
+
+def vmap(f: Procedure, in_axes: int | Sequence[int | None] = 0) -> Procedure:
+    """Maps `f` over the first axis of its arguments, on all cores. `in_axes` has None for each that is not mapped."""
+    is_sequence = isinstance(in_axes, list | tuple)
+    axes = list(in_axes) if isinstance(in_axes, list | tuple) else [in_axes]
+    if not all(axis is None or (_is_whole(axis) and axis == 0) for axis in axes) or 0 not in axes:
+        raise VladError(f"in_axes must be 0, or a tuple of 0 and None with at least one 0, but is {in_axes!r}")
+    return _applied(_Vmap, f, tuple(axes) if is_sequence else 0)
+
+
+class _Derived(Procedure):
+    name: ClassVar[str]
+
+    def __init__(self, inner: Procedure, choice: Any) -> None:
+        super().__init__(inner._session, inner._definition, f"{self.name}({inner.__name__})", inner._varies)
+        self._inner = inner
+        self._choice = choice
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _applied, (type(self), self._inner, self._choice)
+
+    def _procedure_for(self, count: int) -> Value:
+        template = f"(lambda ({parameters(count)}) {self._body(count)})"
+        return self._session.closure(template, self._inner._callee(self._inner_count(count)).value)
+
+    def _as_argument(self) -> Value:
+        return self._callee(self._usual_count()).value
+
+    def _usual_count(self) -> int:
+        return self._inner._usual_count()
+
+    def _inner_count(self, count: int) -> int:
+        return count
+
+    def _body(self, count: int) -> str:
+        raise NotImplementedError
+
+
+class _Derivative(_Derived):
+    """Its choice is `argnums`."""
+
+    operator: ClassVar[str]
+
+    def _body(self, count: int) -> str:
+        chosen = " ".join([f"a{place}" for place in self._places(count)])
+        return f"(({self.operator} (lambda ({chosen}) (f {parameters(count)}))) {chosen})"
+
+    def _places(self, count: int) -> list[int]:
+        numbers = self._choice if isinstance(self._choice, tuple) else (self._choice,)
+        if not all(-count <= number < count for number in numbers):
+            raise VladError(f"{self.__name__} has argnums={self._choice}, but got {_arguments(count)}")
+        places = [number % count for number in numbers]
+        if len(set(places)) < len(places):
+            raise VladError(f"{self.__name__} has argnums={self._choice}, which names one argument twice")
+        return places
+
+    def _point(self, arguments: tuple[Any, ...]) -> Sample:
+        chosen = tuple([sample_of(arguments[place]) for place in self._places(len(arguments))])
+        return chosen if isinstance(self._choice, tuple) else chosen[0]
+
+
+class _Grad(_Derivative):
+    name, operator = "grad", "gradient"
+
+    def _sample(self, arguments: tuple[Any, ...]) -> Sample:
+        return self._point(arguments)
+
+
+class _ValueAndGrad(_Derivative):
+    name, operator = "value_and_grad", "value-and-gradient"
+
+    def _sample(self, arguments: tuple[Any, ...]) -> Sample:
+        return NUMERIC, self._point(arguments)
+
+
+class _Jacobian(_Derivative):
+    name, operator = "jacobian", "%cheaper-jacobian"
+
+    def _sample(self, arguments: tuple[Any, ...]) -> Sample:
+        return nested(self._inner._sample(arguments), self._point(arguments))
+
+
+class _Hessian(_Derivative):
+    name = operator = "hessian"
+
+    def _sample(self, arguments: tuple[Any, ...]) -> Sample:
+        return nested(point := self._point(arguments), point)
+
+
+class _Hvp(_Derived):
+    name = "hvp"
+
+    def _body(self, count: int) -> str:
+        if count < 2:
+            raise VladError(f"{self.__name__} takes a point and a vector first, but got {_arguments(count)}")
+        return f"((hvp (lambda (a0) (f a0 {' '.join(parameters(count).split()[2:])}))) a0 a1)"
+
+    def _usual_count(self) -> int:
+        return self._inner._usual_count() + 1
+
+    def _inner_count(self, count: int) -> int:
+        return count - 1
+
+    def _sample(self, arguments: tuple[Any, ...]) -> Sample:
+        return sample_of(arguments[0])
+
+
+class _Vmap(_Derived):
+    """Its choice is `in_axes`."""
+
+    name = "vmap"
+
+    def _body(self, count: int) -> str:
+        axes = self._choice or (0,) * count
+        if len(axes) != count or not count:
+            raise VladError(f"{self.__name__} has in_axes={self._choice}, but got {_arguments(count)}")
+        mapped = [f"a{place}" for place, axis in enumerate(axes) if axis is not None]
+        batches = " ".join([f"(%batch {name})" for name in mapped])
+        return f"(%vmap (lambda ({' '.join(mapped)}) (f {parameters(count)})) {batches})"
+
+    def _sample(self, arguments: tuple[Any, ...]) -> Sample:
+        return self._inner._sample(arguments)
+
+
+def _applied(operator: type[_Derived], f: Procedure, choice: Hashable) -> Procedure:
+    """Each is made once, so that `grad(f)(x)` in a loop compiles once."""
+    if not isinstance(f, Procedure):
+        raise VladError(f"{operator.name} needs a procedure that is written in VLAD, but got a {type(f).__name__}")
+    if (operator, choice) not in f._derived:
+        f._derived.setdefault((operator, choice), operator(f, choice))
+    return f._derived[operator, choice]
+
+
+def _checked_argnums(argnums: Any) -> int | tuple[int, ...]:
+    if _is_whole(argnums):
+        return int(argnums)
+    if isinstance(argnums, list | tuple | range) and argnums and all(map(_is_whole, argnums)):
+        return tuple(map(int, argnums))
+    raise VladError(f"argnums must be a whole number, or a tuple of them, but is {argnums!r}")
+
+
+def _is_whole(number: Any) -> bool:
+    return isinstance(number, Integral) and not isinstance(number, bool)
+
+
+def _arguments(count: int) -> str:
+    return f"{count} argument{'s' * (count != 1)}"

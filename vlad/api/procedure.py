@@ -1,0 +1,188 @@
+"""A VLAD procedure as a Python callable."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any
+
+from vlad.api import shipping
+from vlad.api.arguments import to_value
+from vlad.api.results import NUMERIC, Converter, Sample
+from vlad.api.session import CONSOLE, Session
+from vlad.api.signatures import Callee, Signature
+from vlad.evaluator import faults, reflect
+from vlad.evaluator.environment import Definition
+from vlad.evaluator.values import Value, name_of
+from vlad.flow.places import Refusal
+from vlad.rehearsal import Rehearsal
+from vlad.syntax.core import Lambda
+from vlad.syntax.source import VladError
+
+if TYPE_CHECKING:
+    from vlad.api.compiled import Compiled
+    from vlad.native.resident import Resident
+
+# Past either of these, short lists are boxed as long ones are, so that one compilation serves every length.
+_MOST_UNROLLED_STRUCTURES = 4
+_MOST_UNROLLED_LEAVES = 100
+
+_NO_CALL_YET: tuple[Callable[[Any], Any], Callable[[Any], Any] | None] = (lambda arguments: None), None
+
+
+def parameters(count: int) -> str:
+    return " ".join([f"a{index}" for index in range(count)])
+
+
+class Procedure:
+    """A VLAD procedure, which compiles once for each structure of arguments. It is thread-safe, and pickles."""
+
+    __name__: str
+
+    def __init__(self, session: Session, definition: Definition, name: str, varies: bool) -> None:
+        self.__name__ = name
+        self._session = session
+        self._definition = definition
+        self._varies = varies
+        self._callees: dict[int, Callee] = {}
+        self._derived: dict[tuple[type, Any], Procedure] = {}
+        self._unrolled: set[Hashable] = set()
+        # The quick way into the code of the last call, and the conversion of its result if that needs one.
+        self._latest = _NO_CALL_YET
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if keywords:
+            raise VladError(f"{self.__name__} takes its arguments by position, but got {', '.join(keywords)} by name")
+        attempt, convert = self._latest
+        value = attempt(arguments)
+        if value is not None:
+            return value if convert is None else convert(value)
+        try:
+            return self._call(arguments)
+        except VladError as error:
+            raise self._located(error) from None
+        except RecursionError:
+            raise self._located(VladError("an argument is nested too deeply, or holds itself")) from None
+        except MemoryError:
+            raise self._located(VladError("there is not enough memory for this call")) from None
+
+    def __repr__(self) -> str:
+        return f"<vlad procedure {self.__name__}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        session = self._session
+        if session.environment.user.get(self.__name__) is self._definition:
+            return _named_in, (shipping.packed(session), self.__name__)
+        return _thawed_in, (shipping.packed(session), shipping.frozen(self._definition, session), self.__name__)
+
+    def _forget(self) -> None:
+        self._latest = _NO_CALL_YET
+
+    # What an operator overrides
+
+    def _procedure_for(self, count: int) -> Value:
+        """The procedure that a call with so many arguments goes to."""
+        value, counts, listed = self._definition
+        if counts and count not in counts:
+            raise VladError(faults.wrong_written_count(self.__name__, counts, count))
+        if listed is None:
+            return value
+        return self._session.closure(f"(lambda ({parameters(count)}) (f (list {parameters(count)})))", listed)
+
+    def _as_argument(self) -> Value:
+        return self._definition.value
+
+    def _usual_count(self) -> int:
+        code = self._code()
+        return code.count if code else 1
+
+    def _sample(self, arguments: tuple[Any, ...]) -> Sample:
+        return NUMERIC
+
+    # A call in full
+
+    def _callee(self, count: int) -> Callee:
+        if count not in self._callees:
+            self._callees.setdefault(count, Callee(self._procedure_for(count), self._varies))
+        return self._callees[count]
+
+    def _call(self, arguments: tuple[Any, ...]) -> Any:
+        session, callee, console = self._session, self._callee(len(arguments)), Rehearsal(CONSOLE)
+        if session.settings.engine != "eval" and (found := self._compiled(callee, arguments)):
+            signature, compiled = found
+            value = compiled.run(tuple(signature.leaves), console)
+            if value is not None:
+                convert = converter(session, self._sample(arguments), fresh=True).convert
+                if signature.flat and (resident := compiled.usual()):
+                    self._remember(resident, tuple(signature.leaves[signature.argument_leaves :]), convert)
+                return convert(value)
+        # The evaluator's closures would go on sharing an array with the caller, who may change it.
+        argument = to_value(arguments, lambda given: (other := self._unwrap(given)) and other.value, copying=True)
+        console.restart()
+        return converter(session, self._sample(arguments)).convert(session.evaluate(callee.value, argument, console))
+
+    def _remember(self, resident: Resident, captured: tuple[Any, ...], convert: Callable[[Any], Any]) -> None:
+        attempt = (lambda arguments: resident.attempt(arguments + captured)) if captured else resident.attempt
+        self._session.dependents.add(self)
+        self._latest = attempt, None if resident.gives_numbers else convert
+
+    def _compiled(self, callee: Callee, arguments: tuple[Any, ...]) -> tuple[Signature, Compiled] | None:
+        try:
+            signature = Signature(callee, arguments, self._unwrap, unrolling=True)
+            if signature.unrolls and signature.application not in self._unrolled:
+                is_many = len(self._unrolled) >= _MOST_UNROLLED_STRUCTURES
+                if (is_many or len(signature.leaves) > _MOST_UNROLLED_LEAVES) and (
+                    general := self._with_lists_boxed(callee, arguments)
+                ):
+                    return general
+                self._unrolled.add(signature.application)
+        except Refusal:
+            if self._session.settings.engine == "native":
+                raise
+            return None
+        return signature, self._session.compiled(signature)
+
+    def _with_lists_boxed(self, callee: Callee, arguments: tuple[Any, ...]) -> tuple[Signature, Compiled] | None:
+        try:
+            signature = Signature(callee, arguments, self._unwrap, unrolling=False)
+            compiled = self._session.compiled(signature)
+            return (signature, compiled) if compiled.usual() else None
+        except Refusal:
+            return None
+
+    def _unwrap(self, given: Any) -> Callee | None:
+        if not isinstance(given, Procedure):
+            return None
+        self._session.admit(given._session)
+        return Callee(given._as_argument(), given._varies)
+
+    def _code(self) -> Lambda | None:
+        described = reflect.describe(self._definition.value)
+        return described.code if isinstance(described, reflect.Plain) else None
+
+    def _located(self, error: VladError) -> VladError:
+        """An error with no place in the program's text is put at the procedure's definition."""
+        self._session.program.advise(error)
+        if error.span is None and (code := self._code()) and not code.span.source.library:
+            error.span = code.span
+        return error.with_traceback(None)
+
+
+def converter(session: Session, sample: Sample = NUMERIC, fresh: bool = False) -> Converter:
+    return Converter(lambda value: Procedure(session, Definition(value), name_of(value), varies=True), sample, fresh)
+
+
+def named(session: Session, name: str) -> Procedure:
+    """The one callable of a top-level procedure."""
+    procedure: Procedure = session.memo.setdefault(
+        ("named", name), Procedure(session, session.environment.user[name], name, varies=False)
+    )
+    return procedure
+
+
+def _named_in(package: bytes, name: str) -> Procedure:
+    return named(shipping.unpacked(package), name)
+
+
+def _thawed_in(package: bytes, frozen: bytes, name: str) -> Procedure:
+    session = shipping.unpacked(package)
+    return Procedure(session, shipping.thawed(frozen, session), name, varies=True)
