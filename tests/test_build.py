@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT
+from hatchling.builders.wheel import WheelBuilder
 
 from vlad.cli.main import main
 from vlad.standalone import c_source
@@ -37,10 +38,10 @@ def vlad(*words, stdin="", folder="."):
     return status, output.getvalue(), errors.getvalue()
 
 
-def build(*words, folder="."):
-    """What the command says. The host must compile without a warning."""
+def build(*words, folder=".", effort="-O0"):
+    """What the command says. The host must compile without a warning; optimising it is most of a small build."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CC", shlex.join(["cc", *STRICT, "-Wno-missing-field-initializers"]))
+        patch.setenv("CFLAGS", shlex.join([effort, *STRICT, "-Wno-missing-field-initializers"]))
         status, _, errors = vlad("build", *words, folder=folder)
     assert status == 0, errors
     return errors
@@ -247,11 +248,11 @@ def library(tmp_path_factory):
 def build_library_and_caller(folder):
     (folder / "data.csv").write_text("y\n1\n2\n6\n")
     examples = {"rosenbrock-gradient": "#(0)", "table": "(cons* 1 #(0))", "above/*x*/": "(cons* '(1 2 3) 0)"}
-    examples |= {"in<=?": "(cons* 0 '(0 0))"}
+    examples |= {"in<=?": "(cons* 0 '(0 0))", "exchange": "(cons* #(0) #(0))"}
     names = ["log-likelihood", "∇log-likelihood", "depth", "root", "hello", *examples]
     words = [f"--export={name}" for name in names] + [f"--example={name}={text}" for name, text in examples.items()]
     limits = "--cpu=generic", "--max-memory=64M", "--max-depth=1.1e6"
-    said = build(PROGRAMS / "library.vlad", "--shared", "-o", "libfit.so", *words, *limits, folder=folder)
+    said = build(PROGRAMS / "library.vlad", "--shared", "-o", "libfit.so", *words, *limits, folder=folder, effort="-O2")
     assert "data.csv was read when building" in said
     (folder / "data.csv").unlink()
     sources = PROGRAMS / "caller.c", folder / "libfit.so"
@@ -287,6 +288,11 @@ def test_the_example_library_fits_its_line(tmp_path):
 )
 def test_a_name_is_spelled_for_c(name, spelled):
     assert c_source.identifier(name) == spelled
+
+
+def test_a_wheel_holds_the_host():
+    shipped = {Path(file.path) for file in WheelBuilder(str(ROOT)).recurse_included_files()}
+    assert set((ROOT / "vlad" / "standalone" / "host").iterdir()) <= shipped
 
 
 # Refusals

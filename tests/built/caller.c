@@ -47,6 +47,16 @@ static void check_sizes(void) {
     CHECK(fit_above_x(list, 9, list, 3, &length) == VLAD_OK && length == 0);
 }
 
+/* Long arrays are read where they lie, unless they start at one place or a result goes there. */
+static void check_sharing(void) {
+    static double a[300], b[300], c[300], d[300];
+    for (int i = 0; i < 300; i++) a[i] = i, b[i] = 1000 + i;
+    CHECK(fit_exchange(a, 200, a, 300, c, 300, NULL, d, 200, NULL) == VLAD_OK);
+    CHECK(a[0] == 0 && c[0] == -1 && c[299] == 299 && d[199] == 199 && d[200] == 0);
+    CHECK(fit_exchange(a, 300, b, 300, a, 300, NULL, c, 300, NULL) == VLAD_OK);
+    CHECK(b[0] == 1000 && a[0] == -1 && a[299] == 1299 && c[0] == 0 && c[299] == 299);
+}
+
 static void check_errors(void) {
     double result = -1, row[] = {1};
     char text[8];
@@ -94,6 +104,7 @@ int main(void) {
     check_gradient(200, -1);
     check_reals();
     check_sizes();
+    check_sharing();
     check_errors();
     check_threads();
     return 0;

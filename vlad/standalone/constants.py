@@ -47,5 +47,6 @@ def constants_header() -> str:
         numbers[f"TAG_{name}"] = getattr(kinds, f"{name}_KIND").tag.value
     for name in "ZERO_BYTES", "COUNT_BITS", "CACHE_LINE", "FIRST_CONTINUOUS_TAG", "FIRST_LENGTH_TAG":
         numbers[name] = getattr(records, name)
-    numbers |= {"ARRAY_BIT": records.ARRAY, "HEAP_SLACK": context.HEAP_SLACK, "MOST_CHUNKS": context.MOST_CHUNKS}
+    numbers |= {name: getattr(context, name) for name in ("HEAP_SLACK", "MOST_CHUNKS", "LEAST_BORROWED")}
+    numbers["ARRAY_BIT"] = records.ARRAY
     return "".join([f"#define {name} {number}\n" for name, number in numbers.items()])

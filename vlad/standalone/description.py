@@ -60,11 +60,12 @@ class _Description:
         )
         entries = [entry for entry, executable in executables.items() if executable.objects]
         checks = [f"__builtin_cpu_supports({c.string(feature)})" for feature in units.processor.features]
+        suitable = f"__builtin_cpu_init(), {' && '.join(checks)}" if checks else "true"
         lines = [
             '#include "program.h"',
             _POOL,
             *[f'Entry {entry} __attribute__((visibility("hidden")));' for entry in entries],
-            f"static bool suitable(void) {{ return {' && '.join(checks) or 'true'}; }}",
+            f"static bool suitable(void) {{ return {suitable}; }}",
             *self._constants.definitions(),
             f"const Program vlad_host_program = {program};",
         ]

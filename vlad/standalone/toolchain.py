@@ -1,6 +1,6 @@
 """The C compiler, which compiles the host and links it with the compiled units.
 
-It works in a folder of its own, on files of fixed names, so nothing that a user wrote is ever part of its command.
+It works in a folder of its own, on files of fixed names, so no name or path of a program is ever part of its command.
 """
 
 from __future__ import annotations
@@ -24,21 +24,25 @@ from vlad.syntax.source import VladError
 
 _HOST = Path(__file__).parent / "host"
 _USUAL = ("cc", "gcc", "clang")
-_FLAGS = ("-std=gnu11", "-O1", "-fPIC", "-pthread")
+_FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-pthread")
 _LINES_SHOWN = 12
 
 
 def find_compiler() -> list[str]:
+    """The start of its command."""
     chosen = os.environ.get("CC", "").strip()
-    try:
-        commands = [shlex.split(chosen)] if chosen else [[name] for name in _USUAL]
-    except ValueError as error:
-        raise VladError(f"CC does not name a C compiler: {error}") from None
-    for name, *options in commands:
+    for name, *options in [_words_of("CC")] if chosen else [[name] for name in _USUAL]:
         if path := shutil.which(name):
-            return [os.path.abspath(path), *options]
+            return [os.path.abspath(path), *options, *_FLAGS, *_words_of("CFLAGS")]
     missing = f"CC is {chosen}, which was not found" if chosen else f"none of {', '.join(_USUAL)} is on the PATH"
     raise VladError(f"vlad build needs a C compiler, but {missing}; install gcc or clang, or set CC to one")
+
+
+def _words_of(variable: str) -> list[str]:
+    try:
+        return shlex.split(os.environ.get(variable, ""))
+    except ValueError as error:
+        raise VladError(f"cannot run the C compiler as {variable} says: {error}") from None
 
 
 def link(compiler: list[str], units: Units, settings: Settings, output: Path, functions: str | None = None) -> None:
@@ -48,7 +52,7 @@ def link(compiler: list[str], units: Units, settings: Settings, output: Path, fu
     files = {f"unit{number}.o": code for number, code in enumerate(objects)}
     files["program.c"] = (with_limit(UNLIMITED, lambda: describe(units, settings)) + (functions or "")).encode()
     host = ["executable.c"] if functions is None else ["library.c", "-shared"]
-    command = [*compiler, *_FLAGS, *host, *files, "-o", "built", "-lm"]
+    command = [*compiler, *host, *files, "-o", "built", "-lm"]
     files |= {POOL_FILE: bytes(units.pool.data), "constants.h": constants_header().encode()}
     files |= {path.name: path.read_bytes() for path in _HOST.glob("*.[ch]")}
     with tempfile.TemporaryDirectory(prefix="vlad-build-") as folder:

@@ -100,8 +100,11 @@ class Units:
         try:
             second = self._version(self._compiler.lower(expr, lost=frozenset({NOTHING_FAILS})), span, often)
         except Refusal as refusal:
+            refusal.span = refusal.span or span
+            if first.result is None:
+                raise
             cases = "an empty array, a stretched axis or an error in an array loop"
-            why = f"{refusal.span or span}: {refusal.message}"
+            why = f"{refusal.span}: {refusal.message}"
             self.warnings[f"{span}: this will stop if it meets {cases}, since at {why}"] = None
             return Unit(span, (first,), f"this met {cases}, and was not built for that, since at {why}")
         # The bets in a backpropagator would be lost in some later unit, which could not start this one again.

@@ -72,12 +72,28 @@ static int check_arguments(const Input *inputs, const Output *outputs) {
     return VLAD_OK;
 }
 
-static void feed(Run *run, const void *inputs) {
+typedef struct {
+    const Input *inputs;
+    const Output *outputs;
+} Arguments;
+
+/* One result could then be written over what is still to be copied out as another. */
+static bool is_overwritten(const Input *array, const Output *outputs) {
+    uintptr_t start = (uintptr_t)array->reals, end = start + sizeof(double) * volume(array->rank, array->lengths);
+    for (const Output *output = outputs; output->name; output++) {
+        uintptr_t to = (uintptr_t)output->to;
+        if (to < end && (to >= start || (start - to) / sizeof(double) < output->capacity)) return true;
+    }
+    return false;
+}
+
+static void feed(Run *run, const void *given) {
+    const Arguments *arguments = given;
     int64_t *leaves = run->space->context + WORD_EXCHANGE;
-    for (const Input *input = inputs; input->name && !run->status; input++) {
+    for (const Input *input = arguments->inputs; input->name && !run->status; input++) {
         if (!input->rank)
             memcpy(leaves, input->reals, input->count * sizeof(double));
-        else if (!push_array(run->space, input->reals, input->rank, input->lengths, leaves))
+        else if (!push_array(run->space, input, !is_overwritten(input, arguments->outputs), leaves))
             run_out_of_memory(run);
         leaves += input->rank ? (size_t)input->rank + 1 : input->count;
     }
@@ -98,7 +114,7 @@ static int call_in(Workspace *space, const Unit *unit, const Input *inputs, cons
     long long threads = chosen_threads;
     allow_threads(space, threads > 0 ? threads : usual_threads);
     Run run = {.space = space, .unit = unit};
-    if (!(status = run_unit(&run, feed, inputs))) {
+    if (!(status = run_unit(&run, feed, &(Arguments){inputs, outputs}))) {
         run.text.length = 0;
         status = deliver(result_of(&run), outputs, &run.text);
     }
@@ -130,7 +146,7 @@ void vlad_host_set_threads(int count) { chosen_threads = count; }
 __attribute__((destructor)) void vlad_host_release(void) {
     for (struct Slot *slot = slots; slot < slots + SLOTS; slot++)
         if (claim(slot)) {
-            close_workspace(&slot->space);
+            if (slot->space.context) close_workspace(&slot->space);
             vacate(slot);
         }
 }

@@ -112,11 +112,12 @@ static void read_real(Run *run, int64_t *leaf) {
 static void read_table(Run *run, Value request, int64_t *leaves) {
     const Table *table = vlad_host_program.tables;
     while (table->path != car(request).tag || table->column != car(cdr(request)).tag) table++;
+    const double *cells = (const double *)(request.heap + table->cells) + 1;
+    const Input array = {.reals = cells, .rank = table->rank, .lengths = table->lengths};
     if (table->problem.bytes) {
         add_text(&run->text, table->problem);
         run->status = VLAD_ERROR;
-    } else if (!push_array(run->space, (const double *)(request.heap + table->cells) + 1, table->rank, table->lengths,
-                           leaves)) {
+    } else if (!push_array(run->space, &array, false, leaves)) {
         run_out_of_memory(run);
     }
 }
@@ -173,6 +174,7 @@ static bool attempt(Run *run, const Version *version, Feed *feed, const void *ar
     context[-1] = (intptr_t)run;
     context[WORD_TOP] = space->base;
     context[WORD_NEXT_COLLECTION] = context[WORD_FAULT] = context[WORD_TRACE_COUNT] = 0;
+    space->loans.count = 0;
     if (feed) feed(run, arguments);
     if (run->status || !version->entry) return !run->status;
     char *stack_top = space->stack.start + space->stack.bytes;

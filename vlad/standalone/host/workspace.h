@@ -13,6 +13,7 @@
 #define STACK_FOR_THE_HOST ((size_t)16 << 20)
 #define SMALLEST_MAPPING (4 * STACK_FOR_THE_HOST)
 #define SMALL_HEAP ((size_t)4 << 20) /* has no huge page cleared for it */
+#define TOO_MANY_CELLS ((int64_t)1 << 56) /* for any heap */
 #define GUARD_BYTES ((size_t)64 << 10)
 
 typedef struct {
@@ -20,11 +21,22 @@ typedef struct {
     size_t bytes;
 } Mapping;
 
-/* The word before a context is free for the host. */
+enum { MOST_LOANS = 16 };
+
+/* The arrays that are read where the caller has them: the table of native/runtime/header.ll. */
+typedef struct {
+    int64_t count;
+    struct {
+        int64_t ref, header;
+    } arrays[MOST_LOANS];
+} Loans;
+
+/* The word before a context is free for the host. An open workspace must not move. */
 typedef struct {
     Mapping heap, stack, contexts;
     int64_t *context;
     int64_t base, limit, threads;
+    Loans loans;
 } Workspace;
 
 static bool map(Mapping *mapping, size_t bytes) {
@@ -99,8 +111,11 @@ static bool open_workspace(Workspace *space, Limits limits, int32_t (*host)(int6
     memcpy(space->heap.start + ZERO_BYTES, program->pool, program->pool_bytes);
 
     char *first = space->contexts.start + CACHE_LINE;
-    for (int64_t index = 0; index <= space->threads; index++)
-        ((int64_t *)(first + stride * (size_t)index))[WORD_HOST] = (intptr_t)host;
+    for (int64_t index = 0; index <= space->threads; index++) {
+        int64_t *each = (int64_t *)(first + stride * (size_t)index);
+        each[WORD_HOST] = (intptr_t)host;
+        each[WORD_BORROWED] = (intptr_t)&space->loans;
+    }
     int64_t *context = space->context = (int64_t *)first;
     context[WORD_TOP] = space->base;
     context[WORD_HEAP_LIMIT] = space->base + space->limit;
@@ -116,23 +131,42 @@ static void allow_threads(Workspace *space, int64_t threads) {
     space->context[WORD_THREADS] = threads > 0 && threads < space->threads ? threads : space->threads;
 }
 
-/* The number of cells. If that, or a length, is too large to count on, it is more than any heap holds. */
+/* The number of cells. It does not overflow. */
 static size_t volume(int rank, const size_t *lengths) {
-    const size_t too_large = (size_t)1 << 56;
     size_t size = 1;
     for (int axis = 0; axis < rank; axis++)
-        if (lengths[axis] >= too_large || __builtin_mul_overflow(size, lengths[axis], &size)) return too_large;
-    return size < too_large ? size : too_large;
+        if (lengths[axis] >= TOO_MANY_CELLS || __builtin_mul_overflow(size, lengths[axis], &size))
+            return TOO_MANY_CELLS;
+    return size < TOO_MANY_CELLS ? size : TOO_MANY_CELLS;
 }
 
-/* Copies an array into the heap, if there is room, and writes its leaves. */
-static bool push_array(Workspace *space, const double *cells, int rank, const size_t *lengths, int64_t *leaves) {
-    int64_t size = (int64_t)volume(rank, lengths), ref = space->context[WORD_TOP] | (CACHE_LINE - 8);
-    if (ref + 8 * (size + 1) > space->context[WORD_HEAP_LIMIT]) return false;
+/* A ref to cells outside the heap, or null. Of two arrays that start at one place, the table can hold only one. */
+static int64_t borrow_cells(Workspace *space, const double *cells, int64_t size) {
+    Loans *loans = &space->loans;
+    int64_t ref = (intptr_t)cells - (intptr_t)space->heap.start - 8;
+    if (8 * size < LEAST_BORROWED || size >= TOO_MANY_CELLS || loans->count == MOST_LOANS) return 0;
+    for (int64_t index = 0; index < loans->count; index++)
+        if (loans->arrays[index].ref == ref) return 0;
+    loans->arrays[loans->count].ref = ref;
+    loans->arrays[loans->count++].header = ARRAY_BIT | size;
+    return ref;
+}
+
+/* A ref to a copy in the heap, or null if there is no room. */
+static int64_t copy_cells(Workspace *space, const double *cells, int64_t size) {
+    int64_t ref = space->context[WORD_TOP] | (CACHE_LINE - 8);
+    if (ref + 8 * (size + 1) > space->context[WORD_HEAP_LIMIT]) return 0;
     space->context[WORD_TOP] = ref + 8 * (size + 1);
     *(int64_t *)(space->heap.start + ref) = ARRAY_BIT | size;
     if (size) memcpy(space->heap.start + ref + 8, cells, 8 * (size_t)size);
-    leaves[0] = ref;
-    for (int axis = 0; axis < rank; axis++) leaves[axis + 1] = (int64_t)lengths[axis];
-    return true;
+    return ref;
+}
+
+/* Writes the leaves of an array, and gives whether there was room for it. */
+static bool push_array(Workspace *space, const Input *array, bool may_borrow, int64_t *leaves) {
+    int64_t size = (int64_t)volume(array->rank, array->lengths);
+    int64_t ref = may_borrow ? borrow_cells(space, array->reals, size) : 0;
+    leaves[0] = ref ? ref : copy_cells(space, array->reals, size);
+    for (int axis = 0; axis < array->rank; axis++) leaves[axis + 1] = (int64_t)array->lengths[axis];
+    return leaves[0];
 }
