@@ -21,7 +21,7 @@ from vlad.primitives.scalar import SCALARS
 from vlad.program import Program
 from vlad.syntax.source import Source
 
-ENGINES = ["eval"]
+ENGINES = ["eval", "native"]
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -7,11 +7,9 @@ import pytest
 
 CASES = Path(__file__).parent / "cases"
 
-NAMES = ["syntax", "nesting", "numerics", "control", "dynamic-depth", "scale"]
+NAMES = ["syntax", "nesting", "numerics", "control", "dynamic-depth", "scale", "arrays", "array-scale"]
 RUNS = [(name, engine) for name in NAMES for engine in ("eval", "native", "auto")]
 RUNS.remove(("dynamic-depth", "native"))
-ARRAY_NAMES = ["arrays", "array-scale"]
-RUNS += [(name, "eval") for name in ARRAY_NAMES]
 
 
 @pytest.mark.parametrize(("name", "engine"), RUNS)

@@ -14,7 +14,7 @@ from vlad.flow.places import Place
 from vlad.flow.primitives import unpacked
 from vlad.flow.values import NIL, InBox, Known, Leaf, Value, items_of, kinds_of, packed, tag_of
 from vlad.ir.nodes import FALSE, INT, REAL, REF, Const, Operand, array_types, constant
-from vlad.ir.parallel import for_each, volume
+from vlad.ir.parallel import for_each, volume, wager
 from vlad.syntax.data import MOST_AXES
 
 _IN_VLAD = {"%solve": 2, "%cholesky": 1, "%det": 1, "%log-det": 1}
@@ -178,6 +178,8 @@ class Arrays:
     def append(self, a: Cells, b: Cells) -> Cells:
         if len(a.lengths) != len(b.lengths):
             unreachable()
+        if b.lengths == (FALSE,):
+            return a
         code = self.emitter.code
         lengths = (code.op("count", a.lengths[0], b.lengths[0]), *a.lengths[1:])
         size = volume(code, lengths)
@@ -239,6 +241,10 @@ class Arrays:
 
         large = code.op("below", _LEAST_FOR_BLAS, volume(code, (*a.lengths, b.lengths[-1])))
         if len(b.lengths) == 1 or large is FALSE:
+            return by_loops()
+        if self.comprehensions.depth and (bet := emitter.bet("a product inside a parallel loop is small", at)):
+            # A call of BLAS would keep that loop out of lanes.
+            wager(code, code.op("same", large, FALSE), bet)
             return by_loops()
         test = code.op("select", large, code.op("has-blas", FALSE), FALSE)
         return emitter.branch(

@@ -75,8 +75,7 @@ def written(code: Builder, update: str, target: Cells, first: Indices, element: 
     def nest(content: Operand, indices: Indices) -> Operand:
         if len(indices) < len(target.lengths):
             count = target.lengths[len(indices)]
-            # A put hides what was there, so its adjoint must take the turns in order.
-            return for_each(code, count, [content], lambda i, a: [nest(a, (*indices, i))], update != "put")[0]
+            return for_each(code, count, [content], lambda i, a: [nest(a, (*indices, i))])[0]
         x = element(indices[len(first) :])
         return code.op(update, content, cell(code, target.lengths, indices), volume(code, target.lengths), x)
 

@@ -26,6 +26,7 @@ class Comprehensions:
         self.emitter = emitter
         self.apply = apply
         self.call_library = call_library
+        self.depth = 0  # of the bodies that are being specialised
 
     def over(self, at: Place, summing: bool, name: Value, n: Value, procedure: Value) -> Value:
         emitter, code = self.emitter, self.emitter.code
@@ -65,12 +66,14 @@ class Comprehensions:
         emitter, code, index = self.emitter, self.emitter.code, Var(INT)
         head = open_turn(code, index, count)
         emitter.branches += 1
+        self.depth += 1
         try:
             item = self.apply(procedure, [Leaf(code.op("to-real", index))], at._replace(tail=False))
         except Unreachable:
             return None
         finally:
             emitter.branches -= 1
+            self.depth -= 1
         if not isinstance(item, Leaf | Node) or not is_numeric(item.kind):
             return None
         if not may_be_parallel(code.statements, may_fail=NOTHING_FAILS not in emitter.lost):

@@ -39,6 +39,9 @@ from vlad.ir.nodes import (
 
 _GIVE_AN_ARRAY = UPDATES | {"blank", "zeros", "dense"}
 
+# Arms that only compare are done without a branch, so that the same `and` has one name.
+_CHEAP_TESTS = frozenset({"<", ">", "<=", ">=", "=", "same", "less", "below"})
+
 
 class Unreachable(Exception):
     """Control cannot get past what was just emitted. Whoever opened the block catches this."""
@@ -133,6 +136,11 @@ class Builder:
         if origin.name == "either" and not holds:
             for part in origin.args:
                 self.assume(part, False)
+        elif origin.name == "select" and holds and origin.args[2] is FALSE:
+            for part in origin.args[:2]:
+                self.assume(part, True)
+        elif origin.name == "below" and holds:
+            self._known.setdefault(("natural", origin.args[0]), True)
         elif origin.name == ("same" if holds else "differ") and type(origin.args[1]) is Var:
             if origin.args[0].type == INT:
                 self._known.setdefault(("is like", origin.args[1]), origin.args[0])
@@ -220,7 +228,11 @@ class Builder:
         if yes.results is None or no.results is None:
             return self._guard(test, yes, no)
         pairs = list(zip(yes.results, no.results, strict=True))
-        if not yes.statements and not no.statements:
+        tests = [s for s in yes.statements + no.statements if type(s) is Op and s.name in _CHEAP_TESTS]
+        if len(tests) == len(yes.statements) + len(no.statements) <= 2:
+            for op in tests:
+                self.know(op)
+                self.append(op)
             return [self.op("select", test, a, b) for a, b in pairs]
         inner = {*defined(yes.statements), *defined(no.statements)}
         joined: dict[tuple[Operand, Operand], Var] = {}

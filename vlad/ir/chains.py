@@ -14,7 +14,7 @@ from typing import NamedTuple
 from vlad.ir.builder import Builder
 from vlad.ir.folding import factored, times
 from vlad.ir.nodes import ONE, ZERO, Op, Operand
-from vlad.ir.rules import DIFFERENTIABLE, add, along, row_of
+from vlad.ir.rules import DIFFERENTIABLE, HIDE_UNUSED, add, along, row_of, scaled
 
 
 class Link(NamedTuple):
@@ -27,7 +27,7 @@ class Link(NamedTuple):
     hides_unused: bool  # whether a guard on the way may stand between it and a value that was never used
 
     def applied(self, code: Builder, change: Operand, guard: bool = False) -> Operand:
-        return times(code, self.factor, code.op("%scale" if guard or self.guarded else "d*", self.slope, change))
+        return times(code, self.factor, scaled(code, self.slope, change, self.guarded, guard))
 
 
 class Chains:
@@ -54,6 +54,6 @@ class Chains:
         for index, link in inputs.items():
             slope = add(code, slope, along(code, op.name, args, result, index, times(code, link.factor, link.slope)))
         guarded = row.guarded or any(link.guarded for link in inputs.values())
-        hides_unused = op.name == "%scale" or any(link.hides_unused for link in inputs.values())
+        hides_unused = op.name in HIDE_UNUSED or any(link.hides_unused for link in inputs.values())
         link = self.links[op.outs[0]] = Link(sources.pop(), *factored(code, slope), guarded, hides_unused)
         return link

@@ -35,10 +35,10 @@ from vlad.primitives.scalar import SCALARS, TESTS
 _REALS: tuple[Type, ...] = (REAL, REAL)
 _ARGUMENTS: dict[str, tuple[Type, ...]] = {
     **{name: _REALS[: row.arity] for name, row in SCALARS.items()},
-    **dict.fromkeys((*TESTS, "d+", "d-", "d*", "d/", "square-bound", "accrue", "peak"), _REALS),
-    **dict.fromkeys(("either", "count", "minus", "times", "below", "volume"), (INT, INT)),
+    **dict.fromkeys((*TESTS, "d+", "d-", "d*", "d/", "gated", "square-bound", "accrue", "peak"), _REALS),
+    **dict.fromkeys(("either", "count", "minus", "times", "less", "below", "volume"), (INT, INT)),
     **dict.fromkeys(("merge", "fill"), (REF, REF)),
-    **dict.fromkeys(("to-real", "blank", "zeros"), (INT,)),
+    **dict.fromkeys(("to-real", "signed", "blank", "zeros"), (INT,)),
     **dict.fromkeys(("to-int", "length", "whole"), (REAL,)),
     **dict.fromkeys(UPDATES | WRITES, (REF, INT, INT, REAL)),
     "size": (REF,),

@@ -66,4 +66,4 @@ def _in_lanes(op: Op, lanes: Lanes) -> float:
         return _alone(op)
     if op.name in _LIBRARY:
         return 30 if op.name in IN_LANES else 30 * lanes.width
-    return 10 if op.name in _DIVIDING else 1
+    return 10 if op.name in _DIVIDING else 4 if op.name == "whole" else 1

@@ -9,8 +9,8 @@ and common subexpressions no longer differ by them.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol, TypeAlias
 
 from vlad.ir import indices
 from vlad.ir.nodes import FALSE, INT, NULL, ONE, REAL, TRUE, UNUSED, ZERO, Const, Op, Operand, constant
@@ -27,6 +27,7 @@ class Emitter(Protocol):
     def op(self, name: str, *args: Operand) -> Operand: ...
     def made_by(self, operand: Operand, name: str) -> Op | None: ...
     def never_null(self, array: Operand) -> bool: ...
+    def recall(self, key: Hashable) -> Any: ...
     def canonical(self, operand: Operand) -> Operand: ...
     def truth(self, test: Operand) -> bool | None: ...
     def may_equal(self, subject: Operand, value: Const) -> bool: ...
@@ -40,6 +41,7 @@ _ON_CONSTANTS: dict[str, Callable[..., float]] = {
     "d+": SCALARS["+"].evaluate,
     "d-": SCALARS["-"].evaluate,
     "d*": SCALARS["%scale"].evaluate,
+    "gated": SCALARS["%scale"].evaluate,
     "d/": SCALARS["/"].evaluate,
     "same": lambda a, b: a == b,
     "differ": lambda a, b: a != b,
@@ -47,7 +49,9 @@ _ON_CONSTANTS: dict[str, Callable[..., float]] = {
     "count": lambda a, b: a + b,
     "minus": lambda a, b: a - b,
     "below": lambda a, b: 0 <= a < b,
+    "less": lambda a, b: a < b,
     "to-real": float,
+    "signed": float,
 }
 
 
@@ -149,7 +153,7 @@ def _loose_sum(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | No
 def _loose_product(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None:
     if is_zero(x) or is_zero(y):
         return ZERO
-    if type(x) is Const or (name == "%scale" and type(y) is Const):
+    if type(x) is Const or (name != "d*" and type(y) is Const):
         variable, known = (y, x) if type(x) is Const else (x, y)
         if name == "d*" or (type(known) is Const and math.isfinite(known.value)):
             return code.op("d*", variable, known)
@@ -161,7 +165,7 @@ def _loose_product(code: Emitter, name: str, x: Operand, y: Operand) -> Operand 
     if x is y and (inverse := code.made_by(x, "%reciprocal")) and (square := radicand(code, inverse.args[0])):
         # The slope of 1/sqrt(s) need not wait for the root.
         return code.op("%reciprocal", square)
-    return code.op("d*", x, x) if name == "%scale" and x is y else None
+    return code.op("d*", x, x) if name != "d*" and x is y else None
 
 
 def _loose_quotient(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None:
@@ -199,7 +203,9 @@ def _select(code: Emitter, name: str, test: Operand, yes: Operand, no: Operand) 
 
 
 def is_truth_value(code: Emitter, x: Operand) -> bool:
-    return any(code.made_by(x, name) for name in (*TESTS, "same", "differ", "either", "conforms", "below", "whole"))
+    return any(
+        code.made_by(x, name) for name in (*TESTS, "same", "differ", "either", "conforms", "less", "below", "whole")
+    )
 
 
 def _compare_ints(code: Emitter, name: str, x: Operand, y: Operand) -> Operand | None:
@@ -229,6 +235,7 @@ _RULES: dict[str, Rule] = {
     "*": _product,
     "d*": _loose_product,
     "%scale": _loose_product,
+    "gated": _loose_product,
     "/": _quotient,
     "d/": _loose_quotient,
     "%ratio": _loose_quotient,

@@ -25,6 +25,7 @@ from vlad.ir.nodes import (
     Statement,
     blocks_of,
     constant,
+    free_variables,
     needed_for,
     use_counts,
     walk,
@@ -32,7 +33,9 @@ from vlad.ir.nodes import (
 from vlad.ir.parallel import count_of, unguarded, volume
 from vlad.ir.rewriter import Rewriter
 
-_CHEAP = frozenset({"load", "+", "-", "*", "d+", "d-", "d*", "%negate", "%square", "%tie", "select", "to-real"})
+_CHEAP = frozenset(
+    {"load", "+", "-", "*", "d+", "d-", "d*", "gated", "%negate", "%square", "%tie", "select", "to-real"}
+)
 _MOST_CHEAP_STEPS = 4
 
 
@@ -55,12 +58,13 @@ class _Reading(NamedTuple):
     loops: tuple[Loop, ...]  # those around the load but not around the array
 
 
-def fused(body: Block) -> Block:
+def fused(body: Block) -> tuple[Block, bool]:
+    """And whether any array was fused, which may let others be."""
     fuser = _Fuser(body)
-    if not fuser.builds:
-        return body
+    if not fuser.wanted and not fuser.added_to_zeros:
+        return body, False
     fuser.code.open()
-    return hoisted(fuser.finish(body, ()))
+    return hoisted(fuser.finish(body, ())), bool(fuser.recipes)
 
 
 def _build_in(loop: Loop, place: int) -> _Build | None:
@@ -78,6 +82,12 @@ def _build_in(loop: Loop, place: int) -> _Build | None:
             return None
         loop = maker
         loops.append(loop)
+
+
+def _reads_carried(build: _Build) -> bool:
+    """As a loop that `merging` made may."""
+    needed = free_variables(build.steps(), build.update.args[3:])
+    return any(carried in needed for loop in build.loops for carried in loop.outs[1:])
 
 
 def _is_cheap(steps: Sequence[Statement]) -> bool:
@@ -101,6 +111,19 @@ class _Fuser(Rewriter):
             for array in s.args
         }
         self.recipes: dict[Operand, _Build] = {}
+        self.wanted: set[Operand] = set()
+        self.added_to_zeros: set[Operand] = set()
+        for loop in walk(body.statements):
+            for place, (array, start) in enumerate(zip(loop.outs, loop.args, strict=False)):
+                made = self.makers.get(start) if array in self.builds else None
+                if (
+                    made
+                    and made.name in ("blank", "zeros")
+                    and type(loop) is Loop
+                    and (build := _build_in(loop, place))
+                ):
+                    self.wanted.update([array] if self.is_wanted(array, build) else [])
+                    self.added_to_zeros.update([array] if made.name == "zeros" else [])
 
     def survey(self, block: Block, loops: tuple[Loop, ...]) -> None:
         for s in block.statements:
@@ -113,21 +136,23 @@ class _Fuser(Rewriter):
             if type(s) is Loop and s.parallel:
                 self.builds |= {out: len(loops) for out in s.outs if out.type == REF}
 
+    def is_wanted(self, array: Operand, build: _Build) -> bool:
+        # The turn's own use of the array is one more.
+        if self.uses[array] != len(self.readings[array]) + 1 or _reads_carried(build):
+            return False
+        reads = [s.args[0] for s in walk(build.steps()) if type(s) is Op and s.name == "load"]
+        return self.changing.isdisjoint(reads) and self.worth_fusing(build, self.readings[array])
+
     def loop(self, loop: Loop) -> None:
         super().loop(loop)
         new = self.code.statements[-1]
         assert type(new) is Loop
         for place, array in enumerate(loop.outs):
-            old = _build_in(loop, place) if array in self.builds else None
-            build = _build_in(new, place) if old else None
-            if old and build and self.fills(build, new.args[place], self.uses[loop.args[place]] == 1):
-                # The turn's own use of the array is one more.
-                only_read = self.uses[array] == len(self.readings[array]) + 1
-                reads_changing = any(
-                    type(s) is Op and s.name == "load" and s.args[0] in self.changing for s in walk(old.steps())
-                )
-                if only_read and not reads_changing and self.worth_fusing(build, self.readings[array]):
-                    self.recipes[new.outs[place]] = build
+            build = _build_in(new, place) if array in self.wanted or array in self.added_to_zeros else None
+            filled = build and self.fills(build, new.args[place], self.uses[loop.args[place]] == 1)
+            # Its items may cost more by now, with others fused into them.
+            if build and filled and array in self.wanted and self.worth_fusing(build, self.readings[array]):
+                self.recipes[new.outs[place]] = build
 
     def fills(self, build: _Build, start: Operand, unshared: bool) -> bool:
         """Whether every cell is written, into a new array. Adding to zeros then becomes placing."""

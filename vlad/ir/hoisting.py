@@ -11,6 +11,7 @@ one, whose turns all run, loses checks, reads and inner loops.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from vlad.ir.builder import Builder
 from vlad.ir.nodes import (
@@ -22,7 +23,6 @@ from vlad.ir.nodes import (
     UPDATES,
     Block,
     Call,
-    Host,
     If,
     Loop,
     Op,
@@ -35,7 +35,7 @@ from vlad.ir.nodes import (
     needed_for,
     walk,
 )
-from vlad.ir.parallel import Origins, Retreat, count_of, is_guard, retreat, wager
+from vlad.ir.parallel import Origins, count_of, is_guard, is_wager, retreating, wager
 from vlad.ir.rewriter import Rewriter
 
 _STEADY = frozenset({"count", "minus", "times"})
@@ -50,6 +50,24 @@ def hoisted(block: Block) -> Block:
         if type(statement) is Loop and statement.step.results is not None:
             statements += _Hoister(statement).before
         statements.append(statement)
+    block.statements = statements
+    return block
+
+
+def wagers_first(block: Block) -> Block:
+    """Bets on equal lengths are made as early as can be, so that all the loops after them count to one length."""
+    statements: list[Statement] = []
+    for s in block.statements:
+        for inner in blocks_of(s):
+            wagers_first(inner)
+        test = statements[-1] if statements else None
+        if type(test) is Op and test.name == "same" and s.args == test.outs and is_wager(s):
+            place = len(statements) - 1
+            while place and set(test.args).isdisjoint(defined(statements[place - 1 : place])):
+                place -= 1
+            statements[place:place] = statements.pop(), s
+        else:
+            statements.append(s)
     block.statements = statements
     return block
 
@@ -120,8 +138,8 @@ class _Hoister:
         self.loop.step.statements = kept
 
     def inner_loop(self, inner: Loop, earlier: list[Statement]) -> bool:
-        """Move it, with the arrays that it fills, if it is sure to end and cannot fail."""
-        if any(isinstance(s, Host | Call) or (type(s) is Loop and not s.parallel) for s in walk([inner])):
+        """Move it, with the arrays that it fills, if it is sure to end."""
+        if any(type(s) is Call or (type(s) is Loop and not s.parallel) for s in walk([inner])):
             return False
         made = [s for s in earlier if type(s) is Op and s.name in ("blank", "zeros") and s.outs[0] in inner.args]
         needed = self.inside.intersection(free_variables([inner])).difference(defined(made))
@@ -130,17 +148,14 @@ class _Hoister:
         earlier[:] = [statement for statement in earlier if statement not in made]
         for statement in made:
             self.move(statement)
-        self.move(inner)
+        self.move(replace(inner, step=retreating(inner.step)))
         return True
 
     def guard(self, guard: If) -> bool:
         test: Operand = guard.args[0]
         passes = guard.no.results is None
         if test not in self.inside:
-            failure = guard.no if passes else guard.yes
-            keeps_its_bet = [type(s.site) for s in failure.statements if type(s) is Host] == [Retreat]
-            failure = failure if keeps_its_bet and len(failure.statements) == 1 else retreat()
-            self.before.append(If((), (test,), *((guard.yes, failure) if passes else (failure, guard.no))))
+            self.before += retreating(Block([guard], ())).statements
             return True
         while (op := self.makers.get(test)) and op.name in ("same", "differ") and op.args[1] is FALSE:
             test, passes = op.args[0], passes == (op.name == "differ")
@@ -153,11 +168,11 @@ class _Hoister:
             copy = Rewriter(code)
             copy.bind(self.loop.outs[:1], [index])
             ends += copy.splice(Block(steps, (test,)), ())
-        both = code.op("select", ends[0], ends[1], FALSE)
-        holds = code.op("either", both, code.op("same", count, FALSE))
-        if holds is FALSE:
+        holds = [code.op("either", end, code.op("same", count, FALSE)) for end in ends]
+        if FALSE in holds:
             return False
-        wager(code, holds)
+        for each in holds:
+            wager(code, each)
         self.before += code.statements
         return True
 

@@ -23,15 +23,24 @@ _LARGEST_CONSTANT = 1 << 31
 _DEEPEST = 4
 
 
-def _plain_int(code: Emitter, x: Operand) -> Operand | None:
+def plain_int(code: Emitter, x: Operand) -> Operand | None:
     if type(x) is Const:
         return constant(INT, int(x.value)) if abs(x.value) < _LARGEST_CONSTANT and x.value.is_integer() else None
-    converted = code.made_by(x, "to-real")
+    converted = code.made_by(x, "to-real") or code.made_by(x, "signed")
     return converted.args[0] if converted else None
 
 
+def is_natural(code: Emitter, x: Operand) -> bool:
+    """Whether a real is a counter or a length, a constant more perhaps."""
+    if type(x) is Const:
+        return x.value >= 0 and plain_int(code, x) is not None
+    total = code.made_by(x, "+")
+    first, second = total.args if total else (x, ZERO)
+    return type(second) is Const and is_natural(code, second) and code.made_by(first, "to-real") is not None
+
+
 def _is_whole(code: Emitter, x: Operand, depth: int = _DEEPEST) -> bool:
-    if _plain_int(code, x):
+    if plain_int(code, x):
         return True
     op = next(filter(None, [code.made_by(x, name) for name in _ON_INTS]), None) if depth else None
     return op is not None and all(_is_whole(code, arg, depth - 1) for arg in op.args)
@@ -43,18 +52,48 @@ def _to_int(code: Emitter, x: Operand) -> Operand | None:
     for name, on_ints in _ON_INTS.items():
         if op := code.made_by(x, name):
             return code.op(on_ints, *[code.op("to-int", arg) for arg in op.args])
-    return _plain_int(code, x)
+    return plain_int(code, x)
 
 
 def _length(code: Emitter, x: Operand) -> Operand | None:
     if type(x) is Const:
         return constant(INT, int(min(x.value, LONGEST)) if x.value > 0 else 0)
-    # Only lengths and checked indices are ever turned into reals.
-    return _plain_int(code, x)
+    return _to_int(code, x) if is_natural(code, x) else None
+
+
+def _less(code: Emitter, x: Operand, y: Operand) -> Operand | None:
+    a, b = plain_int(code, x), plain_int(code, y)
+    if a is None or b is None:
+        return None
+    return code.op("below" if is_natural(code, x) and is_natural(code, y) else "less", a, b)
+
+
+def _offset(code: Emitter, x: Operand, by: int) -> Operand | None:
+    """For a constant that undoes the one before it."""
+    for name, sign in ("count", 1), ("minus", -1):
+        if (op := code.made_by(x, name)) and type(op.args[1]) is Const and sign * op.args[1].value == -by:
+            return op.args[0]
+    return x if by == 0 else None
+
+
+def _count(code: Emitter, x: Operand, y: Operand) -> Operand | None:
+    return _offset(code, x, y.value) if type(y) is Const else y if x is FALSE else None
+
+
+def _same(code: Emitter, x: Operand, y: Operand) -> Operand | None:
+    more = code.made_by(x, "count") if y is FALSE else None
+    return FALSE if more and more.args[1] is TRUE and code.recall(("natural", more.args[0])) else None
+
+
+def _add_at(code: Emitter, array: Operand, index: Operand, size: Operand, x: Operand) -> Operand | None:
+    last = code.made_by(array, "place")
+    if last and last.args[1] is index and x is not ZERO:
+        return code.op("place", last.args[0], index, size, code.op("+", last.args[3], x))
+    return array if x is ZERO else None
 
 
 def _equal(code: Emitter, x: Operand, y: Operand) -> Operand | None:
-    a, b = _plain_int(code, x), _plain_int(code, y)
+    a, b = plain_int(code, x), plain_int(code, y)
     if a is None or b is None:
         return None
     a, b = code.canonical(a), code.canonical(b)
@@ -97,14 +136,17 @@ RULES: dict[str, Callable[..., Operand | None]] = {
     "floor": lambda code, x: x if _is_whole(code, x) else None,
     "-": lambda code, x, y: ZERO if x is y and _is_whole(code, x) else None,
     "=": _equal,
-    ">=": lambda code, x, y: TRUE if y is ZERO and code.made_by(x, "to-real") else None,
+    ">=": lambda code, x, y: TRUE if y is ZERO and is_natural(code, x) else None,
+    "<": _less,
+    ">": lambda code, x, y: _less(code, y, x),
+    "same": _same,
     "length": _length,
-    "count": lambda code, x, y: x if y is FALSE else y if x is FALSE else None,
-    "minus": lambda code, x, y: x if y is FALSE else None,
+    "count": _count,
+    "minus": lambda code, x, y: _offset(code, x, -y.value) if type(y) is Const else None,
     "volume": _volume,
     "cell": _cell,
     "dense": _dense,
     "load": _load,
-    "add-at": lambda code, array, index, size, x: array if x is ZERO else None,
+    "add-at": _add_at,
     "accrue": lambda code, total, x: total if x is ZERO else None,
 }

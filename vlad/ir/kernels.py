@@ -7,30 +7,29 @@ loop gets the threads. Whether a loop is long enough for either is tested at run
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from vlad.ir.builder import Builder
-from vlad.ir.costs import STARTING_A_LOOP, cost, turn_in_lanes, turns_of
+from vlad.ir.costs import STARTING_A_LOOP, UNKNOWN_TURNS, cost, turn_in_lanes, turns_of
 from vlad.ir.lanes import Lanes, lanes_for, totals_of
 from vlad.ir.nodes import (
     FALSE,
     INT,
     REAL,
-    WRITES,
     ZERO,
     Block,
     Call,
     Const,
     Function,
-    Host,
     If,
     Loop,
     Op,
     Operand,
     Statement,
     Var,
+    blocks_of,
     constant,
     free_variables,
     fresh,
@@ -38,13 +37,20 @@ from vlad.ir.nodes import (
     types_of,
     walk,
 )
-from vlad.ir.parallel import Retreat, count_of, retreat, uses_arrays
+from vlad.ir.parallel import Turns, count_of, retreating, uses_arrays
 
 LEAST_CHUNK_WORK = 400_000  # in cycles: several times the start of a thread
 
 _STARTING_LANES = 14.0
 _ADDING_UP_LANES = 8.0
 _GUESSED_TURNS = 16.0
+# The estimates are rough, and a short loop loses by lanes, so they must promise this share of the time or less.
+_WORTH_LANES = 0.55
+_LARGEST_MADE_TWICE = 400
+
+# Each kernel takes LLVM some time. So many get lanes or threads, and after them only those near the costliest.
+_ALWAYS_IN_LANES, _NEAR_FOR_LANES = 16, 1 / 500
+_ALWAYS_ON_THREADS, _NEAR_FOR_THREADS = 3, 1 / 16
 
 
 class Threads(NamedTuple):
@@ -52,14 +58,35 @@ class Threads(NamedTuple):
 
     totals: tuple[str, ...]
     private: int
+    fewest_turns: int  # of a chunk
 
 
 def make_kernels(root: Function, register: int, threads: bool) -> Function:
     """Changes, in place, the functions that `effort` chose. `register` is the number of reals in a SIMD register."""
-    for function in reachable(root) if uses_arrays(root) else ():
-        if function.tuned:
-            function.body = _Chooser(function.name, register).block(function.body, threads, nests=True)
+    functions = [function for function in reachable(root) if function.tuned] if uses_arrays(root) else []
+    weights = {loop.step: weight for f in functions for loop, weight in _nests(f.body, UNKNOWN_TURNS**f.repeated)}
+    in_lanes = _foremost(weights, _ALWAYS_IN_LANES, _NEAR_FOR_LANES)
+    on_threads = _foremost(weights, _ALWAYS_ON_THREADS, _NEAR_FOR_THREADS)
+    for function in functions:
+        function.body = _Chooser(function, register, weights.keys() - in_lanes, on_threads).block(
+            function.body, threads, nests=True
+        )
     return root
+
+
+def _nests(block: Block, repeats: float) -> Iterator[tuple[Loop, float]]:
+    """The outermost parallel loops, and the cost of each if all unknown counts are alike."""
+    for s in block.statements:
+        if type(s) is Loop and s.parallel:
+            yield s, repeats * _plain_cost(s)
+        else:
+            for inner in blocks_of(s):
+                yield from _nests(inner, repeats * UNKNOWN_TURNS if type(s) is Loop else repeats)
+
+
+def _foremost(weights: dict[Block, float], count: int, share: float) -> set[Block]:
+    ranked = sorted(weights, key=weights.__getitem__, reverse=True)
+    return {step for rank, step in enumerate(ranked) if rank < count or weights[step] >= share * weights[ranked[0]]}
 
 
 def _loops_in(loop: Loop) -> list[Loop]:
@@ -67,8 +94,10 @@ def _loops_in(loop: Loop) -> list[Loop]:
 
 
 class _Chooser:
-    def __init__(self, name: str, register: int) -> None:
-        self.name = name
+    def __init__(self, function: Function, register: int, minor: set[Block], major: set[Block]) -> None:
+        self.function = function
+        self.minor = minor
+        self.major = major
         self.register = register
         self.best: dict[Block, tuple[float, Lanes | None]] = {}
 
@@ -82,15 +111,18 @@ class _Chooser:
             if lanes := lanes_for(loop, width) if loop.parallel else None:
                 fixed = _STARTING_LANES + _ADDING_UP_LANES * (len(loop.outs) - 1)
                 in_lanes = fixed + -(-turns // width) * turn_in_lanes(loop, lanes)
-                best = (in_lanes, lanes) if in_lanes < best[0] else best
+                best = (in_lanes, lanes) if in_lanes < _WORTH_LANES * _plain_cost(loop) and in_lanes < best[0] else best
             self.best[loop.step] = best
         return self.best[loop.step]
 
     def block(self, block: Block, threads: bool, nests: bool) -> Block:
         statements: list[Statement] = []
         for s in block.statements:
-            if type(s) is Loop:
-                statements += (threads and s.parallel and self.on_threads(s)) or self.loop(s, threads, nests)
+            if type(s) is Loop and s.step in self.minor:
+                statements.append(s)
+            elif type(s) is Loop:
+                forked = threads and s.step in self.major and self.on_threads(s)
+                statements += forked or self.loop(s, threads, nests)
             elif type(s) is If:
                 statements.append(
                     replace(s, yes=self.block(s.yes, threads, nests), no=self.block(s.no, threads, nests))
@@ -105,17 +137,20 @@ class _Chooser:
     def loop(self, loop: Loop, threads: bool, nests: bool) -> list[Statement]:
         lanes, inner = self.choice(loop)[1], _loops_in(loop)
         has_choice = any(self.choice(each)[1] for each in inner)
-        if lanes is None or (has_choice and not nests):
+        if lanes is None or (not nests and (has_choice or self.function.recursive)):
             return [self.plain(loop, threads, nests)]
-        function = self.outlined("lanes", [replace(loop, step=_retreating(loop.step))], loop.outs[1:])
+        function = self.outlined("lanes", [replace(loop, step=retreating(loop.step))], loop.outs[1:])
         function.kernel = lanes
-        if not lanes.private and not (has_choice and type(count_of(loop)) is not Const):
+        # A recursion spends most of its calls on its smallest parts.
+        may_be_short = self.function.recursive or (has_choice and loop.step in self.major)
+        may_be_short &= sum(1 for _ in walk([loop])) <= _LARGEST_MADE_TWICE
+        if not lanes.private and not (may_be_short and type(count_of(loop)) is not Const):
             return [Call(loop.outs[1:], function.parameters, function)]
 
         # With few turns, or much to clear for each lane, the inner loops make better use of the lanes.
         code = Builder()
         turns = code.op("minus", count_of(loop), loop.args[0])
-        worthwhile = code.op("below", constant(INT, lanes.width // 2 if has_choice else 1), turns)
+        worthwhile = code.op("below", constant(INT, lanes.width // 2 if may_be_short else 1), turns)
         for array in lanes.private:
             clearing = code.op("*", code.op("to-real", code.op("size", array)), constant(REAL, 4.0))
             worthwhile = code.op("select", worthwhile, code.op("<", clearing, _work(code, loop, turns)), FALSE)
@@ -129,14 +164,15 @@ class _Chooser:
         self, role: str, statements: list[Statement], results: tuple[Var, ...], first: Sequence[Var] = ()
     ) -> Function:
         parameters = (*first, *[variable for variable in free_variables(statements) if variable not in first])
-        function = Function(f"{self.name}.{role}", parameters, types_of(results), repeated=True, tuned=True)
+        function = Function(f"{self.function.name}.{role}", parameters, types_of(results), repeated=True, tuned=True)
         return function.finish(Block(statements, results))
 
     def on_threads(self, loop: Loop) -> list[Statement] | None:
         totals, code = totals_of(loop), Builder()
         if totals is None:
             return None
-        speed = self.choice(loop)[0] / _plain_cost(loop)
+        least, lanes = self.choice(loop)
+        speed = least / _plain_cost(loop)
         work = code.op("*", _work(code, loop, count_of(loop)), constant(REAL, speed))
         if type(work) is Const and work.value < 2 * LEAST_CHUNK_WORK:
             return None
@@ -145,7 +181,7 @@ class _Chooser:
         head = Block([replace(loop.head.statements[0], args=(loop.outs[0], end))], loop.head.results)
         chunk = self.loop(replace(loop, args=(first, *starts), head=head), False, True)
         function = self.outlined("threads", chunk, loop.outs[1:], (*leading, *private))
-        function.kernel = Threads(tuple([op.name for op in totals]), len(private))
+        function.kernel = Threads(tuple([op.name for op in totals]), len(private), lanes.width if lanes else 1)
         args = (FALSE, count_of(loop), work, *loop.args[1:], *function.parameters[len(leading) :])
         return [*code.statements, Call(loop.outs[1:], args, function)]
 
@@ -174,33 +210,9 @@ def _work(code: Builder, loop: Loop, turns: Operand) -> Operand:
 
 def _shared_accumulators(loop: Loop) -> list[Var]:
     """The arrays from outside in which two turns may add to one cell."""
-    ops = [op for op in walk(loop.step.statements) if type(op) is Op]
-    makers: dict[Operand, Op] = {op.outs[0]: op for op in ops}
-    outside = free_variables([loop])
-    layouts: dict[Var, set[tuple[Operand, ...] | None]] = {}
-    for op in ops:
-        if op.name in WRITES and type(array := op.args[0]) is Var and array in outside:
-            index, lengths = op.args[1], list[Operand]()
-            while (cell := makers.get(index)) and cell.name == "cell":
-                index = cell.args[0]
-                lengths.append(cell.args[1])
-            own_row = index is loop.outs[0] and all(type(n) is Const or n in outside for n in lengths)
-            if op.name == "increase":
-                layouts.setdefault(array, set()).add(tuple(lengths) if own_row else None)
-    return [array for array, seen in layouts.items() if None in seen or len(seen) > 1]
-
-
-def _retreating(block: Block) -> Block:
-    """Lanes cannot tell which turn would have failed first."""
-    if block.results is None:
-        sites = [type(s.site) for s in block.statements if type(s) is Host]
-        return block if sites == [Retreat] and len(block.statements) == 1 else retreat()
-    statements = [
-        replace(s, yes=_retreating(s.yes), no=_retreating(s.no))
-        if type(s) is If
-        else replace(s, head=_retreating(s.head), step=_retreating(s.step))
-        if type(s) is Loop
-        else s
-        for s in block.statements
-    ]
-    return Block(statements, block.results)
+    turns, outside = Turns(loop), free_variables([loop])
+    owners: dict[Var, set[Hashable]] = {}
+    for op in walk(loop.step.statements):
+        if type(op) is Op and op.name == "increase" and type(array := op.args[0]) is Var and array in outside:
+            owners.setdefault(array, set()).add(turns.owner(op.args[1]))
+    return [array for array, seen in owners.items() if None in seen or len(seen) > 1]

@@ -90,12 +90,14 @@ OPERATIONS: Final[dict[str, Type | None]] = {
     "d-": REAL,
     "d*": REAL,
     "d/": REAL,
+    "gated": REAL,  # x * y, but 0 where y is: the sensitivity of what may never have been used
     "square-bound": REAL,  # the greatest real whose square root is at most x, or with y = 1 is below x
     "same": INT,
     "differ": INT,
     "either": INT,
     "count": INT,
-    "to-real": REAL,
+    "to-real": REAL,  # of an int that is not negative
+    "signed": REAL,  # of any int
     "to-int": INT,
     "select": None,
     "copy": None,
@@ -107,6 +109,7 @@ OPERATIONS: Final[dict[str, Type | None]] = {
     # Indices.
     "minus": INT,
     "times": INT,
+    "less": INT,
     "below": INT,  # 0 <= x < y
     "cell": INT,  # x * y + z: where item z of row x is, if rows are y long
     "volume": INT,  # a product of lengths, which stops at more than memory can hold
@@ -179,7 +182,8 @@ class Loop:
     `step` sees what `head` defines. So does the code after the loop, as the last turn left it.
 
     The turns of a `parallel` loop may run in any order, or again. Its first variable counts from 0, its head
-    is one `below`, and it only ever adds to the others, or places cells in them. Its one effect is to fail.
+    is one `below`, and it only ever adds to the others, or writes cells of its own in them. Its one effect is
+    to fail.
     """
 
     outs: tuple[Var, ...]
@@ -220,7 +224,8 @@ class Function:
     Every cycle of calls passes through a function that is `recursive`. One that `saves` returns residuals.
     One that is `repeated` runs inside a loop or a recursion. One that is `tuned`
     gets LLVM's full effort, and one that is `cold` almost never runs. One with `rules` is differentiated by
-    them and not by its body. A `kernel` says how the one parallel loop in it goes into lanes or threads.
+    them and not by its body, and one that is `settled` will never be. A `kernel` says how the one parallel loop
+    in it goes into lanes or threads.
     """
 
     name: str
@@ -233,6 +238,7 @@ class Function:
     repeated: bool = False
     tuned: bool = False
     cold: bool = False
+    settled: bool = False
     rules: Rules | None = None
     kernel: Any = None
     memo: dict[Hashable, Any] = field(default_factory=dict)

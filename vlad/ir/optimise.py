@@ -13,9 +13,11 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from vlad.ir.builder import Builder
+from vlad.ir.counters import with_int_counters
 from vlad.ir.dependence import EFFECT, bits, chosen, needs
 from vlad.ir.fusion import fused
-from vlad.ir.hoisting import hoisted
+from vlad.ir.hoisting import hoisted, wagers_first
+from vlad.ir.merging import merged
 from vlad.ir.nodes import FILLERS, REF, Block, Call, Function, Loop, Op, Operand, Statement, Var, blocks_of, fresh, walk
 from vlad.ir.parallel import uses_arrays
 from vlad.ir.rewriter import Rewriter, inline, stub_like
@@ -27,6 +29,8 @@ STRAIGHT_INLINED = 800
 ROOM_FOR_INLINING = 2500
 # Inlining and folding leave new dead code, so a function is pruned this many times.
 ROUNDS = 2
+# With arrays it goes on while it finds loops to fuse. Then loops are merged, and it is pruned once more.
+MOST_FUSING_ROUNDS = 4
 # Loops over arrays are fused and vectorised only where they meet in one function.
 ARRAYS_INLINED = 1500
 ROOM_FOR_ARRAYS = 4000
@@ -38,17 +42,18 @@ _Aliases: TypeAlias = tuple[tuple[int, int], ...]
 def optimise(function: Function) -> Function:
     """The same parameters and results, by less work."""
     everything = (1 << len(function.result_types or ())) - 1
-    for _ in range(_rounds(function)):
+    while function.memo.get("rounds", 0) < _rounds(function) and not function.rules:
         function = _pruned(function, everything, (1 << len(function.parameters)) - 1)
     return function
 
 
 def _rounds(function: Function) -> int:
-    return ROUNDS + uses_arrays(function)
+    return MOST_FUSING_ROUNDS + 1 if uses_arrays(function) else ROUNDS
 
 
-def _pruned(function: Function, results: int, parameters: int, aliases: _Aliases = ()) -> Function:
-    key = ("pruned", results, parameters, aliases)
+def _pruned(function: Function, results: int, parameters: int, aliases: _Aliases = (), apart: bool = True) -> Function:
+    """Loops over arrays are worked on only in a function that stays `apart`, and not again at each level of calls."""
+    key = ("pruned", results, parameters, aliases, apart)
     found: Function | None = function.memo.get(key)
     if found is not None:
         return found
@@ -67,9 +72,14 @@ def _pruned(function: Function, results: int, parameters: int, aliases: _Aliases
         pruner.renamed[function.parameters[alias]] = pruner.renamed[function.parameters[original]]
     pruner.code.open()
     body = pruner.finish(function.body, outs)
-    if uses_arrays(function):
-        body = hoisted(body)
-        body = fused(body) if rounds < ROUNDS else body
+    if not apart:
+        new.memo["rounds"] = 0
+    elif uses_arrays(function):
+        body = hoisted(with_int_counters(wagers_first(body)))
+        if rounds < MOST_FUSING_ROUNDS:
+            body, may_go_on = fused(body)
+            if rounds == MOST_FUSING_ROUNDS - 1 or (rounds and not may_go_on):
+                body, new.memo["rounds"] = merged(body, function.settled), MOST_FUSING_ROUNDS
     return new.finish(body)
 
 
@@ -163,9 +173,10 @@ class _Pruner(Rewriter):
         parameters = bits(masks.get(p, 0) & (results << 1 | EFFECT) for p in callee.parameters)
         aliases = _aliases(self.get(call.args), parameters) if uses_arrays(callee) else ()
         parameters &= ~sum(1 << alias for alias, _ in aliases)
-        callee = _pruned(callee, results, parameters, aliases)
+        inlined = uses_arrays(callee) and self.worth_inlining(call, callee)
+        callee = _pruned(callee, results, parameters, aliases, apart=not inlined)
         args = self.get(chosen(call.args, parameters))
-        if self.worth_inlining(call, callee):
+        if (inlined and callee.finished and not callee.recursive) or self.worth_inlining(call, callee):
             outs: Sequence[Operand] = inline(self.code, Call((), (), callee, call.trace), args)
         else:
             outs = self.code.call(callee, args, call.trace)

@@ -8,6 +8,7 @@ be a special one. Checks may then be moved, merged and done in lanes. Where a be
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from vlad.ir.builder import Builder
@@ -66,18 +67,14 @@ def wager(code: Builder, holds: Operand, bet: Hashable = NOTHING_FAILS) -> None:
 
 
 def for_each(
-    code: Builder,
-    count: Operand,
-    starts: Sequence[Operand],
-    turn: Callable[..., Sequence[Operand]],
-    parallel: bool = True,
+    code: Builder, count: Operand, starts: Sequence[Operand], turn: Callable[..., Sequence[Operand]]
 ) -> Sequence[Operand]:
-    """Emit a counted loop. `turn(index, *carried)` gives what is carried next."""
+    """Emit a parallel loop. `turn(index, *carried)` gives what is carried next."""
     if count is FALSE:
         return starts
     index, carried = Var(INT), fresh(types_of(starts))
     head = open_turn(code, index, count)
-    return close_turn(code, head, (index, *carried), starts, turn(index, *carried), parallel)
+    return close_turn(code, head, (index, *carried), starts, turn(index, *carried))
 
 
 def open_turn(code: Builder, index: Var, count: Operand) -> Block:
@@ -96,10 +93,9 @@ def close_turn(
     outs: tuple[Var, ...],
     starts: Sequence[Operand],
     following: Sequence[Operand],
-    parallel: bool = True,
 ) -> Sequence[Operand]:
     step = code.close([code.op("count", outs[0], TRUE), *following])
-    code.append(Loop(outs, (FALSE, *starts), head, step, parallel))
+    code.append(Loop(outs, (FALSE, *starts), head, step, parallel=True))
     return outs[1:]
 
 
@@ -143,14 +139,37 @@ def unguarded(statements: Sequence[Statement]) -> list[Statement]:
     return kept
 
 
+def retreating(block: Block) -> Block:
+    """For code that cannot tell which turn would have failed first."""
+    if block.results is None:
+        return block if _only_retreats(block) else retreat()
+    statements = [
+        replace(s, yes=retreating(s.yes), no=retreating(s.no))
+        if type(s) is If
+        else replace(s, head=retreating(s.head), step=retreating(s.step))
+        if type(s) is Loop
+        else s
+        for s in block.statements
+    ]
+    return Block(statements, block.results)
+
+
+def is_wager(statement: Statement) -> bool:
+    return is_guard(statement) and any(map(_only_retreats, blocks_of(statement)))
+
+
+def _only_retreats(block: Block) -> bool:
+    return [type(s) is Host and type(s.site) is Retreat for s in block.statements] == [True]
+
+
 def uses_arrays(function: Function) -> bool:
     """Whether it, or anything that it calls, has an array or a parallel loop."""
     if "arrays" not in function.memo:
-        function.memo["arrays"] = any(map(_has_arrays, reachable(function)))
+        function.memo["arrays"] = any(map(has_arrays, reachable(function)))
     return bool(function.memo["arrays"])
 
 
-def _has_arrays(function: Function) -> bool:
+def has_arrays(function: Function) -> bool:
     if "own arrays" not in function.memo:
         function.memo["own arrays"] = any(
             s.name in _ON_ARRAYS if type(s) is Op else type(s) is Loop and s.parallel
@@ -166,6 +185,29 @@ def may_be_parallel(turn: Sequence[Statement], may_fail: bool) -> bool:
     if not may_fail and any(block.results is None for s in statements for block in blocks_of(s)):
         return False
     return all(f.finished for f in called) and all(s.site.fatal for s in statements if type(s) is Host)
+
+
+class Turns:
+    """Tells which turn of a parallel loop a cell belongs to."""
+
+    def __init__(self, loop: Loop) -> None:
+        self._counter = loop.outs[0]
+        statements = list(walk(loop.step.statements))
+        self._inside: set[Operand] = {out for s in statements for out in s.outs}
+        self._cells: dict[Operand, Op] = {s.outs[0]: s for s in statements if type(s) is Op and s.name == "cell"}
+
+    def owner(self, index: Operand) -> Hashable:
+        """Equal for indices that have the counter on the same axis, so that only one turn can name a cell by
+        them. None if the counter is on no axis."""
+        lengths: list[Operand] = []
+        while cell := self._cells.get(index):
+            index, length, item = cell.args
+            if length in self._inside:
+                return None
+            lengths.append(length)
+            if item is self._counter:
+                return ("inner", *lengths)
+        return ("outer", *lengths) if index is self._counter else None
 
 
 class Origins:

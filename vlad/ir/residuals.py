@@ -13,6 +13,7 @@ from vlad.ir.nodes import (
     Block,
     Box,
     Op,
+    Operand,
     Statement,
     Unbox,
     Var,
@@ -21,6 +22,7 @@ from vlad.ir.nodes import (
     fresh,
     in_field_order,
     in_slots,
+    needed_for,
     shared_slots,
 )
 
@@ -32,11 +34,15 @@ _FEWEST_REREAD = 2
 
 _CHEAPER_THAN_SAVING = frozenset({"+", "-", "*", "d+", "d-", "d*", "%negate", "<", ">", "<=", ">=", "=", "same"})
 
+_ON_INDICES = frozenset({"count", "minus", "times", "cell", "volume", "to-real", "signed"})
+
 
 def wanted(forward: Sequence[Statement], local: Sequence[Var], backward: Block, recompute: bool) -> tuple[Var, ...]:
     """Those of `local` that must be saved for `backward`, once it recomputes what it cheaply can."""
     free = free_variables(backward.statements, backward.results)
     needed = {variable: None for variable in local if variable in free}
+    indices = _indices_again(forward, local, needed)
+    backward.statements[:0] = indices
     if recompute:
         reread = [s for s in forward if type(s) is Unbox and sum(out in needed for out in s.outs) >= _FEWEST_REREAD]
         inner = set(local)
@@ -45,7 +51,7 @@ def wanted(forward: Sequence[Statement], local: Sequence[Var], backward: Block, 
                 needed.pop(out, None)
             needed |= {record: None for record in unbox.args if type(record) is Var and record in inner}
         read = {out for unbox in reread for out in unbox.outs}
-        missing = inner - set(needed) - read
+        missing: set[Operand] = {*inner} - set(needed) - read
         again: list[Statement] = [
             statement
             for statement in forward
@@ -58,6 +64,20 @@ def wanted(forward: Sequence[Statement], local: Sequence[Var], backward: Block, 
             del needed[statement.outs[0]]
         backward.statements[:0] = [*reread, *again]
     return tuple(needed)
+
+
+def _indices_again(forward: Sequence[Statement], local: Sequence[Var], needed: dict[Var, None]) -> list[Statement]:
+    """Index arithmetic on what is at hand anyway. Its results are taken out of `needed`."""
+    missing: set[Operand] = set(local).difference(needed)
+    steps: list[Statement] = []
+    for op in forward:
+        if type(op) is Op and op.name in _ON_INDICES and missing.isdisjoint(op.args):
+            steps.append(op)
+            missing.discard(op.outs[0])
+    steps = needed_for(steps, needed)
+    for step in steps:
+        needed.pop(step.outs[0], None)
+    return steps
 
 
 def hand_over(

@@ -50,11 +50,12 @@ from vlad.ir.nodes import (
     in_field_order,
     reachable,
     types_of,
+    walk,
 )
 from vlad.ir.optimise import optimise
-from vlad.ir.parallel import unguarded, uses_arrays
-from vlad.ir.rewriter import inline, renamed_body
-from vlad.ir.rules import DIFFERENTIABLE, add, along
+from vlad.ir.parallel import Origins, unguarded, uses_arrays
+from vlad.ir.rewriter import Rewriter, inline, renamed_body
+from vlad.ir.rules import DIFFERENTIABLE, HIDE_UNUSED, add, along
 
 
 @dataclass(slots=True)
@@ -176,6 +177,15 @@ class _LoopLedger(_Ledger):
         return self.own.get(variable)
 
 
+class _Clearing(Rewriter):
+    def __init__(self, code: Builder, puts: Sequence[Op]) -> None:
+        super().__init__(code)
+        self.puts = puts
+
+    def op(self, op: Op) -> None:
+        super().op(Op(op.outs, (*op.args[:3], ZERO), "put") if op in self.puts else op)
+
+
 class _Sweep:
     def __init__(self, active: set[Operand], ledger: _Ledger) -> None:
         self.active = active
@@ -244,7 +254,7 @@ class _Sweep:
             self.cell(op, change.operand)
             return
         # A guard may be hiding an unused value, and a select leaves one unused.
-        sure = change.sure and op.name not in ("%scale", "select")
+        sure = change.sure and op.name not in HIDE_UNUSED
         for index in DIFFERENTIABLE[op.name]:
             if op.args[index] in self.active:
                 term = along(self.code, op.name, list(op.args), op.outs[0], index, change.operand, not change.sure)
@@ -324,8 +334,24 @@ class _Sweep:
                 self.ledger.own[variable] = Sensitivity(total, False)
             else:
                 self.accumulate(variable, Sensitivity(total, False))
-        self.seed(loop.args, changes)
+        self.seed(loop.args, self.uncovered(loop, changes))
         return loop
+
+    def uncovered(self, loop: Loop, changes: list[Sensitivity | None]) -> list[Sensitivity | None]:
+        """A loop of puts carries just that array. The cells that it covers over get no sensitivity."""
+        origins, change = Origins(loop.step.statements), changes[-1]
+        ops = [op for op in walk(loop.step.statements) if type(op) is Op and op.name == "put"]
+        puts = [op for op in ops if origins.of(op.args[0]) is loop.outs[-1]]
+        if not puts or change is None:
+            return changes
+        clearing = _Clearing(Builder(), puts)
+        start = self.code.op("dense", change.operand, puts[0].args[2])
+        clearing.loop(
+            Loop(loop.outs, (FALSE, start), loop.head, Block(unguarded(loop.step.statements), loop.step.results), True)
+        )
+        cleared = clearing.code.statements[-1]
+        assert type(cleared) is Loop
+        return [None, Sensitivity(self.optimised(cleared)[0], False)]
 
     def optimised(self, loop: Loop) -> Sequence[Operand]:
         """Emit a loop without its dead code, which would make residuals of all that the primal reads."""

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 _ROW_OF = {"d+": "+", "d-": "-", "d*": "*", "d/": "/"}
 _LOOSE = {row: name for name, row in _ROW_OF.items()}
+_ROW_OF["gated"] = "%scale"
+# These may stand between a sensitivity and a value that was never used.
+HIDE_UNUSED = frozenset({"%scale", "gated", "select"})
 
 # The arguments of each operation that a derivative passes through.
 DIFFERENTIABLE: dict[str, tuple[int, ...]] = {
@@ -54,7 +57,11 @@ def along(
         return change
     names = {"x": args[0], "y": args[-1], "r": result}
     partial = _emit(code, partial_terms(row.name)[index], names)
-    return code.op("%scale" if guard or row.guarded else "d*", partial, change)
+    return scaled(code, partial, change, row.guarded, guard)
+
+
+def scaled(code: Builder, partial: Operand, change: Operand, guarded: bool, may_be_unused: bool) -> Operand:
+    return code.op("%scale" if guarded else "gated" if may_be_unused else "d*", partial, change)
 
 
 def add(code: Builder, a: Operand, b: Operand) -> Operand:

@@ -12,7 +12,8 @@ def settle(root: Function) -> Function:
     if not uses_arrays(root):
         return root
     copies = {
-        f: Function(f.name, fresh(types_of(f.parameters)), f.result_types, saves=f.saves) for f in reachable(root)
+        f: Function(f.name, fresh(types_of(f.parameters)), f.result_types, saves=f.saves, settled=True)
+        for f in reachable(root)
     }
     for function, copy in copies.items():
         settler = _Settler(copies)

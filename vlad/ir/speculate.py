@@ -47,8 +47,8 @@ from vlad.ir.nodes import (
 )
 from vlad.ir.rewriter import Rewriter
 
-_GUARDED = frozenset({"%scale", "%ratio", "d/"})
-_KEEPS_NON_FINITE = frozenset({"+", "-", "*", "d+", "d-", "d*", "%negate", "%square", "%scale"})
+_GUARDED = frozenset({"%scale", "gated", "%ratio", "d/"})
+_KEEPS_NON_FINITE = frozenset({"+", "-", "*", "d+", "d-", "d*", "%negate", "%square", "%scale", "gated"})
 _ON_ARRAYS = WRITES | ALLOCATING - {"merge", "fill"}
 _FEWEST_GUARDS = 2
 
@@ -67,7 +67,7 @@ class _Unguarded(Rewriter):
         if op.name in ("%ratio", "d/"):
             self.renamed[op.outs[0]] = code.op("d*", args[0], self.reciprocal(args[1]))
         else:
-            self.renamed[op.outs[0]] = code.op("d*" if op.name == "%scale" else op.name, *args)
+            self.renamed[op.outs[0]] = code.op("d*" if op.name in ("%scale", "gated") else op.name, *args)
 
     def reciprocal(self, x: Operand) -> Operand:
         """That of a root comes without dividing, if that of its square is at hand."""

@@ -76,7 +76,9 @@ class Lowered(NamedTuple):
         ]
         objects = [assemble(text, tuned) for text, tuned in module.texts()]
         needs_blas = any("@vlad.array.blas(" in text for text, _ in module.texts())
-        may_retreat = "@vlad.fork(" in module.tuned or any(effect.action == "retreat" for effect in effects)
+        may_retreat = any("@vlad.fork(" in text for text, _ in module.texts()) or any(
+            effect.action == "retreat" for effect in effects
+        )
         pool, words = bytes(self.pool.data), module.exchange_words
         loops = any(f.recursive or Loop in map(type, walk(f.body.statements)) for f in reachable(self.function))
         return Executable(objects, pool, effects, module.traces, tags, result, words, needs_blas, may_retreat, loops)

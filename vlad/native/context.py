@@ -35,6 +35,15 @@ class Word(IntEnum):
     EXCHANGE = WALKS + 2 + 4 * 4096  # the arguments and results of the host, and the program's results
 
 
+class Effort(IntEnum):
+    """How hard LLVM works on a module."""
+
+    LEAST = 0
+    FULL = 1
+    # Loops over arrays come hoisted and vectorised already. Full effort would double their time, and gain nothing.
+    BACK_END = 2
+
+
 class Fault(IntEnum):
     HOST = 0
     DEPTH = 1

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from vlad.ir.kernels import Threads
 from vlad.ir.lanes import Lanes
-from vlad.ir.nodes import Function, Loop, Trace, callees, reachable, walk
-from vlad.native.context import ENTRY, Word
+from vlad.ir.nodes import Call, Function, Loop, Trace, callees, reachable, walk
+from vlad.native.context import ENTRY, Effort, Word
 from vlad.native.lanes import LaneWriter
 from vlad.native.lowerings import TYPES
 from vlad.native.regions import Regions
@@ -28,38 +28,45 @@ _ARITHMETIC = re.compile(r"= (fadd|fsub|fmul|fdiv|fneg)( contract)? ")
 
 
 class Module(NamedTuple):
-    """The tuned functions, and the rest. Either text may be empty."""
-
-    tuned: str
-    plain: str
+    parts: dict[Effort, str]
     sites: list[Any]
     traces: list[Trace]
     exchange_words: int
 
-    def texts(self) -> list[tuple[str, bool]]:
-        """Those that are not empty, each with whether it is tuned."""
-        return [(text, tuned) for text, tuned in ((self.tuned, True), (self.plain, False)) if text]
+    def texts(self) -> list[tuple[str, Effort]]:
+        return [(text, effort) for effort, text in self.parts.items()]
 
 
 def emit_module(root: Function, fast_math: bool = False) -> Module:
     functions = reachable(root)
     module = ModuleWriter(functions)
-    texts = []
-    for tuned in True, False:
-        parts = [module.entry(root)] if root.tuned == tuned else []
-        parts += [module.definition(function) for function in functions if function.tuned == tuned]
+    texts, efforts = {}, module.efforts
+    for effort in sorted(set(efforts.values()), reverse=True):
+        parts = [module.entry(root)] if efforts[root] is effort else []
+        parts += [module.definition(function) for function in functions if efforts[function] is effort]
         if fast_math:
             # Infinities and NaN keep their meaning: the guards of derivatives test for them.
             parts = [_ARITHMETIC.sub(r"= \1 reassoc contract arcp nsz ", part) for part in parts]
-        imports = [f"declare {module.signature(function)}" for function in module.shared if function.tuned != tuned]
-        texts.append(with_support("\n\n".join([*parts, *imports])) if parts else "")
-    return Module(texts[0], texts[1], module.sites, list(module.traces), module.exchange_words)
+        imports = [f"declare {module.signature(function)}" for function in module.shared if efforts[function] != effort]
+        texts[effort] = with_support("\n\n".join([*parts, *imports]))
+    return Module(texts, module.sites, list(module.traces), module.exchange_words)
 
 
-def _stands_alone(function: Function) -> bool:
+def _effort(function: Function) -> Effort:
+    if not function.tuned:
+        return Effort.LEAST
+    is_array_code = function.kernel or any(
+        s.function.kernel if type(s) is Call else type(s) is Loop and s.parallel for s in walk(function.body.statements)
+    )
+    return Effort.BACK_END if is_array_code else Effort.FULL
+
+
+def _inlining(function: Function) -> str:
     """Inlining a loop of any size saves one call, and doubles the time that LLVM spends on it."""
     kinds = [type(statement) for statement in walk(function.body.statements)]
-    return Loop in kinds and len(kinds) > 12
+    if Loop in kinds:
+        return " noinline" * (len(kinds) > 12)
+    return " alwaysinline" * isinstance(function.kernel, Threads)
 
 
 class ModuleWriter:
@@ -68,7 +75,8 @@ class ModuleWriter:
             function: f"@f{index}.{re.sub(r'[^A-Za-z0-9.]+', '_', function.name)[:40]}"
             for index, function in enumerate(functions)
         }
-        self.shared = {g: None for f in functions for g in callees(f) if f.tuned != g.tuned}
+        self.efforts = {function: _effort(function) for function in functions}
+        self.shared = {g: None for f in functions for g in callees(f) if self.efforts[f] != self.efforts[g]}
         self.regions = Regions(functions)
         self.sites: list[Any] = []
         self.traces: dict[Trace, int] = {(): 0}
@@ -78,7 +86,7 @@ class ModuleWriter:
         parameters = [TYPES[p.type] for p in function.parameters] if parameters is None else parameters
         linkage = "hidden" if function in self.shared else "internal"
         listed = ", ".join([_SHARED, "i64 %allowed", *parameters])
-        attributes = "nounwind" + " cold" * function.cold + " noinline" * _stands_alone(function)
+        attributes = "nounwind" + " cold" * function.cold + _inlining(function)
         return f"{linkage} fastcc {result_type(function)} {self.names[function]}({listed}) {attributes}"
 
     def callable(self, function: Function) -> str:

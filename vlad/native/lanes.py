@@ -38,7 +38,7 @@ from vlad.native.vector_math import ROUTINES
 if TYPE_CHECKING:
     from vlad.native.emit import ModuleWriter
 
-_PRODUCTS = ("*", "d*", "%square", "%scale")
+_PRODUCTS = ("*", "d*", "%square", "%scale", "gated")
 _INTRINSICS = ("fabs", "sqrt", "floor", "ceil", "rint", "trunc", "copysign")
 
 
@@ -145,7 +145,7 @@ class LaneWriter(FunctionWriter):
         if op is None or op.name not in _PRODUCTS:
             return self.vector(term), self.vector(constant(REAL, scale)), self.mask
         x, y, mask = self.vector(op.args[0]), self.vector(op.args[-1]), self.mask
-        for factor_ in (x, y) if op.name == "%scale" else ():
+        for factor_ in {"%scale": (x, y), "gated": (y,)}.get(op.name, ()):
             mask = self.both(mask, self.value(f"fcmp une {self.reals} {factor_}, zeroinitializer"))
         return (
             (x if scale == 1 else self.value(f"fmul {self.reals} {x}, {self.vector(constant(REAL, scale))}")),

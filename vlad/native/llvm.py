@@ -10,6 +10,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from vlad.ir.nodes import CompilerBug
+from vlad.native.context import Effort
 
 _library_numbers = itertools.count()
 # A JIT keeps some kilobytes of each library that it ever had. It goes, with them, when its last library does.
@@ -17,14 +18,14 @@ _LIBRARIES_PER_JIT = 256
 
 
 @cache
-def _machine(tuned: bool, cpu: str | None) -> Any:
+def _machine(effort: Effort, cpu: str | None) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
     return llvm.Target.from_default_triple().create_target_machine(
         cpu=cpu or llvm.get_host_cpu_name(),
         features="" if cpu else llvm.get_host_cpu_features().flatten(),
-        opt=2 if tuned else 0,
+        opt=2 if effort else 0,
         reloc="pic",
         codemodel="small",
     )
@@ -48,20 +49,20 @@ def register_width() -> int:
     return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
 
 
-def _optimised(text: str, tuned: bool, cpu: str | None = None) -> Any:
-    machine = _machine(tuned, cpu)
+def _optimised(text: str, effort: Effort, cpu: str | None = None) -> Any:
+    machine = _machine(effort, cpu)
     try:
         module = llvm.parse_assembly(text, llvm.create_context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
     except RuntimeError as error:
         raise CompilerBug(f"after emission: {error}") from None
-    if not tuned:
+    if not effort:
         return module
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.slp_vectorization = True
     builder = llvm.create_pass_builder(machine, tuning)
-    passes = builder.getModulePassManager()
+    passes = builder.getModulePassManager() if effort == Effort.FULL else _tidying()
     passes.run(module, builder)
     # llvmlite's own finaliser frees nothing here, since the wrong base class comes first.
     llvm.NewPassManager._dispose(passes)
@@ -69,13 +70,23 @@ def _optimised(text: str, tuned: bool, cpu: str | None = None) -> Any:
     return module
 
 
-def object_code(text: str, tuned: bool, cpu: str | None = None) -> bytes:
+def _tidying() -> Any:
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_loop_rotate_pass()
+    passes.add_simplify_cfg_pass()
+    return passes
+
+
+def object_code(text: str, effort: Effort, cpu: str | None = None) -> bytes:
     """For this machine, unless `cpu` is LLVM's name for another of its architecture."""
-    return bytes(_machine(tuned, cpu).emit_object(_optimised(text, tuned, cpu)))
+    return bytes(_machine(effort, cpu).emit_object(_optimised(text, effort, cpu)))
 
 
-def assembly(text: str, tuned: bool) -> str:
-    return str(_machine(tuned, None).emit_assembly(_optimised(text, tuned)))
+def assembly(text: str, effort: Effort) -> str:
+    return str(_machine(effort, None).emit_assembly(_optimised(text, effort)))
 
 
 class Library:

@@ -128,11 +128,12 @@ class Regions:
         return {}
 
     def only_grows(self, loop: Loop) -> bool:
-        """Whether each carried ref is pushed onto or walked down, as a tape is. Compacting would free little."""
+        """Whether each carried ref is a tape, or is kept on one. Compacting would free little."""
         turn = loop.head.statements + loop.step.statements
         makers: dict[Operand, Statement] = {out: statement for statement in turn for out in statement.outs}
-        for carried, following in zip(loop.outs, loop.step.results or (), strict=False):
-            maker = makers.get(following)
-            if carried.type == REF and not (isinstance(maker, Box | Unbox) and carried in maker.args):
-                return False
-        return not any(map(self.leaves_garbage, walk(turn)))
+        kept: set[Operand] = set()
+        pairs = [(old, new) for old, new in zip(loop.outs, loop.step.results or (), strict=False) if old.type == REF]
+        for old, new in pairs:
+            if isinstance(maker := makers.get(new), Box | Unbox) and old in maker.args:
+                kept.update(maker.args)
+        return all(old in kept or new in kept for old, new in pairs) and not any(map(self.leaves_garbage, walk(turn)))

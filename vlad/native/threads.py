@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vlad.ir.kernels import Threads
+from vlad.ir.kernels import LEAST_CHUNK_WORK, Threads
 from vlad.ir.nodes import Function
 from vlad.native.lowerings import TYPES
 from vlad.native.text import result_type
@@ -33,7 +33,12 @@ def forking(function: Function, name: str) -> str:
     lines += [
         f"  %failed = extractvalue {returned} %all, 0",
         "  ret i1 %failed\n}",
-        f"define internal fastcc {returned} {name}.fork({listed}) nounwind {{",
+        f"define internal fastcc {returned} {name}.fork({listed}) alwaysinline nounwind {{",
+        f"  %little = fcmp olt double %a2, {2 * LEAST_CHUNK_WORK}.0",
+        "  br i1 %little, label %whole, label %much",
+        f"whole:\n  %all = call fastcc {returned} {name}({listed})\n  ret {returned} %all",
+        f"much:\n  %parts = call fastcc {returned} {name}.much({listed})\n  ret {returned} %parts\n}}",
+        f"define internal fastcc {returned} {name}.much({listed}) noinline nounwind {{",
         f"  %job = alloca [{len(types)} x i64]",
         "  %words0 = add i64 0, 0",
     ]
@@ -45,7 +50,8 @@ def forking(function: Function, name: str) -> str:
     counts = f"i64 {len(types)}, i64 {len(totals)}, i64 {threads.private}, i64 %chunks"
     task = f"ptr {name}.chunk, ptr %job, ptr {name}.neutral"
     lines += [
-        f"  %chunks = call i64 @vlad.fork.chunks(ptr %context, i64 %a1, double %a2, i64 %words{threads.private})",
+        f"  %most = udiv i64 %a1, {threads.fewest_turns}",
+        f"  %chunks = call i64 @vlad.fork.chunks(ptr %context, i64 %most, double %a2, i64 %words{threads.private})",
         "  %several = icmp ugt i64 %chunks, 1",
         "  br i1 %several, label %fork, label %whole",
         "whole:",

@@ -1,12 +1,14 @@
 ; Making arrays. Out of heap, each gives null and leaves the top past the limit, which the caller checks.
 
-; The cells start a cache line, so that no vector straddles two.
-define internal i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size) nounwind {
+; Unless they are few, the cells start a cache line, so that no vector straddles two.
+define internal i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size) alwaysinline nounwind {
 start:
   %top = load i64, ptr %context
   %limit.place = getelementptr i64, ptr %context, i64 $HEAP_LIMIT
   %limit = load i64, ptr %limit.place
-  %array = or i64 %top, 56
+  %long = icmp ugt i64 %size, 7
+  %padding = select i1 %long, i64 56, i64 0
+  %array = or i64 %top, %padding
   %bytes = shl i64 %size, 3
   %cells = add i64 %array, 8
   %end = add i64 %cells, %bytes
@@ -24,7 +26,7 @@ exhausted:
   ret i64 0
 }
 
-define internal ptr @vlad.array.cells(ptr %heap, i64 %array) nounwind {
+define internal ptr @vlad.array.cells(ptr %heap, i64 %array) alwaysinline nounwind {
   %place = getelementptr i8, ptr %heap, i64 %array
   %cells = getelementptr i8, ptr %place, i64 8
   ret ptr %cells

@@ -84,7 +84,7 @@ start:
   %count = load i64, ptr %count.place
   ; Long chunks end on a whole number of vectors.
   %length = udiv i64 %count, %chunks
-  %long = icmp uge i64 %length, 64
+  %long = icmp uge i64 %length, 16
   %grain = select i1 %long, i64 -16, i64 -1
   %bytes = shl i64 %words, 3
   %real.bytes = shl i64 %reals, 3
