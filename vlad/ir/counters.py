@@ -32,9 +32,10 @@ def _steps(loop: Loop) -> Iterator[tuple[int, Operand, int]]:
     makers: dict[Operand, Op] = {op.outs[0]: op for op in loop.head.statements + loop.step.statements if type(op) is Op}
     for place, (carried, start, new) in enumerate(zip(loop.outs, loop.args, loop.step.results or (), strict=False)):
         op = makers.get(new)
-        if op and op.name in ("+", "-") and op.args[0] is carried and type(stride := op.args[1]) is Const:
-            if stride.value.is_integer() and abs(stride.value) < _LONGEST_STRIDE and start is not MINUS_ZERO:
-                yield place, start, int(stride.value if op.name == "+" else -stride.value)
+        if not op or op.name not in ("+", "-") or op.args[0] is not carried or start is MINUS_ZERO:
+            continue
+        if type(stride := op.args[1]) is Const and stride.value.is_integer() and abs(stride.value) < _LONGEST_STRIDE:
+            yield place, start, int(stride.value if op.name == "+" else -stride.value)
 
 
 class _Counting(Rewriter):

@@ -13,7 +13,6 @@ from vlad.ir.nodes import (
     Block,
     Box,
     Op,
-    Operand,
     Statement,
     Unbox,
     Var,
@@ -51,7 +50,7 @@ def wanted(forward: Sequence[Statement], local: Sequence[Var], backward: Block, 
                 needed.pop(out, None)
             needed |= {record: None for record in unbox.args if type(record) is Var and record in inner}
         read = {out for unbox in reread for out in unbox.outs}
-        missing: set[Operand] = {*inner} - set(needed) - read
+        missing = inner - set(needed) - read
         again: list[Statement] = [
             statement
             for statement in forward
@@ -68,7 +67,7 @@ def wanted(forward: Sequence[Statement], local: Sequence[Var], backward: Block, 
 
 def _indices_again(forward: Sequence[Statement], local: Sequence[Var], needed: dict[Var, None]) -> list[Statement]:
     """Index arithmetic on what is at hand anyway. Its results are taken out of `needed`."""
-    missing: set[Operand] = set(local).difference(needed)
+    missing = set(local).difference(needed)
     steps: list[Statement] = []
     for op in forward:
         if type(op) is Op and op.name in _ON_INDICES and missing.isdisjoint(op.args):

@@ -329,7 +329,7 @@ class _Sweep:
         unread: list[Statement] = [Op((carried,), (ZEROS[carried.type],), "copy") for carried in loop.outs[1:]]
         step = Block([*unread, *again, *turn.code.statements], (*(loop.step.results or ())[:1], *following))
         backward = Loop((loop.outs[0], *totals.values()), (FALSE, *starts), loop.head, step, parallel=True)
-        for variable, total in zip(totals, self.optimised(backward), strict=True):
+        for variable, total in zip(totals, self.optimised(backward, backward.outs[1:]), strict=True):
             if variable.type == REF:
                 self.ledger.own[variable] = Sensitivity(total, False)
             else:
@@ -338,25 +338,24 @@ class _Sweep:
         return loop
 
     def uncovered(self, loop: Loop, changes: list[Sensitivity | None]) -> list[Sensitivity | None]:
-        """A loop of puts carries just that array. The cells that it covers over get no sensitivity."""
-        origins, change = Origins(loop.step.statements), changes[-1]
+        """The cells that a loop of puts covers over get no sensitivity."""
+        origins, changes = Origins(loop.step.statements), list(changes)
         ops = [op for op in walk(loop.step.statements) if type(op) is Op and op.name == "put"]
-        puts = [op for op in ops if origins.of(op.args[0]) is loop.outs[-1]]
-        if not puts or change is None:
-            return changes
-        clearing = _Clearing(Builder(), puts)
-        start = self.code.op("dense", change.operand, puts[0].args[2])
-        clearing.loop(
-            Loop(loop.outs, (FALSE, start), loop.head, Block(unguarded(loop.step.statements), loop.step.results), True)
-        )
-        cleared = clearing.code.statements[-1]
-        assert type(cleared) is Loop
-        return [None, Sensitivity(self.optimised(cleared)[0], False)]
+        for place, change in enumerate(changes):
+            if change and (puts := [op for op in ops if origins.of(op.args[0]) is loop.outs[place]]):
+                starts = list(loop.args)
+                starts[place] = self.code.op("dense", change.operand, puts[0].args[2])
+                clearing = _Clearing(Builder(), puts)
+                step = Block(unguarded(loop.step.statements), loop.step.results)
+                clearing.loop(Loop(loop.outs, tuple(starts), loop.head, step, parallel=True))
+                cleared = clearing.code.statements[-1]
+                changes[place] = Sensitivity(self.optimised(cleared, cleared.outs[place : place + 1])[0], False)
+        return changes
 
-    def optimised(self, loop: Loop) -> Sequence[Operand]:
+    def optimised(self, loop: Statement, results: tuple[Var, ...]) -> Sequence[Operand]:
         """Emit a loop without its dead code, which would make residuals of all that the primal reads."""
         free = tuple(free_variables([loop]))
-        function = Function("turns", free, types_of(loop.outs[1:])).finish(renamed_body(Block([loop], loop.outs[1:])))
+        function = Function("turns", free, types_of(results)).finish(renamed_body(Block([loop], results)))
         return inline(self.code, Call((), (), optimise(function)), free)
 
     def loop(self, loop: Loop) -> Loop:
