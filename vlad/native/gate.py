@@ -14,7 +14,7 @@ import numpy
 
 from vlad.ir.records import ARRAY, WORD, ZERO_BYTES
 from vlad.native.blas import blas_on
-from vlad.native.context import MOST_BORROWED, Word
+from vlad.native.context import MOST_BORROWED, Effort, Word
 from vlad.native.executable import Loaded
 from vlad.native.llvm import Library, object_code
 from vlad.native.support import with_support
@@ -58,7 +58,7 @@ class _MethodDef(ctypes.Structure):
 
 @cache
 def gate() -> Gate:
-    objects = [object_code(with_support("; @vlad.gate @vlad.gate.refuse"), tuned=False)]
+    objects = [object_code(with_support("; @vlad.gate @vlad.gate.refuse"), Effort.LEAST)]
     library = Library(objects, "vlad.gate")
     definition = _MethodDef(b"gate", library.address, _METH_FASTCALL, None)
     prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
