@@ -290,7 +290,7 @@ def test_an_error_cuts_a_huge_array_short(run):
 @pytest.mark.parametrize(
     "text",
     [
-        "(let ((a (make-array 2000 1))) (array-sum (outer a a)))",
+        "(let ((a (make-array 2000 1))) (outer a a))",
         "((gradient (lambda (x) (let loop ((i 0) (x x)) (if (< i 1e9) (loop (+ i 1) (* x (sin x))) x)))) 1)",
     ],
 )

@@ -239,6 +239,7 @@ class Function:
     tuned: bool = False
     cold: bool = False
     settled: bool = False
+    never_inlined: bool = False
     rules: Rules | None = None
     kernel: Any = None
     memo: dict[Hashable, Any] = field(default_factory=dict)

@@ -147,4 +147,6 @@ def renamed_body(body: Block) -> Block:
 def stub_like(function: Function, name: str, parameters: Sequence[Operand], results: Sequence[Operand]) -> Function:
     """An unfinished function derived from `function`, with the types of these parameters and results."""
     result_types = None if function.result_types is None else types_of(results)
-    return Function(name, fresh(types_of(parameters)), result_types, saves=function.saves, settled=function.settled)
+    new = Function(name, fresh(types_of(parameters)), result_types, saves=function.saves, settled=function.settled)
+    new.never_inlined = function.never_inlined
+    return new

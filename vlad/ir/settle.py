@@ -16,6 +16,8 @@ def settle(root: Function) -> Function:
         for f in reachable(root)
     }
     for function, copy in copies.items():
+        # A rule calls its own function again, so that each order of derivative would double the copies.
+        copy.never_inlined = bool(function.rules)
         settler = _Settler(copies)
         settler.bind(function.parameters, copy.parameters)
         settler.code.open()

@@ -25,6 +25,7 @@ from vlad.ir.parallel import NOTHING_FAILS
 from vlad.ir.records import Pool
 from vlad.ir.settle import settle
 from vlad.ir.speculate import speculate
+from vlad.native.context import Effort
 from vlad.native.emit import Module, emit_module
 from vlad.native.executable import Effect, Executable
 from vlad.native.layouts import Layout, Tag
@@ -56,10 +57,10 @@ class Lowered(NamedTuple):
     def module(self) -> Module:
         return _unhindered(lambda: emit_module(self.function, self.fast_math))
 
-    def executable(self, assemble: Callable[[str, bool], bytes] = object_code) -> Executable:
+    def executable(self, assemble: Callable[[str, Effort], bytes] = object_code) -> Executable:
         return _unhindered(lambda: self._assemble(assemble))
 
-    def _assemble(self, assemble: Callable[[str, bool], bytes]) -> Executable:
+    def _assemble(self, assemble: Callable[[str, Effort], bytes]) -> Executable:
         done: dict[Shape, Layout] = {}
         result = _layout(self.analysed.result, done) if self.analysed.result else None
         tags = {
@@ -74,7 +75,7 @@ class Lowered(NamedTuple):
             Effect(site.action, tuple([_layout(a, done) if isinstance(a, Shape) else a for a in site.arguments]))
             for site in module.sites
         ]
-        objects = [assemble(text, tuned) for text, tuned in module.texts()]
+        objects = [assemble(text, effort) for text, effort in module.texts()]
         needs_blas = any("@vlad.array.blas(" in text for text, _ in module.texts())
         may_retreat = any("@vlad.fork(" in text for text, _ in module.texts()) or any(
             effect.action == "retreat" for effect in effects

@@ -17,6 +17,7 @@ from pathlib import Path
 from vlad.engines import Settings
 from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.native import llvm
+from vlad.native.context import Effort
 from vlad.standalone.constants import constants_header
 from vlad.standalone.description import POOL_FILE, describe
 from vlad.standalone.units import Units
@@ -48,7 +49,9 @@ def _words_of(variable: str) -> list[str]:
 def link(compiler: list[str], units: Units, settings: Settings, output: Path, functions: str | None = None) -> None:
     """An executable, or with the C of its `functions` a library."""
     objects = [code for unit in units.linked for version in unit.versions for code in version.executable.objects]
-    objects.append(llvm.object_code((_HOST / "stack.ll").read_text(encoding="utf-8"), False, units.processor.model))
+    objects.append(
+        llvm.object_code((_HOST / "stack.ll").read_text(encoding="utf-8"), Effort.LEAST, units.processor.model)
+    )
     files = {f"unit{number}.o": code for number, code in enumerate(objects)}
     files["program.c"] = (with_limit(UNLIMITED, lambda: describe(units, settings)) + (functions or "")).encode()
     host = ["executable.c"] if functions is None else ["library.c", "-shared"]

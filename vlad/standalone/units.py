@@ -22,7 +22,7 @@ from vlad.ir.parallel import NOTHING_FAILS
 from vlad.ir.records import Pool
 from vlad.native import llvm
 from vlad.native.compiler import Compiler, Lowered
-from vlad.native.context import ENTRY
+from vlad.native.context import ENTRY, Effort
 from vlad.native.executable import Effect, Executable
 from vlad.standalone.processors import Processor
 from vlad.standalone.snapshots import Snapshots
@@ -114,9 +114,9 @@ class Units:
         self._count += 1
         prefix = f"vlad_host_{self._count}_"
 
-        def assemble(text: str, tuned: bool) -> bytes:
+        def assemble(text: str, effort: Effort) -> bytes:
             tuned = tuned or (often and len(text) <= _LONGEST_WORTH_TUNING)
-            return llvm.object_code(_LINKED.sub(f"@{prefix}", text), tuned, self.processor.model)
+            return llvm.object_code(_LINKED.sub(f"@{prefix}", text), effort, self.processor.model)
 
         advised: dict[str, str] = {}
         for host in _hosts(lowered):
