@@ -115,7 +115,7 @@ class Units:
         prefix = f"vlad_host_{self._count}_"
 
         def assemble(text: str, effort: Effort) -> bytes:
-            tuned = tuned or (often and len(text) <= _LONGEST_WORTH_TUNING)
+            effort = effort or (Effort.FULL if often and len(text) <= _LONGEST_WORTH_TUNING else Effort.LEAST)
             return llvm.object_code(_LINKED.sub(f"@{prefix}", text), effort, self.processor.model)
 
         advised: dict[str, str] = {}
