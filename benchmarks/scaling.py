@@ -41,7 +41,7 @@ TIMEOUT_S = 120.0
 
 
 class Figure(NamedTuple):
-    """`value` should be at most `target`, or with `at_least` no less than it."""
+    """`value` should be at most `target`, or with `at_least` no less than it. An infinite target is none."""
 
     name: str
     value: float
@@ -238,15 +238,15 @@ PARTS: dict[str, Callable[[int], Iterator[Figure]]] = {
 }
 
 
-def show_part(name: str, rounds: int) -> bool:
+def show_part(name: str, measure: Callable[..., Iterator[Figure]], *arguments: object) -> bool:
     """Whether all its targets were met."""
-    print(f"{name}: {PARTS[name].__doc__}", flush=True)
+    print(f"{name}: {measure.__doc__}", flush=True)
     all_met = True
     try:
-        for figure in PARTS[name](rounds):
+        for figure in measure(*arguments):
             target = f"{'≥' if figure.at_least else '≤'} {figure.target:g}"
-            verdict = "met" if figure.is_met else "MISSED"
-            print(f"  {figure.name:<34}{figure.value:>8.3g}  {target:<8}{verdict:<8}{figure.detail}", flush=True)
+            judged = f"{target:<8}{'met' if figure.is_met else 'MISSED'}" if math.isfinite(figure.target) else ""
+            print(f"  {figure.name:<34}{figure.value:>8.3g}  {judged:<16}{figure.detail}", flush=True)
             all_met &= figure.is_met
     except Failure as failure:
         print(f"  FAILED: {failure}")
@@ -266,7 +266,7 @@ def main() -> int:
     if arguments.rounds < 1:
         parser.error(f"--rounds needs 1 or more, but got {arguments.rounds}")
     try:
-        verdicts = [show_part(name, arguments.rounds) for name in arguments.parts or PARTS]
+        verdicts = [show_part(name, PARTS[name], arguments.rounds) for name in arguments.parts or PARTS]
     except KeyboardInterrupt:
         return 130
     return int(not all(verdicts))

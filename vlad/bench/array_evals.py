@@ -31,7 +31,8 @@ def has_reference() -> bool:
 class ArrayEval:
     name: str
     scale: int = 1
-    _expected: Any = None
+    # Found when the first output is checked.
+    expected: Any = None
     repeats = True
 
     @property
@@ -55,9 +56,9 @@ class ArrayEval:
         self.check_output(_parsed(printed))
 
     def check_output(self, output: Any) -> None:
-        if self._expected is None:
-            self._expected = self._reference() if has_reference() else output
-        if difference := disagreement(output, self._expected):
+        if self.expected is None:
+            self.expected = self._reference() if has_reference() else output
+        if difference := disagreement(output, self.expected):
             raise Failure(f"wrong answer: {difference}")
 
     def abridged(self) -> tuple[ArrayEval, float]:

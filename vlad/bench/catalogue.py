@@ -130,22 +130,21 @@ def _benchmark(name: str, problem: Problem, mode: str, summary: str) -> Benchmar
     return Benchmark(name, SOURCES / "programs" / f"{name}.vlad", problem, mode, summary, _notes(name))
 
 
-def _array_benchmark(module: str, summary: str) -> Benchmark:
-    name = f"gradbench-{module}"
+def _array_benchmark(name: str, workload: ArrayEval, summary: str) -> Benchmark:
     notes = _notes(name)
     if not has_reference():
         notes["vlad"] = "JAX is not installed, so the answer is checked only against the other runs"
-    return Benchmark(name, SOURCES / "gradbench" / f"{module}.vlad", ArrayEval(module), summary=summary, notes=notes)
+    return Benchmark(name, SOURCES / "gradbench" / f"{workload.name}.vlad", workload, summary=summary, notes=notes)
 
 
 BENCHMARKS: dict[str, Benchmark] = {
-    benchmark.name: benchmark
-    for benchmark in [
-        *(
-            _benchmark(f"{family}-{mode}", problem, mode, summary)
-            for family, problem, modes, summary in _FAMILIES
-            for mode in modes
-        ),
-        *(_array_benchmark(module, summary) for module, summary in _ARRAY_EVALS.items()),
-    ]
+    f"{family}-{mode}": _benchmark(f"{family}-{mode}", problem, mode, summary)
+    for family, problem, modes, summary in _FAMILIES
+    for mode in modes
+}
+
+# These run only when they are named, so that each suite has a geometric mean of its own.
+ARRAY_BENCHMARKS: dict[str, Benchmark] = {
+    f"gradbench-{module}": _array_benchmark(f"gradbench-{module}", ArrayEval(module), summary)
+    for module, summary in _ARRAY_EVALS.items()
 }

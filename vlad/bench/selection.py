@@ -6,14 +6,14 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from vlad.bench.catalogue import BENCHMARKS
+from vlad.bench.catalogue import ARRAY_BENCHMARKS, BENCHMARKS
 from vlad.bench.own_programs import own_benchmark
 from vlad.bench.workloads import Benchmark
 from vlad.cli.errors import UsageError, unreadable
 
 
 def select(words: Sequence[str], timeout_s: float) -> list[Benchmark]:
-    """No words mean the whole catalogue."""
+    """No words mean all but the benchmarks on arrays."""
     if not words:
         return list(BENCHMARKS.values())
     chosen: dict[str, Benchmark] = {}
@@ -24,17 +24,21 @@ def select(words: Sequence[str], timeout_s: float) -> list[Benchmark]:
 
 def _named(word: str) -> list[Benchmark]:
     """A whole name or family comes before a path, and a path before the mere start of a name."""
-    whole = [benchmark for name, benchmark in BENCHMARKS.items() if f"{name}-".startswith(f"{word}-")]
+    catalogue = BENCHMARKS | ARRAY_BENCHMARKS
+    whole = [benchmark for name, benchmark in catalogue.items() if f"{name}-".startswith(f"{word}-")]
     if whole or not word or os.path.exists(word):
         return whole
-    return [benchmark for name, benchmark in BENCHMARKS.items() if name.startswith(word)]
+    return [benchmark for name, benchmark in catalogue.items() if name.startswith(word)]
 
 
 def _at_path(word: str, timeout_s: float) -> list[Benchmark]:
     path = Path(word)
     try:
         if not word or not (path.is_dir() or path.is_file()):
-            raise UsageError(f"{word!r} is no benchmark, file or folder; vlad bench --list names the benchmarks")
+            raise UsageError(
+                f"{word!r} is no benchmark, file or folder; vlad bench --list names the benchmarks,"
+                " and vlad bench gradbench --list those on arrays"
+            )
         files = [path] if path.is_file() else sorted(file for file in path.glob("*.vlad") if file.is_file())
         found = [benchmark for file in files if (benchmark := own_benchmark(file, timeout_s))]
     except OSError as error:

@@ -11,19 +11,16 @@ from vlad.consoles import MemoryConsole
 from vlad.engines import Settings, Timings
 from vlad.flow.places import Refusal
 from vlad.program import Program
-from vlad.syntax.core import Call, Literal
-from vlad.syntax.toplevel import Define
 
 
 class Module:
     def __init__(self, name: str, settings: Settings) -> None:
-        self._name, self._engine = name, settings.engine
+        self._name = name
+        self._engine = "eval" if settings.debug_nan else settings.engine
         # Only the calls are worth compiling, so the defines are evaluated.
         self._program = program = Program(MemoryConsole(), settings._replace(engine="eval"))
-        forms = program.loader.load(program.loader.open(str(SOURCES / "gradbench" / f"{name}.vlad")))
-        for form in forms:
+        for form in program.loader.load(program.loader.open(str(SOURCES / "gradbench" / f"{name}.vlad"))):
             program.perform(form)
-        self._spans = {form.name: form.span for form in forms if isinstance(form, Define)}
 
     @property
     def timings(self) -> Timings:
@@ -31,8 +28,8 @@ class Module:
 
     def call(self, function: str, argument: Any, again: Callable[[int], bool]) -> Any:
         """`again` is told the nanoseconds of each run, and says whether to make another."""
-        name, engine = f"{self._name}-{function}", self._program.engine
-        procedure = self._program.environment.user[name].value
+        engine = self._program.engine
+        procedure = self._program.environment.user[f"{self._name}-{function}"].value
         if self._engine != "eval":
             try:
                 result = engine.call(procedure, argument, again)
@@ -41,9 +38,9 @@ class Module:
             except Refusal:
                 if self._engine == "native":
                     raise
-        call = Call(Literal(procedure), (Literal(argument),), self._spans[name])
+        self.timings.evaluated += 1
         while True:
             start = time.perf_counter_ns()
-            result = engine.run(call)
+            result = engine.evaluate_call(procedure, argument)
             if not again(time.perf_counter_ns() - start):
                 return result
