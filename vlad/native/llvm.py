@@ -34,7 +34,8 @@ def _machine(effort: Effort, cpu: str | None) -> Any:
 @lru_cache(maxsize=1)
 def _jit(generation: int) -> Any:
     _machine(False, None)
-    return llvm.create_lljit_compiler()
+    # The default linker maps each section apart, and aborts when code lands 2 GB from its constants.
+    return llvm.create_lljit_compiler(use_jit_link=True)
 
 
 def target() -> str:
