@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import io
 import math
 import os
 import random
@@ -15,10 +14,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, CommandHere
 from hatchling.builders.wheel import WheelBuilder
 
-from vlad.cli.main import main
+from vlad.flow.places import Refusal
+from vlad.native.compiler import Compiler
 from vlad.standalone import c_source
 
 PROGRAMS = Path(__file__).parent / "built"
@@ -30,12 +30,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C co
 
 def vlad(*words, stdin="", folder="."):
     """The command in this process: its exit status, output and errors."""
-    output, errors = io.StringIO(), io.StringIO()
-    with pytest.MonkeyPatch.context() as patch, contextlib.chdir(folder):
-        for name, stream in ("stdin", io.StringIO(stdin)), ("stdout", output), ("stderr", errors):
-            patch.setattr(f"sys.{name}", stream)
-        status = main([str(word) for word in words])
-    return status, output.getvalue(), errors.getvalue()
+    done = CommandHere(folder)(*words, stdin=stdin)
+    return done.returncode, done.stdout, done.stderr
 
 
 def build(*words, folder=".", effort="-O0"):
@@ -74,16 +70,12 @@ def shared_folder(tmp_path_factory, name):
 
 
 def test_built_particle_prints_what_run_prints(tmp_path):
-    program = ROOT / "examples" / "particle.vlad"
-    build(program, "--print-values", "-o", tmp_path / "particle")
-    result = execute(tmp_path / "particle")
-    assert float(result[1]) == pytest.approx(PARTICLE, rel=1e-12)
-    assert result == vlad("run", program)
-
-
-def test_top_level_values_are_not_printed_and_the_command_says_so(tmp_path):
-    assert "--print-values" in build("-e", "(+ 1 2)", "-o", tmp_path / "-a b;c")
-    assert execute(tmp_path / "-a b;c") == (0, "", "")
+    program, built = ROOT / "examples" / "particle.vlad", tmp_path / "-a b;c"
+    assert "writes nothing" in build(program, "-o", built)
+    assert execute(built) == vlad("run", "--quiet", "--engine=native", program)
+    assert build(program, "-o", built, "--print-values") == ""
+    assert execute(built) == vlad("run", "--engine=native", program)
+    assert float(execute(built)[1]) == pytest.approx(PARTICLE, rel=1e-12)
 
 
 @pytest.fixture(scope="module")
@@ -127,10 +119,16 @@ def test_input_is_spelled_as_source_is(menu):
     assert echoed(menu, list(spellings)) == list(spellings.values())
 
 
-@pytest.mark.parametrize("token", ["", "1,5", "1/0", "inf", "0x10", "1e", ".", "#", "#b2", 'a"\\', "é" * 200])
+@pytest.mark.parametrize("token", ["", 'a"\\', "é" * 200])
 def test_bad_input_is_the_evaluators_error(menu, token):
     result = execute(menu, stdin=f"0 1\u00a0{token}")
     assert result[0] == 1 and result == evaluated(f"0 1 {token}")
+
+
+@pytest.mark.parametrize("token", ["1,5", "1/0", "inf", "0x10", "1e", ".", "#", "#b2", "1\0"])
+def test_what_is_no_real_is_refused(menu, token):
+    status, _, errors = execute(menu, stdin=f"0 1 {token}")
+    assert status == 1 and f'needs a real, but the input has "{token}"' in errors
 
 
 def test_any_value_prints_as_the_evaluator_has_it(menu):
@@ -226,6 +224,21 @@ def test_defines_run_in_order_with_their_effects(defines):
 def test_a_lost_bet_repeats_no_effect(defines):
     """There are no rows, and then an axis of length 1 is stretched."""
     assert execute(defines, stdin="2 0 1 7 2")[1].splitlines()[3:] == ["20 4 12 ()", "(0) 0", "1", "14 7", "3"]
+
+
+def test_a_lost_bet_is_an_error_if_only_the_betting_version_compiles(tmp_path, monkeypatch):
+    lower = Compiler.lower
+
+    def only_with_bets(compiler, expr, lost=frozenset()):
+        if lost:
+            raise Refusal("cannot compile this: a reason")
+        return lower(compiler, expr)
+
+    monkeypatch.setattr(Compiler, "lower", only_with_bets)
+    assert "a reason" in build("-e", "(write (+ #(1 2) (make-array (read-real) 1)))", "-o", tmp_path / "out")
+    assert execute(tmp_path / "out", stdin="2") == (0, "#(2 3)\n", "")
+    status, _, errors = execute(tmp_path / "out", stdin="1")
+    assert status == 1 and "a reason" in errors
 
 
 def test_any_number_of_threads_gives_one_answer(defines):
