@@ -34,11 +34,12 @@ def dot(u, v):
     return math.fsum(a * b for a, b in zip(u, v, strict=True))
 
 
-def transcript(engine, program, expression):
-    """All that the expression writes, and then its value."""
-    lines = InProcess(engine).printed(program.source(f"(write {expression})"))
-    assert not re.search(r"inf\.0|nan\.0", "".join(lines)), lines
-    return lines
+def transcripts(engine, program, *expressions):
+    """For each expression, all that it writes and then its value. They run as one, so that `f` is analysed once."""
+    steps = " ".join(f'(write {expression}) (print "---")' for expression in expressions)
+    printed = "\n".join(InProcess(engine).printed(program.source(f"(begin {steps})")))
+    assert not re.search(r"inf\.0|nan\.0", printed), printed
+    return [part.strip().splitlines() for part in printed.split("---")[:-1]]
 
 
 def assert_alike(lines, expected_lines):
@@ -51,8 +52,7 @@ def checked_transcripts(engine, program):
 
     w·(J v) = (Jᵀ w)·v, and neither transform changes the value or what is written.
     """
-    expressions = program.value(), program.forward(), program.reverse()
-    plain, *transformed = (transcript(engine, program, expression) for expression in expressions)
+    plain, *transformed = transcripts(engine, program, program.value(), program.forward(), program.reverse())
     *written, value = plain
     derivatives = []
     for *also_written, result in transformed:
