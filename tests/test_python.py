@@ -31,6 +31,7 @@ SOURCE = """
                         (sqr (- 1 (array-ref x i)))))))
 (define (residuals p t y) (- (* (array-ref p 0) (exp (* t (array-ref p 1)))) y))
 (define (spring t y) (array (array-ref y 1) (* -4 (array-ref y 0))))
+(define (sine-of-first a) (let ((x (array-ref a 0))) (if (< x 9) (sin x) 0)))
 (define table #(1 2 3))
 """
 MODULES = {engine: vlad.loads(SOURCE, engine=engine, cache=False) for engine in ("auto", "eval", "native")}
@@ -202,6 +203,7 @@ def test_argnums_chooses_the_argument(model):
     assert vlad.grad(model.cubic)(3, 5) == 30
     assert vlad.grad(model.cubic, 1)(3, 5) == vlad.grad(model.cubic, argnums=-1)(3, 5) == 9
     assert vlad.value_and_grad(model.cubic, (1, 0))(3, 5) == (45, (9, 30))
+    assert [vlad.grad(model.cubic, (0,))(3, 5) for _ in range(2)] == [(30,), (30,)]
     assert vlad.hessian(model.cubic, (0, 1))(3, 5) == ((10, 6), (6, 0))
 
 
@@ -320,12 +322,12 @@ def holding_itself():
     ids=lambda item: item if isinstance(item, str) else "",
 )
 def test_a_wrong_argument_is_an_error_and_spoils_nothing(model, given, words):
-    f = vlad.value_and_grad(model.rosenbrock)
-    assert f(np.ones(2))[0] == 0
+    f = model.sine_of_first
+    assert f(np.zeros(2)) == 0
     with pytest.raises(vlad.VladError, match=words) as caught:
         f(given)
     assert caught.value.file == "<text>"
-    assert f(np.zeros(2))[0] == 1
+    assert f(np.ones(2)) == pytest.approx(math.sin(1))
 
 
 def test_an_int_that_is_too_large_is_an_error_on_a_warm_call(compiled):

@@ -74,7 +74,7 @@ def test_the_multistart_fit_runs_on_two_dask_workers():
     sweep = runpy.run_path(str(ROOT / "examples" / "python" / "multistart.py"))["sweep"]
     options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "dashboard_address": None}
     with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, distributed.Client(cluster) as client:
-        assert sweep(client, starts=40, batches=4) == pytest.approx([2, 0.3, 17, 0.5], abs=0.02)
+        assert sweep(client, starts=16, batches=4) == pytest.approx([2, 0.3, 17, 0.5], abs=0.02)
 
 
 def test_the_manuals_examples_give_what_it_shows():

@@ -112,18 +112,21 @@ class Procedure:
             value = compiled.run(tuple(signature.leaves), console)
             if value is not None:
                 convert = converter(session, self._sample(arguments), fresh=True).convert
+                result = convert(value)
                 if signature.flat and (resident := compiled.usual()):
-                    self._remember(resident, tuple(signature.leaves[signature.argument_leaves :]), convert)
-                return convert(value)
+                    is_ready = resident.gives_numbers and _are_same(result, value)
+                    self._remember(resident, signature, None if is_ready else convert)
+                return result
         # The evaluator's closures would go on sharing an array with the caller, who may change it.
         argument = to_value(arguments, lambda given: (other := self._unwrap(given)) and other.value, copying=True)
         console.restart()
         return converter(session, self._sample(arguments)).convert(session.evaluate(callee.value, argument, console))
 
-    def _remember(self, resident: Resident, captured: tuple[Any, ...], convert: Callable[[Any], Any]) -> None:
+    def _remember(self, resident: Resident, signature: Signature, convert: Callable[[Any], Any] | None) -> None:
+        captured = tuple(signature.leaves[signature.argument_leaves :])
         attempt = (lambda arguments: resident.attempt(arguments + captured)) if captured else resident.attempt
         self._session.dependents.add(self)
-        self._latest = attempt, None if resident.gives_numbers else convert
+        self._latest = attempt, convert
 
     def _compiled(self, callee: Callee, arguments: tuple[Any, ...]) -> tuple[Signature, Compiled] | None:
         try:
@@ -165,6 +168,10 @@ class Procedure:
         if error.span is None and (code := self._code()) and not code.span.source.library:
             error.span = code.span
         return error.with_traceback(None)
+
+
+def _are_same(result: Any, value: Value) -> bool:
+    return result is value or (type(result) is type(value) is tuple and list(map(id, result)) == list(map(id, value)))
 
 
 def converter(session: Session, sample: Sample = NUMERIC, fresh: bool = False) -> Converter:

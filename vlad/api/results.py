@@ -57,14 +57,15 @@ class Converter:
 
     def _tree(self, value: Value) -> Any:
         items: list[Any] = []
-        while type(value) is tuple:
-            if self._sample and (like := self._like(value, self._sample)) is not _MISFIT:
-                return (*items, like) if items else like
+        while (end := self._like(value, self._sample) if self._sample else _MISFIT) is _MISFIT:
+            if value is NIL:
+                return items
+            if type(value) is not tuple:
+                end = self._atom(value)
+                break
             item, value = value
-            items.append(item if type(item) is float else self._tree(item))
-        if value is NIL:
-            return items
-        return (*items, self._atom(value)) if items else self._atom(value)
+            items.append(item if type(item) is float and not self._sample else self._tree(item))
+        return (*items, end) if items else end
 
     def _like(self, value: Value, sample: Sample) -> Any:
         if type(sample) not in (list, tuple):

@@ -40,7 +40,7 @@ def counts(header: int) -> tuple[int, int, int]:
     return header & mask, header >> COUNT_BITS & mask, header >> 2 * COUNT_BITS
 
 
-_PAIR = struct.Struct("=q2d4q")
+PAIR = struct.Struct("=q2d4q")
 _PAIR_HEADER = header((REAL, REAL, REF, REF, INT, INT))
 
 
@@ -77,8 +77,8 @@ class Pool:
 
     def add_pair(self, car: tuple[int, float, int], cdr: tuple[int, float, int]) -> int:
         """The record of two boxed values, quickly: data sets are made of these."""
-        self.data += _PAIR.pack(_PAIR_HEADER, car[1], cdr[1], car[2], cdr[2], car[0], cdr[0])
-        return ZERO_BYTES + len(self.data) - _PAIR.size
+        self.data += PAIR.pack(_PAIR_HEADER, car[1], cdr[1], car[2], cdr[2], car[0], cdr[0])
+        return ZERO_BYTES + len(self.data) - PAIR.size
 
     def add_array(self, reals: bytes) -> int:
         self.data += bytes(-(len(self.data) + WORD) % CACHE_LINE)

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from vlad.evaluator import reflect
-from vlad.ir.records import ARRAY, FIRST_LENGTH_TAG, WORD, Kept, Record, counts
+from vlad.ir.records import ARRAY, FIRST_LENGTH_TAG, PAIR, WORD, Kept, Record, counts
 
 
 class Layout(NamedTuple):
@@ -96,6 +96,8 @@ class Reader:
             return real
         if family == "tape":
             return self.record(ref)
+        if family == "pair":
+            return self._list(tag, ref)
         value = self._boxed.get((tag, ref))
         if value is None:
             reals, refs, tags = self.fields(ref)
@@ -104,6 +106,18 @@ class Reader:
                 for real, ref, tag in zip(reals, refs, tags, strict=True)
             ]
             value = self._boxed[tag, ref] = self.node(tag, parts)
+        return value
+
+    def _list(self, pair_tag: int, ref: int) -> Any:
+        """Loops down the cdrs, since a Python frame for each pair would cost far more than reading it."""
+        tag, real, cars = pair_tag, 0.0, []
+        while tag == pair_tag and (tag, ref) not in self._boxed:
+            place = ref
+            _, car_real, real, car_ref, ref, car_tag, tag = PAIR.unpack_from(self.heap, place)
+            cars.append((place, self.boxed(car_tag, car_real, car_ref)))
+        value = self._boxed[tag, ref] if tag == pair_tag else self.boxed(tag, real, ref)
+        for place, car in reversed(cars):
+            value = self._boxed[pair_tag, place] = car, value
         return value
 
     def record(self, ref: int) -> Record | bytes | None:

@@ -44,7 +44,7 @@ def reader_of(layout: Layout, tags: dict[int, Tag], first: int = 0, depth: int =
 
 
 def is_numbers(layout: Layout, tags: dict[int, Tag]) -> bool:
-    """Whether the value is a real, an array or a pair of those, and so is read as Python would have it."""
+    """Whether the value is a real, an array or a pair of those, at every run."""
     parts = layout.parts if _family(layout, tags) == "pair" else (layout,)
     return all(_family(part, tags) in ("real", "constant", "array") for part in parts)
 
