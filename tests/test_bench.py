@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from vlad.bench import table
-from vlad.bench.catalogue import BACKPROP, BENCHMARKS, PARTICLE, SADDLE
+from vlad.bench.catalogue import BACKPROP, BENCHMARKS, CATALOGUE, PARTICLE, SADDLE
 from vlad.bench.contestant import Contestant, NotInstalled, Run, checked_times
 from vlad.bench.cpp_peers import DualNumbers, HandDerived
 from vlad.bench.jax_peers import Jax
@@ -69,7 +69,7 @@ def fake_compiler(cli, monkeypatch, program):
 
 def test_list_names_every_benchmark(cli):
     result = cli("bench", "--list")
-    assert [line.split()[0] for line in result.stdout.splitlines()] == list(BENCHMARKS)
+    assert [line.split()[0] for line in result.stdout.splitlines()] == list(CATALOGUE)
 
 
 def test_a_word_is_a_name_or_a_family_then_a_path_then_the_start_of_a_name(cli, monkeypatch):

@@ -14,6 +14,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import vlad
+from vlad.bench.catalogue import CATALOGUE
+from vlad.bench.vlad_engines import Compiler
 
 needs_proc = pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads /proc")
 
@@ -179,3 +181,30 @@ def test_deep_recursion_and_ctrl_c_are_safe_on_a_small_stack_and_after_a_fork():
     run = subprocess.run([sys.executable, "-c", DEEP_AND_ENDLESS], capture_output=True, text=True, timeout=120)
     assert run.stdout == "10.0 1500000.0\nTrue 3.0\nstopped -2.0\nstopped -2.0\n", run.stderr
     assert run.returncode == -signal.SIGINT
+
+
+def test_the_benchmark_of_a_call_gives_its_answer(tmp_path):
+    assert Compiler(tmp_path, 120).run(CATALOGUE["python-array"], 2).count == 2
+
+
+FAR_APART = """
+from vlad.native.context import Effort
+from vlad.native.llvm import Library, object_code
+from vlad.native.workspace import address_of, reserved
+
+objects = [object_code("define double @f(double %x) { %y = fmul double %x, 1.25 ret double %y }", Effort.LEAST)]
+libraries = [Library(objects, "f")]
+vast, above = reserved(64 << 30), []
+for size in 1 << 26, 1 << 22, 1 << 18, 1 << 15, 1 << 12:
+    while address_of(block := reserved(size)) > address_of(vast):
+        above.append(block)
+    block.close()
+above.pop().close()
+libraries += [Library(objects, "f") for _ in range(3)]
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="relies on how Linux places mappings")
+def test_code_loads_when_the_free_pages_are_gigabytes_apart():
+    """Kept workspaces make them so. Code reaches its constants by 32-bit offsets."""
+    subprocess.run([sys.executable, "-c", FAR_APART], check=True, timeout=120)

@@ -7,7 +7,10 @@ GradBench's evals are large, so those programs give them afresh.
 
 from __future__ import annotations
 
+import math
+
 from vlad.bench.array_evals import ArrayEval, has_reference
+from vlad.bench.python_calls import PythonCall
 from vlad.bench.sources import SOURCES
 from vlad.bench.workloads import Abridgement, Benchmark, Problem
 
@@ -118,6 +121,8 @@ _NOTES = (
     ("jax", "gradbench-gmm", "multiplies by each whole Q, zeros too, in one matrix product"),
     ("jax", "gradbench-ht", "the skeleton is unrolled while tracing, and all directions share one pass"),
     ("jax", "gradbench-lstm", "scans the sequence once for each layer"),
+    ("vlad", "python-array", "with memory capped at an eighth of the array, so that a copy would fail"),
+    ("jax", "python", "called on a float or a NumPy array, and only the last call is waited for"),
     ("evaluator", "backprop", "timed on 10,000 of the 1,000,000 steps, and multiplied by 100"),
 )
 
@@ -148,3 +153,18 @@ ARRAY_BENCHMARKS: dict[str, Benchmark] = {
     f"gradbench-{module}": _array_benchmark(f"gradbench-{module}", ArrayEval(module), summary)
     for module, summary in _ARRAY_EVALS.items()
 }
+
+
+def _python_call(mode: str, x: float, answer: float, summary: str) -> Benchmark:
+    name, call = f"python-{mode}", PythonCall("python-calls", {"x": (x,)}, (answer,), sensitivity=0)
+    program = SOURCES / "programs" / "lib" / "python-calls.vlad"
+    return Benchmark(name, program, call, mode, summary, _notes(name), in_mean=False)
+
+
+_PYTHON_CALLS = (
+    _python_call("scalar", 0.5, 0.5 * math.sin(0.5), "a warm call from Python of x sin x"),
+    _python_call("array", 765_432, 765_432, "a warm call from Python that reads one element of a million"),
+)
+
+# The programs, and then the calls.
+CATALOGUE = BENCHMARKS | {benchmark.name: benchmark for benchmark in _PYTHON_CALLS}

@@ -79,12 +79,14 @@ def execute(
     return Output(printed, errors)
 
 
-def execute_vlad(words: Sequence[str | Path], timeout_s: float, standard_input: str = "") -> Output:
+def execute_vlad(
+    words: Sequence[str | Path], timeout_s: float, standard_input: str = "", module: str = "vlad"
+) -> Output:
     """Runs this very copy of vlad on one thread, whatever the working folder holds."""
     home = str(Path(__file__).resolve().parents[2])
     search_path = os.pathsep.join(filter(None, [home, os.environ.get("PYTHONPATH")]))
     variables = {"PYTHONPATH": search_path, "VLAD_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    return execute([sys.executable, "-P", "-m", "vlad", *words], timeout_s, standard_input, variables)
+    return execute([sys.executable, "-P", "-m", module, *words], timeout_s, standard_input, variables)
 
 
 def execute_jax(words: Sequence[str | Path], timeout_s: float, standard_input: str, xla_flags: str = "") -> Output:

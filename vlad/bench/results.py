@@ -78,7 +78,7 @@ class Report:
         }
 
     def geometric_mean(self, peer: Contestant) -> float | None:
-        ratios = self.ratios(peer).values()
+        ratios = [ratio for benchmark, ratio in self.ratios(peer).items() if benchmark.in_mean]
         return statistics.geometric_mean(ratios) if ratios else None
 
     def as_json(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from vlad.bench.catalogue import ARRAY_BENCHMARKS, BENCHMARKS
+from vlad.bench.catalogue import ARRAY_BENCHMARKS, CATALOGUE
 from vlad.bench.own_programs import own_benchmark
 from vlad.bench.workloads import Benchmark
 from vlad.cli.errors import UsageError, unreadable
@@ -15,7 +15,7 @@ from vlad.cli.errors import UsageError, unreadable
 def select(words: Sequence[str], timeout_s: float) -> list[Benchmark]:
     """No words mean all but the benchmarks on arrays."""
     if not words:
-        return list(BENCHMARKS.values())
+        return list(CATALOGUE.values())
     chosen: dict[str, Benchmark] = {}
     for word in words:
         chosen |= {benchmark.name: benchmark for benchmark in _named(word) or _at_path(word, timeout_s)}
@@ -24,7 +24,7 @@ def select(words: Sequence[str], timeout_s: float) -> list[Benchmark]:
 
 def _named(word: str) -> list[Benchmark]:
     """A whole name or family comes before a path, and a path before the mere start of a name."""
-    catalogue = BENCHMARKS | ARRAY_BENCHMARKS
+    catalogue = CATALOGUE | ARRAY_BENCHMARKS
     whole = [benchmark for name, benchmark in catalogue.items() if f"{name}-".startswith(f"{word}-")]
     if whole or not word or os.path.exists(word):
         return whole

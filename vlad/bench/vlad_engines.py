@@ -9,8 +9,9 @@ from importlib import metadata
 
 from vlad import __version__
 from vlad.bench.array_evals import ArrayEval
-from vlad.bench.contestant import Contestant, Run
+from vlad.bench.contestant import Contestant, Run, checked_times
 from vlad.bench.processes import Failure, execute_vlad
+from vlad.bench.python_calls import PythonCall
 from vlad.bench.workloads import Benchmark, Workload
 
 
@@ -36,6 +37,10 @@ class Compiler(_Engine):
     def run(self, benchmark: Benchmark, count: int) -> Run:
         if isinstance(benchmark.workload, ArrayEval):
             return self._run_as_tool(benchmark.workload, count)
+        if isinstance(benchmark.workload, PythonCall):
+            words, given = [str(benchmark.program), benchmark.mode], benchmark.workload.standard_input(count)
+            output = execute_vlad(words, self.timeout_s, given, PythonCall.__module__)
+            return Run(count, *checked_times(benchmark, output.printed, count, expected=2))
         timings = self._run("native", benchmark, benchmark.workload, count)
         return Run(count, timings["run_s"], timings["compile_s"])
 
@@ -58,8 +63,8 @@ class Evaluator(_Engine):
         return f"{platform.python_implementation()} {platform.python_version()}"
 
     def program(self, benchmark: Benchmark) -> Hashable | None:
-        # It would take minutes over some of them.
-        return None if isinstance(benchmark.workload, ArrayEval) else super().program(benchmark)
+        # It would take minutes over some of the evals, and the calls are those of compiled code.
+        return None if isinstance(benchmark.workload, ArrayEval | PythonCall) else super().program(benchmark)
 
     def run(self, benchmark: Benchmark, count: int) -> Run:
         workload, scale = benchmark.workload.abridged()

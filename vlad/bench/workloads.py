@@ -92,6 +92,8 @@ class Benchmark:
     summary: str = ""
     # By a peer's name, what a reader must know to compare its time with vlad's.
     notes: Mapping[str, str] = field(default_factory=dict)
+    # The cost of a call would flatter a mean that is about the speed of compiled code.
+    in_mean: bool = True
 
 
 def wrong_answer(printed: str, wanted: str) -> Failure:
