@@ -76,6 +76,15 @@ def test_ctrl_c_ends_with_130(cli, engine):
     assert (process.returncode, errors) == (130, b"")
 
 
+def test_ctrl_c_while_compiling_ends_with_130(cli):
+    chain = " ".join(f"(define (f{i + 1} x) (* x (sin (f{i} x))))" for i in range(500))
+    text = f'(define f0 cos) {chain} (print "next") (write ((gradient (gradient f500)) (read-real)))'
+    with cli.start("--engine", "native", "-e", text) as process:
+        assert process.stdout.readline() == b"next\n"
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), process.stdout.read(), process.stderr.read()) == (130, b"", b"")
+
+
 def test_output_closed_early_ends_quietly(cli, engine):
     with cli.start("--engine", engine, "-e", ENDLESS) as process:
         process.stdout.readline()
