@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from vlad.ir.folding import COMMUTATIVE, fold
-from vlad.ir.indices import ON_LENGTHS
+from vlad.ir.indices import ON_LENGTHS, is_whole
 from vlad.ir.nodes import (
     FALSE,
     INT,
@@ -39,7 +39,6 @@ from vlad.ir.nodes import (
 
 _GIVE_AN_ARRAY = UPDATES | {"blank", "zeros", "dense"}
 
-# Arms that only compare are done without a branch, so that the same `and` has one name.
 _CHEAP_TESTS = frozenset({"<", ">", "<=", ">=", "=", "same", "less", "below"})
 
 
@@ -228,9 +227,9 @@ class Builder:
         if yes.results is None or no.results is None:
             return self._guard(test, yes, no)
         pairs = list(zip(yes.results, no.results, strict=True))
-        tests = [s for s in yes.statements + no.statements if type(s) is Op and s.name in _CHEAP_TESTS]
-        if len(tests) == len(yes.statements) + len(no.statements) <= 2:
-            for op in tests:
+        ops = [s for s in yes.statements[:3] + no.statements[:3] if type(s) is Op and self._is_free(s)]
+        if len(ops) == len(yes.statements) + len(no.statements) <= 2:
+            for op in ops:
                 self.know(op)
                 self.append(op)
             return [self.op("select", test, a, b) for a, b in pairs]
@@ -246,6 +245,10 @@ class Builder:
         no = Block(no.statements, tuple([b for _, b in joined]))
         self.append(If(tuple(joined.values()), (test,), yes, no))
         return results
+
+    def _is_free(self, op: Op) -> bool:
+        """Arms of these are done without a branch, so that an `and` has one name, and an index stays an int."""
+        return op.name in _CHEAP_TESTS or (op.name in ("+", "-") and is_whole(self, op.outs[0]))
 
     def _guard(self, test: Operand, yes: Block, no: Block) -> Sequence[Operand]:
         """An arm that never ends leaves the other to run unconditionally, after the test."""

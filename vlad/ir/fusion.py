@@ -30,7 +30,7 @@ from vlad.ir.nodes import (
     use_counts,
     walk,
 )
-from vlad.ir.parallel import count_of, unguarded, volume
+from vlad.ir.parallel import count_of, unguarded
 from vlad.ir.rewriter import Rewriter
 
 _CHEAP = frozenset(
@@ -160,11 +160,25 @@ class _Fuser(Rewriter):
         made = code.made_by(start, "blank") or code.made_by(start, "zeros")
         if not made or self.indices(build, build.update.args[1]) != [loop.outs[0] for loop in build.loops]:
             return False
-        if code.canonical(volume(code, map(count_of, build.loops))) is not code.canonical(made.args[0]):
+        if Counter(self.lengths(*map(count_of, build.loops))) != Counter(self.lengths(made.args[0])):
             return False
         if unshared:
             made.name, build.update.name = "blank", "place"
         return True
+
+    def lengths(self, *sizes: Operand) -> list[Operand]:
+        """The factors, by the names that they have here. Their product may be from before two were found equal."""
+        known, found = 1, list[Operand]()
+        pending = list(sizes)
+        while pending:
+            size = self.code.canonical(pending.pop())
+            if type(size) is Const:
+                known *= size.value
+            elif product := self.code.made_by(size, "volume"):
+                pending += product.args
+            else:
+                found.append(size)
+        return [constant(INT, known), *found]
 
     def indices(self, build: _Build, cell: Operand) -> list[Operand] | None:
         """The turn of each loop of the build that wrote this cell."""

@@ -54,22 +54,28 @@ def hoisted(block: Block) -> Block:
     return block
 
 
-def wagers_first(block: Block) -> Block:
+def wagers_first(body: Block) -> Block:
     """Bets on equal lengths are made as early as can be, so that all the loops after them count to one length."""
-    statements: list[Statement] = []
-    for s in block.statements:
-        for inner in blocks_of(s):
-            wagers_first(inner)
-        test = statements[-1] if statements else None
-        if type(test) is Op and test.name == "same" and s.args == test.outs and is_wager(s):
-            place = len(statements) - 1
-            while place and set(test.args).isdisjoint(defined(statements[place - 1 : place])):
-                place -= 1
-            statements[place:place] = statements.pop(), s
-        else:
-            statements.append(s)
-    block.statements = statements
-    return block
+    tests: dict[Operand, Op] = {s.outs[0]: s for s in walk(body.statements) if type(s) is Op and s.name == "same"}
+
+    def lift(statement: Statement, statements: list[Statement]) -> None:
+        place = len(statements)
+        while place and set(statement.args).isdisjoint(defined(statements[place - 1 : place])):
+            place -= 1
+        statements.insert(place, statement)
+
+    for block in [body, *[inner for s in walk(body.statements) for inner in blocks_of(s)]] if tests else ():
+        statements: list[Statement] = []
+        for s in block.statements:
+            if type(s) is If and (test := tests.get(s.args[0])) and is_wager(s):
+                if test in statements:
+                    statements.remove(test)
+                    lift(test, statements)
+                lift(s, statements)
+            else:
+                statements.append(s)
+        block.statements = statements
+    return body
 
 
 def _is_arithmetic(branch: If) -> bool:

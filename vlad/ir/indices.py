@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from vlad.ir.nodes import FALSE, INT, NULL, TRUE, UPDATES, ZERO, Const, Operand, constant
+from vlad.ir.nodes import FALSE, INT, NULL, REAL, TRUE, UPDATES, ZERO, Const, Operand, constant
 
 if TYPE_CHECKING:
     from vlad.ir.folding import Emitter
@@ -39,16 +39,20 @@ def is_natural(code: Emitter, x: Operand) -> bool:
     return type(second) is Const and is_natural(code, second) and code.made_by(first, "to-real") is not None
 
 
-def _is_whole(code: Emitter, x: Operand, depth: int = _DEEPEST) -> bool:
-    if plain_int(code, x):
+def is_whole(code: Emitter, x: Operand, depth: int = _DEEPEST) -> bool:
+    if x.type == REAL and plain_int(code, x):
         return True
+    if choice := code.made_by(x, "select"):
+        return depth > 0 and all(is_whole(code, arm, depth - 1) for arm in choice.args[1:])
     op = next(filter(None, [code.made_by(x, name) for name in _ON_INTS]), None) if depth else None
-    return op is not None and all(_is_whole(code, arg, depth - 1) for arg in op.args)
+    return op is not None and all(is_whole(code, arg, depth - 1) for arg in op.args)
 
 
 def _to_int(code: Emitter, x: Operand) -> Operand | None:
-    if not _is_whole(code, x):
+    if not is_whole(code, x):
         return None
+    if choice := code.made_by(x, "select"):
+        return code.op("select", choice.args[0], *[code.op("to-int", arm) for arm in choice.args[1:]])
     for name, on_ints in _ON_INTS.items():
         if op := code.made_by(x, name):
             return code.op(on_ints, *[code.op("to-int", arg) for arg in op.args])
@@ -132,9 +136,9 @@ def _load(code: Emitter, array: Operand, index: Operand, size: Operand) -> Opera
 
 RULES: dict[str, Callable[..., Operand | None]] = {
     "to-int": _to_int,
-    "whole": lambda code, x: TRUE if _is_whole(code, x) else None,
-    "floor": lambda code, x: x if _is_whole(code, x) else None,
-    "-": lambda code, x, y: ZERO if x is y and _is_whole(code, x) else None,
+    "whole": lambda code, x: TRUE if is_whole(code, x) else None,
+    "floor": lambda code, x: x if is_whole(code, x) else None,
+    "-": lambda code, x, y: ZERO if x is y and is_whole(code, x) else None,
     "=": _equal,
     ">=": lambda code, x, y: TRUE if y is ZERO and is_natural(code, x) else None,
     "<": _less,

@@ -75,10 +75,6 @@ def _is_plain(s: Statement) -> bool:
     return s.parallel if type(s) is Loop else type(s) is If or type(s) is Host
 
 
-def _is_put(s: Statement) -> bool:
-    return type(s) is Op and s.name == "put"
-
-
 def _is_barrier(statement: Statement) -> bool:
     """Whether it may change in place what a loop before it reads, other than by adding to what it carries."""
     changes = ("put",) if type(statement) is Loop else ("put", "add-at", "merge")
@@ -95,8 +91,9 @@ class _Merger:
         self.copy = Rewriter(Builder())
         self.nested = False
         # The adjoint of a loop that reads one of these would have it copied whole, not just what was read.
-        puts = [s for s in walk(body.statements) if not settled and type(s) is not If and any(map(_is_put, walk([s])))]
-        self.overwritten = {array for s in puts for array in (*s.args, *s.outs)}
+        self.origins = Origins(body.statements)
+        puts = [op for op in walk(body.statements) if type(op) is Op and op.name == "put"]
+        self.overwritten = set() if settled else {self.origins.of(op.args[0]) for op in puts}
 
     def block(self, block: Block) -> bool:
         changed, statements = False, list[Statement]()
@@ -154,7 +151,8 @@ class _Merger:
         ):
             return False
         changed = {start for s in (*before, b) if type(s) is Loop for start in s.args}
-        if not changed.isdisjoint(first.reads) or not self.overwritten.isdisjoint([*first.reads, *second.reads]):
+        read = [self.origins.of(array) for array in (*first.reads, *second.reads)]
+        if not changed.isdisjoint(first.reads) or not self.overwritten.isdisjoint(read):
             return False
         inside = use_counts(Block([Loop(b.outs, (), b.head, b.step)], ()))
         own = use_counts(a.step)

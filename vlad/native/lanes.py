@@ -30,15 +30,17 @@ from vlad.ir.nodes import (
     walk,
 )
 from vlad.ir.parallel import count_of
+from vlad.ir.records import CACHE_LINE, WORD
 from vlad.native.context import Word
 from vlad.native.lowerings import LOWERINGS, TYPES
-from vlad.native.statements import FunctionWriter
+from vlad.native.statements import PREFETCH_BYTES, FunctionWriter
 from vlad.native.vector_math import ROUTINES
 
 if TYPE_CHECKING:
     from vlad.native.emit import ModuleWriter
 
 _PRODUCTS = ("*", "d*", "%square", "%scale", "gated")
+_ALL = "splat (i1 true)"
 _INTRINSICS = ("fabs", "sqrt", "floor", "ceil", "rint", "trunc", "copysign")
 
 
@@ -66,6 +68,8 @@ class LaneWriter(FunctionWriter):
         self.reals, self.ints, self.truths = [f"<{width} x {type}>" for type in ("double", "i64", "i1")]
         self.makers: dict[Operand, Op] = {op.outs[0]: op for op in walk(function.body.statements) if type(op) is Op}
         self.mask = self.turn_mask = ""
+        self.totals: list[Op] = []
+        self.streams = sum(type(s) is Loop for s in walk(function.body.statements)) == 1
         self.copies: dict[Operand, str] = {}
         # Each private copy of a cell is half a vector: adding both halves to it saves a load and a store.
         self.half = max(width // 2, 1)
@@ -126,16 +130,18 @@ class LaneWriter(FunctionWriter):
             choices = ", ".join([f"{self.type_of(out)} {self.vector(arg)}" for arg in op.args[1:]])
             self.add(f"{self.name(out)} = select {self.truths} {self.flags_of(op.args[0])}, {choices}")
         elif op.name == "accrue":
-            self.names[out] = self.plus(self.vector(op.args[0]), *self.factors(op.args[1]), self.width)
+            # Lanes that are not in use matter only where all are added up.
+            mask = self.mask if op in self.totals else _ALL
+            self.names[out] = self.plus(self.vector(op.args[0]), *self.factors(op.args[1], mask), self.width)
         else:
             args = [self.vector(arg) for arg in op.args]
-            if op.name == "peak":
+            if op in self.totals:
                 args[1] = self.value(
                     f"select {self.truths} {self.mask}, {self.reals} {args[1]}, {self.reals} {args[0]}"
                 )
             self.lower(_widened(LOWERINGS[op.name], len(args), self.width), out, args, flag=self.truths)
 
-    def factors(self, term: Operand) -> tuple[str, str, str]:
+    def factors(self, term: Operand, mask: str) -> tuple[str, str, str]:
         """Two vectors whose product is `term`, and the lanes in which to add that."""
         scale, op = 1.0, self.makers.get(term)
         while op and (op.name == "%negate" or (op.name == "d*" and is_power_of_two(op.args[1]))):
@@ -143,8 +149,8 @@ class LaneWriter(FunctionWriter):
             scale *= factor.value if op.name == "d*" and type(factor) is Const else -1.0
             term, op = op.args[0], self.makers.get(op.args[0])
         if op is None or op.name not in _PRODUCTS:
-            return self.vector(term), self.vector(constant(REAL, scale)), self.mask
-        x, y, mask = self.vector(op.args[0]), self.vector(op.args[-1]), self.mask
+            return self.vector(term), self.vector(constant(REAL, scale)), mask
+        x, y = self.vector(op.args[0]), self.vector(op.args[-1])
         for factor_ in {"%scale": (x, y), "gated": (y,)}.get(op.name, ()):
             mask = self.both(mask, self.value(f"fcmp une {self.reals} {factor_}, zeroinitializer"))
         return (
@@ -181,7 +187,10 @@ class LaneWriter(FunctionWriter):
             # What a lane that is past the end leaves in its own place does no harm.
             self.in_a_row(op, address, "" if op.name == "load" or self.mask == self.turn_mask else self.mask)
         elif index in lanes.linear and not wide:
-            self.in_a_row(op, self.address(self.name(array), self.name(index)), self.mask)
+            address = self.address(self.name(array), self.name(index))
+            for line in range(0, self.width * WORD, CACHE_LINE) if self.streams else ():
+                self.prefetch(address, 2 * PREFETCH_BYTES + line)
+            self.in_a_row(op, address, self.mask)
         else:
             indices = self.vector(index)
             if wide:
@@ -200,10 +209,11 @@ class LaneWriter(FunctionWriter):
             new = (
                 self.vector(op.args[3])
                 if op.name == "store"
-                else self.plus(found, *self.factors(op.args[3]), self.width)
+                else self.plus(found, *self.factors(op.args[3], _ALL), self.width)
             )
             masked = f"call void @llvm.masked.store.{kind}({reals} {new}, ptr align 8 {address}, {self.truths} {mask})"
-            self.add(masked if mask else f"store {reals} {new}, ptr {address}, align 8")
+            # Volatile, or a guard would make it a masked store, which the next load must wait for.
+            self.add(masked if mask else f"store volatile {reals} {new}, ptr {address}, align 8")
 
     def scattered(self, op: Op, indices: str) -> None:
         array, kind = self.name(op.args[0]), f"v{self.width}f64.v{self.width}p0"
@@ -229,7 +239,7 @@ class LaneWriter(FunctionWriter):
 
     def increase_in_one_place(self, op: Op) -> None:
         array, index = op.args[:2]
-        factors, half = self.factors(op.args[3]), self.half
+        factors, half = self.factors(op.args[3], self.mask), self.half
         if array not in self.copies:
             amount = self.added_up(self.plus("zeroinitializer", *factors, self.width), self.width)
             self.increase(self.address(self.name(array), self.name(index)), amount)
@@ -244,7 +254,8 @@ class LaneWriter(FunctionWriter):
                 for type, whole in zip((self.reals, self.reals, self.truths), factors, strict=True)
             ]
             total = self.plus(total, x, y, mask, half)
-        self.add(f"store <{half} x double> {total}, ptr {address}, align 8")
+        self.prefetch(address, PREFETCH_BYTES)
+        self.add(f"store volatile <{half} x double> {total}, ptr {address}, align 8")
 
     # Control
 
@@ -312,7 +323,8 @@ class LaneWriter(FunctionWriter):
             words = self.value(f"mul i64 {sizes[array]}, {self.half}")
             self.copies[array] = self.value(f"call i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 {words})")
             self.check_heap()
-        peaks = [op.name == "peak" for op in totals_of(loop) or ()]
+        self.totals = totals_of(loop) or []
+        peaks = [op.name == "peak" for op in self.totals]
         starts = [
             self.vector(start) if peak else "zeroinitializer" for peak, start in zip(peaks, loop.args[1:], strict=True)
         ]

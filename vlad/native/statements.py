@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 # A region is compacted once it has grown by this much, which fits in a core's own cache.
 SMALLEST_COLLECTION = 256 << 10
 _GARBAGE_PER_CALL = 1 << 10
+PREFETCH_BYTES = 1280
 
 
 def _sweeps_an_array(loop: Loop) -> bool:
@@ -172,11 +173,18 @@ class FunctionWriter(Text):
         total = self.value(f"fadd double {self.value(f'load double, ptr {address}')}, {amount}")
         self.add(f"store double {total}, ptr {address}")
 
+    def prefetch(self, address: str, distance: int) -> None:
+        """Processors foresee neither a walk down records nor, well, one across pages."""
+        ahead = self.value(f"getelementptr i8, ptr {address}, i64 {distance}")
+        self.add(f"call void @llvm.prefetch.p0(ptr {ahead}, i32 0, i32 3, i32 1)")
+
     def words_of(self, field: Operand) -> int:
         return 1
 
     def unbox(self, unbox: Unbox) -> None:
         record, place = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {self.name(unbox.args[0])}"), 1
+        if self.function.recursive:
+            self.prefetch(record, -PREFETCH_BYTES)
         for out in unbox.outs:
             self.cut_if_long()
             self.add(f"{self.name(out)} = load {self.type_of(out)}, ptr {self.slot(record, place)}, align {WORD}")
@@ -192,6 +200,8 @@ class FunctionWriter(Text):
         top = self.value(f"add nuw i64 {place}, {WORD * (sum(words) + 1)}")
         self.add(f"store i64 {top}, ptr {self.word(Word.TOP)}")
         record = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {place}")
+        if self.function.recursive and self.function.saves:
+            self.prefetch(record, PREFETCH_BYTES)
         types = [field.type for field, count in zip(box.args, words, strict=True) for _ in range(count)]
         self.add(f"store i64 {header(types)}, ptr {record}")
         for index, field in zip(accumulate(words, initial=1), fields, strict=False):

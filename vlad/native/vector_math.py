@@ -126,9 +126,6 @@ class _Body:
         """One instruction on x86, and unlike `llvm.minnum` it keeps a NaN."""
         return self.select(self.real("fcmp ogt", x, limit), limit, x)
 
-    def at_least(self, x: str, limit: float) -> str:
-        return self.select(self.real("fcmp olt", x, limit), limit, x)
-
     def polynomial(self, x: str, coefficients: Sequence[_Operand]) -> _Operand:
         """Estrin's scheme: neighbours pair up into a polynomial in x², so the depth is logarithmic."""
         terms = [
@@ -168,13 +165,15 @@ def _spelled(operand: _Operand) -> str:
 
 def _exp(b: _Body, x: str) -> str:
     """exp(k ln 2 + r) = 2^k exp r."""
-    x = b.at_least(b.at_most(x, 710.0), -746.0)
+    # A product that underflows costs some processors a hundred cycles, so those that must are not made.
+    vanishes = b.real("fcmp olt", x, -746.0)
+    x = b.select(vanishes, 0.0, b.at_most(x, 710.0))
     r, exponents = b.reduce(x, (_LN2_HIGH, _LN2_LOW), offset=2 * _EXPONENT_BIAS)
     expm1 = b.fma(b.real("fmul", r, r), b.polynomial(r, _EXP), r)
     # 2^k may be no double, but its two halves are, and the last product overflows or underflows as it should.
     half = b.word("lshr", exponents, 1)
     first, second = b.power_of_two(half), b.power_of_two(b.word("sub", exponents, half))
-    return b.real("fmul", b.fma(expm1, first, first), second)
+    return b.select(vanishes, 0.0, b.real("fmul", b.fma(expm1, first, first), second))
 
 
 def _log(b: _Body, x: str) -> str:
