@@ -21,6 +21,8 @@ def batched(matrices: Array) -> Array:
     n = len(matrices)
     if n == 1:
         return matrices[0, 0]
+    if n == 2:
+        return matrices[0, 0] * matrices[1, 1] - matrices[0, 1] * matrices[1, 0]
     minors = jnp.concatenate([jnp.delete(matrices[1:], j, axis=1) for j in range(n)], axis=2)
     return jnp.sum(signs(n)[:, None] * matrices[0] * batched(minors).reshape(n, -1), axis=0)
 
