@@ -32,6 +32,8 @@ PRELUDE_FILES = (
     "compiled-arrays",
     "compiled-matrices",
     "derivatives",
+    "rules",
+    "implicit",
     "output",
     "python",
 )

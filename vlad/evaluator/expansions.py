@@ -40,7 +40,7 @@ from vlad.evaluator.steps import (
     Zip,
     fresh,
 )
-from vlad.evaluator.values import DerivedCode, LinkedCode, Procedure, Value
+from vlad.evaluator.values import CHECKPOINT, RULED, DerivedCode, LinkedCode, Procedure, Value
 from vlad.primitives.procedures import ARRAYS, COMPARISONS, COMPILED, IDENTITIES, NUMERICS
 from vlad.primitives.scalar import TESTS
 from vlad.syntax.data import VOID, Marker, Symbol, is_array
@@ -345,6 +345,9 @@ _STRUCTURAL: Final[dict[str, Callable[[Invocation], Atom]]] = {
     "*j-inverse": lambda use: use.builder.apply(
         basis.unreverse, Const(use.name), use.argument(), carries=1, site=use.site
     ),
+    "%with-rules": lambda use: use.call(Const([RULED]), [use.argument()]),
+    "%revisited?": lambda use: use.builder.apply(Run.revisited, RUN, use.argument(), site=()),
+    "%checkpoint": lambda use: use.call(Const([CHECKPOINT]), [use.argument()]),
     # It carries nothing, and it stays in the transformed code for the next transform to meet.
     "stop-gradient": lambda use: use.builder.apply("{0}", use.argument()),
 }

@@ -196,6 +196,10 @@ def bad_real(token: str) -> str:
     return f"read-real needs a real, but the input has {show_briefly(token)}"
 
 
+def read_in_a_rule() -> str:
+    return "read-real cannot be called by a derivative rule, nor by a procedure that one runs again"
+
+
 def end_of_input() -> str:
     return "read-real needs a real, but reached the end of input"
 

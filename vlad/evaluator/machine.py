@@ -27,7 +27,7 @@ from vlad.evaluator.lower import ExpressionCode, lower
 from vlad.evaluator.memory import Allowance
 from vlad.evaluator.run import MetArrays, Misjudged, OutOfFuel, Run
 from vlad.evaluator.steps import CALLER, Routine
-from vlad.evaluator.values import Code, Entry, LinkedCode, PrimitiveCode, Value
+from vlad.evaluator.values import CHECKPOINT, RULED, Code, Entry, LinkedCode, PrimitiveCode, Value
 from vlad.syntax.core import Expr, Global, Lambda, Literal
 from vlad.syntax.source import Span, VladError
 
@@ -116,6 +116,11 @@ class Machine:
         return code[path]
 
     def _routine(self, code: Code, path: str) -> Routine:
+        if path not in code.routines and code in (RULED, CHECKPOINT):
+            from vlad.evaluator.own_rules import own_routine
+
+            if own := own_routine(code, path, self._kind_of_run.path, self._routine):
+                code.routines[path] = own
         if path not in code.routines:
             code.routines[path] = self._transformed(code, path) if path else self._as_written(code)
         return code.routines[path]

@@ -13,7 +13,7 @@ from vlad.evaluator.linker import Linker
 from vlad.evaluator.memory import Allowance
 from vlad.evaluator.printer import display_line, show
 from vlad.evaluator.shadows import write_out
-from vlad.evaluator.values import FILLED, Code, Entry, LinkedCode, Value
+from vlad.evaluator.values import FILLED, Code, Entry, LinkedCode, Payload, Procedure, Value
 
 _TICKS_BETWEEN_CHECKS: Final = 1 << 15
 # The fuel for calling NumPy, and the elements that it then works through for one unit more.
@@ -56,10 +56,12 @@ def _between_checks(ticks: Iterator[None], memory: Allowance) -> Iterator[Iterat
 class Run:
     __slots__ = (
         "_console",
+        "_hushed",
         "_lines",
         "_read",
         "_reals",
         "_translate",
+        "_visited",
         "_written",
         "memory",
         "metered",
@@ -86,10 +88,14 @@ class Run:
         self._written = 0
         self._reals: list[float] = []
         self._lines = self._read = 0
+        # For each pending `hush`, the input that is read again and the place in it, if there is any.
+        self._hushed: list[tuple[list[float], int] | None] = []
+        self._visited: list[Code | None] = []
 
     def complete(self, code: Code) -> Value:
         """Run code that has no parameters, from its start."""
         self._lines = self._read = 0
+        self._hushed, self._visited = [], []
         value = code[self.path](self, None, None, None)
         while value is None:
             entry, first, rest, caller = self.tail
@@ -118,13 +124,39 @@ class Run:
     def print(self, values: list[Value]) -> None:
         self._write_line(display_line(values))
 
+    def mark(self) -> Payload:
+        """The place that the input has reached."""
+        return Payload(self._hushed[-1] if self._hushed else (self._reals, self._read))
+
+    def hush(self, mark: Payload | None = None) -> None:
+        """Until `resume`, output is dropped, and the only input is what followed `mark`."""
+        self._hushed.append(mark.content if mark else None)
+        self._visited.append(None)
+
+    def resume(self) -> None:
+        self._hushed.pop()
+        self._visited.pop()
+
+    def revisited(self, procedure: Procedure) -> bool:
+        """Whether this was asked of the same code under another `hush` that is still pending."""
+        code = self._visited[-1] = write_out(procedure)[0]
+        return self._visited.count(code) > 1
+
     def _write_line(self, line: str) -> None:
+        if self._hushed:
+            return
         self._lines += 1
         if self._lines > self._written:
             self._written = self._lines
             self._console.write_line(line)
 
     def read_real(self) -> float:
+        if self._hushed:
+            reals, place = self._hushed[-1] or ([], 0)
+            if place == len(reals):
+                raise Fault(faults.read_in_a_rule())
+            self._hushed[-1] = reals, place + 1
+            return reals[place]
         if self._read == len(self._reals):
             token = self._console.read_token()
             if token is None:

@@ -48,7 +48,7 @@ class Bundle:
 
 
 class Payload:
-    """What compiled code keeps in a backpropagator. None once `zero` or `plus` has changed it."""
+    """What a backpropagator keeps that is no value. None once `zero` or `plus` has changed it."""
 
     __slots__ = ("content",)
 
@@ -132,6 +132,9 @@ REVERSE: Final = Code("reverse")
 FILLED: Final = Code("filled")
 PULLBACK: Final = Code(BACKPROPAGATOR)
 FOREIGN: Final = Code(BACKPROPAGATOR)
+# See `own_rules`.
+RULED: Final = Code("with-rules")
+CHECKPOINT: Final = Code("checkpoint")
 
 
 def name_of(procedure: Procedure) -> str:

@@ -11,7 +11,8 @@ A function's result shape starts as "never returns", and grows until it holds st
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -152,16 +153,27 @@ class Calls:
         self.emitter.note_boxing(self.emitter.latest, "a value here is too large to unroll over:", trimmed(value.shape))
         return self.emitter.converted(value, trimmed(value.shape))
 
+    def outlined(self, routine: Routine, shapes: Shapes) -> Specialised:
+        """The function for a call that must not be unfolded."""
+        made = self._function(routine, shapes)
+        self._rely_on(made)
+        made.called = True
+        return made
+
     def apart(self, routine: Routine, shapes: Shapes) -> Specialised:
         """A finished function, which calls none that is unfinished: what a transform needs."""
+        with self.isolated():
+            return self.outlined(routine, shapes)
+
+    @contextmanager
+    def isolated(self) -> Iterator[None]:
+        """The calls made inside neither repeat nor rely on those that are pending."""
         if len(self._barriers) >= DEEPEST_NESTING:
             self.emitter.refuse_nesting(f", or more than {DEEPEST_NESTING} deep")
         frames, self._frames = self._frames, {}
         self._barriers.append(len(self._making))
         try:
-            made = self._function(routine, shapes)
-            self._rely_on(made)
-            return made
+            yield
         finally:
             self._barriers.pop()
             self._frames = frames

@@ -87,6 +87,8 @@ class Primitives:
                 return basis.with_leaves(argument, lambda leaf: emitter.code.op(operation, leaf))
             case "%static?":
                 return boolean(FALSE if argument.shape.mixed else TRUE)
+            case "%revisited?":
+                return boolean(FALSE)
             case "%fault":
                 fault, *evidence = items_of(argument)
                 emitter.fail(at, getattr(faults, kinds_of(fault)[0].payload.name), *evidence)

@@ -1,68 +1,130 @@
-"""`%with-rules`: a call whose derivatives are given, and are not those of its steps.
+"""`%with-rules` and `%checkpoint`: calls that are differentiated in a way of their own.
 
-A rule is specialised only when a transform asks for it. So it may call the procedure that it is the rule of.
+Each becomes a call of a small IR function, marked for the transforms, around that of the procedure. A rule is
+specialised only when a transform asks for it. So it may call the procedure that it is the rule of.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from vlad.flow.calls import Calls, Routine
+from vlad.evaluator import faults
+from vlad.flow.calls import Calls, Routine, Specialised
 from vlad.flow.comprehensions import Apply
 from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.kinds import PAIR_KIND
+from vlad.flow.lattice import bounded
 from vlad.flow.places import Context, Place
 from vlad.flow.shadows import shadow_of, written_out
-from vlad.flow.shapes import LEAVES, Shape, leaf_types, skeleton
-from vlad.flow.values import Leaf, Value, assembled, packed
+from vlad.flow.shapes import Shape, Single, leaf_types, opened, skeleton
+from vlad.flow.values import FALSE, TRUE, Value, assembled
+from vlad.ir import nodes
 from vlad.ir.builder import Builder
-from vlad.ir.nodes import FALSE, INT, Block, Function, Rules, fresh
+from vlad.ir.dependence import bits, chosen
+from vlad.ir.nodes import INT, ZEROS, Function, Operand, Rules, Type, Var, fresh, reads_input, types_of
 
 
 class RuleMaker:
-    """The three procedures capture nothing, and `x` and `y` are static structures."""
-
     def __init__(self, emitter: Emitter, calls: Calls, apply: Apply) -> None:
         self.emitter = emitter
         self.calls = calls
         self.apply = apply
-        self._made: dict[tuple[Shape, Shape], tuple[Function, Shape]] = {}
 
     def call(self, at: Place, procedure: Value, forward: Value, backward: Value, x: Value) -> Value:
-        x_shape = skeleton(x.shape)
-        if (procedure.shape, x_shape) not in self._made:
-            self._made[procedure.shape, x_shape] = self._function(procedure, forward, backward, x_shape)
-        function, y_shape = self._made[procedure.shape, x_shape]
-        return assembled(y_shape, iter(self.emitter.code.call(function, self.emitter.leaves(x, x_shape), at.trace())))
+        """The three procedures capture nothing. Any that does is a part of `x`."""
+        # Data of all sizes share one function, while a closure keeps its constants.
+        x_shape = bounded(x.shape if x.shape.codes else skeleton(x.shape))
+        made = self._outlined(at, ("by-rules", forward.shape, backward.shape), (procedure, x), x_shape)
+        y_shape = bounded(opened(made.result or unreachable()))
+        if "marked" not in made.function.memo:
+            function = made.function.memo["marked"] = self._around(made, y_shape)
+            sides = enumerate((forward, backward))
+            function.rules = Rules(*[cache(partial(self._rule, rule, x_shape, y_shape, side)) for side, rule in sides])
+        return self._call_marked(at, made, (procedure, x), y_shape)
 
-    def _function(self, procedure: Value, forward: Value, backward: Value, x: Shape) -> tuple[Function, Shape]:
+    def checkpoint(self, at: Place, procedure: Value, x: Value) -> Value:
+        made = self._outlined(at, ("checkpoint",), (procedure, x), bounded(x.shape))
+        y_shape = made.result or unreachable()
+        if "marked" not in made.function.memo:
+            function = made.function.memo["marked"] = self._around(made, y_shape)
+            function.recomputed = True
+        return self._call_marked(at, made, (procedure, x), y_shape)
+
+    def _outlined(self, at: Place, key: tuple[object, ...], values: tuple[Value, Value], x: Shape) -> Specialised:
         def body(values: Sequence[Value], context: Context) -> Value:
-            return self.apply(procedure, values, Place(None, context))
+            return self.apply(values[0], values[1:], Place(None, context, tail=True))
 
-        made = self.calls.apart(Routine(procedure.shape, "by-rules", None, body), (x,))
-        y, code, parameters = made.result or unreachable(), Builder(), fresh(leaf_types(x))
-        results = tuple(code.call(made.function, parameters))
-        function = Function("by-rules", parameters, leaf_types(y)).finish(Block(code.statements, results))
-        function.rules = Rules(
-            *[cache(partial(self._rule, rule, (x, y), side)) for side, rule in enumerate((forward, backward))]
-        )
-        return function, y
+        made = self.calls.outlined(Routine(key, str(key[0]), None, body), (bounded(values[0].shape), x))
+        if made.result is None:
+            self.emitter.code.call(made.function, self._leaves(values, made), at.trace())
+        return made
 
-    def _rule(self, rule: Value, shapes: tuple[Shape, Shape], side: int) -> Function:
-        """It is given a change of `shapes[side]`, and gives one of the other."""
-        emitter, given, wanted = self.emitter, shapes[side], shapes[1 - side]
+    def _leaves(self, values: Sequence[Value], made: Specialised) -> list[Operand]:
+        return [leaf for pair in zip(values, made.shapes, strict=True) for leaf in self.emitter.leaves(*pair)]
 
-        def body(values: Sequence[Value], context: Context) -> Value:
-            operands = iter([value.operand for value in values[2:] if isinstance(value, Leaf)])
-            shadow = [FALSE if type == INT else next(operands) for type in leaf_types(given)]
-            change = written_out(emitter, given, emitter.leaves(values[side], given), shadow)
-            result = self.apply(rule, [*values[:2], change], Place(None, context))
-            shadow = shadow_of(emitter, wanted, emitter.leaves(values[1 - side], wanted), result, None)
-            # A constant would be kept in the shape, and be no result of the function.
-            kept = [
-                emitter.code.op("hide", leaf) if Leaf(leaf).shape.value else leaf for leaf in shadow if leaf.type != INT
-            ]
-            return packed([Leaf(leaf) for leaf in kept])
+    def _call_marked(self, at: Place, made: Specialised, values: Sequence[Value], y: Shape) -> Value:
+        outs = self.emitter.code.call(made.function.memo["marked"], self._leaves(values, made), at.trace())
+        return assembled(y, iter(outs))
 
-        changes = [LEAVES[type] for type in leaf_types(given) if type != INT]
-        return self.calls.apart(Routine(rule.shape, "rule", None, body), (*shapes, *changes)).function
+    def _around(self, made: Specialised, y: Shape) -> Function:
+        parameters = fresh(types_of(made.function.parameters))
+
+        def emit() -> list[Operand]:
+            code = self.emitter.code
+            leaves = self.emitter.leaves(
+                assembled(made.result or unreachable(), iter(code.call(made.function, parameters))), y
+            )
+            # A rule may give a derivative to what the procedure holds constant.
+            return [leaf if type(leaf) is Var or leaf.type == INT else code.op("hide", leaf) for leaf in leaves]
+
+        return self._function(made.function.name, parameters, leaf_types(y), emit)
+
+    def _rule(self, rule: Value, x: Shape, y: Shape, side: int, varied: int = -1) -> Function:
+        """It is given a change of x (side 0) or of y (side 1), and gives one of the other."""
+        emitter, shapes = self.emitter, (x, y)
+        leaves = fresh(leaf_types(x)), fresh(leaf_types(y))
+        real = [bits(leaf.type != INT for leaf in group) for group in leaves]
+        moving = varied & real[0], real[1]
+        changes = fresh(types_of(chosen(leaves[side], real[side])))
+        types = types_of(chosen(leaves[1 - side], moving[1 - side]))
+
+        def by_rule() -> list[Operand]:
+            given = dict(zip(chosen(leaves[side], real[side]), changes, strict=True))
+            used = set(chosen(leaves[side], moving[side]))
+            shadow = [given[leaf] if leaf in used else ZEROS[leaf.type] for leaf in leaves[side]]
+            values = [assembled(shape, iter(group)) for shape, group in zip(shapes, leaves, strict=True)]
+            change = written_out(emitter, shapes[side], leaves[side], shadow)
+            head = x.parts[0] if isinstance(x, Single) and x.kind is PAIR_KIND else x
+            head_moves = TRUE if moving[0] & (1 << head.width) - 1 else FALSE
+            result = self.apply(rule, [*values, change, head_moves], Place(None, Context(tail=False)))
+            return chosen(shadow_of(emitter, shapes[1 - side], leaves[1 - side], result, None), moving[1 - side])
+
+        def emit() -> Sequence[Operand]:
+            # A rule that always fails must still have results, for the code after it.
+            code = emitter.code
+            code.open()
+            block = code.attempt(by_rule)
+            if block.results is None:
+                return code.branch(code.op("hide", nodes.TRUE), block, nodes.Block([], tuple(map(ZEROS.get, types))))
+            for statement in block.statements:
+                code.append(statement)
+            return block.results
+
+        with self.calls.isolated():
+            function = self._function("rule", (*leaves[0], *leaves[1], *changes), types, emit)
+        if reads_input(function):
+            emitter.refuse(faults.read_in_a_rule())
+        function.quiet = True
+        return function
+
+    def _function(
+        self, name: str, parameters: tuple[Var, ...], types: tuple[Type, ...], emit: Callable[[], Sequence[Operand]]
+    ) -> Function:
+        emitter = self.emitter
+        outer, emitter.code = emitter.code, Builder()
+        try:
+            emitter.code.open()
+            return Function(name, parameters, types).finish(emitter.code.close(emit()))
+        finally:
+            emitter.code = outer

@@ -263,6 +263,8 @@ class _Specialiser:
             return self.arrays.call(name, argument, at)
         if name == "%with-rules":
             return self.rules.call(at, *unpacked(self.emitter, name, 4, argument, at))
+        if name == "%checkpoint":
+            return self.rules.checkpoint(at, *unpacked(self.emitter, name, 2, argument, at))
         if name == "%forward-many":
             procedure, bundles = unpacked(self.emitter, name, 2, argument, at)
             results = partial(self.derivatives.forward_many, arguments=items_of(bundles), at=at)

@@ -84,6 +84,9 @@ def varied_results(function: Function, parameters: int) -> int:
 
 def _sources(function: Function) -> Masks:
     masks: Masks = {p: 1 << index for index, p in enumerate(function.parameters) if p.type != INT}
+    if function.rules:
+        every = sum(masks.values())
+        return masks | {result: every for result in function.body.results or () if result.type != INT}
 
     def flow(targets: Sequence[Var], operands: Sequence[Operand] | None) -> bool:
         grew = False

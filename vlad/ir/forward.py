@@ -40,7 +40,8 @@ def forward(function: Function, *directions: int) -> Function:
     transform.received(function.parameters, new.parameters)
     transform.code.open()
     if function.rules:
-        return new.finish(transform.code.close(transform.by_rule(function, function.rules.forward(), outs)))
+        rules = [function.rules.forward(varied) for varied in directions]
+        return new.finish(transform.code.close(transform.by_rule(function, rules, outs)))
     return new.finish(transform.finish(function.body, outs))
 
 
@@ -123,11 +124,11 @@ class _Forward(Rewriter):
             call.outs, self.code.call(forward(call.function, *[mask for _, mask in passing]), args, call.trace)
         )
 
-    def by_rule(self, function: Function, rule: Function, outs: Sequence[Var]) -> list[Operand]:
+    def by_rule(self, function: Function, rules: Sequence[Function], outs: Sequence[Var]) -> list[Operand]:
         args = self.get(function.parameters)
         results = self.code.call(function, args)
         self.bind(outs, results)
-        for d in self.directions:
+        for d, rule in zip(self.directions, rules, strict=True):
             changes = [d.tangent(parameter) for parameter in function.parameters if parameter.type != INT]
             tangents = self.code.call(rule, [*args, *results, *changes])
             d.tangents.update(zip([out for out in outs if out.type != INT], tangents, strict=True))

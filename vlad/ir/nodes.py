@@ -225,7 +225,8 @@ class Function:
     One that is `repeated` runs inside a loop or a recursion. One that is `tuned`
     gets LLVM's full effort, and one that is `cold` almost never runs. One with `rules` is differentiated by
     them and not by its body, and one that is `settled` will never be. A `kernel` says how the one parallel loop
-    in it goes into lanes or threads.
+    in it goes into lanes or threads. One that is `recomputed` saves only its arguments for the backward pass. One
+    that is `quiet` prints nothing, nor do its callees, once `settle` has seen to it.
     """
 
     name: str
@@ -240,9 +241,16 @@ class Function:
     cold: bool = False
     settled: bool = False
     never_inlined: bool = False
+    recomputed: bool = False
+    quiet: bool = False
     rules: Rules | None = None
     kernel: Any = None
     memo: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def marked(self) -> bool:
+        """Whether a call of it means more than its body says."""
+        return self.recomputed or self.quiet or self.rules is not None
 
     def finish(self, body: Block) -> Function:
         self.body = body
@@ -251,10 +259,13 @@ class Function:
 
 
 class Rules(NamedTuple):
-    """Each makes a function of the arguments, the results, and a change of those on one side, ints aside."""
+    """Each makes a function of the arguments, the results, and a change of those on one side, ints aside.
 
-    forward: Callable[[], Function]
-    backward: Callable[[], Function]
+    Given a mask of the arguments, it ignores the changes of the others, or does not return them.
+    """
+
+    forward: Callable[..., Function]
+    backward: Callable[..., Function]
 
 
 def fresh(types: Iterable[Type]) -> tuple[Var, ...]:
@@ -359,6 +370,16 @@ def reachable(root: Function, skipping: Hashable = None) -> list[Function]:
 
     visit(root)
     return order
+
+
+def effects(root: Function) -> list[Host]:
+    """The input and output that a call may come to. Input has a result."""
+    statements = (statement for function in reachable(root) for statement in walk(function.body.statements))
+    return [statement for statement in statements if type(statement) is Host and not statement.site.fatal]
+
+
+def reads_input(root: Function) -> bool:
+    return any(effect.outs for effect in effects(root))
 
 
 def shared_slots(groups: Sequence[Sequence[Operand]]) -> tuple[list[Type], list[list[int]]]:

@@ -119,7 +119,7 @@ class _Pruner(Rewriter):
                     self.survey(inner)
 
     def worth_inlining(self, call: Call, callee: Function) -> bool:
-        if callee.recursive or not callee.finished or callee.rules or callee.never_inlined:
+        if callee.recursive or not callee.finished or callee.marked or callee.never_inlined:
             return False
         size, kinds = _measure(callee)
         if self.in_parallel or uses_arrays(call.function):

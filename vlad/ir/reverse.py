@@ -13,7 +13,7 @@ A value that was never used must add nothing, though its partial be NaN. So each
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from vlad.ir import residuals
@@ -49,6 +49,7 @@ from vlad.ir.nodes import (
     fresh,
     in_field_order,
     reachable,
+    reads_input,
     types_of,
     walk,
 )
@@ -87,7 +88,7 @@ def reverse(function: Function, varied: int, seeded: int, sure: int) -> Adjoint:
     if found is not None:
         return found
     if function.rules:
-        by_rule = function.memo[key] = _by_rule(function, function.rules.backward(), seeded)
+        by_rule = function.memo[key] = _by_rule(function, function.rules.backward(varied), varied, seeded)
         return by_rule
     reaching = sinks(function)
     active = {v for v, mask in sources(function).items() if mask & varied and reaching.get(v, 0) & seeded << 1}
@@ -101,7 +102,13 @@ def reverse(function: Function, varied: int, seeded: int, sure: int) -> Adjoint:
     threaded = {p: Var(REF) for p in inputs if p.type == REF and uses_arrays(function)}
     adjoint.threaded = bits(p in threaded for p in parameters)
     cyclic = _on_a_cycle(function)
-    function.memo[key] = adjoint
+    function.memo[key] = given = adjoint
+    save.quiet = function.quiet
+    # Input cannot be read again, so what depends on it is saved after all.
+    if function.recomputed and not reads_input(function):
+        again = Function(f"{function.name}.again", (), back.result_types)
+        function.memo[key] = given = replace(adjoint, save=function, back=again, kept=list(range(len(parameters))))
+        save.quiet = True
 
     sweep = _Sweep(active, _Ledger())
     sweep.ledger.own |= {parameter: Sensitivity(so_far, False) for parameter, so_far in threaded.items()}
@@ -124,10 +131,21 @@ def reverse(function: Function, varied: int, seeded: int, sure: int) -> Adjoint:
     save.finish(Block(statements, (*results, *handed)))
     back.parameters = (*[operand for operand in direct if type(operand) is Var], *handed, *seeds, *threaded.values())
     back.finish(renamed_body(backward))
-    return adjoint
+    if given is not adjoint:
+        _join_halves(adjoint, given.back, (*seeds, *threaded.values()))
+    return given
 
 
-def _by_rule(function: Function, rule: Function, seeded: int) -> Adjoint:
+def _join_halves(adjoint: Adjoint, both: Function, sensitivities: Sequence[Var]) -> None:
+    """Make `both` run `save` and then `back`, so that the residuals last no longer than one call."""
+    code, args, changes = Builder(), fresh(types_of(adjoint.save.parameters)), fresh(types_of(sensitivities))
+    known = [*args, *code.call(adjoint.save, args)]
+    totals = code.call(adjoint.back, [*[known[index] for index in adjoint.kept], *changes])
+    both.parameters = (*args, *changes)
+    both.finish(Block(code.statements, tuple(totals)))
+
+
+def _by_rule(function: Function, rule: Function, varied: int, seeded: int) -> Adjoint:
     known = fresh((*types_of(function.parameters), *(function.result_types or ())))
     results = known[len(function.parameters) :]
     seeds = {result: Var(result.type) for result in chosen(results, seeded)}
@@ -136,7 +154,7 @@ def _by_rule(function: Function, rule: Function, seeded: int) -> Adjoint:
     back = Function(rule.name, (*known, *seeds.values()), rule.result_types).finish(
         Block(code.statements, tuple(totals))
     )
-    return Adjoint(function, back, list(range(len(known))), bits(p.type != INT for p in function.parameters))
+    return Adjoint(function, back, list(range(len(known))), varied & bits(p.type != INT for p in function.parameters))
 
 
 def _on_a_cycle(function: Function) -> bool:

@@ -148,5 +148,5 @@ def stub_like(function: Function, name: str, parameters: Sequence[Operand], resu
     """An unfinished function derived from `function`, with the types of these parameters and results."""
     result_types = None if function.result_types is None else types_of(results)
     new = Function(name, fresh(types_of(parameters)), result_types, saves=function.saves, settled=function.settled)
-    new.never_inlined = function.never_inlined
+    new.never_inlined, new.recomputed, new.quiet = function.never_inlined, function.recomputed, function.quiet
     return new

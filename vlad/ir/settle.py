@@ -1,37 +1,49 @@
-"""Drops what was there only to steer derivatives, once none will be taken, so that it no longer hinders fusion."""
+"""Drops what was there only to steer derivatives, once none will be taken, so that it no longer hinders fusion.
+
+The output of a `quiet` function goes too. What it calls is copied for that, if it prints.
+"""
 
 from __future__ import annotations
 
 from vlad.ir.builder import Builder
-from vlad.ir.nodes import Call, Function, Op, fresh, reachable, types_of
+from vlad.ir.nodes import Call, Function, Host, Op, effects, fresh, reachable, types_of
 from vlad.ir.parallel import uses_arrays
 from vlad.ir.rewriter import Rewriter
 
 
 def settle(root: Function) -> Function:
-    if not uses_arrays(root):
+    functions = reachable(root)
+    if not uses_arrays(root) and not any(function.marked for function in functions):
         return root
+    hushed = {inner for function in functions if function.quiet and effects(function) for inner in reachable(function)}
     copies = {
-        f: Function(f.name, fresh(types_of(f.parameters)), f.result_types, saves=f.saves, settled=True)
-        for f in reachable(root)
+        (f, quiet): Function(f.name, fresh(types_of(f.parameters)), f.result_types, saves=f.saves, settled=True)
+        for f in functions
+        for quiet in ((False, True) if f in hushed and effects(f) else (False,))
     }
-    for function, copy in copies.items():
+    for (function, quiet), copy in copies.items():
         # A rule calls its own function again, so that each order of derivative would double the copies.
-        copy.never_inlined = bool(function.rules)
-        settler = _Settler(copies)
+        copy.never_inlined = bool(function.rules) and uses_arrays(function)
+        settler = _Settler(copies, quiet or function.quiet)
         settler.bind(function.parameters, copy.parameters)
         settler.code.open()
         copy.finish(settler.finish(function.body, ()))
-    return copies[root]
+    return copies[root, False]
 
 
 class _Settler(Rewriter):
-    def __init__(self, copies: dict[Function, Function]) -> None:
+    def __init__(self, copies: dict[tuple[Function, bool], Function], quiet: bool) -> None:
         super().__init__(Builder())
         self.copies = copies
+        self.quiet = quiet
 
     def op(self, op: Op) -> None:
         super().op(Op(op.outs, op.args[:1], "copy") if op.name in ("stop", "%stand-in") else op)
 
+    def host(self, host: Host) -> None:
+        if host.site.fatal or not self.quiet:
+            super().host(host)
+
     def call(self, call: Call) -> None:
-        super().call(Call(call.outs, call.args, self.copies[call.function], call.trace))
+        copy = self.copies.get((call.function, self.quiet)) or self.copies[call.function, False]
+        super().call(Call(call.outs, call.args, copy, call.trace))

@@ -139,10 +139,18 @@ ARRAYS = (
     "%csv",  # path column, which is #f for the whole table
 )
 
+# Calls that are differentiated in a way of their own.
+RULED_CALLS = (
+    # f forward backward x: (f x), with the derivatives (forward x y dx moves) and (backward x y dy moves). The three
+    # capture nothing. `moves` is false if the first of the pair x is known to be constant. Rules print nothing.
+    "%with-rules",
+    "%checkpoint",  # f x: (f x), which the backward pass calls again
+    "%revisited?",  # f: whether a rule around this one has asked the same of f's lambda; false in the compiler
+)
+
 # For prelude/compiled-*.vlad, and for code under `%static?`, which the evaluator never runs.
 COMPILED = (
     "%forward-many",  # (j* f) bundles: the list of results, for a static list of bundles of one primal
-    "%with-rules",  # f forward backward x: (f x), with the derivatives (forward x y dx) and (backward x y dy)
     "%zeros",  # shape
     "%blas",  # a b: the product of two matrices, with no derivative
     "%fault",  # a list: the name of a function of `faults`, and its arguments
@@ -151,4 +159,4 @@ COMPILED = (
 # Called by name, these would take extra arguments for a pair in last place, and never fail.
 WRITTEN_COUNTS = {"cons": (2,), "eq?": (2,)}
 
-PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL, *ARRAYS, *COMPILED)
+PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL, *ARRAYS, *RULED_CALLS, *COMPILED)
