@@ -34,6 +34,7 @@ PRELUDE_FILES = (
     "derivatives",
     "rules",
     "implicit",
+    "series",
     "output",
     "python",
 )

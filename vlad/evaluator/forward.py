@@ -43,15 +43,17 @@ from vlad.evaluator.steps import (
 )
 
 
-def forward(routine: Routine) -> Routine:
-    tangents = fresh(len(routine.parameters))
-    transform = _Forward(moving_atoms(routine), dict(zip(routine.parameters, tangents, strict=True)))
-    return Routine(routine.parameters + tangents, prune(transform.block(routine.body)))
+class Forward:
+    letter = "F"
 
+    @classmethod
+    def of(cls, routine: Routine) -> Routine:
+        tangents = fresh(len(routine.parameters))
+        transform = cls(moving_atoms(routine), dict(zip(routine.parameters, tangents, strict=True)))
+        return Routine(routine.parameters + tangents, prune(transform.block(routine.body)))
 
-class _Forward:
     def __init__(self, moving: set[Atom], tangents: dict[Atom, Atom]) -> None:
-        self._builder = Builder()
+        self.builder = Builder()
         self._moving = moving
         self._tangents = tangents
 
@@ -61,26 +63,28 @@ class _Forward:
         def write() -> list[Atom]:
             for step in block.steps:
                 if self._moving.isdisjoint(step.results):
-                    self._builder.steps.append(step)
+                    self.builder.steps.append(step)
                 else:
-                    self._tangents.update(zip(step.results, self._step(step), strict=True))
+                    self._tangents.update(zip(step.results, self.step(step), strict=True))
             ends.append(self._end(block.end))
             return []
 
-        return Block(self._builder.arm(write).steps, ends[0])
+        return Block(self.builder.arm(write).steps, ends[0])
 
-    def _of(self, atoms: Sequence[Atom]) -> tuple[Atom, ...]:
+    def shadows_of(self, atoms: Sequence[Atom]) -> tuple[Atom, ...]:
         return tuple([self._tangents.get(atom, ZERO) for atom in atoms])
 
     def _end(self, end: End) -> End:
         if isinstance(end, If):
             return end._replace(yes=self.block(end.yes), no=self.block(end.no))
-        operands = end.operands + self._of(end.operands)
-        return Return(operands) if isinstance(end, Return) else end._replace(operands=operands, path=end.path + "F")
+        operands = end.operands + self.shadows_of(end.operands)
+        if isinstance(end, Return):
+            return Return(operands)
+        return end._replace(operands=operands, path=end.path + self.letter)
 
-    def _step(self, step: Step) -> Sequence[Atom]:
+    def step(self, step: Step) -> Sequence[Atom]:
         """Write the step and its derivative. Gives the tangents of its results."""
-        builder, given = self._builder, self._of(step.operands)
+        builder, given = self.builder, self.shadows_of(step.operands)
         made = fresh(len(step.results))
         if not isinstance(step, Call | If):
             builder.steps.append(step)
@@ -110,9 +114,8 @@ class _Forward:
             case Unzip():
                 builder.steps.append(Unzip(made, (step.template, given[1]), basis.unzip_shadow))
             case Call():
-                builder.steps.append(
-                    step._replace(results=step.results + made, operands=step.operands + given, path=step.path + "F")
-                )
+                call = step._replace(results=step.results + made, operands=step.operands + given)
+                builder.steps.append(call._replace(path=step.path + self.letter))
             case If():
                 builder.steps.append(If(step.results + made, step.operands, self.block(step.yes), self.block(step.no)))
             case Watch():

@@ -78,6 +78,7 @@ class Machine:
     def _run(self, code: Code, fuel: int | None) -> Value:
         self._linker.discard_stale_code()
         run = self._kind_of_run(self._console, fuel, Allowance(self._max_memory), self._translate)
+        run.library = self._library
         # Values have no cycles, so the collector would only walk a large heap again and again.
         collecting = gc.isenabled()
         gc.disable()
@@ -86,6 +87,11 @@ class Machine:
         finally:
             if collecting:
                 gc.enable()
+
+    def _library(self, name: str) -> Value:
+        definition = self._environment.library(name)
+        assert definition is not None
+        return definition.value
 
     def _complete(self, code: Code, run: Run) -> Value:
         # Each error is raised afresh outside its handler, so that it does not hold on to a million frames.
@@ -130,10 +136,14 @@ class Machine:
             from vlad.evaluator.watching import watched
 
             return watched(self._routine(code, ""), code)
-        from vlad.evaluator.forward import forward
+        if path[-1] == "T":
+            from vlad.evaluator.taylor import Taylor
+
+            return Taylor.of(self._routine(code, path[:-1]))
+        from vlad.evaluator.forward import Forward
         from vlad.evaluator.reverse import reverse
 
-        return (forward if path[-1] == "F" else reverse)(self._routine(code, path[:-1]))
+        return (Forward.of if path[-1] == "F" else reverse)(self._routine(code, path[:-1]))
 
     def _as_written(self, code: Code) -> Routine:
         if isinstance(code, LinkedCode):

@@ -28,15 +28,19 @@ _UNCHECKED: Final = Code("checkpoint")
 def own_routine(code: Code, path: str, base: str, routine_of: Callable[[Code, str], Routine]) -> Routine | None:
     """The routine for this path, unless it is the usual transform. `base` is the path of untransformed code."""
     if not path:
-        return _plain(4 if code is RULED else 2)
+        return _plain(5 if code is RULED else 2)
     if code is RULED and path in (base + "F", base + "R"):
         return _by_forward_rule(base) if path[-1] == "F" else _by_backward_rule(base)
+    if code is RULED and path == base + "T":
+        from vlad.evaluator.taylor_rules import by_series_rule
+
+        return by_series_rule(base)
     if code is CHECKPOINT and path.find("R") == len(path) - 1:
         return _recomputing(path[:-1], len(routine_of(code, path[:-1]).parameters))
     return None
 
 
-def _parts(split: Callable[[Atom], Sequence[Atom]], whole: Atom, count: int) -> list[Atom]:
+def parts_of(split: Callable[[Atom], Sequence[Atom]], whole: Atom, count: int) -> list[Atom]:
     parts = [whole]
     while len(parts) < count:
         parts[-1:] = split(parts[-1])
@@ -46,27 +50,29 @@ def _parts(split: Callable[[Atom], Sequence[Atom]], whole: Atom, count: int) -> 
 def _plain(count: int) -> Routine:
     builder = Builder()
     _, argument = parameters = fresh(2)
-    procedure, *_, x = _parts(builder.halves, argument, count)
+    procedure, *_, x = parts_of(builder.halves, argument, count)
     return Routine(parameters, Block(tuple(builder.steps), Call((), (procedure, x), caller=CALLER)))
 
 
 _UNCHECKED.routines[""] = _plain(2)
 
 
-def _call(builder: Builder, count: int, operands: Sequence[Atom], path: str, code: Code | None = None) -> Sequence[Var]:
+def call_for(
+    builder: Builder, count: int, operands: Sequence[Atom], path: str, code: Code | None = None
+) -> Sequence[Var]:
     results = fresh(count)
     builder.steps.append(Call(results, tuple(operands), code, path, CALLER))
     return results
 
 
-def _head_may_move(x: Value) -> bool:
+def head_may_move(x: Value) -> bool:
     head = x[0] if type(x) is tuple else x
     return type(head) is not list or len(head) > 1
 
 
 def _by_rule(builder: Builder, base: str, rule: Atom, x: Atom, y: Atom, change: Atom) -> Atom:
     builder.apply(Run.hush, RUN, site=())
-    (result,) = _call(builder, 1, (rule, builder.pack([x, y, change, builder.apply(_head_may_move, x)])), base)
+    (result,) = call_for(builder, 1, (rule, builder.pack([x, y, change, builder.apply(head_may_move, x)])), base)
     builder.apply(Run.resume, RUN, site=())
     return strip(builder, result)
 
@@ -74,9 +80,9 @@ def _by_rule(builder: Builder, base: str, rule: Atom, x: Atom, y: Atom, change: 
 def _by_forward_rule(base: str) -> Routine:
     builder = Builder()
     procedure, argument, _, tangent = parameters = fresh(4)
-    _, rule, _, x = _parts(builder.halves, argument, 4)
-    dx = _parts(lambda shadow: builder.split(shadow, 2), tangent, 4)[-1]
-    (y,) = _call(builder, 1, (procedure, argument), base, RULED)
+    _, rule, _, _, x = parts_of(builder.halves, argument, 5)
+    dx = parts_of(lambda shadow: builder.split(shadow, 2), tangent, 5)[-1]
+    (y,) = call_for(builder, 1, (procedure, argument), base, RULED)
     dy = _by_rule(builder, base, rule, x, y, fill(builder, x, dx))
     return Routine(parameters, prune(Block(tuple(builder.steps), Return((y, dy)))))
 
@@ -85,14 +91,14 @@ def _by_backward_rule(base: str) -> Routine:
     def backwards(builder: Builder, saved: Sequence[Atom], seeds: Sequence[Atom]) -> Sequence[Atom]:
         rule, x, y = saved
         shadow = _by_rule(builder, base, rule, x, y, fill(builder, y, seeds[0]))
-        for _ in range(3):
+        for _ in range(4):
             shadow = builder.shadow([ZERO, shadow])
         return ZERO, shadow
 
     builder = Builder()
     procedure, argument, earlier = parameters = fresh(3)
-    *_, rule, x = _parts(builder.halves, argument, 4)
-    (y,) = _call(builder, 1, (procedure, argument), base, RULED)
+    *_, rule, _, x = parts_of(builder.halves, argument, 5)
+    (y,) = call_for(builder, 1, (procedure, argument), base, RULED)
     back = _backpropagator(builder, earlier, (rule, x, y), 1, backwards)
     return Routine(parameters, Block(tuple(builder.steps), Return((y, back))))
 
@@ -103,14 +109,14 @@ def _recomputing(path: str, count: int) -> Routine:
     def backwards(builder: Builder, saved: Sequence[Atom], seeds: Sequence[Atom]) -> Sequence[Atom]:
         mark, *operands = saved
         builder.apply(Run.hush, RUN, mark, site=())
-        *_, again = _call(builder, len(seeds) + 1, (*operands, Const(identity(count))), path + "R", _UNCHECKED)
+        *_, again = call_for(builder, len(seeds) + 1, (*operands, Const(identity(count))), path + "R", _UNCHECKED)
         builder.apply(Run.resume, RUN, site=())
-        return _call(builder, count, (again, *seeds), "")
+        return call_for(builder, count, (again, *seeds), "")
 
     builder = Builder()
     *operands, earlier = parameters = fresh(count + 1)
     mark = builder.apply(Run.mark, RUN, site=())
-    results = _call(builder, count // 2, operands, path, CHECKPOINT)
+    results = call_for(builder, count // 2, operands, path, CHECKPOINT)
     back = _backpropagator(builder, earlier, (mark, *operands), len(results), backwards)
     return Routine(parameters, Block(tuple(builder.steps), Return((*results, back))))
 

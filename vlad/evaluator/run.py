@@ -63,6 +63,7 @@ class Run:
         "_translate",
         "_visited",
         "_written",
+        "library",
         "memory",
         "metered",
         "tail",
@@ -82,6 +83,7 @@ class Run:
         # The same fuel, for code that saves values as it goes. Plain code does not pay for the checks.
         self.watched_ticks = chain.from_iterable(_between_checks(self.ticks, memory))
         self.tail: tuple[Entry, Any, Any, Any]
+        self.library: Callable[[str], Value]
         self._translate = translate
         self._console = console
         # The effects that have really happened, and how far through them this attempt is.

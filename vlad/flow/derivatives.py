@@ -81,7 +81,7 @@ class Derivatives:
         self._pullbacks: dict[tuple[Function, int], Kind] = {}
         self._directions: dict[Function, set[tuple[int, ...]]] = {}
 
-    def _plain(
+    def plain(
         self, kind: Kind, shapes: tuple[Shape, Shape], leaves: list[Operand], at: Place
     ) -> tuple[Function, Shape]:
         def body(values: Sequence[Value], context: Context) -> Value:
@@ -104,7 +104,7 @@ class Derivatives:
         tangents = [basis.half(argument, 1) for argument in arguments]
         x_shape, x_leaves, x_shadows = self._perturbed(basis.half(arguments[0], 0), tangents)
         leaves, shadows = f_leaves + x_leaves, [f_shadow + x_shadow for x_shadow in x_shadows]
-        function, shape = self._plain(procedure.kind, (f_shape, x_shape), leaves, at)
+        function, shape = self.plain(procedure.kind, (f_shape, x_shape), leaves, at)
 
         masks = tuple([bits(map(_varies, shadow)) for shadow in shadows])
         passes = self._directions.setdefault(function, set())
@@ -137,7 +137,7 @@ class Derivatives:
         sensitive = kind in self.sensitive or opened(f.shape).width == 0
         f_shape, x_shape = bounded(opened(f.shape) if sensitive else f.shape), bounded(opened(x.shape))
         leaves = emitter.leaves(f, f_shape) + emitter.leaves(x, x_shape)
-        function, shape = self._plain(kind, (f_shape, x_shape), leaves, at)
+        function, shape = self.plain(kind, (f_shape, x_shape), leaves, at)
 
         first = 0 if sensitive else f_shape.width
         varied = bits(leaf.type != INT for leaf in leaves) >> first << first

@@ -16,13 +16,14 @@ from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import PAIR_KIND
 from vlad.flow.lattice import bounded
 from vlad.flow.places import Context, Place
-from vlad.flow.shadows import shadow_of, written_out
+from vlad.flow.shadows import arrays_in, lengths_of, shadow_of, written_out
 from vlad.flow.shapes import Shape, Single, leaf_types, opened, skeleton
-from vlad.flow.values import FALSE, TRUE, Value, assembled
+from vlad.flow.values import FALSE, TRUE, Known, Value, assembled
 from vlad.ir import nodes
 from vlad.ir.builder import Builder
 from vlad.ir.dependence import bits, chosen
-from vlad.ir.nodes import INT, ZEROS, Function, Operand, Rules, Type, Var, fresh, reads_input, types_of
+from vlad.ir.nodes import INT, ZEROS, Function, Operand, Rules, SeriesRule, Type, Var, fresh, reads_input, types_of
+from vlad.ir.parallel import volume
 
 
 class RuleMaker:
@@ -31,8 +32,8 @@ class RuleMaker:
         self.calls = calls
         self.apply = apply
 
-    def call(self, at: Place, procedure: Value, forward: Value, backward: Value, x: Value) -> Value:
-        """The three procedures capture nothing. Any that does is a part of `x`."""
+    def call(self, at: Place, procedure: Value, forward: Value, backward: Value, series: Value, x: Value) -> Value:
+        """The procedure and its rules capture nothing. Any that does is a part of `x`."""
         # Data of all sizes share one function, while a closure keeps its constants.
         x_shape = bounded(x.shape if x.shape.codes else skeleton(x.shape))
         made = self._outlined(at, ("by-rules", forward.shape, backward.shape), (procedure, x), x_shape)
@@ -40,7 +41,8 @@ class RuleMaker:
         if "marked" not in made.function.memo:
             function = made.function.memo["marked"] = self._around(made, y_shape)
             sides = enumerate((forward, backward))
-            function.rules = Rules(*[cache(partial(self._rule, rule, x_shape, y_shape, side)) for side, rule in sides])
+            push, pull = [cache(partial(self._rule, rule, x_shape, y_shape, side)) for side, rule in sides]
+            function.rules = Rules(push, pull, cache(partial(self._series_rule, series, x_shape, y_shape)))
         return self._call_marked(at, made, (procedure, x), y_shape)
 
     def checkpoint(self, at: Place, procedure: Value, x: Value) -> Value:
@@ -100,6 +102,39 @@ class RuleMaker:
             result = self.apply(rule, [*values, change, head_moves], Place(None, Context(tail=False)))
             return chosen(shadow_of(emitter, shapes[1 - side], leaves[1 - side], result, None), moving[1 - side])
 
+        return self._quiet((*leaves[0], *leaves[1], *changes), types, by_rule)
+
+    def _series_rule(self, rule: Value, x: Shape, y: Shape) -> SeriesRule:
+        arrays = dict([*arrays_in(x, 0), *arrays_in(y, x.width)])
+
+        def size(code: Builder, leaves: Sequence[Operand], place: int) -> Operand | None:
+            return volume(code, lengths_of(arrays[place], iter(leaves[place + 1 :]))) if place in arrays else None
+
+        if isinstance(rule, Known) and rule.kind is PAIR_KIND:
+            residual, correction = [self._like_result(part, x, y, changed) for changed, part in enumerate(rule.parts)]
+            return SeriesRule(residual, correction, size, self.emitter.refuse)
+        steps = None if rule.shape is FALSE.shape else self._like_result(rule, x, y, False)
+        return SeriesRule(steps, None, size, self.emitter.refuse)
+
+    def _like_result(self, rule: Value, x: Shape, y: Shape, changed: int) -> Function:
+        """It is given x and y and, if `changed`, a change of y. It gives what has the shape of y."""
+        xs, ys = fresh(leaf_types(x)), fresh(leaf_types(y))
+        changes = {leaf: Var(leaf.type) for leaf in ys if leaf.type != INT}
+
+        def by_rule() -> list[Operand]:
+            values = [assembled(x, iter(xs)), assembled(y, iter(ys))]
+            if changed:
+                values.append(written_out(self.emitter, y, ys, [changes.get(leaf, nodes.FALSE) for leaf in ys]))
+            result = self.apply(rule, values, Place(None, Context(tail=False)))
+            return [leaf for leaf in shadow_of(self.emitter, y, ys, result, None) if leaf.type != INT]
+
+        return self._quiet((*xs, *ys, *(changes.values() if changed else ())), types_of(changes), by_rule)
+
+    def _quiet(
+        self, parameters: tuple[Var, ...], types: tuple[Type, ...], by_rule: Callable[[], Sequence[Operand]]
+    ) -> Function:
+        emitter = self.emitter
+
         def emit() -> Sequence[Operand]:
             # A rule that always fails must still have results, for the code after it.
             code = emitter.code
@@ -112,7 +147,7 @@ class RuleMaker:
             return block.results
 
         with self.calls.isolated():
-            function = self._function("rule", (*leaves[0], *leaves[1], *changes), types, emit)
+            function = self._function("rule", parameters, types, emit)
         if reads_input(function):
             emitter.refuse(faults.read_in_a_rule())
         function.quiet = True

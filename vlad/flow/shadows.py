@@ -28,29 +28,29 @@ def shadow_of(
 
 def written_out(emitter: Emitter, shape: Shape, primal: Sequence[Operand], shadow: Sequence[Operand]) -> Value:
     """The value that `shadow` stands for."""
-    arrays = dict(_arrays_in(shape, 0)) if REF in leaf_types(shape) else {}
+    arrays = dict(arrays_in(shape, 0)) if REF in leaf_types(shape) else {}
     leaves = []
     for place, (leaf, change) in enumerate(zip(primal, shadow, strict=True)):
         if array := arrays.get(place):
-            change = emitter.dense(change, _lengths(array, iter(primal[place + 1 : place + array.width])))
+            change = emitter.dense(change, lengths_of(array, iter(primal[place + 1 : place + array.width])))
         elif leaf.type == REF:
             change = emitter.filled(leaf, change)
         leaves.append(leaf if leaf.type == INT else change)
     return assembled(zeroed(shape), iter(leaves))
 
 
-def _arrays_in(shape: Shape, place: int) -> Iterator[tuple[int, Shape]]:
+def arrays_in(shape: Shape, place: int) -> Iterator[tuple[int, Shape]]:
     """Each array that is not boxed, with the place of its first leaf."""
     if isinstance(shape, Single) and shape.kind.family is Family.ARRAY:
         yield place, shape
     elif shape.width:
         place += isinstance(shape, Union)
         for part in shape.parts:
-            yield from _arrays_in(part, place)
+            yield from arrays_in(part, place)
             place += part.width
 
 
-def _lengths(array: Shape, leaves: Iterator[Operand]) -> list[Operand]:
+def lengths_of(array: Shape, leaves: Iterator[Operand]) -> list[Operand]:
     return [part.value or next(leaves) for part in array.parts[1:] if isinstance(part, Single)]
 
 
@@ -98,7 +98,7 @@ class _Aligner:
         if shape.kind.family is Family.ARRAY:
             next(primal)
             cells, *lengths = operands_of(known)
-            for wanted, given in zip(_lengths(shape, primal), () if self.trusted else lengths, strict=False):
+            for wanted, given in zip(lengths_of(shape, primal), () if self.trusted else lengths, strict=False):
                 emitter.require(same_length(emitter.code, wanted, given), self.fail)
             shadow += [self.unfilled(cells), *[FALSE] * (shape.width - 1)]
             return

@@ -27,6 +27,7 @@ from vlad.flow.kinds import PAIR_KIND, Family, Kind, Kinds
 from vlad.flow.places import Context, EndlessNesting, Place
 from vlad.flow.primitives import Primitives, equal_atoms, unpacked
 from vlad.flow.rules import RuleMaker
+from vlad.flow.series import Series
 from vlad.flow.shapes import Shape, forget_grammars
 from vlad.flow.values import NIL, Choice, InBox, Known, Node, Value, items_of, packed, pair, tag_of
 from vlad.ir.builder import Unreachable
@@ -109,6 +110,7 @@ class _Specialiser:
         self.basis = Basis(emitter, self.calls)
         self.primitives = Primitives(self.basis, self.apply)
         self.derivatives = Derivatives(emitter, self.calls, self.basis, self.apply, sensitive)
+        self.series = Series(self.derivatives)
         self.arrays = Arrays(emitter, Comprehensions(emitter, self.apply, self.call_library))
         self.rules = RuleMaker(emitter, self.calls, self.apply)
         self.routines: dict[Lambda, Routine] = {}
@@ -259,10 +261,12 @@ class _Specialiser:
         return self.derivatives.backpropagate(callee, argument, at)
 
     def primitive(self, name: str, argument: Value, at: Place) -> Value:
+        if name == "%series":
+            return self.series.call(at, *unpacked(self.emitter, name, 3, argument, at))
         if name in ARRAYS or name in ("%zeros", "%blas"):
             return self.arrays.call(name, argument, at)
         if name == "%with-rules":
-            return self.rules.call(at, *unpacked(self.emitter, name, 4, argument, at))
+            return self.rules.call(at, *unpacked(self.emitter, name, 5, argument, at))
         if name == "%checkpoint":
             return self.rules.checkpoint(at, *unpacked(self.emitter, name, 2, argument, at))
         if name == "%forward-many":

@@ -18,7 +18,7 @@ import struct
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Final, Literal, NamedTuple, TypeAlias
+from typing import Any, Final, Literal, NamedTuple, NoReturn, TypeAlias
 from weakref import WeakValueDictionary
 
 from vlad.primitives.scalar import SCALARS, TESTS
@@ -266,6 +266,19 @@ class Rules(NamedTuple):
 
     forward: Callable[..., Function]
     backward: Callable[..., Function]
+    series: Callable[[], SeriesRule]
+
+
+class SeriesRule(NamedTuple):
+    """See `taylor_rules`. Each function takes the arguments and the results, and gives what is like the results.
+
+    `size(code, those, place)` counts the reals of an array among them, and is None for a record.
+    """
+
+    steps: Function | None
+    correction: Function | None
+    size: Callable[..., Operand | None]
+    refuse: Callable[[str], NoReturn]
 
 
 def fresh(types: Iterable[Type]) -> tuple[Var, ...]:

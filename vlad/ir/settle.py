@@ -23,7 +23,7 @@ def settle(root: Function) -> Function:
     }
     for (function, quiet), copy in copies.items():
         # A rule calls its own function again, so that each order of derivative would double the copies.
-        copy.never_inlined = bool(function.rules) and uses_arrays(function)
+        copy.never_inlined = function.never_inlined or (bool(function.rules) and uses_arrays(function))
         settler = _Settler(copies, quiet or function.quiet)
         settler.bind(function.parameters, copy.parameters)
         settler.code.open()

@@ -136,13 +136,17 @@ ARRAYS = (
     "%cholesky",  # m: may fail with `faults.not_positive_definite`
     "%det",  # m
     "%log-det",  # m
+    "%series",  # f x rows: ((y . z) . the rows of y), where (f x) is (y . z), and row k is Taylor coefficient k + 1
     "%csv",  # path column, which is #f for the whole table
 )
 
 # Calls that are differentiated in a way of their own.
 RULED_CALLS = (
-    # f forward backward x: (f x), with the derivatives (forward x y dx moves) and (backward x y dy moves). The three
-    # capture nothing. `moves` is false if the first of the pair x is known to be constant. Rules print nothing.
+    # f forward backward series x: (f x), with the derivatives (forward x y dx moves) and (backward x y dy moves).
+    # `moves` is false if the first of the pair x is known to be constant. Taylor mode goes by `series`: with #f it
+    # integrates `forward`, which may then use only the shape of y; it passes through a procedure (series x y); and
+    # with a pair it makes (residual x y) zero by adding (correction x y r), where y is one real or array.
+    # None of them captures anything, and rules print nothing.
     "%with-rules",
     "%checkpoint",  # f x: (f x), which the backward pass calls again
     "%revisited?",  # f: whether a rule around this one has asked the same of f's lambda; false in the compiler

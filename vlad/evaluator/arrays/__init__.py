@@ -24,4 +24,5 @@ class _OnFirstUse:
         return function
 
 
-KERNELS: Final = {module: _OnFirstUse(module) for module in ("elementwise", "layout", "linalg", "scattered")}
+_MODULES: Final = ("coefficients", "elementwise", "layout", "linalg", "scattered")
+KERNELS: Final = {module: _OnFirstUse(module) for module in _MODULES}

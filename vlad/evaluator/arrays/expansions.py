@@ -162,6 +162,12 @@ def _directly(kernel: str, count: int) -> Callable[[Invocation], Var]:
     return lambda use: use.builder.operate(kernel, *use.exactly(count), site=use.site)
 
 
+def _series(use: Invocation) -> Atom:
+    from vlad.evaluator.arrays.series import enter
+
+    return enter(use.builder, *use.exactly(3))
+
+
 EXPANSIONS: Final[dict[str, Callable[[Invocation], Atom]]] = {
     "%shape": lambda use: use.builder.apply("layout.shape_list({0})", use.argument()),
     "%index": lambda use: _real(use.builder.apply(_checked_index, *use.exactly(3), site=use.site)),
@@ -183,5 +189,6 @@ EXPANSIONS: Final[dict[str, Callable[[Invocation], Atom]]] = {
     "%cholesky": _directly("linalg.cholesky", 1),
     "%det": _directly("linalg.det", 1),
     "%log-det": _directly("linalg.log_det", 1),
+    "%series": _series,
     "%csv": lambda use: use.builder.apply(_read_table, RUN, *use.exactly(2), site=use.site),
 }

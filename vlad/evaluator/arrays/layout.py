@@ -8,6 +8,7 @@ which is why shapes are passed beside it. The rest only compute shapes and indic
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -116,10 +117,7 @@ def append(run: Run, a: Array, b: Array) -> Array:
 def stack(run: Run, items: Shadow, shape: Shape, step: int) -> Array:
     """`items` is a list or its shadow, which starts with the last item when `step` is -1."""
     run.allot(math.prod(shape))
-    found: list[Shadow] = []
-    for _ in range(shape[0]):
-        item, items = items or (0.0, 0.0)
-        found.append(item)
+    found = _items(items, shape[0])
     if len(shape) == 1:
         return np.array(found[::step], dtype=np.float64)
     whole = np.empty(shape)
@@ -135,6 +133,34 @@ def unstack(run: Run, x: Shadow, shape: Shape, step: int) -> Shadow:
         for item in ordered.tolist() if len(shape) == 1 else ordered:
             items = item, items
     return items
+
+
+def by_order(run: Run, items: Shadow, count: int, order: int) -> Shadow:
+    """From a list of `count` series, the series of lists. Any part of either may be the symbolic zero."""
+    rows = [series if type(series) is tuple else (0.0,) * order for series in _items(items, count)]
+    return tuple([_linked(column) for column in zip(*rows, strict=True)]) or 0.0
+
+
+def by_item(run: Run, lists: Shadow, count: int, order: int) -> Shadow:
+    """The inverse of `by_order`."""
+    if type(lists) is not tuple:
+        return 0.0
+    return _linked(list(zip(*[_items(items, count) for items in lists], strict=True)))
+
+
+def _items(items: Shadow, count: int) -> list[Shadow]:
+    found: list[Shadow] = []
+    for _ in range(count):
+        item, items = items or (0.0, 0.0)
+        found.append(item)
+    return found
+
+
+def _linked(items: Sequence[Shadow]) -> Shadow:
+    rest: Shadow = 0.0
+    for item in reversed(items):
+        rest = item, rest
+    return rest
 
 
 # Whole arrays

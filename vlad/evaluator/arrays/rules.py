@@ -41,6 +41,11 @@ def _erase(builder: Builder, step: Operation, shadow: Atom) -> Atom:
     return builder.operate("layout.replace", shadow, Const(0.0), *step.operands[2:])
 
 
+def _pick_back(builder: Builder, step: Operation, shadow: Atom) -> Atom:
+    _, like, picks = step.operands
+    return builder.operate("coefficients.picked", shadow, like, builder.apply("{0}.transposed()", picks))
+
+
 def _appended(span: str) -> Rule:
     def by(kernel: str) -> Linear:
         def write(builder: Builder, step: Operation, shadow: Atom) -> Atom:
@@ -159,6 +164,9 @@ _RULES: Final[dict[str, tuple[Rule, ...]]] = {
     "layout.append": (_appended("slice(len({0}))"), _appended("slice(len({0}), None)")),
     "layout.stack": (Rule(_by("layout.stack", 1, 2), _by("layout.unstack", 1, 2)),),
     "layout.unstack": (Rule(_by("layout.unstack", 1, 2), _by("layout.stack", 1, 2)),),
+    "layout.by_order": (Rule(_by("layout.by_order", 1, 2), _by("layout.by_item", 1, 2)),),
+    "layout.by_item": (Rule(_by("layout.by_item", 1, 2), _by("layout.by_order", 1, 2)),),
+    "coefficients.picked": (Rule(_by("coefficients.picked", 1, 2), _pick_back),),
     "layout.reshape": (Rule(_by("layout.reshape", 1, 2), _by("layout.reshape", 2, 1)),),
     "layout.transpose": (Rule(_by("layout.transpose"), _by("layout.transpose")),),
     "layout.conform": (

@@ -1,0 +1,83 @@
+"""Moves the coefficients of every series in a shadow, as differentiating or integrating along the curve does.
+
+A series is a tuple, as the shadow of a pair is, so each walk follows the value to know where the series are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vlad.evaluator.arrays import KERNELS
+from vlad.evaluator.headroom import walk_deeply
+from vlad.evaluator.run import Run
+from vlad.evaluator.shadows import Memo
+from vlad.evaluator.values import FILLED, FORWARD, REVERSE, Bundle, Shadow, Value
+
+
+class Picks(NamedTuple):
+    """From a series of the order `given` to one of the order `wanted`. None stands for one bare coefficient.
+
+    Each move is a place in the first, a place in the second, and a factor.
+    """
+
+    given: int | None
+    wanted: int | None
+    moves: tuple[tuple[int, int, float], ...]
+
+    def transposed(self) -> Picks:
+        return Picks(self.wanted, self.given, tuple([(to, source, factor) for source, to, factor in self.moves]))
+
+
+def _parts(value: Value) -> Sequence[Value] | None:
+    """Values whose shadows make up this one's. A real and an array have none."""
+    while type(value) is list and value[0] in (FILLED, REVERSE):
+        value = value[1]
+    if type(value) is Bundle:
+        return value.primal, value.primal
+    if type(value) is list:
+        return (value[1], value[1]) if value[0] is FORWARD else value[1:]
+    return value if type(value) is tuple else None if type(value) is float or hasattr(value, "shape") else ()
+
+
+def order_of(value: Value, shadow: Shadow) -> int:
+    """That of the series in a shadow, or 0 if all are zero."""
+    pending, seen = [(value, shadow)], set()
+    while pending:
+        value, shadow = pending.pop()
+        if type(shadow) is tuple and id(shadow) not in seen:
+            seen.add(id(shadow))
+            if (parts := _parts(value)) is None:
+                return len(shadow)
+            pending += zip(parts, shadow, strict=False)
+    return 0
+
+
+def picked(run: Run, shadow: Shadow, like: Value, picks: Picks) -> Shadow:
+    return walk_deeply(_picked, shadow, like, picks) if picks.moves else 0.0
+
+
+def _picked(shadow: Shadow, like: Value, picks: Picks, memo: Memo) -> Shadow:
+    parts = _parts(like)
+    # A bare 0.0 may be a coefficient that has derivatives, so it becomes a series all the same.
+    if (parts is not None and not parts) or (picks.given is not None and type(shadow) is not tuple):
+        return 0.0
+    if parts is None:
+        found: list[Shadow] = [0.0] * (picks.wanted or 1)
+        for source, to, factor in picks.moves:
+            found[to] = _scaled(shadow if picks.given is None else shadow[source], factor)
+        return found[0] if picks.wanted is None else tuple(found)
+    key = id(like), id(shadow) if type(shadow) is tuple else None
+    if key not in memo:
+        shadows = shadow if type(shadow) is tuple else [0.0] * len(parts)
+        memo[key] = tuple([_picked(shadows[place], part, picks, memo) for place, part in enumerate(parts)])
+    return memo[key]
+
+
+def _scaled(coefficient: Shadow, factor: float) -> Shadow:
+    """Under a second Taylor transform, a coefficient has a series in its place."""
+    if factor == 1.0:
+        return coefficient
+    if type(coefficient) is tuple:
+        return tuple([_scaled(part, factor) for part in coefficient])
+    return factor * (coefficient if type(coefficient) is float else KERNELS["scattered"].dense(coefficient))

@@ -1,0 +1,172 @@
+"""The series of the operations on arrays, and the way into Taylor mode.
+
+A linear operation acts on each coefficient. For the others, coefficient k of an equation such as m·x = b or
+l·lᵀ = m is solved for that of the result, by the operation's own rule of first order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
+from typing import Final, TypeAlias
+
+from vlad.evaluator.arrays.rules import rules_of
+from vlad.evaluator.builder import Builder
+from vlad.evaluator.headroom import UNLIMITED, with_limit
+from vlad.evaluator.reverse import identity
+from vlad.evaluator.run import Run
+from vlad.evaluator.series import Convolver, Write, kernel_call, procedure_of, times_elements
+from vlad.evaluator.steps import RUN, ZERO, Atom, Call, Const, Operation, fresh
+from vlad.evaluator.values import Procedure, Shadow, Value
+
+Coefficients: TypeAlias = Sequence[Atom]
+
+
+def of_operation(builder: Builder, step: Operation, series: Sequence[Atom]) -> Atom:
+    kernel, operands, rules = step.kernel, step.operands, rules_of(step)
+    if kernel in ("layout.by_order", "layout.by_item", "coefficients.picked"):
+        # These move a series as they would a real.
+        return rules[0].push(builder, step, series[0])
+    if kernel == "layout.stack":
+        count = builder.apply("{0}[0]", operands[1])
+        lists = builder.operate("layout.by_order", series[0], count, builder.apply(_order_among, series[0]))
+        return kernel_call(builder, _writer(kernel, _linear), (*operands, *step.results), [lists])
+    if kernel in ("linalg.det", "linalg.cofactors"):
+        return _of_determinant(builder, step, series)
+    found = kernel_call(
+        builder, _writer(kernel, _NONLINEAR.get(kernel, _linear)), (*operands, *step.results), series[: len(rules)]
+    )
+    if kernel == "layout.unstack":
+        count, order = builder.apply("{0}[0]", operands[1]), builder.apply("len({0} or ())", found)
+        return builder.operate("layout.by_item", found, count, order)
+    return found
+
+
+def _order_among(items: Shadow) -> int:
+    """That of the first series in a list that is not zero, or else 0."""
+    while type(items) is tuple:
+        series, items = items
+        if type(series) is tuple:
+            return len(series)
+    return 0
+
+
+@cache
+def _writer(kernel: str, recur: Callable[..., Coefficients]) -> Write:
+    def write(builder: Builder, n: int, values: Sequence[Atom], series: Sequence[Atom]) -> Atom:
+        step = Operation(tuple(values[-1:]), tuple(values[:-1]), kernel)  # type: ignore[arg-type]
+        return builder.shadow(recur(builder, step, *[builder.split(each, n) for each in series]))
+
+    return write
+
+
+def _pushed(builder: Builder, step: Operation, changes: Sequence[Atom]) -> Atom:
+    pairs = zip(rules_of(step), changes, strict=True)
+    return reduce(builder.add, [rule.push(builder, step, change) for rule, change in pairs if change is not ZERO], ZERO)
+
+
+def _linear(builder: Builder, step: Operation, *series: Coefficients) -> Coefficients:
+    return [_pushed(builder, step, changes) for changes in zip(*series, strict=True)]
+
+
+def _times_matrices(builder: Builder, a: Atom, b: Atom) -> Atom:
+    return builder.operate("linalg.guarded_product", a, b)
+
+
+def _inner(convolver: Convolver, a: Coefficients, b: Coefficients, k: int) -> Atom:
+    """The terms of coefficient k + 1 of a product that have neither factor's value in them."""
+    return ZERO if ZERO in a[:1] or ZERO in b[:1] else convolver.of(a[:k], b[:k])
+
+
+def _less(builder: Builder, a: Atom, b: Atom) -> Atom:
+    return a if b is ZERO else builder.elementwise("-", a, b)
+
+
+def _product(builder: Builder, step: Operation, a: Coefficients, b: Coefficients) -> Coefficients:
+    convolver = Convolver(builder, _times_matrices)
+    return [builder.add(part, _inner(convolver, a, b, k)) for k, part in enumerate(_linear(builder, step, a, b))]
+
+
+def _solution(builder: Builder, step: Operation, m: Coefficients, b: Coefficients) -> Coefficients:
+    convolver, x = Convolver(builder, _times_matrices), list[Atom]()
+    for k in range(len(m)):
+        x.append(_pushed(builder, step, (m[k], _less(builder, b[k], _inner(convolver, m, x, k)))))
+    return x
+
+
+def _factor(builder: Builder, step: Operation, m: Coefficients) -> Coefficients:
+    convolver, lower, upper = Convolver(builder, _times_matrices), list[Atom](), list[Atom]()
+    for k in range(len(m)):
+        lower.append(_pushed(builder, step, [_less(builder, m[k], _inner(convolver, lower, upper, k))]))
+        upper.append(builder.operate("layout.transpose", lower[-1]))
+    return lower
+
+
+def _log_determinant(builder: Builder, step: Operation, m: Coefficients) -> Coefficients:
+    """Its slope is the trace of m⁻¹·m′."""
+    eye = builder.apply("linalg.identity({0})", *step.operands)
+    slopes = [builder.elementwise("%scale", float(k), each) for k, each in enumerate(m, 1)]
+    first = builder.operate("linalg.guarded_solve", step.operands[0], slopes[0])
+    system = Operation((first,), (step.operands[0], slopes[0]), "linalg.guarded_solve")
+    quotients = first, *_solution(builder, system, m[:-1], slopes[1:])
+    traces = [builder.conform(times_elements(builder, eye, each), Const(0.0)) for each in quotients]
+    return [builder.arithmetic("/", trace, float(k)) for k, trace in enumerate(traces, 1)]
+
+
+_NONLINEAR: Final[dict[str, Callable[..., Coefficients]]] = {
+    "linalg.product": _product,
+    "linalg.guarded_product": _product,
+    "linalg.solve": _solution,
+    "linalg.guarded_solve": _solution,
+    "linalg.cholesky": _factor,
+    "linalg.log_det": _log_determinant,
+}
+
+
+def _of_determinant(builder: Builder, step: Operation, series: Sequence[Atom]) -> Atom:
+    """Through the prelude's steps for det. Cofactors are its gradient, differentiated along each direction."""
+    directions = len(step.operands) - 1
+    operands: list[Atom] = [ZERO] * (2 << directions)
+    for place, (operand, each) in enumerate(zip(step.operands, series, strict=True)):
+        operands[1 << place >> 1], operands[(1 << directions) + (1 << place >> 1)] = operand, each
+    results = fresh(len(operands))
+    code = _determinant(gradient=step.kernel == "linalg.cofactors")[0]
+    builder.steps.append(Call(results, tuple(operands), code, "F" * directions + "T"))
+    return results[-1]
+
+
+@cache
+def _determinant(gradient: bool) -> Procedure:
+    builder, (m,) = Builder(), fresh(1)
+    procedure = builder.apply(_from_prelude, RUN, Const("%det-in-steps"))
+    if not gradient:
+        return procedure_of(builder, (m,), [builder.call((procedure, m), None, None, ())])
+    (value, back), (ignored, cofactors) = fresh(2), fresh(2)
+    builder.steps.append(Call((value, back), (procedure, m, Const(identity(2))), path="R"))
+    builder.steps.append(Call((ignored, cofactors), (back, Const(1.0))))
+    return procedure_of(builder, (m,), [cofactors])
+
+
+def _from_prelude(run: Run, name: str) -> Value:
+    return with_limit(UNLIMITED, lambda: run.library(name))
+
+
+def enter(builder: Builder, f: Atom, x: Atom, rows: Atom) -> Atom:
+    """`%series`."""
+    procedure = builder.apply(lambda rows: with_limit(UNLIMITED, lambda: _entry(len(rows))), rows)
+    return builder.call((procedure, f, x, rows), None, None, ())
+
+
+@cache
+def _entry(n: int) -> Procedure:
+    builder = Builder()
+    _, f, x, rows = parameters = fresh(4)
+    shape = builder.apply("{0}.shape", rows)
+    given = builder.shadow([builder.operate("layout.take", rows, Const(k), shape) for k in range(n)])
+    result, series = outs = fresh(2)
+    builder.steps.append(Call(outs, (f, x, ZERO, given), path="T"))
+    items: Atom = ZERO
+    for coefficient in builder.split(builder.split(series, 2)[0], n):
+        items = builder.shadow((coefficient, items))
+    found = builder.operate("layout.stack", items, builder.apply(f"({n}, len({{0}}[0]))", result), Const(-1))
+    return procedure_of(builder, parameters, [builder.cons(result, found)])

@@ -1,0 +1,77 @@
+"""RULED[T]: Taylor mode through a call that has rules. Its fourth procedure says how.
+
+    #f                        y = y₀ + ∫ forward (x, y₀, x′), in Taylor mode at one order less
+    (residual . correction)   y[k] = correction (x₀, y₀, coefficient k of residual (x, y)), for each k in turn
+
+The third way, by other steps, is only for the compiler's matrix procedures.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from vlad.evaluator.arrays.coefficients import Picks, order_of
+from vlad.evaluator.builder import Builder
+from vlad.evaluator.expansions import fill, strip
+from vlad.evaluator.headroom import UNLIMITED, with_limit
+from vlad.evaluator.own_rules import call_for, head_may_move, parts_of
+from vlad.evaluator.run import Run
+from vlad.evaluator.series import procedure_of
+from vlad.evaluator.steps import RUN, ZERO, Atom, Block, Const, Return, Routine, fresh
+from vlad.evaluator.values import RULED, Procedure, Shadow, Value
+
+
+def by_series_rule(base: str) -> Routine:
+    builder = Builder()
+    procedure, argument, _, shadow = parameters = fresh(4)
+    _, forward, _, rule, x = parts_of(builder.halves, argument, 5)
+    xs = parts_of(lambda whole: builder.split(whole, 2), shadow, 5)[-1]
+    (y,) = call_for(builder, 1, (procedure, argument), base, RULED)
+
+    def choose(rule: Value, x: Value, xs: Shadow) -> Procedure:
+        return with_limit(UNLIMITED, lambda: _for_order(_implicitly if rule else _by_slope, base, order_of(x, xs)))
+
+    builder.apply(Run.hush, RUN, site=())
+    (ys,) = call_for(builder, 1, (builder.apply(choose, rule, x, xs), forward, rule, x, y, xs), "")
+    builder.apply(Run.resume, RUN, site=())
+    return Routine(parameters, Block(tuple(builder.steps), Return((y, ys))))
+
+
+@cache
+def _for_order(write: Callable[..., Atom], base: str, n: int) -> Procedure:
+    builder, parameters = Builder(), fresh(6)
+    return procedure_of(builder, parameters, [write(builder, base, n, *parameters[1:]) if n else ZERO])
+
+
+def _in_taylor_mode(
+    builder: Builder, base: str, procedure: Atom, arguments: Sequence[Atom], series: Sequence[Atom]
+) -> Sequence[Atom]:
+    shadow = series[-1]
+    for each in reversed(series[:-1]):
+        shadow = builder.shadow((each, shadow))
+    return call_for(builder, 2, (procedure, builder.pack(arguments), ZERO, shadow), base + "T")
+
+
+def _by_slope(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, x: Atom, y: Atom, xs: Atom) -> Atom:
+    def picked(shadow: Atom, like: Atom, picks: Picks) -> Atom:
+        return builder.operate("coefficients.picked", shadow, like, Const(picks))
+
+    lower = picked(xs, x, Picks(n, n - 1, tuple([(k, k, 1.0) for k in range(n - 1)])))
+    dx = fill(builder, x, picked(xs, x, Picks(n, None, ((0, 0, 1.0),))))
+    dxs = picked(xs, x, Picks(n, n - 1, tuple([(k, k - 1, k + 1.0) for k in range(1, n)])))
+    moves = builder.apply(head_may_move, x)
+    dy, dys = _in_taylor_mode(builder, base, forward, (x, y, dx, moves), (lower, ZERO, dxs, ZERO))
+    first = picked(strip(builder, dy), y, Picks(None, n, ((0, 0, 1.0),)))
+    return builder.add(first, picked(dys, y, Picks(n - 1, n, tuple([(k - 1, k, 1 / (k + 1)) for k in range(1, n)]))))
+
+
+def _implicitly(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, x: Atom, y: Atom, xs: Atom) -> Atom:
+    """y is one real or one array."""
+    residual, correction = builder.halves(rule)
+    found: list[Atom] = [ZERO] * n
+    for k in range(n):
+        _, left = _in_taylor_mode(builder, base, residual, (x, y), (xs, builder.shadow(found)))
+        error = fill(builder, y, builder.split(left, n)[k])
+        (found[k],) = call_for(builder, 1, (correction, builder.pack((x, y, error))), base)
+    return builder.shadow(found)

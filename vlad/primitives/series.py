@@ -1,0 +1,155 @@
+"""The Taylor coefficients of each row of `scalar`, as recurrences that are derived from its partials.
+
+If z′ = p·a′, then k·z[k] = Σ j·a[j]·p[k−j], which needs p only below order k. The slope p is a term over other
+rows, so it has a recurrence too, and the system soon closes:
+
+    z = sin x,  z′ = c·x′         c = cos x,  c′ = s·x′         s = −z
+
+Each costs O(n²) to order n (Griewank and Walther, "Evaluating Derivatives", chapter 13). Three systems would not
+close. A quotient has a recurrence of its own, and the other two are found whole before the rest: see `Whole`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Final, NamedTuple, TypeVar
+
+from vlad.primitives.scalar import Term, partial_terms
+
+T = TypeVar("T")
+
+# x^y, whose slope is written through its logarithm, and x^m for a whole m ≥ 0.
+_POWER: Final = "power"
+WHOLE_POWER: Final = "whole power"
+_GREATEST_WHOLE_POWER: Final = 2.0**30
+
+
+class Convolution(NamedTuple):
+    """Σ a[j]·b[k−j] for 0 < j < k, each term `weighted` by j/k or not at all."""
+
+    a: Term
+    b: Term
+    weighted: bool
+
+
+class Recurrence(NamedTuple):
+    """term[k] = factor[0] · (Σ slope[0]·driver[k] over the pairs in `linear`, plus the convolutions)."""
+
+    term: Term
+    linear: tuple[tuple[Term, Term], ...]
+    convolutions: tuple[Convolution, ...]
+    factor: Term = 1.0
+
+
+class Whole(NamedTuple):
+    """A series that needs only that of the `argument`, and the constant `count`.
+
+    A whole power is found by squaring, since dividing by the base would lose every digit near 0. A polygamma
+    function obeys no differential equation, so it is the integral of the next one, at O(n³) in all.
+    """
+
+    term: Term
+    row: str
+    argument: Term
+    count: Term
+
+
+class System(NamedTuple):
+    """A recurrence comes after those whose coefficient k it needs."""
+
+    wholes: tuple[Whole, ...]
+    recurrences: tuple[Recurrence, ...]
+    result: Term
+
+
+PRODUCT: Final = System((), (Recurrence("r", (("y", "x"), ("x", "y")), (Convolution("x", "y", False),)),), "r")
+# r′ = y·x′
+INTEGRAL: Final = System((), (Recurrence("r", (("y", "x"),), (Convolution("x", "y", True),)),), "r")
+
+
+def value_of(term: Term, known: Mapping[Term, T], apply: Callable[..., T]) -> T | float:
+    """Coefficient 0. `apply(row, *operands)` is the engine's, and an operand may be a float."""
+    if term in known:
+        return known[term]
+    if not isinstance(term, tuple):
+        return float(term)
+    row = "expt" if term[0] in (_POWER, WHOLE_POWER) else term[0]
+    return apply(row, *[value_of(part, known, apply) for part in term[1:]])
+
+
+def whole_term(row: str) -> Term:
+    """The row on its own arguments, whose value is at hand."""
+    return (row, *"xy"[: len(partial_terms(row))])
+
+
+@cache
+def system_of(row: str, varied: tuple[str, ...]) -> System:
+    """For a row of which only the arguments `varied`, of "x" and "y", have a series."""
+    result = whole_term(row)
+    if row == "expt" and "x" in varied:
+        nearest = ("round", ("max", 0.0, ("min", "y", _GREATEST_WHOLE_POWER)))
+        result = ("%scale", (WHOLE_POWER, "x", nearest), ("expt", "x", ("-", "y", nearest)))
+    closure = _Closure(varied)
+    closure.slopes.append(result)
+    while closure.slopes:
+        closure.add(closure.slopes.pop())
+    return System(tuple(closure.wholes), tuple(closure.recurrences), result)
+
+
+class _Closure:
+    def __init__(self, varied: tuple[str, ...]) -> None:
+        self.varied = varied
+        self.seen: set[Term] = set()
+        self.slopes: list[Term] = []
+        self.wholes: list[Whole] = []
+        self.recurrences: list[Recurrence] = []
+
+    def varies(self, term: Term) -> bool:
+        return bool(self.links(term)) if isinstance(term, tuple) else term in self.varied
+
+    def links(self, term: tuple[Term, ...]) -> list[tuple[Term, Term]]:
+        """The pairs of a slope and a driver for which term′ = Σ slope·driver′."""
+        row, x, y = str(term[0]), term[1], term[-1]
+        pairs: list[tuple[Term, Term]]
+        if row == _POWER:
+            pairs = [(term, ("%scale", y, ("log", x)))]
+        elif row in ("expt", WHOLE_POWER):
+            pairs = [(("%scale", y, (_POWER, x, ("-", y, 1.0))), x), (("%scale", term, ("log", x)), y)]
+        else:
+            names: dict[Term, Term] = {"x": x, "y": y, "r": term}
+            pairs = [(_with(names, slope), driver) for slope, driver in zip(partial_terms(row), term[1:], strict=True)]
+        return [(slope, driver) for slope, driver in pairs if slope != 0.0 and self.varies(driver)]
+
+    def add(self, term: Term) -> None:
+        if not isinstance(term, tuple) or term in self.seen or not self.varies(term):
+            return
+        self.seen.add(term)
+        if term[0] in (WHOLE_POWER, "%polygamma"):
+            argument, count = term[1:] if term[0] == WHOLE_POWER else term[:0:-1]
+            self.wholes.append(Whole(term, str(term[0]), argument, count))
+            return
+        recurrence = self.recurrence(term)
+        for _, driver in recurrence.linear:
+            self.add(driver)
+        self.recurrences.append(recurrence)
+        self.slopes += [convolution.b for convolution in recurrence.convolutions]
+
+    def recurrence(self, term: tuple[Term, ...]) -> Recurrence:
+        row, x, y, links = term[0], term[1], term[-1], tuple(self.links(term))
+        if row in ("/", "%ratio", "%reciprocal") and self.varies(y):
+            # Coefficient k of term·y = x, solved for that of the term.
+            numerator = ((-1.0, x),) if len(links) == 2 else ()
+            inverse = ("%ratio" if row == "%ratio" else "/", -1.0, y)
+            return Recurrence(term, (*numerator, (term, y)), (Convolution(y, term, False),), inverse)
+        if row in ("*", "%scale") and len(links) == 2:
+            return Recurrence(term, links, (Convolution(x, y, False),))
+        if row == "%square":
+            return Recurrence(term, links, (Convolution(x, x, False),))
+        return Recurrence(term, links, tuple([Convolution(a, slope, True) for slope, a in links if self.varies(slope)]))
+
+
+def _with(names: Mapping[Term, Term], term: Term) -> Term:
+    if isinstance(term, tuple):
+        return (term[0], *[_with(names, part) for part in term[1:]])
+    return names.get(term, term)
