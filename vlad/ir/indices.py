@@ -39,8 +39,15 @@ def is_natural(code: Emitter, x: Operand) -> bool:
     return type(second) is Const and is_natural(code, second) and code.made_by(first, "to-real") is not None
 
 
+def _was_checked(code: Emitter, x: Operand) -> bool:
+    test = code.recall(("whole", x))
+    return bool(test and code.truth(test))
+
+
 def is_whole(code: Emitter, x: Operand, depth: int = _DEEPEST) -> bool:
     if x.type == REAL and plain_int(code, x):
+        return True
+    if _was_checked(code, x):
         return True
     if choice := code.made_by(x, "select"):
         return depth > 0 and all(is_whole(code, arm, depth - 1) for arm in choice.args[1:])
@@ -49,7 +56,7 @@ def is_whole(code: Emitter, x: Operand, depth: int = _DEEPEST) -> bool:
 
 
 def _to_int(code: Emitter, x: Operand) -> Operand | None:
-    if not is_whole(code, x):
+    if not is_whole(code, x) or _was_checked(code, x):
         return None
     if choice := code.made_by(x, "select"):
         return code.op("select", choice.args[0], *[code.op("to-int", arm) for arm in choice.args[1:]])

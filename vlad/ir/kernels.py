@@ -47,6 +47,7 @@ _GUESSED_TURNS = 16.0
 # The estimates are rough, and a short loop loses by lanes, so they must promise this share of the time or less.
 _WORTH_LANES = 0.55
 _LARGEST_MADE_TWICE = 400
+_FEWEST_IN_A_RECURSION = 8
 
 # Each kernel takes LLVM some time. So many get lanes or threads, and after them only those near the costliest.
 _ALWAYS_IN_LANES, _NEAR_FOR_LANES = 16, 1 / 500
@@ -122,7 +123,7 @@ class _Chooser:
                 statements.append(s)
             elif type(s) is Loop:
                 forked = threads and s.step in self.major and self.on_threads(s)
-                statements += forked or self.loop(s, threads, nests)
+                statements += self.unless_short(s, forked or self.loop(s, threads, nests))
             elif type(s) is If:
                 statements.append(
                     replace(s, yes=self.block(s.yes, threads, nests), no=self.block(s.no, threads, nests))
@@ -131,18 +132,26 @@ class _Chooser:
                 statements.append(s)
         return Block(statements, block.results)
 
+    def unless_short(self, loop: Loop, kernel: list[Statement]) -> list[Statement]:
+        """A recursion spends most of its calls on its smallest parts, so it does those in line."""
+        is_outlined = not any(type(s) is Loop for s in walk(kernel))
+        if not (self.function.recursive and is_outlined and len(loop.outs) == 1):
+            return kernel
+        code = Builder()
+        short = code.op("below", count_of(loop), constant(INT, _FEWEST_IN_A_RECURSION))
+        return [*code.statements, If((), (short,), Block([loop], ()), Block(kernel, ()))]
+
     def plain(self, loop: Loop, threads: bool, nests: bool) -> Loop:
         return replace(loop, head=self.block(loop.head, threads, nests), step=self.block(loop.step, threads, nests))
 
     def loop(self, loop: Loop, threads: bool, nests: bool) -> list[Statement]:
         lanes, inner = self.choice(loop)[1], _loops_in(loop)
         has_choice = any(self.choice(each)[1] for each in inner)
-        if lanes is None or (not nests and (has_choice or self.function.recursive)):
+        if lanes is None or (has_choice and not nests):
             return [self.plain(loop, threads, nests)]
         function = self.outlined("lanes", [replace(loop, step=retreating(loop.step))], loop.outs[1:])
         function.kernel = lanes
-        # A recursion spends most of its calls on its smallest parts.
-        may_be_short = self.function.recursive or (has_choice and loop.step in self.major)
+        may_be_short = has_choice and loop.step in self.major
         may_be_short &= sum(1 for _ in walk([loop])) <= _LARGEST_MADE_TWICE
         if not lanes.private and not (may_be_short and type(count_of(loop)) is not Const):
             return [Call(loop.outs[1:], function.parameters, function)]

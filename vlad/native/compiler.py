@@ -24,6 +24,7 @@ from vlad.ir.ownership import own_arrays
 from vlad.ir.parallel import NOTHING_FAILS
 from vlad.ir.records import Pool
 from vlad.ir.settle import settle
+from vlad.ir.sparsity import skip_zeros
 from vlad.ir.speculate import speculate
 from vlad.native.context import Effort
 from vlad.native.emit import Module, emit_module
@@ -118,7 +119,7 @@ class Compiler:
         def kernels(root: Function) -> Function:
             return make_kernels(root, self.register, threads=NOTHING_FAILS not in lost)
 
-        for step in settle, optimise, plan_effort, tighten_loops, own_arrays, kernels, speculate:
+        for step in settle, optimise, plan_effort, tighten_loops, own_arrays, skip_zeros, kernels, speculate:
             function = step(function)
             if self.check_each_pass or step is speculate:
                 check(function, after=step.__name__)

@@ -58,7 +58,7 @@ def _effort(function: Function) -> Effort:
     is_array_code = function.kernel or any(
         s.function.kernel if type(s) is Call else type(s) is Loop and s.parallel for s in walk(function.body.statements)
     )
-    return Effort.BACK_END if is_array_code else Effort.FULL
+    return Effort.BACK_END if is_array_code and not function.recursive else Effort.FULL
 
 
 def _inlining(function: Function) -> str:
@@ -76,6 +76,8 @@ class ModuleWriter:
             for index, function in enumerate(functions)
         }
         self.efforts = {function: _effort(function) for function in functions}
+        # What forks is made of several routines, which are not shared between modules.
+        self.efforts |= {g: self.efforts[f] for f in functions for g in callees(f) if isinstance(g.kernel, Threads)}
         self.shared = {g: None for f in functions for g in callees(f) if self.efforts[f] != self.efforts[g]}
         self.regions = Regions(functions)
         self.sites: list[Any] = []
