@@ -1,0 +1,129 @@
+"""What only compiled array code has: lanes, threads, bets, fusion and updates in place."""
+
+import numpy as np
+import pytest
+from conftest import InProcess, run_text
+
+from vlad.consoles import MemoryConsole
+from vlad.engines import Settings
+from vlad.evaluator.printer import show
+from vlad.ir.nodes import Loop, Op, reachable, walk
+from vlad.native.compiler import Compiler
+from vlad.program import Program
+from vlad.syntax.source import Source
+
+native = InProcess("native")
+random = np.random.default_rng(1)
+
+
+def lowered(text):
+    program = Program(MemoryConsole(), Settings())
+    (form,) = program.loader.load(Source("<text>", text))
+    return Compiler(program.environment).lower(form.value)
+
+
+def statements_of(text):
+    return [s for function in reachable(lowered(text).function) for s in walk(function.body.statements)]
+
+
+def caller(text, **options):
+    program = Program(MemoryConsole(), Settings(engine="eval", **options))
+    (form,) = program.loader.load(Source("<text>", text))
+    procedure = program.perform(form)
+    return lambda argument: program.engine.call(procedure, argument)
+
+
+def test_threads_change_no_bit_of_a_gradient():
+    text = "(lambda (w x) ((gradient (lambda (w) (array-sum (array-map (lambda (row) (tanh (dot w row))) x)))) w))"
+    w, x = random.normal(size=7), random.normal(size=(300_001, 7))
+    alone, together = (caller(text, threads=threads)((w, x)) for threads in (1, 2))
+    assert alone.tobytes() == together.tobytes()
+    np.testing.assert_allclose(alone, x.T @ (1 - np.tanh(x @ w) ** 2), rtol=1e-9)
+
+
+def test_an_error_on_a_thread_is_that_of_the_first_turn_to_fail():
+    text = """(let ((a (array-build (real 2000000) identity)))
+                (sum-n 2000000 (lambda (i) (exp (- (array-ref a (if (< i 700000) i (* i i))))))))"""
+    assert "490000000000" in native.error(text, threads=2).message
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("(+ (make-array (real 1) 10) (array-build (real 3) identity))", "#(10 11 12)"),
+        ("(sum-n (real 0) (lambda (i) (make-array 2 i)))", "0"),
+        ("(array-build (real 0) (lambda (i) (make-array 2 i)))", "#()"),
+        ("(array-build (real 0) (lambda (i) (array-ref #(1 2) (real 5))))", "#()"),
+    ],
+)
+def test_a_lost_bet_gives_the_right_value_and_repeats_no_effect(text, value):
+    assert native.printed(f"(begin (write (read-real)) (write {text}))", inputs="7") == ["7", value]
+
+
+def test_large_products_and_their_gradients_inside_and_outside_a_parallel_loop():
+    a, b = random.normal(size=(50, 60)), random.normal(size=(60, 45))
+    slope = caller("""(gradient (lambda (a b)
+                        (+ (array-sum (sqr (matmul a b))) (sum-n 2 (lambda (i) (array-ref (matmul a b) i i))))))""")
+    da, db = slope((a, b))
+    weights = 2 * a @ b
+    weights[[0, 1], [0, 1]] += 1
+    np.testing.assert_allclose(da, weights @ b.T, rtol=1e-9)
+    np.testing.assert_allclose(db, a.T @ weights, rtol=1e-9)
+
+
+def test_only_the_nearest_centre_gets_a_slope_and_a_tie_shares_it():
+    points, centres = random.normal(size=(70, 3)), random.normal(size=(9, 3))
+    centres[8] = centres[0]
+    slope = caller("""(lambda (points centres)
+        ((gradient (lambda (centres)
+           (array-sum (array-map (lambda (p) (array-min (array-map (lambda (c) (distance-squared p c)) centres)))
+                                 points))))
+         centres))""")((points, centres))
+    offsets = centres - points[:, None]
+    squares = (offsets**2).sum(axis=2)
+    nearest = squares == squares.min(axis=1, keepdims=True)
+    shares = nearest / nearest.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(slope, (2 * offsets * shares[..., None]).sum(axis=0), rtol=1e-10, atol=1e-12)
+
+
+def test_maps_fuse_into_their_reduction():
+    text = "(let ((a (array-build (read-real) identity))) (array-sum (* (sigmoid a) (exp (- a)))))"
+    statements = statements_of(text)
+    assert not [s for s in statements if type(s) is Op and s.name in ("blank", "zeros", "clone")]
+
+
+def test_a_loop_of_array_sets_copies_nothing_and_tests_no_index_for_being_whole():
+    statements = statements_of("""(let ((a (make-array (read-real) 1)))
+        (let fill ((i 1) (a a))
+          (if (< i (array-length a)) (fill (+ i 1) (array-set a i (* 2 (array-ref a (- i 1))))) a)))""")
+    assert not [s for s in statements if type(s) is Op and s.name in ("clone", "whole")]
+
+
+def test_a_counter_may_pass_below_zero():
+    text = """(let ((a (array-build (real 3) identity)))
+                (let down ((i (array-length a)) (total 0))
+                  (if (> i -4) (down (- i 2) (+ total (if (>= i 0) 10 i))) (list i total (array-sum a)))))"""
+    assert native(text) == [-5, 16, 3]
+
+
+def test_forward_directions_over_an_array_go_in_lanes():
+    text = "((jacobian-F (lambda (x) (* (sin x) (array-sum x)))) (array-build (read-real) identity))"
+    assert "x double>" in "".join(text for text, _ in lowered(text).module().texts())
+
+
+def test_a_walk_down_a_table_with_a_loop_in_each_turn_is_one_loop():
+    def program(rows):
+        return f"""((derivative-R (lambda (k)
+                      (fold (lambda (total (list n x)) (+ total (iterate n (lambda (y) (* k y)) x)))
+                            0 '({" ".join(f"({20 + i} {i})" for i in range(rows))}))))
+                    (real 1))"""
+
+    assert native(program(40)) == sum((20 + i) * i for i in range(40))
+    few, many = (sum(type(s) is Loop for s in statements_of(program(rows))) for rows in (10, 40))
+    assert few == many
+
+
+def test_fast_math_keeps_the_answer_and_what_a_branch_hides():
+    text = "((gradient (lambda (x y) (+ (/ (sqr x) 3) (if (< y 0) (sqrt y) (sqrt (* y 0)))))) (real 2) (real 1))"
+    assert run_text(text, "native", fast_math=True) == pytest.approx((4 / 3, 0), rel=1e-14)
+    assert show(run_text("(/ (real 1) (real 0))", "native", fast_math=True)) == "+inf.0"
