@@ -32,6 +32,8 @@ from vlad.bench.workloads import wrong_answer
 HERE = Path(__file__).resolve().parent
 TREE_GRADIENT = HERE / "dynamic" / "tree-gradient.vlad"
 OPTIMISER_LOOP = HERE / "dynamic" / "optimiser-loop.vlad"
+CHECKPOINTED = HERE / "toolbox" / "checkpointed.vlad"
+FIXED_POINT = HERE / "toolbox" / "fixed-point.vlad"
 REFERENCE_PROGRAMS = {
     HERE.parent / "examples" / f"{name}.vlad": benchmark.workload
     for name, benchmark in BENCHMARKS.items()
@@ -227,6 +229,29 @@ def peak_memory(rounds: int) -> Iterator[Figure]:
         yield Figure(program.stem, many.peak_mib / few.peak_mib, 1.02, detail)
 
 
+def checkpointed_memory(rounds: int) -> Iterator[Figure]:
+    """Peak MB of the whole process, compiler included, for the gradient through 10^7 steps on 10 reals."""
+    start = [(i + 1) / 10 for i in range(10)]
+    answer = [-sum((x / (1 + 2 * x)) ** 2 for x in start), *[1 / (1 + 2 * x) ** 2 for x in start]]
+    for choice, state in enumerate(("a list", "an array")):
+        finished = vlad(CHECKPOINTED, "auto", f"{10**7} {choice}")
+        check(finished, answer, tolerance=1e-7)
+        yield Figure(state, finished.peak_mib * 2**20 / 1e6, 200, f"runs in {finished.timing('run_s'):.1f} s")
+
+
+def fixed_point_memory(rounds: int) -> Iterator[Figure]:
+    """Peak memory of the gradient of a fixed point that takes 10^5 iterations, over that for 10^3."""
+    with tempfile.TemporaryDirectory() as cache:
+        # The first run fills the cache, so that the compiler's own peak hides nothing.
+        vlad(FIXED_POINT, "native", "0.5 1", cache)
+        for size in (10, 1000):
+            few, many = (vlad(FIXED_POINT, "native", f"{rate} {size}", cache) for rate in (1e-2, 1e-4))
+            for finished in (few, many):
+                check(finished, [0.5 / math.sqrt(2)])
+            detail = f"{many.peak_mib:.1f} MiB against {few.peak_mib:.1f} MiB"
+            yield Figure(f"{size} reals", many.peak_mib / few.peak_mib, 1.02, detail)
+
+
 PARTS: dict[str, Callable[[int], Iterator[Figure]]] = {
     "compile": compile_times,
     "long": long_programs,
@@ -235,6 +260,8 @@ PARTS: dict[str, Callable[[int], Iterator[Figure]]] = {
     "cache": second_run,
     "auto": auto_engine,
     "memory": peak_memory,
+    "checkpoint": checkpointed_memory,
+    "fixed-point": fixed_point_memory,
 }
 
 

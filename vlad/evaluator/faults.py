@@ -200,6 +200,10 @@ def read_in_a_rule() -> str:
     return "read-real cannot be called by a derivative rule, nor by a procedure that one runs again"
 
 
+def rule_needs_itself() -> str:
+    return "a derivative rule needs itself, as when it passes a tangent to its own procedure"
+
+
 def end_of_input() -> str:
     return "read-real needs a real, but reached the end of input"
 

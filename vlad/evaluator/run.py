@@ -20,6 +20,7 @@ _TICKS_BETWEEN_CHECKS: Final = 1 << 15
 _FUEL_PER_TRANSFORM: Final = 2500
 _FUEL_PER_OPERATION: Final = 8
 _ELEMENTS_PER_FUEL: Final = 128
+_MOST_VISITS: Final = 1000
 
 
 class OutOfFuel(Exception):
@@ -142,7 +143,9 @@ class Run:
     def revisited(self, procedure: Procedure) -> bool:
         """Whether this was asked of the same code under another `hush` that is still pending."""
         code = self._visited[-1] = write_out(procedure)[0]
-        return self._visited.count(code) > 1
+        if (visits := self._visited.count(code)) > _MOST_VISITS:
+            raise Fault(faults.rule_needs_itself())
+        return visits > 1
 
     def _write_line(self, line: str) -> None:
         if self._hushed:

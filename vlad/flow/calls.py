@@ -23,7 +23,7 @@ from vlad.flow.places import Context, OutOfSteps, Refusal
 from vlad.flow.shapes import LONGEST_LIST, Shape, leaf_types, part_of, skeleton
 from vlad.flow.values import NIL, Value, assembled
 from vlad.ir.builder import Builder, Unreachable
-from vlad.ir.nodes import Function, Operand, fresh
+from vlad.ir.nodes import Function, Operand, fresh, reachable
 from vlad.ir.tail_calls import tie_loops
 from vlad.syntax.source import Span
 
@@ -163,7 +163,11 @@ class Calls:
     def apart(self, routine: Routine, shapes: Shapes) -> Specialised:
         """A finished function, which calls none that is unfinished: what a transform needs."""
         with self.isolated():
-            return self.outlined(routine, shapes)
+            made = self.outlined(routine, shapes)
+        # Inside a rule, the transform that asked for it is still under way.
+        if self._barriers and not all(function.finished for function in reachable(made.function)):
+            self.emitter.refuse_nesting()
+        return made
 
     @contextmanager
     def isolated(self) -> Iterator[None]:

@@ -24,6 +24,7 @@ from vlad.ir.builder import Builder
 from vlad.ir.dependence import bits, chosen
 from vlad.ir.nodes import INT, ZEROS, Function, Operand, Rules, SeriesRule, Type, Var, fresh, reads_input, types_of
 from vlad.ir.parallel import volume
+from vlad.ir.reverse import NeedsItself
 
 
 class RuleMaker:
@@ -146,8 +147,11 @@ class RuleMaker:
                 code.append(statement)
             return block.results
 
-        with self.calls.isolated():
-            function = self._function("rule", parameters, types, emit)
+        try:
+            with self.calls.isolated():
+                function = self._function("rule", parameters, types, emit)
+        except NeedsItself:
+            emitter.refuse(faults.rule_needs_itself())
         if reads_input(function):
             emitter.refuse(faults.read_in_a_rule())
         function.quiet = True

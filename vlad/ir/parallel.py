@@ -184,6 +184,9 @@ def may_be_parallel(turn: Sequence[Statement], may_fail: bool) -> bool:
     statements = [s for body in (turn, *[function.body.statements for function in called]) for s in walk(body)]
     if not may_fail and any(block.results is None for s in statements for block in blocks_of(s)):
         return False
+    if not may_fail and any(function.rules for function in called):
+        # A rule may fail too, and is not known yet.
+        return False
     return all(f.finished for f in called) and all(s.site.fatal for s in statements if type(s) is Host)
 
 

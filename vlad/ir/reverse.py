@@ -81,11 +81,17 @@ class Sensitivity(NamedTuple):
     sure: bool
 
 
+class NeedsItself(Exception):
+    """A rule's transpose is needed to make that same transpose."""
+
+
 def reverse(function: Function, varied: int, seeded: int, sure: int) -> Adjoint:
     """Masks: the parameters whose sensitivities are wanted, the results that have one, and which of those are sure."""
     key = ("reverse", varied, seeded, sure)
     found: Adjoint | None = function.memo.get(key)
     if found is not None:
+        if not found.back.finished and not _on_a_cycle(function):
+            raise NeedsItself
         return found
     if function.rules:
         by_rule = function.memo[key] = _by_rule(function, function.rules.backward(varied), varied, seeded)
@@ -158,10 +164,12 @@ def _by_rule(function: Function, rule: Function, varied: int, seeded: int) -> Ad
 
 
 def _on_a_cycle(function: Function) -> bool:
+    """A rule that differentiates a recursion through itself may come back to any caller, so that counts too."""
     if "cyclic" not in function.memo:
         group = reachable(function)
-        function.memo["cyclic"] = function.recursive or (
-            any(member.recursive and function in reachable(member) for member in group)
+        ends = {function, *[member for member in group if member.rules]}
+        function.memo["cyclic"] = function.recursive or any(
+            member in reachable(end) for member in group if member.recursive for end in ends & {*reachable(member)}
         )
     return bool(function.memo["cyclic"])
 
