@@ -14,6 +14,8 @@ FORMS = {
         "(array-max (+ {v} tilt))",
         "(array-ref {v} {i})",
         "(array-ref {k} {j})",
+        "(/ (sum-n n (lambda (I) (array-ref (if (even? I) {v} {v}) I))) n)",
+        "(let ((vs (map-n (lambda (J) {v:J}) width))) (+ (array-ref (list-ref vs {j}) {i}) (logsumexp (car vs))))",
         "(array-ref {m} {i} {j})",
         "(/ (sum-n n (lambda (I) {r:I})) n)",
         "(sum-n width (lambda (J) {r:J}))",
@@ -22,7 +24,7 @@ FORMS = {
         "(if (< (array-ref v {i}) 0.1) {r} {r})",
         "(array-fold (lambda (R1 R2) (tanh (+ R1 {r:R2}))) {r} {v})",
         "(let ((V {v})) (+ {r:V} {r:V}))",
-        "(let down ((I (- n 1))) (if (< I 0) {r} (* 0.5 (+ {r:I} (down (- I 1))))))",
+        "(let down ((left n)) (if (= left 0) {r} (let ((I (- left 1))) (* 0.5 (+ {r:I} (down I))))))",
         "(let up ((I 0) (R {r})) (if (< I n) (up (+ I 2) (sin (+ R {r:I}))) R))",
     ],
     "v": [

@@ -127,3 +127,18 @@ def test_fast_math_keeps_the_answer_and_what_a_branch_hides():
     text = "((gradient (lambda (x y) (+ (/ (sqr x) 3) (if (< y 0) (sqrt y) (sqrt (* y 0)))))) (real 2) (real 1))"
     assert run_text(text, "native", fast_math=True) == pytest.approx((4 / 3, 0), rel=1e-14)
     assert show(run_text("(/ (real 1) (real 0))", "native", fast_math=True)) == "+inf.0"
+
+
+# Each reads every element once. A dense zero for each read would be 4 × 10¹⁰ stores.
+CHOSEN_AT_RUN_TIME = {
+    "(let ((b (* 3 a))) (sum-n n (lambda (i) (array-ref (if (even? i) a b) i))))": 2,
+    "(let ((l (map-n (lambda (k) (* k a)) (real 3))))"
+    "  (sum-n n (lambda (i) (array-ref (list-ref l (min i 2)) i))))": 1.999985,
+    "(+ (array-sum a) (sum (map (lambda (f) (f 2)) (map-n (lambda (i) (lambda (x) (* x (array-ref a i)))) n))))": 3,
+}
+
+
+@pytest.mark.parametrize(("body", "mean_slope"), CHOSEN_AT_RUN_TIME.items())
+def test_a_read_costs_no_more_where_run_time_chooses_the_array(body, mean_slope):
+    text = f"(let ((n (real 200000))) (/ (array-sum ((gradient (lambda (a) {body})) (make-array n 1))) n))"
+    assert native(text) == mean_slope

@@ -44,6 +44,7 @@ _ARGUMENTS: dict[str, tuple[Type, ...]] = {
     "size": (REF,),
     "cell": (INT, INT, INT),
     "dense": (REF, INT),
+    "single": (INT, INT, REAL),
     "load": (REF, INT, INT),
     "product": (REF, REF, INT, INT, INT),
     "absorb": (REF, REF, INT),

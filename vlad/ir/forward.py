@@ -63,8 +63,8 @@ class _Direction:
         args, changes = self.primal.get(op.args), [self.tangent(arg) for arg in op.args]
         if op.name == "select":
             return code.op("select", args[0], *changes[1:])
-        if op.name == "accrue":
-            return code.op("accrue", *changes)
+        if op.name in ("accrue", "sparse"):
+            return code.op(op.name, *changes)
         if op.name == "load" or op.name in UPDATES:
             return code.op(op.name, code.op("dense", changes[0], args[2]), *args[1:3], *changes[3:])
         total: Operand = ZEROS[op.outs[0].type]

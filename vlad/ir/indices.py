@@ -157,6 +157,7 @@ RULES: dict[str, Callable[..., Operand | None]] = {
     "volume": _volume,
     "cell": _cell,
     "dense": _dense,
+    "sparse": lambda code, array: NULL if array is NULL or code.made_by(array, "zeros") else None,
     "load": _load,
     "add-at": _add_at,
     "accrue": lambda code, total, x: total if x is ZERO else None,

@@ -158,7 +158,7 @@ class _Survey:
         elif op.name == "load":
             if args[0] in lanes.wide or not lanes.uniform(args[1]):
                 lanes.varying.add(out)
-        elif op.name in ("product", "conforms"):
+        elif op.name in ("product", "conforms", "single"):
             self.require(lanes.uniform(*args) and self.narrow(args))
             self.inside.discard(out)
         elif out.type == REF:

@@ -123,6 +123,8 @@ OPERATIONS: Final[dict[str, Type | None]] = {
     "put": REF,  # (array, index, size, real)
     "place": REF,  # the same, for the first and only value of a cell
     "add-at": REF,
+    "sparse": REF,  # a copy of a sensitivity that has one cell, and so need never be written out
+    "single": REF,  # (index, size, real): what `settle` makes of that. Only `dense` and `merge` can take it
     "product": REF,  # (a, b, m, k, n): the matrix product, by BLAS
     "has-blas": INT,
     # What a parallel loop may do to a real that it carries, in any order.
@@ -135,7 +137,7 @@ OPERATIONS: Final[dict[str, Type | None]] = {
     "clone": REF,
     "absorb": REF,  # (a, b, may take b): `merge`, into a
 }
-ALLOCATING: Final = frozenset({"merge", "fill", "blank", "zeros", "dense", "product", "clone", "absorb"})
+ALLOCATING: Final = frozenset({"merge", "fill", "blank", "zeros", "dense", "single", "product", "clone", "absorb"})
 UPDATES: Final = frozenset({"put", "place", "add-at"})
 WRITES: Final = frozenset({"store", "increase"})
 

@@ -38,7 +38,7 @@ from vlad.ir.nodes import (
 # The bet that every other depends on. Without it, whatever may fail runs in the order written.
 NOTHING_FAILS = "nothing fails"
 
-_ON_ARRAYS = frozenset({"load", "blank", "zeros", "dense", "product", *UPDATES})
+_ON_ARRAYS = frozenset({"load", "blank", "zeros", "dense", "single", "product", *UPDATES})
 
 
 class Retreat(NamedTuple):

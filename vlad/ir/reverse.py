@@ -12,7 +12,7 @@ A value that was never used must add nothing, though its partial be NaN. So each
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -213,8 +213,10 @@ class _Clearing(Rewriter):
 
 
 class _Sweep:
-    def __init__(self, active: set[Operand], ledger: _Ledger) -> None:
+    def __init__(self, active: set[Operand], ledger: _Ledger, picked: Iterable[Operand] = ()) -> None:
         self.active = active
+        # Arrays that run time picks in this same turn. An accumulator for one would cost its length.
+        self.picked = set(picked)
         self.ledger = ledger
         self.code = Builder()
 
@@ -235,6 +237,8 @@ class _Sweep:
 
     def over(self, statements: Sequence[Statement]) -> list[Statement]:
         """Emit the backward code of these statements, and return their forward code."""
+        picks = [s for s in statements if isinstance(s, If | Unbox | Call) or (type(s) is Op and s.name == "select")]
+        self.picked.update([out for s in picks for out in s.outs if out.type == REF])
         slopes = Builder()
         chains = Chains(slopes, self.active)
         for op in statements:
@@ -289,6 +293,10 @@ class _Sweep:
     def cell(self, op: Op, change: Operand) -> None:
         """Reading a cell and adding to it are each other's transpose."""
         code, (array, index, size) = self.code, op.args[:3]
+        if op.name == "load" and array in self.picked:
+            alone = code.op("add-at", code.op("zeros", size), index, size, change)
+            self.accumulate(array, Sensitivity(code.op("sparse", alone), False))
+            return
         if op.name == "load":
             so_far = code.op("dense", self.ledger.total(array).operand, size)
             self.ledger.own[array] = Sensitivity(code.op("add-at", so_far, index, size, change), False)
@@ -318,7 +326,7 @@ class _Sweep:
 
     def branch(self, branch: If, changes: list[Sensitivity | None]) -> If:
         arms = branch.yes, branch.no
-        sweeps = [_Sweep(self.active, _Ledger(self.ledger)) for _ in arms]
+        sweeps = [_Sweep(self.active, _Ledger(self.ledger), self.picked) for _ in arms]
         forward = []
         for arm, sweep in zip(arms, sweeps, strict=True):
             sweep.seed(arm.results, changes)

@@ -30,6 +30,7 @@ DIFFERENTIABLE: dict[str, tuple[int, ...]] = {
     "merge": (0, 1),
     "fill": (1,),
     "dense": (0,),
+    "sparse": (0,),
     "load": (0,),
     **dict.fromkeys(UPDATES, (0, 3)),
     "accrue": (0, 1),

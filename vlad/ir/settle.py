@@ -38,7 +38,11 @@ class _Settler(Rewriter):
         self.quiet = quiet
 
     def op(self, op: Op) -> None:
-        super().op(Op(op.outs, op.args[:1], "copy") if op.name in ("stop", "%stand-in") else op)
+        update = self.code.made_by(self.get(op.args)[0], "add-at") if op.name == "sparse" else None
+        if update and self.code.made_by(update.args[0], "zeros"):
+            self.bind(op.outs, [self.code.op("single", *update.args[1:])])
+        else:
+            super().op(Op(op.outs, op.args[:1], "copy") if op.name in ("stop", "%stand-in", "sparse") else op)
 
     def host(self, host: Host) -> None:
         if host.site.fatal or not self.quiet:

@@ -69,6 +69,9 @@ LOWERINGS = {
         name: f"{{r}} = call i64 @vlad.array.{name}(ptr %context, ptr %heap, {{all}})"
         for name in ("blank", "zeros", "dense", "clone", "absorb", "size", "product")
     },
+    "single": (
+        "{r} = call i64 @vlad.pending.new(ptr %context, ptr %heap, double {y}, i64 0, i64 0, i64 {m}, i64 {x}, i64 1)"
+    ),
     "has-blas": "{r} = call i64 @vlad.array.blas(ptr %context)",
     "hide": '{r} = call double asm "", "=r,0"(double {x}) memory(none) nounwind willreturn',
     "merge": "{r} = call i64 @vlad.combine(ptr %context, ptr %heap, i64 {x}, i64 {y}, i1 false)",

@@ -8,13 +8,16 @@ from pathlib import Path
 from string import Template
 
 from vlad.ir.kernels import LEAST_CHUNK_WORK
-from vlad.ir.records import ARRAY
+from vlad.ir.nodes import INT, REAL, REF
+from vlad.ir.records import ARRAY, header
 from vlad.native import vector_math
 from vlad.native.context import HEAP_SLACK, LEAST_BORROWED, MOST_BORROWED, MOST_CHUNKS, Fault, Word
 
 _NUMBERS = {
     **{word.name: word.value for word in Word},
     "ARRAY": ARRAY,
+    "PENDING_HEADER": header((REAL, REF, REF, INT, INT, INT, INT)),
+    "PENDING_MARK": 0x5EA1_ED50_3D0F_CE11,  # no tag, length or count
     "HEAP_SLACK": HEAP_SLACK,
     "LEAST_CHUNK_WORK": LEAST_CHUNK_WORK,
     "LEAST_BORROWED": LEAST_BORROWED,

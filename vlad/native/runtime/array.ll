@@ -52,79 +52,87 @@ define internal i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 %size) nounwi
 
 define internal i64 @vlad.array.dense(ptr %context, ptr %heap, i64 %array, i64 %size) nounwind {
 start:
-  %null = icmp eq i64 %array, 0
-  br i1 %null, label %write, label %keep
+  %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %array)
+  %is.array = icmp uge i64 %header, $ARRAY
+  br i1 %is.array, label %keep, label %write
 keep:
   ret i64 %array
 write:
-  %zeros = call i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 %size)
-  ret i64 %zeros
+  %written = call i64 @vlad.pending.written(ptr %context, ptr %heap, i64 %array, i64 %size)
+  ret i64 %written
 }
 
+; Null and a pending sum never change, so they are their own copies.
 define internal i64 @vlad.array.clone(ptr %context, ptr %heap, i64 %array) noinline nounwind {
 start:
-  %null = icmp eq i64 %array, 0
-  br i1 %null, label %none, label %allocate
+  %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %array)
+  %is.array = icmp uge i64 %header, $ARRAY
+  br i1 %is.array, label %allocate, label %keep
 allocate:
-  %size = call i64 @vlad.array.size(ptr %context, ptr %heap, i64 %array)
+  %size = sub i64 %header, $ARRAY
   %new = call i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size)
   %failed = icmp eq i64 %new, 0
-  br i1 %failed, label %none, label %copy
+  br i1 %failed, label %done, label %copy
 copy:
   %from = call ptr @vlad.array.cells(ptr %heap, i64 %array)
   %to = call ptr @vlad.array.cells(ptr %heap, i64 %new)
   %bytes = shl i64 %size, 3
   call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 %bytes, i1 false)
-  ret i64 %new
-none:
-  ret i64 0
-}
-
-; Adds b to a, in place. Either may be null.
-define internal i64 @vlad.array.absorb(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %may.take) noinline nounwind {
-start:
-  %null = icmp eq i64 %a, 0
-  br i1 %null, label %only.b, label %both
-only.b:
-  %taken = icmp ne i64 %may.take, 0
-  br i1 %taken, label %take, label %copy
-take:
-  ret i64 %b
-copy:
-  %clone = call i64 @vlad.array.clone(ptr %context, ptr %heap, i64 %b)
-  ret i64 %clone
-both:
-  %size = call i64 @vlad.array.size(ptr %context, ptr %heap, i64 %b)
-  %to = call ptr @vlad.array.cells(ptr %heap, i64 %a)
-  %from = call ptr @vlad.array.cells(ptr %heap, i64 %b)
-  br label %each
-each:
-  %index = phi i64 [0, %both], [%following, %add]
-  %more = icmp ult i64 %index, %size
-  br i1 %more, label %add, label %done
-add:
-  %x.place = getelementptr double, ptr %to, i64 %index
-  %y.place = getelementptr double, ptr %from, i64 %index
-  %x = load double, ptr %x.place
-  %y = load double, ptr %y.place
-  %sum = fadd double %x, %y
-  store double %sum, ptr %x.place
-  %following = add i64 %index, 1
-  br label %each
+  br label %done
 done:
-  ret i64 %a
+  ret i64 %new
+keep:
+  ret i64 %array
 }
 
-; The part of combine.ll for an array that it finds in a record.
-define internal i64 @vlad.array.combine(ptr %context, ptr %heap, i64 %a, i64 %b, i1 %fill) noinline nounwind {
+; Adds b to a, in place. Either may be null or a pending sum.
+define internal i64 @vlad.array.absorb(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %may.take) noinline nounwind {
 start:
   %a.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %a)
   %b.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %b)
-  %alike = icmp eq i64 %a.header, %b.header
+  %a.is.array = icmp uge i64 %a.header, $ARRAY
+  br i1 %a.is.array, label %add, label %into.b
+into.b:
+  %b.is.array = icmp uge i64 %b.header, $ARRAY
+  br i1 %b.is.array, label %own.b, label %neither
+own.b:
+  %taken = icmp ne i64 %may.take, 0
+  br i1 %taken, label %add, label %copy
+copy:
+  %clone = call i64 @vlad.array.clone(ptr %context, ptr %heap, i64 %b)
+  br label %add
+add:
+  %array = phi i64 [%a, %start], [%b, %own.b], [%clone, %copy]
+  %term = phi i64 [%b, %start], [%a, %own.b], [%a, %copy]
+  call void @vlad.pending.add(ptr %context, ptr %heap, i64 %array, i64 %term)
+  ret i64 %array
+neither:
+  %a.null = icmp eq i64 %a, 0
+  %b.null = icmp eq i64 %b, 0
+  %lone = or i1 %a.null, %b.null
+  br i1 %lone, label %one, label %both
+one:
+  %only = or i64 %a, %b
+  ret i64 %only
+both:
+  %sum = call i64 @vlad.pending.sum(ptr %context, ptr %heap, i64 %a, i64 %b)
+  ret i64 %sum
+}
+
+; The part of combine.ll for an array or a pending sum that it finds in a record.
+define internal i64 @vlad.array.combine(ptr %context, ptr %heap, i64 %a, i64 %b, i1 %fill) noinline nounwind {
+start:
+  %size = call i64 @vlad.pending.measure(ptr %context, ptr %heap, i64 %a, i64 5)
+  %b.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %b)
+  %b.is.array = icmp uge i64 %b.header, $ARRAY
+  %b.is.pending = call i1 @vlad.pending.is(ptr %heap, i64 %b, i64 %b.header)
+  %b.is.either = or i1 %b.is.array, %b.is.pending
+  %b.size = call i64 @vlad.pending.measure(ptr %context, ptr %heap, i64 %b, i64 5)
+  %as.long = icmp eq i64 %size, %b.size
+  %alike = and i1 %b.is.either, %as.long
   br i1 %fill, label %filling, label %adding
 filling:
   %given = select i1 %alike, i64 %b, i64 0
-  %size = sub i64 %a.header, $ARRAY
   %filled = call i64 @vlad.array.dense(ptr %context, ptr %heap, i64 %given, i64 %size)
   ret i64 %filled
 adding:
@@ -132,8 +140,7 @@ adding:
 keep:
   ret i64 %a
 add:
-  %clone = call i64 @vlad.array.clone(ptr %context, ptr %heap, i64 %a)
-  %sum = call i64 @vlad.array.absorb(ptr %context, ptr %heap, i64 %clone, i64 %b, i64 0)
+  %sum = call i64 @vlad.pending.sum(ptr %context, ptr %heap, i64 %a, i64 %b)
   ret i64 %sum
 }
 

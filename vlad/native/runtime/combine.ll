@@ -32,7 +32,9 @@ compare:
   %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %a)
   %given.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %given)
   %is.array = icmp uge i64 %header, $ARRAY
-  br i1 %is.array, label %array, label %layouts
+  %is.pending = call i1 @vlad.pending.is(ptr %heap, i64 %a, i64 %header)
+  %is.cells = or i1 %is.array, %is.pending
+  br i1 %is.cells, label %array, label %layouts
 array:
   %whole = call i64 @vlad.array.combine(ptr %context, ptr %heap, i64 %a, i64 %given, i1 %fill)
   store i64 %whole, ptr %place

@@ -154,7 +154,7 @@ after.reals:
 whole.array:
   %a = load i64, ptr %total.place
   %b = load i64, ptr %part.place
-  %same = call i64 @vlad.array.absorb(ptr %context, ptr %heap, i64 %a, i64 %b, i64 0)
+  call void @vlad.pending.add(ptr %context, ptr %heap, i64 %a, i64 %b)
   br label %field
 gathered:
   %next.each = add i64 %each, 1
