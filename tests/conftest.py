@@ -38,6 +38,12 @@ def examples(count):
     return settings(max_examples=count * settings().max_examples // settings.get_profile("vlad").max_examples)
 
 
+def only_long(*values):
+    """Parameters of a test that is too slow for every run. The `long` profile has it."""
+    usual = settings().max_examples <= settings.get_profile("vlad").max_examples
+    return pytest.param(*values, marks=pytest.mark.skipif(usual, reason="needs --hypothesis-profile long"))
+
+
 def pytest_configure(config):
     # A shell's background job ignores Ctrl-C, and so would every command that a test starts.
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -4,15 +4,19 @@ import re
 from pathlib import Path
 
 import pytest
+from conftest import only_long
 
 CASES = Path(__file__).parent / "cases"
 
 NAMES = ["syntax", "nesting", "numerics", "control", "dynamic-depth", "scale", "arrays", "array-scale", "toolbox"]
 RUNS = [(name, engine) for name in NAMES for engine in ("eval", "native", "auto")]
 RUNS.remove(("dynamic-depth", "native"))
+RUNS.append(("linear-map", "eval"))
+# Most of its cases compile an interpreter of terms, for a minute in all.
+LONG_RUNS = [only_long("linear-map", engine) for engine in ("native", "auto")]
 
 
-@pytest.mark.parametrize(("name", "engine"), RUNS)
+@pytest.mark.parametrize(("name", "engine"), RUNS + LONG_RUNS)
 def test_every_case_passes(cli, name, engine):
     result = cli("test", CASES / f"{name}.vlad", "--engine", engine)
     assert re.fullmatch(r"[1-9]\d* passed, 0 failed\n", result.stdout), result.stdout + result.stderr

@@ -1,19 +1,29 @@
 import math
+import re
 import statistics
+from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 
 import mpmath
 import pytest
 
 from vlad.consoles import MemoryConsole
 from vlad.engines import Settings
-from vlad.library import prelude_index
+from vlad.library import prelude_folder, prelude_index
+from vlad.primitives.procedures import PRIMITIVE_NAMES
 from vlad.program import Program
 
 
 def test_every_definition_loads():
     environment = Program(MemoryConsole(), Settings(engine="eval")).environment
     assert all(environment.library(name) for name in prelude_index())
+
+
+def test_no_two_helpers_have_one_name():
+    texts = [path.read_text(encoding="utf-8") for path in Path(prelude_folder()).rglob("*.vlad")]
+    names = Counter(name for text in texts for name in re.findall(r"^\(define \(*(%[^\s()]+)", text, re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1 or name in PRIMITIVE_NAMES] == []
 
 
 def test_every_public_definition_has_a_comment_before_it():

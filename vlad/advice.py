@@ -12,7 +12,7 @@ from difflib import SequenceMatcher
 from vlad.evaluator import faults
 from vlad.evaluator.environment import Definition
 from vlad.evaluator.values import SourceCode
-from vlad.library import public_names
+from vlad.library import library_defining, public_names
 from vlad.syntax.expander import KEYWORDS
 from vlad.syntax.reader import read
 from vlad.syntax.scopes import local_names
@@ -86,6 +86,8 @@ def _miscount(call: Span, definitions: Mapping[str, Definition]) -> str | None:
 def _about_unknown(name: str, span: Span, defined: Set[str], to_be_defined: Set[str]) -> str:
     if name in to_be_defined:
         return " yet; its define must run before this does"
+    if not name.startswith("%") and (library := library_defining(name)):
+        return f'; it needs (include "{library}")'
     if name in KEYWORDS:
         return f" as a value; it is a form, written ({name} ...)"
     near = nearest(name, [*local_names(span, defined), *sorted(defined)], [*public_names(), *KEYWORDS, "else"])

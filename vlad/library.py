@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -39,6 +39,9 @@ PRELUDE_FILES = (
     "python",
 )
 
+# A program sees the public names of one of these once it includes it. Each is NAME.vlad, and the files of NAME/.
+LIBRARIES = ("linear-map",)
+
 _DEFINE = re.compile(r"^\(define \(*([^\s()]+)", re.MULTILINE)
 
 
@@ -52,8 +55,30 @@ def prelude_folder() -> str:
 @cache
 def prelude_index() -> dict[str, Span]:
     """For each prelude name, the text from its define to the next one."""
+    return _index(PRELUDE_FILES)
+
+
+@cache
+def library_index(library: str) -> dict[str, Span]:
+    """The same for one of `LIBRARIES`."""
+    folder = os.path.join(prelude_folder(), library)
+    parts = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+    return _index([library, *[f"{library}/{part[:-5]}" for part in parts if part.endswith(".vlad")]])
+
+
+def library_at(path: str) -> str | None:
+    """The one of `LIBRARIES` whose main file this is."""
+    paths = {os.path.realpath(os.path.join(prelude_folder(), f"{library}.vlad")): library for library in LIBRARIES}
+    return paths.get(os.path.realpath(path))
+
+
+def library_defining(name: str) -> str | None:
+    return next((library for library in LIBRARIES if name in library_index(library)), None)
+
+
+def _index(stems: Sequence[str]) -> dict[str, Span]:
     index = {}
-    for stem in PRELUDE_FILES:
+    for stem in stems:
         with open(os.path.join(prelude_folder(), f"{stem}.vlad"), encoding="utf-8") as file:
             source = Source(f"prelude/{stem}.vlad", file.read(), library=True)
         defines = list(_DEFINE.finditer(source.text))
@@ -73,7 +98,10 @@ class Library:
         self._evaluate = evaluate
         self._found: dict[str, Definition | None] = {}
 
-    def lookup(self, name: str) -> Definition | None:
+    def lookup(self, name: str, from_library: bool = False) -> Definition | None:
+        """Library text also sees the names of `LIBRARIES`."""
+        if not (from_library or name in PRIMITIVE_NAMES or name in prelude_index()):
+            return None
         if name not in self._found:
             if name in PRIMITIVE_NAMES:
                 self._found[name] = Definition(primitive(name), WRITTEN_COUNTS.get(name))
@@ -84,7 +112,9 @@ class Library:
     def _from_prelude(self, name: str) -> Definition | None:
         span = prelude_index().get(name)
         if span is None:
-            return None
+            if (library := library_defining(name)) is None:
+                return None
+            span = library_index(library)[name]
         define, *declarations = [form for syntax in read(*span) for form in expand(syntax, set())]
         assert isinstance(define, Define)
         definition = Definition(self._evaluate(define.value))

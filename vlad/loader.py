@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from vlad.library import prelude_folder
+from vlad.library import library_at, library_index, prelude_folder
 from vlad.syntax.reader import Syntax, read
 from vlad.syntax.source import Source, Span, VladError
 from vlad.syntax.toplevel import Declare, Define, Expression, Include, expand, with_expectations
@@ -64,16 +64,20 @@ class Loader:
                 pending += [(form, home) for form in reversed(expand(item, self.defined))]
             elif not isinstance(item, Include):
                 forms.append(item)
-            elif included := self._include(item, self._paths.get(home)):
-                pending += [(syntax, included) for syntax in reversed(_written_forms(included))]
+            else:
+                pending += [(syntax, syntax.source) for syntax in reversed(self._include(item, self._paths.get(home)))]
         return forms
 
-    def _include(self, include: Include, including: str | None) -> Source | None:
+    def _include(self, include: Include, including: str | None) -> list[Syntax]:
         path = self._find(include, including)
         if os.path.realpath(path) in self._loaded:
-            return None
+            return []
+        if library := library_at(path):
+            # Its helpers are loaded on first use, as the prelude's are.
+            self._loaded.add(os.path.realpath(path))
+            return [form for name, span in library_index(library).items() if name[0] != "%" for form in read(*span)]
         try:
-            return self.open(path)
+            return _written_forms(self.open(path))
         except OSError as error:
             raise VladError(f"cannot read the include {path}: {error.strerror}", include.span) from None
 

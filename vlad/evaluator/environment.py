@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from vlad.syntax.core import Global
 from vlad.syntax.source import Source
@@ -21,10 +20,14 @@ class Definition(NamedTuple):
     listed: Any = None
 
 
+class Lookup(Protocol):
+    def __call__(self, name: str, from_library: bool = False) -> Definition | None: ...
+
+
 class Environment:
     """`library` finds a primitive or a prelude name. `version` changes whenever a user's name does."""
 
-    def __init__(self, library: Callable[[str], Definition | None]) -> None:
+    def __init__(self, library: Lookup) -> None:
         self.library = library
         self.user: dict[str, Definition] = {}
         self.version = 0
@@ -34,7 +37,7 @@ class Environment:
     def lookup(self, reference: Global) -> Definition | None:
         name = reference.name
         if reference.span.source.library:
-            return self.library(name)
+            return self.library(name, from_library=True)
         home = self.guests.get(reference.span.source, self)
         return home.user.get(name) or (None if name.startswith("%") else self.library(name))
 

@@ -232,6 +232,26 @@ def _if_procedure(use: Invocation) -> Atom:
     return use.call(chosen, [])
 
 
+def _kind(use: Invocation) -> Atom:
+    from vlad.evaluator.mirroring import kind
+
+    return use.builder.apply(kind, use.argument())
+
+
+def _mirror(use: Invocation) -> Atom:
+    from vlad.evaluator.mirroring import mirrored
+
+    return use.builder.apply(mirrored, *use.exactly(2), carries=1)
+
+
+def _again(use: Invocation) -> Atom:
+    operands = use.exactly(2)
+    use.builder.apply(Run.hush, RUN, site=())
+    result = use.builder.call(operands, None, None, use.site)
+    use.builder.apply(Run.resume, RUN, site=())
+    return result
+
+
 def _predicate(test: Test) -> Callable[[Invocation], Atom]:
     return lambda use: use.builder.test(test, use.argument())
 
@@ -321,6 +341,10 @@ _STRUCTURAL: Final[dict[str, Callable[[Invocation], Atom]]] = {
     "cons": _cons,
     "eq?": _eq,
     "if-procedure": _if_procedure,
+    "%kind": _kind,
+    "%mirror": _mirror,
+    "%any-tree": lambda use: use.exactly(2)[1],
+    "%again": _again,
     "null?": _predicate(IS_NULL),
     "boolean?": _predicate(IS_BOOLEAN),
     "real?": _predicate(IS_REAL),

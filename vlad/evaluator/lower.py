@@ -264,6 +264,8 @@ class _Lowering:
             if definition.counts is not None and len(arguments) not in definition.counts:
                 complain = partial(faults.wrong_written_count, expr.callee.name, definition.counts, len(arguments))
                 return self.builder.fail(complain, (), frame.site(expr.span))
+            if not expr.applied:
+                return Const((definition.listed is not None, definition.listed or definition.value))
             if definition.listed is not None:
                 callee, arguments = Const(definition.listed), [self.builder.pack([*arguments, Const(NIL)])]
         if tail:

@@ -46,6 +46,16 @@ def as_boxed(shape: Shape) -> Boxed:
     return result
 
 
+def any_tree(shape: Shape) -> Boxed:
+    """Holds whatever pairs can make of the parts of a pair, so a loop that starts with it need not widen it."""
+    grammar = as_boxed(shape)
+    items = grammar.roots | {child for (kind, _), _, child in grammar.edges if kind is PAIR_KIND}
+    edges = {
+        (parent, index, child) for parent in items if parent[0] is PAIR_KIND for index in (0, 1) for child in items
+    }
+    return boxed(items, grammar.edges | edges, None)
+
+
 def join(a: Shape, b: Shape, done: dict[tuple[Shape, Shape], Shape] | None = None) -> Shape:
     if a is b:
         return a

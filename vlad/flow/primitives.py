@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from vlad.evaluator import faults
+from vlad.flow import mirroring
 from vlad.flow.basis import Basis
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import FALSE_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TRUE_KIND, Family, Kind
+from vlad.flow.lattice import any_tree
 from vlad.flow.places import Place
 from vlad.flow.values import VOID, Leaf, Value, boolean, items_of, kinds_of, tag_of
 from vlad.ir.nodes import FALSE, REAL, TRUE, Const, Operand
@@ -85,6 +87,12 @@ class Primitives:
             case "real" | "stop-gradient":
                 operation = "hide" if name == "real" else "stop"
                 return basis.with_leaves(argument, lambda leaf: emitter.code.op(operation, leaf))
+            case "%any-tree":
+                return emitter.converted(self.arguments(name, 2, argument, at)[1], any_tree(argument.shape))
+            case "%kind":
+                return mirroring.kind(emitter, argument)
+            case "%mirror":
+                return mirroring.mirrored(emitter, *self.arguments(name, 2, argument, at))
             case "%static?":
                 return boolean(FALSE if argument.shape.mixed else TRUE)
             case "%revisited?":

@@ -54,6 +54,17 @@ class RuleMaker:
             function.recomputed = True
         return self._call_marked(at, made, (procedure, x), y_shape)
 
+    def again(self, at: Place, procedure: Value, x: Value) -> Value:
+        """A call that has been made before, so its output is dropped."""
+        made = self._outlined(at, ("again",), (procedure, x), bounded(x.shape))
+        y_shape = made.result or unreachable()
+        if "marked" not in made.function.memo:
+            if made.function.finished and reads_input(made.function):
+                self.emitter.refuse(faults.read_in_a_rule())
+            function = made.function.memo["marked"] = self._around(made, y_shape)
+            function.quiet = True
+        return self._call_marked(at, made, (procedure, x), y_shape)
+
     def _outlined(self, at: Place, key: tuple[object, ...], values: tuple[Value, Value], x: Shape) -> Specialised:
         def body(values: Sequence[Value], context: Context) -> Value:
             return self.apply(values[0], values[1:], Place(None, context, tail=True))

@@ -232,6 +232,8 @@ class _Specialiser:
         if definition and isinstance(call.callee, Global):
             if definition.counts and len(arguments) not in definition.counts:
                 self.emitter.fail(at, faults.wrong_written_count, call.callee.name, definition.counts, len(arguments))
+            if not call.applied:
+                return pair(self.constants.value(definition.listed is not None), callee)
             if definition.listed is not None:
                 arguments = [packed([*arguments, NIL])]
         return self.apply(callee, arguments, at)
@@ -267,6 +269,8 @@ class _Specialiser:
             return self.arrays.call(name, argument, at)
         if name == "%with-rules":
             return self.rules.call(at, *unpacked(self.emitter, name, 5, argument, at))
+        if name == "%again":
+            return self.rules.again(at, *unpacked(self.emitter, name, 2, argument, at))
         if name == "%checkpoint":
             return self.rules.checkpoint(at, *unpacked(self.emitter, name, 2, argument, at))
         if name == "%forward-many":

@@ -45,7 +45,7 @@ def folder() -> Path:
 def _stamp(prelude: Path) -> str:
     package = Path(__file__).parent.parent
     digest = hashlib.sha256(f"{sys.version} {llvm.target()}".encode())
-    for path in sorted([*package.glob("[!_]*/*.py"), *package.glob("native/runtime/*.ll"), *prelude.glob("*.vlad")]):
+    for path in sorted([*package.glob("[!_]*/*.py"), *package.glob("native/runtime/*.ll"), *prelude.rglob("*.vlad")]):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 

@@ -114,6 +114,14 @@ BASIS = ("zero", "plus", "bundle", "primal", "tangent", "forward?", "j*", "*j", 
 # (%static? x) is true where the compiler knows all of x but its reals, and false in the evaluator.
 STRUCTURAL = ("cons", "%static?", "eq?", "real", "if-procedure", *PREDICATES, *IDENTITIES, *EFFECTS, *BASIS)
 
+# For prelude/linear-map/shadows.vlad.
+REFLECTIVE = (
+    "%kind",  # x: (family . name) for a primitive; else one of closure, forward, reverse and other, twice
+    "%mirror",  # role closure: see `syntax.mirrors`
+    "%any-tree",  # sample x: x. The compiler boxes it as any tree of the kinds of data in the two
+    "%again",  # f x: (f x), with its output dropped. Shadows follow it as one operation
+)
+
 # The prelude has checked their arguments. A shape is a list of lengths, and () for a real.
 ARRAYS = (
     "%shape",  # a
@@ -163,4 +171,8 @@ COMPILED = (
 # Called by name, these would take extra arguments for a pair in last place, and never fail.
 WRITTEN_COUNTS = {"cons": (2,), "eq?": (2,)}
 
-PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL, *ARRAYS, *RULED_CALLS, *COMPILED)
+PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL, *REFLECTIVE, *ARRAYS, *RULED_CALLS, *COMPILED)
+
+
+def kind_of_primitive(name: str) -> str:
+    return "numeric" if name in NUMERICS else "test" if name in COMPARISONS else "array" if name in ARRAYS else "other"

@@ -104,12 +104,17 @@ class Cons:
 
 @dataclass(slots=True, eq=False)
 class Call:
-    """`owner` is the innermost named procedure around the call, or "", for errors to mention."""
+    """`owner` is the innermost named procedure around the call, or "", for errors to mention.
+
+    A call by name that is not `applied` stops short, for `mirrors`. It gives the pair of whether the arguments would
+    go as one list, and the procedure that would get them.
+    """
 
     callee: Expr
     arguments: tuple[Expr, ...]
     span: Span
     owner: str = ""
+    applied: bool = True
 
 
 @dataclass(slots=True, eq=False)

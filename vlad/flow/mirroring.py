@@ -1,0 +1,30 @@
+"""`%kind` and `%mirror` (see `syntax.mirrors`), on abstract values."""
+
+from __future__ import annotations
+
+from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.kinds import Family
+from vlad.flow.values import Known, Node, Value, kinds_of, pair
+from vlad.primitives.procedures import kind_of_primitive
+from vlad.syntax.data import Symbol
+from vlad.syntax.mirrors import mirror
+
+_WORDS = {Family.CLOSURE: "closure", Family.BUNDLE: "forward", Family.REVERSED: "reverse"}
+
+
+def kind(emitter: Emitter, value: Value) -> Value:
+    def words(known: Known) -> Value:
+        family, name = known.kind.family, known.kind.payload
+        both = (kind_of_primitive(name), name) if family is Family.PRIMITIVE else (_WORDS.get(family, "other"),) * 2
+        return pair(*[Node(emitter.kinds.get(Family.DISCRETE, Symbol(word))) for word in both])
+
+    return emitter.dispatch(value, words)
+
+
+def mirrored(emitter: Emitter, role: Value, closure: Value) -> Value:
+    def with_mirror(known: Known) -> Value:
+        code = mirror(kinds_of(role)[0].payload.name, known.kind.payload)
+        return Node(emitter.kinds.get(Family.CLOSURE, code, len(known.parts)), known.parts)
+
+    closures = [each for each in emitter.possible(closure) if each.family is Family.CLOSURE]
+    return emitter.dispatch(closure, with_mirror, closures or unreachable())

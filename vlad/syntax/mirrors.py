@@ -1,0 +1,195 @@
+"""Code that is made from a lambda, so that the prelude can look inside closures and run them in other arithmetics.
+
+`(%mirror role f)` is a closure over what `f` captures, with the code for that role:
+
+    contents    () gives the list of the captured values
+    refill      (list) gives f with those values in their place
+    shadow      (rules state sf sx x) gives (y sy . state): y is (f x), and each s is the *shadow* of its value
+
+The body keeps its own steps, on plain values, and hands each call to `%shadowed`. linear-map/shadows.vlad has the rest.
+
+    (lambda (x) (g (sin x)))   =>   (y sy . state) = ((%shadowed sin '() sx) rules state '() sx x)
+                                    ((%shadowed g sg sy) rules state sg sy y)
+
+A lambda inside the body stays as it is, and gets its own mirror when it is called.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
+from typing import Any, Final, NamedTuple, assert_never
+
+from vlad.syntax.core import (
+    Call,
+    Cons,
+    Expr,
+    Fail,
+    Global,
+    If,
+    Lambda,
+    Let,
+    Letrec,
+    Literal,
+    Local,
+    PairPattern,
+    Pattern,
+    Variable,
+)
+from vlad.syntax.data import NIL
+from vlad.syntax.source import Source, Span
+
+_LIBRARY: Final = Span(Source("<mirror>", "", library=True), 0, 0)
+_NONE: Final = Literal(NIL)
+
+
+@cache
+def mirror(role: str, code: Lambda) -> Lambda:
+    if role == "contents":
+        contents = _chain(Cons, [*map(Local, code.captured), _NONE])
+        return Lambda(code.name, Variable("nothing"), 1, contents, _LIBRARY, code.captured)
+    if role == "refill":
+        parameter = _chain(PairPattern, [*code.captured, Variable("end")])
+        own_name = next((variable for variable, member in code.group if member is code), None)
+        body: Expr = code if own_name is None else Letrec(code.group, Local(own_name))
+        return Lambda(code.name, parameter, 1, body, _LIBRARY, tuple([Variable("old") for _ in code.captured]))
+    return _Shadower().procedure(code)
+
+
+def _chain(join: Callable[[Any, Any], Any], items: Sequence[Any]) -> Any:
+    return reduce(lambda rest, item: join(item, rest), reversed(items))
+
+
+def _library_call(name: str, *arguments: Expr) -> Call:
+    return Call(Global(name, _LIBRARY), arguments, _LIBRARY)
+
+
+class _Shadowed(NamedTuple):
+    """Both are free of effects and cheap to repeat."""
+
+    value: Expr
+    shadow: Expr
+
+
+class _Shadower:
+    def __init__(self) -> None:
+        self._rules = Variable("rules")
+        self._state = Variable("state")
+        self._shadows: dict[Variable, Expr] = {}
+        # The lets and letrecs of the block that is being written, each waiting for its body.
+        self._bindings: list[Let | Letrec] = []
+
+    def procedure(self, code: Lambda) -> Lambda:
+        own, given, argument = Variable("sf"), Variable("sx"), Variable("x")
+        parameter = _chain(PairPattern, [self._rules, self._state, own, given, argument])
+        self._share_out(_chain(PairPattern, [*code.captured, Variable("end")]), Local(own))
+        if code.group:
+            self._bindings.append(Letrec(code.group, _NONE))
+            self._shadows |= {variable: Local(own) for variable, _ in code.group}
+        # A wrong argument must fail in the words of a call, not in those of a let.
+        self._bind(Call(Lambda(code.name, code.parameter, code.count, _NONE, code.span), (Local(argument),), _LIBRARY))
+        self._match(code.parameter, _Shadowed(Local(argument), Local(given)), _LIBRARY)
+        return Lambda(code.name, parameter, 5, self._finish(code.body), code.span, code.captured)
+
+    def _finish(self, expr: Expr) -> Expr:
+        """The open block, ending in the value of `expr`, its shadow and the state. A tail call stays one."""
+        expr = self._past_bindings(expr)
+        if isinstance(expr, If | Call):
+            body = self._branch_or_call(expr)
+        else:
+            value, shadow = self._operand(expr)
+            body = Cons(value, Cons(shadow, Local(self._state)))
+        for binding in reversed(self._bindings):
+            binding.body, body = body, binding
+        return body
+
+    def _arm(self, expr: Expr) -> Expr:
+        around, state, self._bindings = self._bindings, self._state, []
+        arm = self._finish(expr)
+        self._bindings, self._state = around, state
+        return arm
+
+    def _past_bindings(self, expr: Expr) -> Expr:
+        while isinstance(expr, Let | Letrec):
+            if isinstance(expr, Let):
+                self._match(expr.pattern, self._operand(expr.value), expr.span)
+            elif expr.group:
+                shadow = self._of_captured(expr.group[0][1])
+                self._bindings.append(Letrec(expr.group, _NONE))
+                self._shadows |= {variable: shadow for variable, _ in expr.group}
+            expr = expr.body
+        return expr
+
+    def _operand(self, expr: Expr) -> _Shadowed:
+        match expr:
+            case Literal():
+                return _Shadowed(expr, _NONE)
+            case Local():
+                return _Shadowed(expr, self._shadows[expr.variable])
+            case Global() | Fail():
+                return _Shadowed(self._bind(expr), _NONE)
+            case Call(applied=False):
+                return _Shadowed(self._bind(expr), _NONE)
+            case Lambda():
+                return _Shadowed(self._bind(expr), self._of_captured(expr))
+            case Cons():
+                return self._pair(self._operand(expr.car), self._operand(expr.cdr))
+            case Let() | Letrec():
+                return self._operand(self._past_bindings(expr))
+            case If() | Call():
+                results = self._branch_or_call(expr)
+                value, shadow, self._state = Variable("y"), Variable("sy"), Variable("state")
+                self._bindings.append(Let(_chain(PairPattern, [value, shadow, self._state]), results, _NONE, _LIBRARY))
+                return _Shadowed(Local(value), Local(shadow))
+            case _:
+                assert_never(expr)
+
+    def _branch_or_call(self, expr: If | Call) -> Expr:
+        if isinstance(expr, If):
+            return If(self._operand(expr.test).value, self._arm(expr.yes), self._arm(expr.no))
+        callee = self._operand(expr.callee)
+        operands = [self._operand(argument) for argument in expr.arguments]
+        argument = _chain(self._pair, operands or [_Shadowed(_NONE, _NONE)])
+        if isinstance(expr.callee, Global):
+            # How a name takes its arguments is known only when the call runs.
+            is_listed, target = Variable("listed"), Variable("target")
+            lookup = Call(expr.callee, tuple([each.value for each in operands]), expr.span, applied=False)
+            self._bindings.append(Let(PairPattern(is_listed, target), lookup, _NONE, _LIBRARY))
+            callee = _Shadowed(Local(target), _NONE)
+            values, shadows = [each.value for each in operands], [each.shadow for each in operands]
+            listed_shadow = _chain(self._shadow_cons, [*shadows, _NONE])
+            argument = _Shadowed(
+                self._bind(If(Local(is_listed), _chain(Cons, [*values, _NONE]), argument.value)),
+                self._bind(If(Local(is_listed), listed_shadow, argument.shadow)),
+            )
+        shadowed = _library_call("%shadowed", callee.value, callee.shadow, argument.shadow)
+        arguments = (Local(self._rules), Local(self._state), callee.shadow, argument.shadow, argument.value)
+        return Call(shadowed, arguments, expr.span)
+
+    def _bind(self, expr: Expr) -> Expr:
+        variable = Variable("t")
+        self._bindings.append(Let(variable, expr, _NONE, _LIBRARY))
+        return Local(variable)
+
+    def _pair(self, car: _Shadowed, cdr: _Shadowed) -> _Shadowed:
+        shadow = self._shadow_cons(car.shadow, cdr.shadow)
+        return _Shadowed(self._bind(Cons(car.value, cdr.value)), _NONE if shadow is _NONE else self._bind(shadow))
+
+    def _shadow_cons(self, car: Expr, cdr: Expr) -> Expr:
+        return _NONE if car is cdr is _NONE else _library_call("%shadow-cons", car, cdr)
+
+    def _of_captured(self, code: Lambda) -> Expr:
+        return self._bind(_chain(self._shadow_cons, [*[self._shadows[each] for each in code.captured], _NONE]))
+
+    def _match(self, pattern: Pattern, given: _Shadowed, span: Span) -> None:
+        self._bindings.append(Let(pattern, given.value, _NONE, span))
+        self._share_out(pattern, given.shadow)
+
+    def _share_out(self, pattern: Pattern, shadow: Expr) -> None:
+        while isinstance(pattern, PairPattern):
+            car, cdr = Variable("car"), Variable("cdr")
+            self._bindings.append(Let(PairPattern(car, cdr), _library_call("%shadow-halves", shadow), _NONE, _LIBRARY))
+            self._share_out(pattern.car, Local(car))
+            pattern, shadow = pattern.cdr, Local(cdr)
+        if isinstance(pattern, Variable):
+            self._shadows[pattern] = shadow
