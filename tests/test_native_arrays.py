@@ -142,3 +142,10 @@ CHOSEN_AT_RUN_TIME = {
 def test_a_read_costs_no_more_where_run_time_chooses_the_array(body, mean_slope):
     text = f"(let ((n (real 200000))) (/ (array-sum ((gradient (lambda (a) {body})) (make-array n 1))) n))"
     assert native(text) == mean_slope
+
+
+def test_the_directions_of_a_forward_gradient_through_a_loop_go_in_lanes():
+    text = """((gradient-F (lambda ((list a b c d e)) (iterate (real 30) (lambda (x) (+ (* a x) (* b c) (sin d))) e)))
+               (map real '(1 2 3 0 5)))"""
+    assert "x double>" in lowered(text).module().texts()[0][0]
+    assert native(text) == [30 * 5 + 6 * 29 * 30 / 2, 90, 60, 30, 1]
