@@ -34,6 +34,7 @@ TREE_GRADIENT = HERE / "dynamic" / "tree-gradient.vlad"
 OPTIMISER_LOOP = HERE / "dynamic" / "optimiser-loop.vlad"
 CHECKPOINTED = HERE / "toolbox" / "checkpointed.vlad"
 FIXED_POINT = HERE / "toolbox" / "fixed-point.vlad"
+TAYLOR = HERE / "toolbox" / "taylor.vlad"
 REFERENCE_PROGRAMS = {
     HERE.parent / "examples" / f"{name}.vlad": benchmark.workload
     for name, benchmark in BENCHMARKS.items()
@@ -252,6 +253,18 @@ def fixed_point_memory(rounds: int) -> Iterator[Figure]:
             yield Figure(f"{size} reals", many.peak_mib / few.peak_mib, 1.02, detail)
 
 
+def taylor_orders(rounds: int) -> Iterator[Figure]:
+    """The run time of taylor at order 40 over that at order 20, through Newton's method, and seconds to compile."""
+    runs: dict[int, list[Finished]] = {20: [], 40: []}
+    for _ in range(rounds):
+        for order, finished in runs.items():
+            finished.append(vlad(TAYLOR, "native", f"5000 {order} 0.3"))
+            check(finished[-1], [-119.517584968])
+    low, high = [min(run.timing("run_s") for run in finished) for finished in runs.values()]
+    yield Figure("order 40 over order 20", high / low, 6, f"{high / 5e-3:.0f} µs against {low / 5e-3:.0f} µs a series")
+    yield Figure("compile", min(run.timing("compile_s") for run in runs[40]), 2, "one compilation serves every order")
+
+
 PARTS: dict[str, Callable[[int], Iterator[Figure]]] = {
     "compile": compile_times,
     "long": long_programs,
@@ -262,6 +275,7 @@ PARTS: dict[str, Callable[[int], Iterator[Figure]]] = {
     "memory": peak_memory,
     "checkpoint": checkpointed_memory,
     "fixed-point": fixed_point_memory,
+    "taylor": taylor_orders,
 }
 
 

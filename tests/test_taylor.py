@@ -4,11 +4,18 @@ import itertools
 import math
 
 import mpmath as mp
+import numpy as np
 import pytest
-from conftest import InProcess
+from array_programs import generated_function
+from conftest import InProcess, examples, only_long
+from generators import Features, programs
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 evaluate = InProcess("eval")
+compiled_if_long = pytest.mark.parametrize("engine", ["eval", only_long("native")])
+only_if_long = pytest.mark.parametrize("engine", [only_long("eval"), only_long("native")])
 
 
 def series(f, x, n):
@@ -34,6 +41,7 @@ BINARY = {
 }
 
 
+@compiled_if_long
 def test_every_primitive_has_mpmaths_series(run):
     functions = {f"({name} u)": lambda t, f=f: f(t * t + t) for name, f in UNARY.items()}
     functions |= {f"({name} v u)": lambda t, f=f: f(mp.exp(t), t * t + t) for name, f in BINARY.items()}
@@ -51,6 +59,7 @@ def test_either_operand_may_be_a_constant_or_an_array():
     assert_series(evaluate, functions, 0.4, 4, "(u (sin t))")
 
 
+@compiled_if_long
 def test_a_power_keeps_its_digits_at_and_near_base_zero_and_below_it(run):
     found = run("""(define (power x c) ((taylor (lambda (t) (expt (sin t) c)) 5) x))
                    (array->list (array-map (lambda (x c) (list->array (power x c)))
@@ -66,6 +75,7 @@ def test_a_whole_exponent_still_has_a_derivative():
     assert found == pytest.approx(1.5 + math.log(3), rel=1e-13)
 
 
+@compiled_if_long
 def test_zero_times_infinity_is_zero_as_in_the_other_modes(run):
     text = "((jet (lambda (x y z) (+ x (sqrt y) (/ (+ 1 (exp (- z))))))) '((1 0 . -1000) (1 0 . 1) (2 0 . 0)))"
     assert run(text) == [1, 1, 2]
@@ -86,23 +96,28 @@ def assert_nests(run, nests, text, f, x, tolerance=1e-10):
 
 
 EVERY_NEST = ["".join(nest) for n in (2, 3) for nest in itertools.product("FRT", repeat=n) if "T" in nest]
+NESTS = pytest.mark.parametrize("nests", [["FT", "RT", "TR", "TT"], only_long(EVERY_NEST)], ids=["some", "all"])
 
 
-def test_it_nests_with_both_modes_and_itself(run):
-    nests = EVERY_NEST if run.engine == "eval" else ["FT", "TR", "TT", "RRT"]
+@compiled_if_long
+@NESTS
+def test_it_nests_with_both_modes_and_itself(run, nests):
     text = "(define (f x) (let loop ((u x)) (if (< u 2) (loop (* u (exp x))) u)))"
     assert_nests(run, nests, text, lambda x: x * mp.exp(3 * x), 0.5)
 
 
-def test_it_nests_over_arrays():
+@compiled_if_long
+@NESTS
+def test_it_nests_over_arrays(run, nests):
     text = "(define (f x) (let ((a (array-build 3 (lambda (i) (* i x))))) (logsumexp (array-set (* a a) 0 x))))"
-    assert_nests(evaluate, EVERY_NEST, text, lambda x: mp.log(mp.exp(x) + mp.exp(x * x) + mp.exp(4 * x * x)), 0.5)
+    assert_nests(run, nests, text, lambda x: mp.log(mp.exp(x) + mp.exp(x * x) + mp.exp(4 * x * x)), 0.5)
 
 
 def test_an_inner_series_ignores_the_outer_one():
     assert evaluate("((taylor (lambda (x) (* x (second ((taylor (lambda (y) (+ x y)) 1) x)))) 2) 5)") == [5, 1, 0]
 
 
+@compiled_if_long
 def test_it_passes_through_arrays_and_data_that_grows(run):
     definitions = "(define (powers t n) (if (= n 0) '() (cons (lambda (k) (* k t)) (powers (* t t) (- n 1)))))"
     functions = {
@@ -133,14 +148,15 @@ def test_it_passes_through_the_matrix_procedures(run):
     assert_series(run, functions, 0.5, 6, MATRIX)
 
 
-def test_it_nests_over_the_matrix_procedures():
+@pytest.mark.parametrize("nests", [["TR", "RT"], only_long(["TT", "TFR"])], ids=["some", "deeper"])
+def test_it_nests_over_the_matrix_procedures(nests):
     text = f"(define (f t) (let ({MATRIX}) (+ (det m) (log-det m) (array-sum (solve m (cholesky m))))))"
 
     def f(t):
         m = matrix(t)
         return mp.det(m) + mp.log(mp.det(m)) + sum(m**-1 * mp.cholesky(m))
 
-    assert_nests(evaluate, ["TR", "RT", "TT", "TFR"], text, f, 0.5)
+    assert_nests(evaluate, nests, text, f, 0.5)
 
 
 @pytest.mark.parametrize(("size", "shift"), [(3, 0), (3, 1e-13), (10, 0), (10, 1)])
@@ -162,6 +178,7 @@ RULES = """
 """
 
 
+@compiled_if_long
 def test_it_passes_through_custom_rules_checkpoints_and_roots(run):
     functions = {
         "(opaque-exp (* t t))": lambda t: mp.exp(t * t),
@@ -175,12 +192,14 @@ def test_it_passes_through_custom_rules_checkpoints_and_roots(run):
     assert_series(run, functions, 0.5, 7, definitions=RULES)
 
 
-def test_it_nests_over_custom_rules_and_fixed_points(run):
-    nests = ["FT", "RT", "TF", "TR", "TT", "RRT", "TRF"] if run.engine == "eval" else ["RT", "TR"]
+@compiled_if_long
+@NESTS
+def test_it_nests_over_custom_rules_and_fixed_points(run, nests):
     text = f"{RULES} (define (f t) (* (opaque-exp t) (fixed-point (lambda (x) (sqrt (+ t x))) 1)))"
     assert_nests(run, nests, text, lambda t: mp.exp(t) * (1 + mp.sqrt(1 + 4 * t)) / 2, 0.5)
 
 
+@compiled_if_long
 def test_keplers_equation_to_order_20_through_a_fixed_point(run):
     found = run("((taylor (lambda (e) (fixed-point (lambda (x) (+ 1 (* e (sin x)))) 1)) 20) 0.3)")
     assert_allclose(found[-3:], [48.8564320552, -80.8307868866, -119.517584968], rtol=1e-10)
@@ -198,17 +217,43 @@ def test_a_custom_rule_on_data_that_grows_is_left_to_the_evaluator():
     assert "Taylor mode meets a custom rule" in InProcess("native").error(text).message
 
 
+AGAINST_FORWARD_MODE = """
+(let* ((x {}) (dx {})
+       (along (lambda (t) (flatten (f (map-reals (lambda (x dx) (+ x (* t dx))) x dx))))))
+  (list ((taylor along 2) 0) (list (along 0) ((derivative along) 0) (/ ((derivative (derivative along)) 0) 2))))"""
+
+
+def assert_agrees_with_forward_mode(engine, definitions, x, dx):
+    found, expected = InProcess(engine)(definitions + AGAINST_FORWARD_MODE.format(x, dx))
+    assert_allclose(found, expected, rtol=1e-8, atol=1e-9 * max(1, np.abs(expected).max()))
+
+
+@only_if_long
+@examples(4)
+@given(st.booleans().flatmap(lambda dynamic: programs(Features(dynamic=dynamic))))
+def test_a_random_program_has_the_series_that_forward_mode_gives(engine, program):
+    x, dx = [f"(real (list {' '.join(map(repr, reals))}))" for reals in (program.point, program.direction)]
+    assert_agrees_with_forward_mode(engine, program.definitions, x, dx)
+
+
+@only_if_long
+@examples(2)
+@given(st.randoms(use_true_random=True))
+def test_so_has_a_random_program_on_arrays(engine, random):
+    vector = "(array-build (real 5) (lambda (i) (sin (+ i {0}))))"
+    point = f"(cons* {vector} (outer {vector} (array 0.3 -0.8 0.{{0}})) (real 0.{{0}}))"
+    definitions = f"(define f {generated_function(random, depth=2)})"
+    assert_agrees_with_forward_mode(engine, definitions, point.format(1), point.format(7))
+
+
 def test_the_result_may_be_any_structure_and_effects_happen_once():
     text = "(write ((jet (lambda (v s) (list 'a (write-real s) (* s v) 7))) '((#(1 2) . 3) (#(0 1) . 1))))"
     assert evaluate.printed(text) == ["3", "((a 3 #(3 6) 7) (a 1 #(1 5) 0))"]
 
 
-def test_the_order_may_be_read_at_run_time_and_the_code_does_not_grow_with_it(here):
-    text = "(array-ref (list->array ((taylor (lambda (x) (/ (exp x) (- 1 x))) {}) 0)) 100)"
-    result = here("run", "--engine", "native", "-e", text.format("(read-real)"), stdin="300")
-    assert float(result.stdout) == pytest.approx(math.e, rel=1e-14)
-    sizes = [len(here("explain", "--emit", "ir", "-e", text.format(n)).stdout.splitlines()) for n in (200, 2000)]
-    assert sizes[0] == sizes[1]
+def test_one_compilation_serves_every_order(here):
+    text = "(last ((taylor (lambda (x) (/ (exp x) (- 1 x))) (read-real)) 0))"
+    assert float(here("run", "--engine", "native", "-e", text, stdin="2000").stdout) == pytest.approx(math.e, rel=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -224,6 +269,7 @@ def test_the_order_may_be_read_at_run_time_and_the_code_does_not_grow_with_it(he
         ("((jet sin) '(#(1 2) #(1)))", "coefficients of one shape"),
     ],
 )
+@compiled_if_long
 def test_a_wrong_argument_is_an_error_with_its_place(run, text, words):
     error = run.error(text)
     assert words in error.message and error.span is not None

@@ -170,9 +170,9 @@ class _Solver:
     def solve(self, system: System, given: dict[str, Atom]) -> list[Atom]:
         builder, found = self._builder, self._coefficients
         found.update({name: list(builder.split(series, self._n)) for name, series in given.items()})
-        for term, row, argument, count in system.wholes:
+        for term, row, argument, degree in system.wholes:
             x = _Number(self._value(argument), given[str(argument)])
-            series = (self._power if row == WHOLE_POWER else self._polygamma)(x, self._value(count))
+            series = (self._power if row == WHOLE_POWER else self._polygamma)(x, self._value(degree))
             found[term] = list(builder.split(series, self._n))
         found.update({recurrence.term: [] for recurrence in system.recurrences})
         for k in range(self._n):
@@ -211,7 +211,8 @@ class _Solver:
 def _squaring(real: bool) -> Code:
     """Gives the series of `so_far` times a whole power of `square`. Each element may have its own exponent."""
     builder, code = Builder(), Code("series")
-    left, so_far, square = Var(real), _Number(Var(real), Var()), _Number(Var(real), Var())
+    parameters = Var(real), Var(real), Var(), Var(real), Var()
+    left, so_far, square = parameters[0], _Number(*parameters[1:3]), _Number(*parameters[3:])
 
     def times(a: _Number, b: _Number) -> _Number:
         series = kernel_call(builder, _system_writer(PRODUCT), (a.value, b.value), (a.series, b.series))
@@ -225,7 +226,6 @@ def _squaring(real: bool) -> Code:
         return [builder.call((half, *times(so_far, factor), *times(square, square)), code, None, ())]
 
     result = builder.join(builder.apply(_any_left, left), builder.arm(turn), Block((), Return((so_far.series,))))
-    parameters: Any = (left, *so_far, *square)
     code.routines[""] = Routine(parameters, finished(Block(tuple(builder.steps), Return(result))))
     return code
 

@@ -153,7 +153,8 @@ class RuleMaker:
             code.open()
             block = code.attempt(by_rule)
             if block.results is None:
-                return code.branch(code.op("hide", nodes.TRUE), block, nodes.Block([], tuple(map(ZEROS.get, types))))
+                zeros = nodes.Block([], tuple([ZEROS[type] for type in types]))
+                return code.branch(code.op("hide", nodes.TRUE), block, zeros)
             for statement in block.statements:
                 code.append(statement)
             return block.results

@@ -109,7 +109,8 @@ class Kernels:
         self, code: Builder, n: Operand, row: str, args: Sequence[Operand], result: Operand, series: Sequence[Operand]
     ) -> Operand:
         given = {name: each for name, each in zip("xy", series, strict=False) if each is not NULL}
-        values = {**dict(zip("xy", args, strict=False)), whole_term(row): result}
+        values: dict[Term, Operand] = dict(zip("xy", args, strict=False))
+        values[whole_term(row)] = result
         return self._solve(code, n, system_of(row, tuple(given)), values, given)
 
     def element(self, code: Builder, n: Operand, series: Operand, index: Operand, size: Operand) -> Operand:
@@ -174,8 +175,8 @@ class Kernels:
 
         return self._call(code, (system, *values, *series), write, n, *values.values(), *series.values())
 
-    def _whole(self, code: Builder, n: Operand, whole: Whole, x: Operand, series: Operand, count: Operand) -> Operand:
-        return (self._power if whole.row == WHOLE_POWER else self._polygamma)(code, n, x, series, count)
+    def _whole(self, code: Builder, n: Operand, whole: Whole, x: Operand, series: Operand, degree: Operand) -> Operand:
+        return (self._power if whole.row == WHOLE_POWER else self._polygamma)(code, n, x, series, degree)
 
     def _power(self, code: Builder, n: Operand, x: Operand, series: Operand, exponent: Operand) -> Operand:
         def times(a: Sequence[Operand], b: Sequence[Operand]) -> list[Operand]:
@@ -215,8 +216,8 @@ class _Solver:
     def solve(self, system: System, find: Callable[..., Operand]) -> Operand:
         code, n = self.code, self.n
         for whole in system.wholes:
-            x, count = whole.argument, whole.count
-            found = find(code, n, whole, self.value(x), self.series[x], self.value(count))
+            x = whole.argument
+            found = find(code, n, whole, self.value(x), self.series[x], self.value(whole.degree))
             self.series[whole.term] = code.op("dense", found, n)
         terms = [recurrence.term for recurrence in system.recurrences]
         # Each value is emitted before the loop, where the builder finds it again.
@@ -231,8 +232,8 @@ class _Solver:
                 total: Operand = ZERO
                 for part in parts + [self.convolved(convolution, k) for convolution in convolutions]:
                     total = code.op("d+", total, part)
-                # Adding to a zero leaves no -0.0.
                 total = code.op("%scale", self.value(factor), total)
+                # Adding to a zero leaves no -0.0.
                 self.series[term] = code.op("add-at", self.series[term], k, n, total)
             return [self.series[term] for term in terms]
 

@@ -30,8 +30,8 @@ def taylor(function: Function, varied: int, kernels: Kernels) -> Function:
         return found
     outs = fresh(function.result_types or ())
     varied_outs = chosen(outs, varied_results(function, varied))
-    parameters = [*function.parameters, *[NULL] * varied.bit_count(), Var(INT)]
-    results = [*outs, *[NULL] * len(varied_outs)]
+    parameters: list[Operand] = [*function.parameters, *[NULL] * varied.bit_count(), Var(INT)]
+    results: list[Operand] = [*outs, *[NULL] * len(varied_outs)]
     new = function.memo[key] = stub_like(function, f"{function.name}.taylor", parameters, results)
     moving = {variable for variable, mask in sources(function).items() if mask & varied} | {*varied_outs}
     transform = _Taylor(moving, new.parameters[-1], kernels)

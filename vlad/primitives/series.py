@@ -43,7 +43,7 @@ class Recurrence(NamedTuple):
 
 
 class Whole(NamedTuple):
-    """A series that needs only that of the `argument`, and the constant `count`.
+    """A series that needs only that of the `argument`, and the constant `degree`.
 
     A whole power is found by squaring, since dividing by the base would lose every digit near 0. A polygamma
     function obeys no differential equation, so it is the integral of the next one, at O(n³) in all.
@@ -52,7 +52,7 @@ class Whole(NamedTuple):
     term: Term
     row: str
     argument: Term
-    count: Term
+    degree: Term
 
 
 class System(NamedTuple):
@@ -126,8 +126,8 @@ class _Closure:
             return
         self.seen.add(term)
         if term[0] in (WHOLE_POWER, "%polygamma"):
-            argument, count = term[1:] if term[0] == WHOLE_POWER else term[:0:-1]
-            self.wholes.append(Whole(term, str(term[0]), argument, count))
+            argument, degree = term[1:] if term[0] == WHOLE_POWER else term[:0:-1]
+            self.wholes.append(Whole(term, str(term[0]), argument, degree))
             return
         recurrence = self.recurrence(term)
         for _, driver in recurrence.linear:

@@ -16,7 +16,7 @@ from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.evaluator.reverse import identity
 from vlad.evaluator.run import Run
 from vlad.evaluator.series import Convolver, Write, kernel_call, procedure_of, times_elements
-from vlad.evaluator.steps import RUN, ZERO, Atom, Call, Const, Operation, fresh
+from vlad.evaluator.steps import RUN, ZERO, Atom, Call, Const, Operation, Var, fresh
 from vlad.evaluator.values import Procedure, Shadow, Value
 
 Coefficients: TypeAlias = Sequence[Atom]
@@ -54,7 +54,9 @@ def _order_among(items: Shadow) -> int:
 @cache
 def _writer(kernel: str, recur: Callable[..., Coefficients]) -> Write:
     def write(builder: Builder, n: int, values: Sequence[Atom], series: Sequence[Atom]) -> Atom:
-        step = Operation(tuple(values[-1:]), tuple(values[:-1]), kernel)  # type: ignore[arg-type]
+        *operands, result = values
+        assert isinstance(result, Var)
+        step = Operation((result,), tuple(operands), kernel)
         return builder.shadow(recur(builder, step, *[builder.split(each, n) for each in series]))
 
     return write
@@ -62,7 +64,8 @@ def _writer(kernel: str, recur: Callable[..., Coefficients]) -> Write:
 
 def _pushed(builder: Builder, step: Operation, changes: Sequence[Atom]) -> Atom:
     pairs = zip(rules_of(step), changes, strict=True)
-    return reduce(builder.add, [rule.push(builder, step, change) for rule, change in pairs if change is not ZERO], ZERO)
+    terms = [rule.push(builder, step, change) for rule, change in pairs if change is not ZERO]
+    return reduce(builder.add, terms) if terms else ZERO
 
 
 def _linear(builder: Builder, step: Operation, *series: Coefficients) -> Coefficients:
