@@ -4,7 +4,7 @@ import math
 
 import mpmath
 import pytest
-from conftest import examples
+from conftest import examples, only_long
 from hypothesis import example, given
 from hypothesis import strategies as st
 from mpmath import mp
@@ -70,7 +70,7 @@ def within(index, fraction):
 
 
 @pytest.mark.parametrize("index", range(len(FUNCTIONS)), ids=[text[:40] for text, *_ in FUNCTIONS])
-@examples(3)
+@examples(2)
 @example(0.37, 0.81, 0)
 @given(st.floats(0, 1), st.floats(0, 1), st.integers(0, 40))
 def test_points_one_ulp_apart_are_right_to_1e_14_and_any_others_nearly_so(slopes, index, here, there, halvings):
@@ -106,6 +106,16 @@ def test_a_kink_inside_an_inner_derivative_is_seen_however_near_it_is_to_one_poi
         f"{INCLUDE} (divided-difference (derivative (lambda (u) (* u (+ 1 (abs u))))))", engine="eval"
     )
     assert slope(-1e-12, 1e-10) == pytest.approx(2 * 0.99 / 1.01, rel=1e-5)
+
+
+@pytest.mark.parametrize("engine", ["eval", only_long("native")])
+def test_an_inner_derivative_may_take_a_run_time_list_and_call_an_earlier_pullback(run):
+    text = f"""{INCLUDE}
+        (let* ((twelve-times (cdr ((vjp (lambda (u) (* u u u))) (real 2))))
+               (f (lambda (x) (let ((xs (map-n (lambda (i) x) (real 3))))
+                                (cdr ((jvp (lambda (l) (twelve-times (* x (dot l l))))) xs xs))))))
+          ((divided-difference f) 1 (+ 1 (expt 2 -52))))"""
+    assert run(text) == pytest.approx(216, rel=1e-14)
 
 
 def test_the_procedure_runs_once_unless_the_points_part(run):

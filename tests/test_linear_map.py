@@ -185,6 +185,7 @@ def test_a_redefinition_reaches_a_term_that_is_made_later():
         ("(linear-compose ((frechet sin) 1) ((frechet sin) #(1)))", "shape"),
         ("(linear-add ((frechet array-sum) #(1)) ((frechet sin) #(1)))", "shape"),
         ("(linear-apply '(linear-map (from 0) (to 0) (is 1) (where (1 (negate) (of 1) (size 1)))) 1)", "malformed"),
+        ("((frechet (lambda (x) ((j* (vjp sin)) (j* x)))) 1)", "backpropagator"),
         ("((divided-difference sin) 1 #(2))", "two reals"),
     ],
 )
