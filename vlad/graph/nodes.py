@@ -9,6 +9,8 @@ from typing import TypeAlias
 from vlad.syntax.source import VladError
 
 Operand: TypeAlias = "Node | float"
+# The abstract class is slow to ask, so it comes last.
+_REAL_TYPES = (float, int, Real)
 
 
 class GraphError(VladError, ValueError):
@@ -16,7 +18,7 @@ class GraphError(VladError, ValueError):
 
 
 def real(value: object, role: str) -> float:
-    if not isinstance(value, Real):
+    if not isinstance(value, _REAL_TYPES):
         raise GraphError(f"{role} must be a real number, but is a {type(value).__name__}")
     try:
         return float(value)
@@ -51,7 +53,7 @@ def binary(operation: str) -> Callable[[Operand, Operand], MathVariable]:
 
 def _operator(operation: str, reflected: bool = False) -> Callable[[Node, Operand], MathVariable]:
     def method(self: Node, other: Operand) -> MathVariable:
-        if not isinstance(other, Node | float | int | Real):
+        if not isinstance(other, _OPERAND_TYPES):
             return NotImplemented
         return _derived(operation, other, self) if reflected else _derived(operation, self, other)
 
@@ -87,6 +89,9 @@ class Node:
 
     def __abs__(self) -> MathVariable:
         return _derived("abs", self)
+
+
+_OPERAND_TYPES = (Node, *_REAL_TYPES)
 
 
 class MathVariable(Node):
