@@ -32,6 +32,7 @@ from vlad.ir.nodes import (
 )
 
 _OFFSETS = {"count": (0, 1), "minus": (0,), "cell": (2,)}  # where a linear argument gives a linear result
+_SCALAR = frozenset({"product", "conforms", "single"})
 
 
 @dataclass(slots=True, eq=False)
@@ -80,7 +81,12 @@ class _Survey:
     def __init__(self, loop: Loop, width: int) -> None:
         self.loop = loop
         self.lanes = Lanes(width, varying=set(loop.outs[1:]), linear={loop.outs[0]})
-        self.inside: set[Operand] = {out for s in walk(loop.step.statements) if type(s) is not Call for out in s.outs}
+        statements = list(walk(loop.step.statements))
+        self.inside: set[Operand] = {out for s in statements for out in s.outs}
+        # What scalar code makes cannot be wide.
+        self.may_widen: set[Operand] = {
+            out for s in statements if not (s.name in _SCALAR if type(s) is Op else type(s) is Call) for out in s.outs
+        }
         # Refs that may point at one thing, or at each other, must have one layout.
         self.groups: dict[Operand, set[Operand]] = {}
 
@@ -92,7 +98,7 @@ class _Survey:
             self.block(self.loop.step, masked=False, nested=False)
             for marked in lanes.wide, lanes.wide_ints:
                 marked.update(*[self.groups.get(ref, ()) for ref in marked])
-        if not self.inside.issuperset(lanes.wide | lanes.wide_ints):
+        if not self.may_widen.issuperset(lanes.wide | lanes.wide_ints):
             raise _Unfit
         return lanes
 
@@ -143,6 +149,8 @@ class _Survey:
                 lanes.varying.update([out for out in s.outs if out.type == type_ and s.args[0] in marked])
         else:
             self.require(type(s) is Call and lanes.uniform(*s.args) and self.narrow(s.args))
+            # It may change in place an array that the other arm has yet to read.
+            self.require(not masked or not any(arg.type == REF and arg in self.inside for arg in s.args))
 
     def narrow(self, operands: Sequence[Operand]) -> bool:
         return self.lanes.wide.isdisjoint(operands) and self.lanes.wide_ints.isdisjoint(operands)
@@ -158,9 +166,8 @@ class _Survey:
         elif op.name == "load":
             if args[0] in lanes.wide or not lanes.uniform(args[1]):
                 lanes.varying.add(out)
-        elif op.name in ("product", "conforms", "single"):
+        elif op.name in _SCALAR:
             self.require(lanes.uniform(*args) and self.narrow(args))
-            self.inside.discard(out)
         elif out.type == REF:
             self.require(lanes.uniform(*args) and not (masked and op.name == "absorb"))
             self.join([out, *args])
