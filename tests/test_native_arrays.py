@@ -149,3 +149,32 @@ def test_the_directions_of_a_forward_gradient_through_a_loop_go_in_lanes():
                (map real '(1 2 3 0 5)))"""
     assert "x double>" in lowered(text).module().texts()[0][0]
     assert native(text) == [30 * 5 + 6 * 29 * 30 / 2, 90, 60, 30, 1]
+
+
+def test_a_forward_read_costs_no_more_where_run_time_chooses_a_constant_array():
+    text = """(let* ((n (real 400000)) (b (make-array n 5)))
+                ((derivative (lambda (x) (let ((a (make-array n x)))
+                                           (sum-n n (lambda (i) (sqr (array-ref (if (even? i) a b) i)))))))
+                 3))"""
+    assert native(text) == 200_000 * 2 * 3
+
+
+CALLS = """(define (ones k) (if (= k 0) (make-array (real 20) 0) (+ 1 (ones (- k 1)))))
+           (define (raise a k) (if (= k 0) a (array-set (raise a (- k 1)) k 2)))"""
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        ("(array-sum (exp (array-set (ones (real 1)) i 0)))", lambda i: 19 * np.e + 1),
+        ("(array-sum (exp (array-set (ones (real 1)) 0 i)))", lambda i: 19 * np.e + np.exp(i)),
+        (
+            "(let ((a (ones (real 1))))"
+            "  (if (odd? i) (array-ref (raise a (real 3)) 1) (sum-n 20 (lambda (j) (exp (* i (array-ref a j)))))))",
+            lambda i: 2 if i % 2 else 20 * np.exp(i),
+        ),
+    ],
+)
+def test_no_lane_sees_what_another_did_to_the_array_that_a_call_gave(item, expected):
+    found = native(f"{CALLS} (array-build 20 (lambda (i) {item}))")
+    np.testing.assert_allclose(found, [expected(i) for i in range(20)], rtol=1e-12)

@@ -14,7 +14,27 @@ from itertools import islice
 from vlad.ir.builder import Builder
 from vlad.ir.chains import Chains
 from vlad.ir.dependence import bits, chosen, sources, varied_results
-from vlad.ir.nodes import INT, UNUSED, UPDATES, ZEROS, Box, Call, Function, Op, Operand, Unbox, Var, fresh, types_of
+from vlad.ir.nodes import (
+    INT,
+    NULL,
+    UNUSED,
+    UPDATES,
+    ZERO,
+    ZEROS,
+    Block,
+    Box,
+    Call,
+    Function,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Unbox,
+    Var,
+    fresh,
+    types_of,
+)
+from vlad.ir.parallel import picked_arrays
 from vlad.ir.rewriter import Rewriter, stub_like
 from vlad.ir.rules import DIFFERENTIABLE, add, along
 
@@ -46,7 +66,7 @@ def forward(function: Function, *directions: int) -> Function:
 
 
 class _Direction:
-    def __init__(self, primal: Rewriter, varied: set[Operand]) -> None:
+    def __init__(self, primal: _Forward, varied: set[Operand]) -> None:
         self.primal = primal
         self.code = primal.code
         self.varied = varied
@@ -65,6 +85,8 @@ class _Direction:
             return code.op("select", args[0], *changes[1:])
         if op.name in ("accrue", "sparse"):
             return code.op(op.name, *changes)
+        if op.name == "load" and op.args[0] in self.primal.picked and type(changes[0]) is Var:
+            return self.cell_unless_null(changes[0], *args[1:])
         if op.name == "load" or op.name in UPDATES:
             return code.op(op.name, code.op("dense", changes[0], args[2]), *args[1:3], *changes[3:])
         total: Operand = ZEROS[op.outs[0].type]
@@ -73,11 +95,30 @@ class _Direction:
                 total = add(code, total, along(code, op.name, args, renamed[op.outs[0]], index, changes[index]))
         return total
 
+    def cell_unless_null(self, tangent: Operand, index: Operand, size: Operand) -> Operand:
+        code = self.code
+        test = code.op("differ", tangent, NULL)
+        code.open()
+        read = code.close([code.op("load", code.op("dense", tangent, size), index, size)])
+        return code.branch(test, read, Block([], (ZERO,)))[0]
+
 
 class _Forward(Rewriter):
     def __init__(self, varied: Sequence[set[Operand]]) -> None:
         super().__init__(Builder())
         self.directions = [_Direction(self, each) for each in varied]
+        self.picked: set[Operand] = set()  # in this same turn
+
+    def run(self, statements: Sequence[Statement]) -> None:
+        self.picked.update(picked_arrays(statements))
+        super().run(statements)
+
+    def loop(self, loop: Loop) -> None:
+        around, self.picked = self.picked, set()
+        try:
+            super().loop(loop)
+        finally:
+            self.picked = around
 
     def passed(self, variables: Sequence[Var], operands: Sequence[Operand]) -> list[Operand]:
         pairs = list(zip(variables, operands, strict=True))

@@ -15,6 +15,7 @@ from vlad.ir.builder import Builder
 from vlad.ir.nodes import (
     FALSE,
     INT,
+    REF,
     TRUE,
     UPDATES,
     Block,
@@ -27,6 +28,7 @@ from vlad.ir.nodes import (
     Op,
     Operand,
     Statement,
+    Unbox,
     Var,
     blocks_of,
     fresh,
@@ -176,6 +178,12 @@ def has_arrays(function: Function) -> bool:
             for s in walk(function.body.statements)
         )
     return bool(function.memo["own arrays"])
+
+
+def picked_arrays(statements: Sequence[Statement]) -> list[Var]:
+    """The refs that run time picks here. To write out the derivative of one for a single read would cost its length."""
+    picks = [s for s in statements if isinstance(s, If | Unbox | Call) or (type(s) is Op and s.name == "select")]
+    return [out for s in picks for out in s.outs if out.type == REF]
 
 
 def may_be_parallel(turn: Sequence[Statement], may_fail: bool) -> bool:

@@ -54,7 +54,7 @@ from vlad.ir.nodes import (
     walk,
 )
 from vlad.ir.optimise import optimise
-from vlad.ir.parallel import Origins, unguarded, uses_arrays
+from vlad.ir.parallel import Origins, picked_arrays, unguarded, uses_arrays
 from vlad.ir.rewriter import Rewriter, inline, renamed_body
 from vlad.ir.rules import DIFFERENTIABLE, HIDE_UNUSED, add, along
 
@@ -237,13 +237,13 @@ class _Sweep:
 
     def over(self, statements: Sequence[Statement]) -> list[Statement]:
         """Emit the backward code of these statements, and return their forward code."""
-        picks = [s for s in statements if isinstance(s, If | Unbox | Call) or (type(s) is Op and s.name == "select")]
-        self.picked.update([out for s in picks for out in s.outs if out.type == REF])
+        self.picked.update(picked_arrays(statements))
         slopes = Builder()
         chains = Chains(slopes, self.active)
         for op in statements:
             if type(op) is Op:
                 slopes.know(op)
+                self.picked.update(op.outs if op.name == "dense" and op.args[0] in self.picked else ())
                 if op.outs[0] in self.active:
                     chains.extend(op, lambda operand: operand)
         forward = []
