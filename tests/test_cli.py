@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -83,6 +85,15 @@ def test_ctrl_c_while_compiling_ends_with_130(cli):
         assert process.stdout.readline() == b"next\n"
         process.send_signal(signal.SIGINT)
         assert (process.wait(60), process.stdout.read(), process.stderr.read()) == (130, b"", b"")
+
+
+@pytest.mark.parametrize("module", ["vlad.syntax.reader", "vlad.evaluator.machine", "numpy"])
+def test_ctrl_c_during_an_import_ends_with_130(module):
+    script = f"""import runpy, signal, sys
+sys.addaudithook(lambda event, args: event == "import" and args[0] == {module!r} and signal.raise_signal(signal.SIGINT))
+runpy.run_module("vlad", run_name="__main__")"""
+    result = subprocess.run([sys.executable, "-c", script, "-e", "(sin #(1))"], capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (130, "", "")
 
 
 def test_output_closed_early_ends_quietly(cli, engine):

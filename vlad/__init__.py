@@ -3,10 +3,8 @@
 The API is imported when it is first used, so that the command line does not pay for it.
 """
 
-from typing import TYPE_CHECKING, Any
-
-from vlad.syntax.data import Symbol
-from vlad.syntax.source import VladError
+# Not even `typing` is imported: until `__main__` has begun, Ctrl-C gives a traceback.
+TYPE_CHECKING = False
 
 __all__ = [
     "Module",
@@ -25,26 +23,32 @@ __all__ = [
     "vmap",
 ]
 __version__ = "0.1.0"
+_HOMES = ("syntax.data", "syntax.source", "api.module", "api.operators")
 
 if TYPE_CHECKING:
+    from typing import Any
+
     from vlad.api.module import Module, evaluate, load, loads
     from vlad.api.operators import grad, hessian, hvp, jacobian, value_and_grad, vmap
     from vlad.api.procedure import Procedure
+    from vlad.syntax.data import Symbol
+    from vlad.syntax.source import VladError
 else:
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> "Any":
         if name not in __all__:
             raise AttributeError(f"module 'vlad' has no attribute {name!r}")
-        from vlad.api import module, operators
+        from importlib import import_module
 
-        found = globals()[name] = getattr(module, name, None) or getattr(operators, name)
+        homes = (import_module(f"vlad.{home}") for home in _HOMES)
+        found = globals()[name] = next(getattr(home, name) for home in homes if hasattr(home, name))
         return found
 
     def __dir__() -> list[str]:
         return __all__
 
 
-def load_ipython_extension(shell: Any) -> None:
+def load_ipython_extension(shell: "Any") -> None:
     """What `%load_ext vlad` calls."""
     from vlad.api.magic import register
 
