@@ -53,6 +53,8 @@ FAULTS = {
     "a gradient of a list": ("((gradient iota) (read-real))", "real", "((gradient"),
     "a pullback's shape": ("((cdr ((vjp (map sqr)) (iota (read-real)))) (list 1 2))", "shape", "((cdr"),
     "a bundle's shape": ("(bundle (iota (read-real)) (iota (read-real)))", "shape", "(bundle"),
+    "a direction's shape": ("((jvp sum) (iota (read-real)) '(1 2))", "jvp needs a direction in the shape", "((jvp"),
+    "a Hessian's vector": ("((hvp array-sum) (make-array (read-real) 1) #(1))", "hvp needs a direction", "((hvp"),
     "a sum's shape": ("(plus (iota (read-real)) (list 1 2 'a))", "shape", "(plus"),
     "the primal of a list": ("(primal (iota (read-real)))", "bundle", "(primal"),
     "arithmetic on a bundle": ("(sin (j* (read-real)))", "bundle", "(sin"),

@@ -331,6 +331,12 @@ def _bundle(use: Invocation) -> Atom:
     return bundle(use.builder, value, strip(use.builder, tangent))
 
 
+def _bundle_for(use: Invocation) -> Atom:
+    who, value, tangent = use.exactly(3)
+    use.builder.apply(basis.require_alike, who, value, tangent, site=use.site)
+    return bundle(use.builder, value, strip(use.builder, tangent))
+
+
 def _halves(use: Invocation) -> tuple[Atom, ...]:
     return unbundle(use.builder, Const(use.name), use.argument(), use.site)
 
@@ -361,6 +367,7 @@ _STRUCTURAL: Final[dict[str, Callable[[Invocation], Atom]]] = {
     "zero": lambda use: fill(use.builder, use.argument(), ZERO),
     "plus": _plus,
     "bundle": _bundle,
+    "%bundle-for": _bundle_for,
     "primal": lambda use: _halves(use)[0],
     "tangent": lambda use: fill(use.builder, *_halves(use)),
     "forward?": lambda use: use.builder.apply(basis.is_forward, use.argument()),

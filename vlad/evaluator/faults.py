@@ -120,10 +120,13 @@ def unbound(name: str) -> str:
 
 
 def unlike_shapes(who: str, x: Value, y: Value) -> str:
-    """`who` is "bundle", "plus" or, with the result and the sensitivity offered for it, "backpropagator"."""
+    """`who` is "bundle", "plus", an operator that takes a point and a direction or, with the result and the
+    sensitivity offered for it, "backpropagator"."""
     where = with_limit(UNLIMITED, lambda: _where_they_differ(x, y))
     if who in ("bundle", "plus"):
         return f"{who} needs two arguments of one shape, but got {show_briefly(x)} and {show_briefly(y)}{where}"
+    if who != "backpropagator":
+        return f"{who} needs a direction in the shape of the point {show_briefly(x)}, but got {show_briefly(y)}{where}"
     return f"a {who} needs an argument in the shape of the result {show_briefly(x)}, but got {show_briefly(y)}{where}"
 
 

@@ -139,9 +139,9 @@ class Basis:
         ]
         return assembled(shape, iter(sums))
 
-    def bundle(self, x: Value, tangent: Value, at: Place) -> Value:
+    def bundle(self, x: Value, tangent: Value, at: Place, who: str = "bundle") -> Value:
         if opened(x.shape) is not opened(tangent.shape) or not _is_rigid(x.shape):
-            tangent = written_out(self.emitter, *self._alike("bundle", x, tangent, at))
+            tangent = written_out(self.emitter, *self._alike(who, x, tangent, at))
         return self.zipped(x, tangent)
 
     def zipped(self, x: Value, tangent: Value) -> Value:

@@ -105,6 +105,9 @@ class Primitives:
             case "plus" | "bundle":
                 x, y = self.arguments(name, 2, argument, at)
                 return basis.plus(x, y, at) if name == "plus" else basis.bundle(x, y, at)
+            case "%bundle-for":
+                who, x, y = self.arguments(name, 3, argument, at)
+                return basis.bundle(x, y, at, kinds_of(who)[0].payload)
             case "primal" | "tangent":
                 basis.require_forward(name, argument, at)
                 return basis.half(argument, int(name == "tangent"))

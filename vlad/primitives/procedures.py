@@ -114,6 +114,9 @@ BASIS = ("zero", "plus", "bundle", "primal", "tangent", "forward?", "j*", "*j", 
 # (%static? x) is true where the compiler knows all of x but its reals, and false in the evaluator.
 STRUCTURAL = ("cons", "%static?", "eq?", "real", "if-procedure", *PREDICATES, *IDENTITIES, *EFFECTS, *BASIS)
 
+# For prelude/derivatives.vlad.
+ON_BEHALF = ("%bundle-for",)  # name x dx: (bundle x dx), with that name in an error
+
 # For prelude/linear-map/shadows.vlad.
 REFLECTIVE = (
     "%kind",  # x: (family . name) for a primitive; else one of closure, forward, reverse and other, twice
@@ -171,7 +174,7 @@ COMPILED = (
 # Called by name, these would take extra arguments for a pair in last place, and never fail.
 WRITTEN_COUNTS = {"cons": (2,), "eq?": (2,)}
 
-PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL, *REFLECTIVE, *ARRAYS, *RULED_CALLS, *COMPILED)
+PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL, *ON_BEHALF, *REFLECTIVE, *ARRAYS, *RULED_CALLS, *COMPILED)
 
 
 def kind_of_primitive(name: str) -> str:
