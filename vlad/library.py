@@ -40,7 +40,7 @@ PRELUDE_FILES = (
 )
 
 # A program sees the public names of one of these once it includes it. Each is NAME.vlad, and the files of NAME/.
-LIBRARIES = ("linear-map", "operational")
+LIBRARIES = ("linear-map", "numerical", "operational")
 
 _DEFINE = re.compile(r"^\(define \(*([^\s()]+)", re.MULTILINE)
 

@@ -55,6 +55,7 @@ class Problem:
     # A bound on the answer's relative change for each unit that is added to the start.
     sensitivity: float = 1.0
     abridgement: Abridgement | None = None
+    tolerance: float = RELATIVE_TOLERANCE
     repeats = True
 
     @property
@@ -69,7 +70,7 @@ class Problem:
             mean = [float(word) for word in printed.strip().strip("()").split()]
         except ValueError:
             mean = []
-        tolerance = RELATIVE_TOLERANCE + (count - 1) * NUDGE * self.sensitivity
+        tolerance = self.tolerance + (count - 1) * NUDGE * self.sensitivity
         if len(mean) != len(self.answer) or not all(
             math.isclose(got, wanted, rel_tol=tolerance) for got, wanted in zip(mean, self.answer, strict=True)
         ):

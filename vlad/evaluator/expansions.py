@@ -12,7 +12,7 @@ from functools import cache, partial
 from itertools import pairwise
 from typing import Final, NamedTuple
 
-from vlad.evaluator import basis, faults, shadows
+from vlad.evaluator import basis, faults, probes, shadows
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.faults import Fault
 from vlad.evaluator.liveness import finished
@@ -343,7 +343,7 @@ def _halves(use: Invocation) -> tuple[Atom, ...]:
 
 _STRUCTURAL: Final[dict[str, Callable[[Invocation], Atom]]] = {
     **dict.fromkeys(("real", *IDENTITIES), Invocation.argument),
-    **dict.fromkeys(("%static?", *COMPILED), lambda use: Const(False)),
+    **dict.fromkeys(("%static?", "%only-reals?", *COMPILED), lambda use: Const(False)),
     "cons": _cons,
     "eq?": _eq,
     "if-procedure": _if_procedure,
@@ -365,6 +365,7 @@ _STRUCTURAL: Final[dict[str, Callable[[Invocation], Atom]]] = {
     "%print": _print,
     "%error": _error,
     "zero": lambda use: fill(use.builder, use.argument(), ZERO),
+    "%probe": lambda use: use.builder.apply(probes.probe, use.argument()),
     "plus": _plus,
     "bundle": _bundle,
     "%bundle-for": _bundle_for,

@@ -23,7 +23,7 @@ from vlad.flow.places import Context, OutOfSteps, Refusal
 from vlad.flow.shapes import LONGEST_LIST, Shape, leaf_types, part_of, skeleton
 from vlad.flow.values import NIL, Value, assembled
 from vlad.ir.builder import Builder, Unreachable
-from vlad.ir.nodes import Function, Operand, fresh, reachable
+from vlad.ir.nodes import Call, Function, Operand, fresh, reachable, walk
 from vlad.ir.tail_calls import tie_loops
 from vlad.syntax.source import Span
 
@@ -32,6 +32,7 @@ REPEATS_BEFORE_TRYING = 12
 STEPS_BEFORE_TRYING = 1500
 # Past these, the loop is made whatever it costs.
 MOST_REPEATS = LONGEST_LIST
+MOST_LOOPING_REPEATS = 17  # where each turn has a loop of its own, beside which a box costs little
 MOST_UNROLLED_STEPS = 20_000
 DEEPEST_NESTING = 40
 SHORTEST_TABLE = 6
@@ -120,7 +121,9 @@ class Calls:
             return self._emit_call(made, values, context)
         general = self._as_function.get((key, shapes))
         if general is not None:
-            return self._emit_call(self._function(routine, general), values, context)
+            made = self._function(routine, general)
+            _unpeel(frames, made)
+            return self._emit_call(made, values, context)
 
         code = self.emitter.code
         mark, latest, noted = code.mark(), self.emitter.latest, len(self.emitter.boxings)
@@ -144,6 +147,7 @@ class Calls:
             made = self._on_trial(routine, general, frame) if on_trial else self._function(routine, general)
             if made:
                 self._as_function[key, shapes] = made.shapes
+                _unpeel(frames, made)
                 return self._emit_call(made, values, context)
             frame.steps = self.steps
 
@@ -225,7 +229,7 @@ class Calls:
 
     def _stop_unrolling(self, key: Hashable, repeated: list[_Frame], new: _Frame) -> None:
         first = repeated[-1]
-        if len(repeated) >= MOST_REPEATS:
+        if len(repeated) >= (MOST_LOOPING_REPEATS if new.loops - first.loops >= len(repeated) else MOST_REPEATS):
             raise _Generalise(first, _widened(first.shapes, [*reversed(repeated), new]))
         outline = _skeleton(new.shapes)
         if (key, outline) not in self._unrolled:
@@ -359,6 +363,16 @@ class Calls:
             del self._provisional[start:]
             if made.called:
                 tie_loops([member.function for member in group])
+
+
+def _unpeel(frames: Sequence[_Frame], made: Specialised) -> None:
+    """The first turn down a list that is known not to be empty would be a second copy of a large loop's body."""
+    if frames and made.called and made.function.finished and not (first := frames[-1]).made:
+        pairs = list(zip(first.shapes, made.shapes, strict=True))
+        if any(old.dynamic for old, _ in pairs) and all(new.dynamic or fits(old, new) for old, new in pairs):
+            calls = (s for s in walk(made.function.body.statements) if type(s) is Call)
+            if first.shapes != made.shapes and any(call.function is not made.function for call in calls):
+                raise _Generalise(first, _widened(made.shapes, [first]))
 
 
 def _skeleton(shapes: Shapes) -> Shapes:

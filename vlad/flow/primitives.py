@@ -12,6 +12,7 @@ from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import FALSE_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TRUE_KIND, Family, Kind
 from vlad.flow.lattice import any_tree
 from vlad.flow.places import Place
+from vlad.flow.structures import fold_reals, only_reals, zip_reals
 from vlad.flow.values import VOID, Leaf, Value, boolean, items_of, kinds_of, tag_of
 from vlad.ir.nodes import FALSE, REAL, TRUE, Const, Operand
 from vlad.primitives.procedures import IDENTITIES
@@ -97,6 +98,14 @@ class Primitives:
                 return boolean(FALSE if argument.shape.mixed else TRUE)
             case "%revisited?":
                 return boolean(FALSE)
+            case "%only-reals?":
+                return boolean(TRUE if only_reals(argument) else FALSE)
+            case "%zip-reals":
+                f, structures = self.arguments(name, 2, argument, at)
+                return zip_reals(lambda reals: self.apply(f, reals, at._replace(tail=False)), items_of(structures))
+            case "%fold-reals":
+                f, total, x = self.arguments(name, 3, argument, at)
+                return fold_reals(lambda both: self.apply(f, both, at._replace(tail=False)), total, x)
             case "%fault":
                 fault, *evidence = items_of(argument)
                 emitter.fail(at, getattr(faults, kinds_of(fault)[0].payload.name), *evidence)

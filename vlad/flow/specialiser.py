@@ -26,6 +26,7 @@ from vlad.flow.emitter import Boxing, Emitter, SensitivityWanted
 from vlad.flow.kinds import PAIR_KIND, Family, Kind, Kinds
 from vlad.flow.places import Context, EndlessNesting, Place
 from vlad.flow.primitives import Primitives, equal_atoms, unpacked
+from vlad.flow.probes import probe
 from vlad.flow.rules import RuleMaker
 from vlad.flow.series import Series
 from vlad.flow.shapes import Shape, forget_grammars
@@ -273,6 +274,8 @@ class _Specialiser:
             return self.rules.again(at, *unpacked(self.emitter, name, 2, argument, at))
         if name == "%checkpoint":
             return self.rules.checkpoint(at, *unpacked(self.emitter, name, 2, argument, at))
+        if name == "%probe":
+            return probe(self.primitives.basis, argument, lambda *both: self.call_library("%probe-array", both, at))
         if name == "%forward-many":
             procedure, bundles = unpacked(self.emitter, name, 2, argument, at)
             results = partial(self.derivatives.forward_many, arguments=items_of(bundles), at=at)

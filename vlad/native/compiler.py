@@ -15,6 +15,7 @@ from vlad.flow.kinds import Family, Kind, Kinds
 from vlad.flow.shapes import Boxed, Shape, Single, Union
 from vlad.flow.specialiser import Analysed, specialise
 from vlad.ir.checker import check
+from vlad.ir.copies import drop_copies
 from vlad.ir.effort import plan_effort
 from vlad.ir.kernels import make_kernels
 from vlad.ir.loops import tighten_loops
@@ -119,7 +120,8 @@ class Compiler:
         def kernels(root: Function) -> Function:
             return make_kernels(root, self.register, threads=NOTHING_FAILS not in lost)
 
-        for step in settle, optimise, plan_effort, tighten_loops, own_arrays, skip_zeros, kernels, speculate:
+        simplifying = settle, optimise, drop_copies
+        for step in *simplifying, plan_effort, tighten_loops, own_arrays, skip_zeros, kernels, speculate:
             function = step(function)
             if self.check_each_pass or step is speculate:
                 check(function, after=step.__name__)

@@ -112,7 +112,10 @@ IDENTITIES = ("cons*", "perturb", "unperturb", "sensitize", "unsensitize")
 EFFECTS = ("read-real", "write-real", "write", "%print", "%error")
 BASIS = ("zero", "plus", "bundle", "primal", "tangent", "forward?", "j*", "*j", "*j-inverse", "stop-gradient")
 # (%static? x) is true where the compiler knows all of x but its reals, and false in the evaluator.
-STRUCTURAL = ("cons", "%static?", "eq?", "real", "if-procedure", *PREDICATES, *IDENTITIES, *EFFECTS, *BASIS)
+# (%only-reals? x) also needs x to have no array and no procedure.
+# (%probe x) is shaped like x, with a fixed weight in the place of each real: see `probes`.
+_FOR_LIBRARIES = ("%static?", "%only-reals?", "%probe")
+STRUCTURAL = ("cons", *_FOR_LIBRARIES, "eq?", "real", "if-procedure", *PREDICATES, *IDENTITIES, *EFFECTS, *BASIS)
 
 # For prelude/derivatives.vlad.
 ON_BEHALF = ("%bundle-for",)  # name x dx: (bundle x dx), with that name in an error
@@ -166,6 +169,8 @@ RULED_CALLS = (
 # For prelude/compiled-*.vlad, and for code under `%static?`, which the evaluator never runs.
 COMPILED = (
     "%forward-many",  # (j* f) bundles: the list of results, for a static list of bundles of one primal
+    "%zip-reals",  # f structures: like map-reals, where `%only-reals?` holds; a bare real after the first is repeated
+    "%fold-reals",  # f init x: from the left, where `%only-reals?` holds
     "%zeros",  # shape
     "%blas",  # a b: the product of two matrices, with no derivative
     "%fault",  # a list: the name of a function of `faults`, and its arguments

@@ -1,0 +1,52 @@
+"""(include "numerical"). Compiling every case takes long, so some engines run a file only under the long profile."""
+
+import re
+from collections import Counter
+
+import pytest
+from conftest import ROOT, only_long
+
+from vlad.library import LIBRARIES, library_index, prelude_index
+from vlad.manual.entries import comment_above
+
+CORNERS = ROOT / "tests" / "solvers" / "corners.vlad"
+
+
+@pytest.mark.parametrize("engine", ["eval", only_long("native")])
+def test_the_corners(here, engine):
+    result = here("test", CORNERS, "--engine", engine)
+    assert re.fullmatch(r"[1-9]\d* passed, 0 failed\n", result.stdout), result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("page", [only_long("numerical.md")])
+def test_the_manuals_example(here, page):
+    example = re.search(r"```scheme\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)[1]
+    assert here("test", here.write("example.vlad", example)).stdout == "1 passed, 0 failed\n"
+
+
+def test_a_name_needs_its_include(run):
+    assert 'it needs (include "numerical")' in run.error("(minimize sqr 1)").message
+
+
+def test_no_two_libraries_define_one_name():
+    counts = Counter(name for index in (prelude_index(), *map(library_index, LIBRARIES)) for name in index)
+    assert [name for name, count in counts.items() if count > 1] == []
+
+
+def test_each_public_name_has_a_text():
+    for name, span in library_index("numerical").items():
+        assert name.startswith("%") or comment_above(span).startswith(f"({name} "), name
+
+
+def test_small_systems_of_lists_are_solved_with_pivots(run):
+    assert run.shown("(solve (real '((0 2 1) (1 0 0) (3 0 1))) (real '(7 1 6)))") == "#(1 2 3)"
+    assert run("((gradient (lambda (a) (array-sum (solve (list (list a 1) '(1 0)) '(2 3))))) 0)") == -3
+    assert "singular" in run.error("(solve (real '((1 2) (2 4))) '(1 1))").message
+
+
+def test_a_list_of_loops_is_not_unrolled(here):
+    def loops(count):
+        text = f"(let ((n (read-real))) (map-n (lambda (i) (iterate n cos i)) {count}))"
+        return re.search(r"(\d+) operations", here("explain", "-e", text).stdout)[1]
+
+    assert loops(20) == loops(40)

@@ -1,0 +1,32 @@
+"""`%probe` on abstract values: see `vlad.primitives.probes`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from vlad.flow.basis import Basis
+from vlad.flow.kinds import Family
+from vlad.flow.values import Known, Leaf, Node, Value
+from vlad.ir.nodes import REAL, Operand, constant
+from vlad.primitives.probes import FIRST_SEED, next_seed
+
+
+def probe(basis: Basis, value: Value, of_array: Callable[[Value, Value], Value]) -> Value:
+    """`of_array` takes an array and its seed."""
+
+    def apply(row: str, *operands: Operand | float) -> Operand:
+        return basis.emitter.code.op(row, *[constant(REAL, x) if isinstance(x, float) else x for x in operands])
+
+    def visit(known: Known, seed: Leaf) -> Value:
+        family = known.kind.family
+        if family is Family.REAL:
+            return Leaf(apply("+", 0.5, seed.operand))
+        if family is Family.ARRAY:
+            return of_array(known, seed)
+        if family not in (Family.PAIR, Family.CLOSURE):
+            return basis.zero(known)
+        seeds = [Leaf(next_seed(apply, seed.operand, place + 1.0)) for place in range(len(known.parts))]
+        parts = [basis.walk("%probe", visit, *each) for each in zip(known.parts, seeds, strict=True)]
+        return Node(known.kind, tuple(parts))
+
+    return basis.walk("%probe", visit, value, Leaf(constant(REAL, FIRST_SEED)))
