@@ -26,7 +26,7 @@ def test_the_page_has_five_papers_and_each_row_a_name_and_a_test():
 
 
 def test_every_cited_name_exists():
-    names = entries().keys() | defined(r"^\(define \(*([^\s()%]+)", "prelude", "*.vlad")
+    names = entries().keys() | defined(r"^\(define \(*([^\s()%]+)", "prelude", "**/*.vlad")
 
     def exists(name):
         if name.startswith("vlad."):
