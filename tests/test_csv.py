@@ -187,3 +187,8 @@ def test_a_bad_file_is_an_error_at_the_programs_call(run, write):
     error = run.error(f'1\n(array-sum (read-csv "{path}"))')
     assert f"{path}, line 2, column 2" in error.message
     assert (error.line, error.column) == (2, 12)
+
+
+@pytest.mark.parametrize("column", [None, "b"])
+def test_of_two_rows_the_one_that_is_longer_than_the_header_is_blamed(write, column):
+    assert "line 3" in refusal(write("a,b\n1,2\n3,4,5\n"), column)

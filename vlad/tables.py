@@ -15,6 +15,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import takewhile
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -135,7 +136,8 @@ class _Table:
     def __init__(self, path: str, separator: str, rows: list[_Row], wanted: str | None) -> None:
         self._path, self._separator = path, separator
         extents = Counter([row.extent for row in [row for row in rows if row.has_number] or rows])
-        usual = max(extents, key=lambda extent: (extents[extent], extent), default=0)
+        headed = {row.extent for row in takewhile(lambda row: row.has_words and not row.has_number, rows)}
+        usual = max(extents, key=lambda extent: (extents[extent], extent in headed, extent), default=0)
         self._header, start = _header_and_start(rows, usual, wanted)
         self._width = usual if self._header is None else self._header.extent
         self._data = rows[start:]
