@@ -55,6 +55,22 @@ FAULTS = {
     "a bundle's shape": ("(bundle (iota (read-real)) (iota (read-real)))", "shape", "(bundle"),
     "a direction's shape": ("((jvp sum) (iota (read-real)) '(1 2))", "jvp needs a direction in the shape", "((jvp"),
     "a Hessian's vector": ("((hvp array-sum) (make-array (read-real) 1) #(1))", "hvp needs a direction", "((hvp"),
+    **{
+        f"the first of two array loops, with {what} between them": (
+            "(let* ((n (read-real)) (x (make-array n 1)) (a (sum-n n (lambda (i) (array-ref x (* i i))))))\n"
+            f"  {between} (+ a (sum-n n (lambda (i) (array-ref x i)))))",
+            "but got 4",
+            "(array-ref",
+        )
+        for what, between in {"output": "(write 1)", "an error": '(when (> n 1) (error "later"))'}.items()
+    },
+    "the first turn to fail, though a later one fails in a call": (
+        "(define (r k) (if (= k 0) (if (> (real 1) 0) (car k) 1) (+ 1 (r (- k 1)))))\n"
+        "(sum-n (* 7 (read-real))\n"
+        '  (lambda (i) (if (> i 3) (exp (* i (r (real 2)))) (if (> i 1) (error "first") (exp i)))))',
+        "first",
+        "(error",
+    ),
     "a sum's shape": ("(plus (iota (read-real)) (list 1 2 'a))", "shape", "(plus"),
     "the primal of a list": ("(primal (iota (read-real)))", "bundle", "(primal"),
     "arithmetic on a bundle": ("(sin (j* (read-real)))", "bundle", "(sin"),

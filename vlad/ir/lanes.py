@@ -20,6 +20,7 @@ from vlad.ir.nodes import (
     Block,
     Box,
     Call,
+    Host,
     If,
     Loop,
     Op,
@@ -27,6 +28,7 @@ from vlad.ir.nodes import (
     Statement,
     Unbox,
     Var,
+    reachable,
     use_counts,
     walk,
 )
@@ -149,8 +151,13 @@ class _Survey:
                 lanes.varying.update([out for out in s.outs if out.type == type_ and s.args[0] in marked])
         else:
             self.require(type(s) is Call and lanes.uniform(*s.args) and self.narrow(s.args))
-            # It may change in place an array that the other arm has yet to read.
-            self.require(not masked or not any(arg.type == REF and arg in self.inside for arg in s.args))
+            self.require(not masked or (type(s) is Call and self.may_run_early(s)))
+
+    def may_run_early(self, call: Call) -> bool:
+        """Whether it can neither change an array that the other arm reads, nor fail before an earlier lane does."""
+        if any(arg.type == REF and arg in self.inside for arg in call.args):
+            return False
+        return not any(type(s) is Host for f in reachable(call.function) for s in walk(f.body.statements))
 
     def narrow(self, operands: Sequence[Operand]) -> bool:
         return self.lanes.wide.isdisjoint(operands) and self.lanes.wide_ints.isdisjoint(operands)

@@ -137,6 +137,11 @@ class _Merger:
             else:
                 after.append(s)
                 later.update(defined([s]))
+        if any(type(s) is Host for s in walk([first])):
+            # The first may fail, and then nothing that was written after it may show.
+            if any(type(s) is Host and not s.site.fatal for s in walk(before)):
+                return None
+            before = retreating(Block(before, ())).statements
         needed = free_variables([second])
         crossed = free_variables(after).keys() & second.args or needed.keys() & defined(after)
         # What goes after the second would read an array that has changed, or hold up its being changed in place.
