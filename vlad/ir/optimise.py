@@ -83,6 +83,23 @@ def _pruned(function: Function, results: int, parameters: int, aliases: _Aliases
     return new.finish(body)
 
 
+def _parameters_for(function: Function, results: int) -> int:
+    masks = needs(function)
+    return bits(masks.get(parameter, 0) & (results << 1 | EFFECT) for parameter in function.parameters)
+
+
+def _results_of_every_level(function: Function, results: int) -> int:
+    """With those that its calls of itself need. Without them, its first level would be a copy of the others."""
+    masks = needs(function)
+    own_calls = [s for s in walk(function.body.statements) if type(s) is Call and s.function is function]
+    while True:
+        before = results
+        for call in own_calls:
+            results |= bits(masks.get(out, 0) & (before << 1 | EFFECT) for out in call.outs)
+        if results == before:
+            return results
+
+
 def _aliases(args: Sequence[Operand], used: int) -> _Aliases:
     """An array that is passed twice becomes one parameter, so that its sensitivity has one accumulator."""
     first: dict[Operand, int] = {}
@@ -169,8 +186,10 @@ class _Pruner(Rewriter):
             super().call(call)
             return
         results = bits(out in self.live for out in call.outs)
-        masks = needs(callee)
-        parameters = bits(masks.get(p, 0) & (results << 1 | EFFECT) for p in callee.parameters)
+        parameters = _parameters_for(callee, results)
+        if callee.recursive:
+            wider = _results_of_every_level(callee, results)
+            results = wider if _parameters_for(callee, wider) == parameters else results
         aliases = _aliases(self.get(call.args), parameters) if uses_arrays(callee) else ()
         parameters &= ~sum(1 << alias for alias, _ in aliases)
         inlined = uses_arrays(callee) and self.worth_inlining(call, callee)
@@ -181,4 +200,5 @@ class _Pruner(Rewriter):
         else:
             outs = self.code.call(callee, args, call.trace)
         self.bind(call.outs, [FILLERS[out.type] for out in call.outs])
-        self.received(call.outs, outs)
+        given = zip(chosen(call.outs, results), outs, strict=True)
+        self.received(call.outs, [out for variable, out in given if variable in self.live])

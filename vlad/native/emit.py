@@ -25,6 +25,8 @@ from vlad.native.threads import forking
 
 _SHARED = "ptr noalias %context, ptr noalias %heap"
 _ARITHMETIC = re.compile(r"= (fadd|fsub|fmul|fdiv|fneg)( contract)? ")
+# In statements. Up to this, the cost of its calls matters more than that of compiling its loops.
+_SMALL_RECURSION = 300
 
 
 class Module(NamedTuple):
@@ -58,7 +60,8 @@ def _effort(function: Function) -> Effort:
     is_array_code = function.kernel or any(
         s.function.kernel if type(s) is Call else type(s) is Loop and s.parallel for s in walk(function.body.statements)
     )
-    return Effort.BACK_END if is_array_code and not function.recursive else Effort.FULL
+    is_small_recursion = function.recursive and sum(1 for _ in walk(function.body.statements)) <= _SMALL_RECURSION
+    return Effort.BACK_END if is_array_code and not is_small_recursion else Effort.FULL
 
 
 def _inlining(function: Function) -> str:
