@@ -178,3 +178,8 @@ CALLS = """(define (ones k) (if (= k 0) (make-array (real 20) 0) (+ 1 (ones (- k
 def test_no_lane_sees_what_another_did_to_the_array_that_a_call_gave(item, expected):
     found = native(f"{CALLS} (array-build 20 (lambda (i) {item}))")
     np.testing.assert_allclose(found, [expected(i) for i in range(20)], rtol=1e-12)
+
+
+def test_an_index_too_large_for_an_int_does_not_wrap_round():
+    text = "(array-build (real 2) (lambda (i) (array-ref #(1 2) (* i 1073741824 1073741824 16))))"
+    assert "1.8446744073709552e+19" in native.error(text).message

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 ENGINES = ("auto", "eval", "native")
 
 # The engines take turns: milliseconds' worth of evaluation, then steps of analysis. Nearly all end in the first.
-_TURNS = ((30, 40_000), (3_000, 300_000), (30_000, None))
+_TURNS = ((15, 40_000), (3_000, 300_000), (30_000, None))
 
 
 class Settings(NamedTuple):

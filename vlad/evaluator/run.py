@@ -17,7 +17,6 @@ from vlad.evaluator.values import FILLED, Code, Entry, LinkedCode, Payload, Proc
 
 _TICKS_BETWEEN_CHECKS: Final = 1 << 15
 # The fuel for calling NumPy, and the elements that it then works through for one unit more.
-_FUEL_PER_TRANSFORM: Final = 2500
 _FUEL_PER_OPERATION: Final = 8
 _ELEMENTS_PER_FUEL: Final = 128
 _MOST_VISITS: Final = 1000
@@ -107,8 +106,6 @@ class Run:
 
     def prepare(self, code: Code, path: str, first: Any, rest: Any, caller: Any) -> None:
         """Stands in for an entry that does not exist yet: makes it, and tail-calls it."""
-        if self.metered and path != self.path and code is not FILLED:
-            self.spend(_FUEL_PER_TRANSFORM)
         entry = write_out(first)[0][path] if code is FILLED else self._translate(code, path)
         self.tail = entry, first, rest, caller
 

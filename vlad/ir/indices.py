@@ -6,6 +6,7 @@ so that they need no test of being whole, and later passes can see how they step
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -19,8 +20,9 @@ ON_LENGTHS = frozenset({"below", "cell", "volume", "blank", "zeros", "dense", "l
 
 _ON_INTS = {"+": "count", "-": "minus", "*": "times"}
 _LARGEST_CONSTANT = 1 << 31
-# No product of so few factors overflows a double.
 _DEEPEST = 4
+_DIGITS_OF_AN_INDEX = 28
+_DIGITS_OF_AN_INT = 60
 
 
 def plain_int(code: Emitter, x: Operand) -> Operand | None:
@@ -44,15 +46,20 @@ def _was_checked(code: Emitter, x: Operand) -> bool:
     return bool(test and code.truth(test))
 
 
-def is_whole(code: Emitter, x: Operand, depth: int = _DEEPEST) -> bool:
-    if x.type == REAL and plain_int(code, x):
-        return True
-    if _was_checked(code, x):
-        return True
-    if choice := code.made_by(x, "select"):
-        return depth > 0 and all(is_whole(code, arm, depth - 1) for arm in choice.args[1:])
-    op = next(filter(None, [code.made_by(x, name) for name in _ON_INTS]), None) if depth else None
-    return op is not None and all(is_whole(code, arg, depth - 1) for arg in op.args)
+def is_whole(code: Emitter, x: Operand) -> bool:
+    """And small enough to be worked out in ints."""
+    return _digits(code, x, _DEEPEST) < _DIGITS_OF_AN_INT
+
+
+def _digits(code: Emitter, x: Operand, depth: int) -> float:
+    """About how many binary digits a whole real has. Infinite for any other."""
+    if x.type == REAL and (plain_int(code, x) or _was_checked(code, x)):
+        return int(x.value).bit_length() if type(x) is Const else _DIGITS_OF_AN_INDEX
+    op = next(filter(None, [code.made_by(x, name) for name in ("select", *_ON_INTS)]), None) if depth else None
+    if op is None:
+        return math.inf
+    parts = [_digits(code, arg, depth - 1) for arg in op.args[-2:]]
+    return sum(parts) if op.name == "*" else max(parts)
 
 
 def _to_int(code: Emitter, x: Operand) -> Operand | None:
