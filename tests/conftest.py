@@ -38,10 +38,19 @@ def examples(count):
     return settings(max_examples=count * settings().max_examples // settings.get_profile("vlad").max_examples)
 
 
+def is_usual_run():
+    return settings().max_examples <= settings.get_profile("vlad").max_examples
+
+
 def only_long(*values):
     """Parameters of a test that is too slow for every run. The `long` profile has it."""
-    usual = settings().max_examples <= settings.get_profile("vlad").max_examples
-    return pytest.param(*values, marks=pytest.mark.skipif(usual, reason="needs --hypothesis-profile long"))
+    return pytest.param(*values, marks=pytest.mark.skipif(is_usual_run(), reason="needs --hypothesis-profile long"))
+
+
+def only_long_if(slow):
+    """As `only_long`, from inside a test."""
+    if slow and is_usual_run():
+        pytest.skip("needs --hypothesis-profile long")
 
 
 def pytest_configure(config):

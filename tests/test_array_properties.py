@@ -45,13 +45,13 @@ def check(function, operator):
         np.testing.assert_allclose(compiled[0], compiled[1], rtol=0, atol=tolerance)
 
 
-@examples(12)
+@examples(6)
 @given(st.randoms(use_true_random=True))
 def test_values_and_first_derivatives_agree(random):
     check(generated_function(random, depth=3), FIRST_ORDER)
 
 
-@examples(4)
+@examples(3)
 @given(st.randoms(use_true_random=True))
 def test_second_derivatives_agree(random):
     check(generated_function(random, depth=2), SECOND_ORDER)

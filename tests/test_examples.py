@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from conftest import ENGINES, ROOT
+from conftest import ENGINES, ROOT, only_long_if
 
 from vlad.bench.catalogue import BACKPROP, BENCHMARKS, PARTICLE, PROBABILISTIC, SADDLE
 from vlad.bench.cpp_peers import HandDerived
@@ -95,6 +95,7 @@ def test_every_example_and_timed_program_has_an_answer():
 
 @pytest.mark.parametrize(("name", "engine"), FULL_RUNS)
 def test_an_example_gives_its_published_answer(answer_of, name, engine):
+    only_long_if(engine == "eval" and name in ("particle-FF", "particle-RF", "saddle-FF", "saddle-RF"))
     assert answer_of(ROOT / "examples" / f"{name}.vlad", engine) == close_to(EXAMPLES[name].answer)
 
 

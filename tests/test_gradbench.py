@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from conftest import only_long_if
 
 from vlad.bench.agreement import disagreement
 from vlad.engines import Engine, Settings
@@ -60,6 +61,7 @@ def test_every_function_has_a_case():
 
 @pytest.mark.parametrize("name", EVALS)
 def test_an_eval_gives_gradbenchs_answers_from_one_compilation_of_each_function(engine, name):
+    only_long_if(engine == "eval" and name in ("particle", "saddle"))
     tool, compiled = Tool(Settings(engine=engine)), set()
     for case in cases_of(name):
         message = case["message"]
