@@ -183,3 +183,10 @@ def test_no_lane_sees_what_another_did_to_the_array_that_a_call_gave(item, expec
 def test_an_index_too_large_for_an_int_does_not_wrap_round():
     text = "(array-build (real 2) (lambda (i) (array-ref #(1 2) (* i 1073741824 1073741824 16))))"
     assert "1.8446744073709552e+19" in native.error(text).message
+
+
+def test_threads_change_no_bit_of_a_large_product():
+    a, b = random.normal(size=(301, 517)), random.normal(size=(517, 203))
+    alone, together = (caller("matmul", threads=threads)((a, b)) for threads in (1, 2))
+    assert alone.tobytes() == together.tobytes()
+    np.testing.assert_allclose(alone, a @ b, atol=1e-10)

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+
+_lock = threading.Lock()
+_usual: list[int] = []  # NumPy's number of threads, once for each caller
 
 
 @cache
@@ -16,15 +20,19 @@ def _library() -> ctypes.CDLL | None:
 
 
 @contextmanager
-def blas_on(threads: int) -> Iterator[int]:
-    """The address of `cblas_dgemm`, or 0. Meanwhile it uses at most so many threads."""
+def blas_alone() -> Iterator[int]:
+    """The address of `cblas_dgemm`, or 0. Until the last caller is done, it starts no threads of its own."""
     library = _library()
     if library is None:
         yield 0
         return
-    usual = library.scipy_openblas_get_num_threads64_()
-    library.scipy_openblas_set_num_threads64_(min(threads, usual))
+    with _lock:
+        _usual.append(_usual[0] if _usual else library.scipy_openblas_get_num_threads64_())
+        library.scipy_openblas_set_num_threads64_(1)
     try:
         yield ctypes.cast(library.scipy_cblas_dgemm64_, ctypes.c_void_p).value or 0
     finally:
-        library.scipy_openblas_set_num_threads64_(usual)
+        with _lock:
+            usual = _usual.pop()
+            if not _usual:
+                library.scipy_openblas_set_num_threads64_(usual)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from vlad.ir.records import ARRAY, WORD, ZERO_BYTES
-from vlad.native.blas import blas_on
+from vlad.native.blas import blas_alone
 from vlad.native.context import MOST_BORROWED, Effort, Word
 from vlad.native.executable import Loaded
 from vlad.native.llvm import Library, object_code
@@ -97,7 +97,7 @@ class KeptWorkspace(Workspace):
         exchange = memoryview(self.context).cast("B")[WORD * Word.EXCHANGE :]
         self.reals, self.words = exchange.cast("d"), exchange.cast("q")
         self.cells = numpy.frombuffer(self.heap, count=len(self.heap) // WORD)
-        with blas_on(self.threads) as self._blas:
+        with blas_alone() as self._blas:
             self.reset()
 
     def reset(self) -> None:

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from vlad.evaluator.console import Console
-from vlad.native.blas import blas_on
+from vlad.native.blas import blas_alone
 from vlad.native.boxing import Boxer
 from vlad.native.context import Word
 from vlad.native.executable import BetLost, Loaded, Run
@@ -49,7 +49,7 @@ class Resident:
         self._idle = _shared.setdefault(limits, []) if shares else []
         self._plan = plan(loaded, ranks, copies_pool=shares)
         self._gate = gate().enter
-        self._enter = self._with_few_blas_threads if executable.needs_blas and limits.threads else self._gate
+        self._enter = self._with_blas_alone if executable.needs_blas and limits.threads else self._gate
         self._read = reader_of(executable.result, executable.tags) if executable.result else lambda space: None
         self.gives_numbers = executable.result is not None and is_numbers(executable.result, executable.tags)
         self._lists = [index for index, rank in enumerate(ranks) if rank == PLACED]
@@ -133,6 +133,6 @@ class Resident:
         space.reset()
         return value
 
-    def _with_few_blas_threads(self, plan: bytes, door: int, leaves: tuple[Any, ...]) -> int:
-        with blas_on(self._limits.threads or 1):
+    def _with_blas_alone(self, plan: bytes, door: int, leaves: tuple[Any, ...]) -> int:
+        with blas_alone():
             return self._gate(plan, door, leaves)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from vlad.evaluator import faults
 from vlad.evaluator.memory import free_memory
 from vlad.ir.records import ARRAY, CACHE_LINE, WORD, ZERO_BYTES
-from vlad.native.blas import blas_on
+from vlad.native.blas import blas_alone
 from vlad.native.context import HEAP_SLACK, MOST_CHUNKS, Word
 from vlad.syntax.source import VladError
 
@@ -98,7 +98,7 @@ class Workspace:
                 finally:
                     threading.stack_size(usual)
 
-        with blas_on(self.threads) if needs_blas else contextlib.nullcontext(0) as blas:
+        with blas_alone() if needs_blas else contextlib.nullcontext(0) as blas:
             for context in self.contexts:
                 context[Word.HOST], context[Word.BLAS] = ctypes.cast(self.host, ctypes.c_void_p).value or 0, blas
             try:

@@ -152,23 +152,62 @@ define internal i64 @vlad.array.blas(ptr %context) nounwind {
   ret i64 %answer
 }
 
+; BLAS's own threads round differently for each number of them, so fork.ll shares out the rows.
 define internal i64 @vlad.array.product(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %m, i64 %k, i64 %n) nounwind {
 start:
+  %job = alloca [8 x i64]
   %size = mul i64 %m, %n
   %c = call i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size)
   %failed = icmp eq i64 %c, 0
-  br i1 %failed, label %done, label %multiply
-multiply:
-  %a.cells = call ptr @vlad.array.cells(ptr %heap, i64 %a)
-  %b.cells = call ptr @vlad.array.cells(ptr %heap, i64 %b)
-  %c.cells = call ptr @vlad.array.cells(ptr %heap, i64 %c)
-  %place = getelementptr i64, ptr %context, i64 $BLAS
-  %dgemm = load ptr, ptr %place
-  ; 101 is row-major, and 111 not transposed.
-  call void %dgemm(i32 101, i32 111, i32 111, i64 %m, i64 %n, i64 %k, double 1.0, ptr %a.cells, i64 %k, ptr %b.cells, i64 %n, double 0.0, ptr %c.cells, i64 %n)
+  br i1 %failed, label %done, label %plan
+plan:
+  %with.1 = insertvalue [8 x i64] zeroinitializer, i64 %m, 1
+  %with.3 = insertvalue [8 x i64] %with.1, i64 %a, 3
+  %with.4 = insertvalue [8 x i64] %with.3, i64 %b, 4
+  %with.5 = insertvalue [8 x i64] %with.4, i64 %c, 5
+  %with.6 = insertvalue [8 x i64] %with.5, i64 %k, 6
+  %with.7 = insertvalue [8 x i64] %with.6, i64 %n, 7
+  store [8 x i64] %with.7, ptr %job
+  %products = mul i64 %size, %k
+  %cycles = lshr i64 %products, 3
+  %work = uitofp i64 %cycles to double
+  ; Each chunk packs all of b again, which 128 rows repay.
+  %most = lshr i64 %m, 7
+  %chunks = call i64 @vlad.fork.chunks(ptr %context, i64 %most, double %work, i64 0)
+  %several = icmp ugt i64 %chunks, 1
+  br i1 %several, label %fork, label %whole
+whole:
+  %never = call i1 @vlad.array.product.rows(ptr %context, ptr %heap, i64 0, ptr %job)
+  br label %done
+fork:
+  %nor = call i1 @vlad.fork(ptr %context, ptr %heap, i64 0, ptr @vlad.array.product.rows, ptr %job, ptr %job, i64 8, i64 0, i64 0, i64 %chunks)
   br label %done
 done:
   ret i64 %c
+}
+
+define internal i1 @vlad.array.product.rows(ptr %context, ptr %heap, i64 %depth, ptr %job) nounwind {
+  %words = load [8 x i64], ptr %job
+  %first = extractvalue [8 x i64] %words, 0
+  %end = extractvalue [8 x i64] %words, 1
+  %a = extractvalue [8 x i64] %words, 3
+  %b = extractvalue [8 x i64] %words, 4
+  %c = extractvalue [8 x i64] %words, 5
+  %k = extractvalue [8 x i64] %words, 6
+  %n = extractvalue [8 x i64] %words, 7
+  %m = sub i64 %end, %first
+  %a.cells = call ptr @vlad.array.cells(ptr %heap, i64 %a)
+  %b.cells = call ptr @vlad.array.cells(ptr %heap, i64 %b)
+  %c.cells = call ptr @vlad.array.cells(ptr %heap, i64 %c)
+  %a.offset = mul i64 %first, %k
+  %c.offset = mul i64 %first, %n
+  %a.rows = getelementptr double, ptr %a.cells, i64 %a.offset
+  %c.rows = getelementptr double, ptr %c.cells, i64 %c.offset
+  %place = getelementptr i64, ptr %context, i64 $BLAS
+  %dgemm = load ptr, ptr %place
+  ; 101 is row-major, and 111 not transposed.
+  call void %dgemm(i32 101, i32 111, i32 111, i64 %m, i64 %n, i64 %k, double 1.0, ptr %a.rows, i64 %k, ptr %b.cells, i64 %n, double 0.0, ptr %c.rows, i64 %n)
+  ret i1 false
 }
 
 ; Adds the amount of each lane in the mask %lanes to its cell.
