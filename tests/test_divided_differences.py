@@ -91,6 +91,13 @@ def test_where_the_points_meet_it_is_the_derivative_and_each_gets_half_the_next(
     assert (value, *halves) == pytest.approx((first, second / 2, second / 2), rel=1e-11, abs=1e-40)
 
 
+@pytest.mark.parametrize("x", [1e-200, 1e-20, -1e-9])
+def test_a_power_has_its_derivatives_where_one_point_is_far_smaller(x):
+    slope = vlad.evaluate(f"{INCLUDE} (divided-difference (lambda (u) (expt u 4)))", engine="eval")
+    # The difference is x³ + x²y + xy² + y³.
+    assert vlad.grad(slope, argnums=(0, 1))(x, 1.0) == pytest.approx((1 + 2 * x, 3 + 2 * x), rel=1e-14)
+
+
 def test_a_structure_an_index_and_a_second_difference(run):
     text = f"""{INCLUDE}
         (list ((divided-difference (lambda (x) (list 'a (* x x) (* x #(1 2))))) 1 3)
