@@ -178,7 +178,7 @@ def derivative_by_cauchy(f, order, radius=0.1, count=32):
 
 @pytest.mark.parametrize("text", FUNCTIONS)
 def test_every_nest_of_modes_gives_the_true_derivative(run, text):
-    only_long_if(run.engine == "native" and any(word in text for word in ("det", "cholesky", "array-build")))
+    only_long_if(run.engine == "native" and any(word in text for word in ("det", "cholesky", "array-build", "matmul")))
     nests = ["F", "R", "FF", "FR", "RF", "RR", "RRR", "FRF"]
     calls = ["".join(f"(derivative-{mode} " for mode in nest) + "f" + ")" * len(nest) for nest in nests]
     found = run(

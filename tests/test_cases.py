@@ -11,11 +11,11 @@ CASES = Path(__file__).parent / "cases"
 NAMES = ["syntax", "nesting", "numerics", "control", "dynamic-depth", "scale", "arrays", "array-scale", "toolbox"]
 RUNS = [(name, engine) for name in NAMES for engine in ("eval", "native", "auto")]
 RUNS.remove(("dynamic-depth", "native"))
-RUNS += [("linear-map", "eval"), ("numerical", "auto"), ("operational", "eval"), ("operational", "native")]
+RUNS += [("linear-map", "eval"), ("numerical", "auto"), ("operational", "eval")]
 # Most of its cases compile an interpreter of terms, for a minute in all.
 LONG_RUNS = [only_long("linear-map", engine) for engine in ("native", "auto")]
 LONG_RUNS += [only_long("numerical", engine) for engine in ("eval", "native")]
-LONG_RUNS.append(only_long("operational", "auto"))
+LONG_RUNS += [only_long("operational", engine) for engine in ("native", "auto")]
 
 
 @pytest.mark.parametrize(("name", "engine"), RUNS + LONG_RUNS)

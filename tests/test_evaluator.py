@@ -5,7 +5,7 @@ import sys
 import threading
 
 import pytest
-from conftest import InProcess
+from conftest import InProcess, only_long_if
 
 from vlad.consoles import MemoryConsole
 from vlad.engines import Settings
@@ -98,6 +98,7 @@ NESTS = {
 
 @pytest.mark.parametrize("nest", NESTS)
 def test_source_nested_ten_thousand_deep_runs_and_differentiates(nest):
+    only_long_if(nest in ("first arms", "second arms", "lets"))
     opener, closer = NESTS[nest]
     count = 10_000 // closer.count(")")
     text = f"(define (f x) {opener * count}(* x x){closer * count}) (list (f 3) ((derivative f) 3) ((gradient f) 3))"

@@ -23,6 +23,7 @@ FULL_RUNS = [
     for name, problem in EXAMPLES.items()
     if engine == "native" or (problem != BACKPROP and name not in SHOWCASES)
 ] + [(name, "auto") for name in SHOWCASES]
+ALWAYS_EVALUATED = ("particle-RR", "saddle-FR", "probabilistic-lambda-calculus-R")
 
 needs_cpp = pytest.mark.skipif(shutil.which("g++") is None, reason="the hand-derived programs need g++")
 
@@ -95,7 +96,7 @@ def test_every_example_and_timed_program_has_an_answer():
 
 @pytest.mark.parametrize(("name", "engine"), FULL_RUNS)
 def test_an_example_gives_its_published_answer(answer_of, name, engine):
-    only_long_if(engine == "eval" and name in ("particle-FF", "particle-RF", "saddle-FF", "saddle-RF"))
+    only_long_if(engine == "eval" and name not in ALWAYS_EVALUATED)
     assert answer_of(ROOT / "examples" / f"{name}.vlad", engine) == close_to(EXAMPLES[name].answer)
 
 

@@ -61,7 +61,7 @@ def test_every_function_has_a_case():
 
 @pytest.mark.parametrize("name", EVALS)
 def test_an_eval_gives_gradbenchs_answers_from_one_compilation_of_each_function(engine, name):
-    only_long_if(engine == "eval" and name in ("particle", "saddle"))
+    only_long_if(engine == "eval" and name in ("particle", "saddle", "ht"))
     tool, compiled = Tool(Settings(engine=engine)), set()
     for case in cases_of(name):
         message = case["message"]

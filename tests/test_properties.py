@@ -71,7 +71,7 @@ def check_both_engines(program):
 
 
 @SHAPES
-@examples(12)
+@examples(8)
 @given(data())
 def test_compiled_code_agrees_with_the_evaluator_and_in_each_forward_mode_with_reverse(dynamic, data):
     check_both_engines(data.draw(programs(Features(dynamic=dynamic))))

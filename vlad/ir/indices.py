@@ -53,8 +53,10 @@ def is_whole(code: Emitter, x: Operand) -> bool:
 
 def _digits(code: Emitter, x: Operand, depth: int) -> float:
     """About how many binary digits a whole real has. Infinite for any other."""
-    if x.type == REAL and (plain_int(code, x) or _was_checked(code, x)):
-        return int(x.value).bit_length() if type(x) is Const else _DIGITS_OF_AN_INDEX
+    if type(x) is Const:
+        return int(x.value).bit_length() if x.type == REAL and plain_int(code, x) else math.inf
+    if plain_int(code, x) or _was_checked(code, x):
+        return _DIGITS_OF_AN_INDEX
     op = next(filter(None, [code.made_by(x, name) for name in ("select", *_ON_INTS)]), None) if depth else None
     if op is None:
         return math.inf
