@@ -190,3 +190,12 @@ def test_threads_change_no_bit_of_a_large_product():
     alone, together = (caller("matmul", threads=threads)((a, b)) for threads in (1, 2))
     assert alone.tobytes() == together.tobytes()
     np.testing.assert_allclose(alone, a @ b, atol=1e-10)
+
+
+def test_each_lane_updates_its_own_copy_of_an_array_from_outside():
+    text = """(let ((a (array-build (real 37) sin)))
+                (array-build 37
+                  (lambda (i) (array-fold (lambda (total x) (+ total (exp x))) 0 (array-set a i 2)))))"""
+    powers = np.exp(np.sin(np.arange(37)))
+    assert "array.widened" in "".join(text for text, _ in lowered(text).module().texts())
+    np.testing.assert_allclose(native(text), powers.sum() - powers + np.exp(2), rtol=1e-13)

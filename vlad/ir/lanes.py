@@ -177,7 +177,8 @@ class _Survey:
             self.require(lanes.uniform(*args) and self.narrow(args))
         elif out.type == REF:
             self.require(lanes.uniform(*args) and not (masked and op.name == "absorb"))
-            self.join([out, *args])
+            # The copy of an array from outside can be made wide.
+            self.join([out] if op.name == "clone" and args[0] not in self.inside else [out, *args])
         elif not lanes.uniform(*args):
             moving = [place for place, arg in enumerate(args) if not lanes.uniform(arg)]
             steps = len(moving) == 1 and moving[0] in _OFFSETS.get(op.name, ()) and args[moving[0]] in lanes.linear

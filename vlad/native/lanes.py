@@ -122,6 +122,10 @@ class LaneWriter(FunctionWriter):
             size = Var(INT)
             super().op(Op((size,), (op.args[-1], constant(INT, self.width)), "volume"))
             super().op(Op(op.outs, (*op.args[:-1], size), op.name))
+        elif op.name == "clone" and out in lanes.wide and op.args[0] not in lanes.wide:
+            arguments = f"ptr %context, ptr %heap, i64 {self.name(op.args[0])}, i64 {self.width}"
+            self.add(f"{self.name(out)} = call i64 @vlad.array.widened({arguments})")
+            self.check_heap()
         elif out not in lanes.varying:
             super().op(op)
         elif op.name in ("stop", "copy", "hide"):

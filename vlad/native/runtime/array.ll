@@ -234,3 +234,38 @@ add:
 done:
   ret void
 }
+
+; A copy that has each cell once for each lane.
+define internal i64 @vlad.array.widened(ptr %context, ptr %heap, i64 %array, i64 %lanes) noinline nounwind {
+start:
+  %null = icmp eq i64 %array, 0
+  br i1 %null, label %none, label %allocate
+allocate:
+  %size = call i64 @vlad.pending.measure(ptr %context, ptr %heap, i64 %array, i64 5)
+  %narrow = call i64 @vlad.array.dense(ptr %context, ptr %heap, i64 %array, i64 %size)
+  %count = mul i64 %size, %lanes
+  %wide = call i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %count)
+  %from = call ptr @vlad.array.cells(ptr %heap, i64 %narrow)
+  %to = call ptr @vlad.array.cells(ptr %heap, i64 %wide)
+  %shift = call i64 @llvm.cttz.i64(i64 %lanes, i1 true)
+  %failed = icmp eq i64 %wide, 0
+  br i1 %failed, label %none, label %each
+each:
+  %index = phi i64 [0, %allocate], [%following, %copy]
+  %more = icmp ult i64 %index, %count
+  br i1 %more, label %copy, label %done
+copy:
+  %cell = lshr i64 %index, %shift
+  %x.place = getelementptr double, ptr %from, i64 %cell
+  %place = getelementptr double, ptr %to, i64 %index
+  %x = load double, ptr %x.place
+  %pair = insertelement <2 x double> poison, double %x, i64 0
+  %both = insertelement <2 x double> %pair, double %x, i64 1
+  store <2 x double> %both, ptr %place, align 8
+  %following = add i64 %index, 2
+  br label %each
+done:
+  ret i64 %wide
+none:
+  ret i64 0
+}
