@@ -199,3 +199,11 @@ def test_each_lane_updates_its_own_copy_of_an_array_from_outside():
     powers = np.exp(np.sin(np.arange(37)))
     assert "array.widened" in "".join(text for text, _ in lowered(text).module().texts())
     np.testing.assert_allclose(native(text), powers.sum() - powers + np.exp(2), rtol=1e-13)
+
+
+@pytest.mark.parametrize("kept", ["(array-length a)", "3", "(array-ref a 0)"])
+def test_appending_to_a_new_array_or_its_start(kept):
+    text = f"""(let ((a (array-build (real 40) (lambda (i) (+ 3 (sqrt i))))))
+                 (array-append (array-slice a 0 {kept}) (array-build (real 2) identity)))"""
+    start = 3 + np.sqrt(np.arange(40))
+    np.testing.assert_array_equal(native(text), [*start[: 40 if "length" in kept else 3], 0, 1])

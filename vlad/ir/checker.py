@@ -43,7 +43,7 @@ _ARGUMENTS: dict[str, tuple[Type, ...]] = {
     **dict.fromkeys(UPDATES | WRITES, (REF, INT, INT, REAL)),
     "size": (REF,),
     "cell": (INT, INT, INT),
-    "dense": (REF, INT),
+    **dict.fromkeys(("dense", "trim"), (REF, INT)),
     "single": (INT, INT, REAL),
     "load": (REF, INT, INT),
     "product": (REF, REF, INT, INT, INT),

@@ -29,6 +29,9 @@ from vlad.ir.nodes import (
 
 # In statements. LLVM's time for one function grows faster than its size.
 BUDGET = 6000
+# Every statement costs time, so a very long program has less left for tuning.
+WHOLE_BUDGET = 10_500
+LEAST_BUDGET = 1500
 LARGEST_TUNED = 4000
 LARGEST_WHOLE = 1000
 _HOTTEST = 8
@@ -44,7 +47,7 @@ def plan_effort(root: Function) -> Function:
     functions = reachable(copies[root])
     heat = _heat(functions)
     sizes = {function: _size(function.body.statements) for function in functions}
-    left = BUDGET
+    left = min(BUDGET, max(LEAST_BUDGET, WHOLE_BUDGET - sum(sizes.values()) // 2))
     for function in sorted(functions, key=lambda function: (-heat[function], sizes[function])):
         if heat[function] and sizes[function] <= min(left, LARGEST_TUNED):
             function.tuned = True

@@ -135,6 +135,7 @@ OPERATIONS: Final[dict[str, Type | None]] = {
     "increase": INT,
     "size": INT,
     "clone": REF,
+    "trim": REF,  # (array, size): the same array, cut short
     "absorb": REF,  # (a, b, may take b): `merge`, into a
 }
 ALLOCATING: Final = frozenset({"merge", "fill", "blank", "zeros", "dense", "single", "product", "clone", "absorb"})

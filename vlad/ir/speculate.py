@@ -49,7 +49,7 @@ from vlad.ir.rewriter import Rewriter
 
 _GUARDED = frozenset({"%scale", "gated", "%ratio", "d/"})
 _KEEPS_NON_FINITE = frozenset({"+", "-", "*", "d+", "d-", "d*", "%negate", "%square", "%scale", "gated"})
-_ON_ARRAYS = WRITES | ALLOCATING - {"merge", "fill"}
+_ON_ARRAYS = WRITES | ALLOCATING - {"merge", "fill"} | {"trim"}
 _FEWEST_GUARDS = 2
 
 

@@ -14,6 +14,7 @@ from vlad.flow.application import Application
 from vlad.flow.kinds import Family, Kind, Kinds
 from vlad.flow.shapes import Boxed, Shape, Single, Union
 from vlad.flow.specialiser import Analysed, specialise
+from vlad.ir.appending import append_in_place
 from vlad.ir.checker import check
 from vlad.ir.copies import drop_copies
 from vlad.ir.effort import plan_effort
@@ -121,7 +122,8 @@ class Compiler:
             return make_kernels(root, self.register, threads=NOTHING_FAILS not in lost)
 
         simplifying = settle, optimise, drop_copies
-        for step in *simplifying, plan_effort, tighten_loops, own_arrays, skip_zeros, kernels, speculate:
+        in_place = own_arrays, append_in_place, skip_zeros
+        for step in *simplifying, plan_effort, tighten_loops, *in_place, kernels, speculate:
             function = step(function)
             if self.check_each_pass or step is speculate:
                 check(function, after=step.__name__)

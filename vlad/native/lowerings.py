@@ -67,7 +67,7 @@ LOWERINGS = {
     "peak": SCALARS["max"].lowering,
     **{
         name: f"{{r}} = call i64 @vlad.array.{name}(ptr %context, ptr %heap, {{all}})"
-        for name in ("blank", "zeros", "dense", "clone", "absorb", "size", "product")
+        for name in ("blank", "zeros", "dense", "clone", "trim", "absorb", "size", "product")
     },
     "single": (
         "{r} = call i64 @vlad.pending.new(ptr %context, ptr %heap, double {y}, i64 0, i64 0, i64 {m}, i64 {x}, i64 1)"

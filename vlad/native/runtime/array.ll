@@ -269,3 +269,11 @@ done:
 none:
   ret i64 0
 }
+
+; The array, with no more than its first cells.
+define internal i64 @vlad.array.trim(ptr %context, ptr %heap, i64 %array, i64 %size) nounwind {
+  %place = getelementptr i8, ptr %heap, i64 %array
+  %header = or i64 %size, $ARRAY
+  store i64 %header, ptr %place
+  ret i64 %array
+}
