@@ -108,7 +108,7 @@ def test_a_counter_may_pass_below_zero():
 
 def test_forward_directions_over_an_array_go_in_lanes():
     text = "((jacobian-F (lambda (x) (* (sin x) (array-sum x)))) (array-build (read-real) identity))"
-    assert "x double>" in "".join(text for text, _ in lowered(text).module().texts())
+    assert "x double>" in "".join(lowered(text).module().texts.values())
 
 
 def test_a_walk_down_a_table_with_a_loop_in_each_turn_is_one_loop():
@@ -147,7 +147,7 @@ def test_a_read_costs_no_more_where_run_time_chooses_the_array(body, mean_slope)
 def test_the_directions_of_a_forward_gradient_through_a_loop_go_in_lanes():
     text = """((gradient-F (lambda ((list a b c d e)) (iterate (real 30) (lambda (x) (+ (* a x) (* b c) (sin d))) e)))
                (map real '(1 2 3 0 5)))"""
-    assert "x double>" in lowered(text).module().texts()[0][0]
+    assert "x double>" in next(iter(lowered(text).module().texts.values()))
     assert native(text) == [30 * 5 + 6 * 29 * 30 / 2, 90, 60, 30, 1]
 
 
@@ -197,7 +197,7 @@ def test_each_lane_updates_its_own_copy_of_an_array_from_outside():
                 (array-build 37
                   (lambda (i) (array-fold (lambda (total x) (+ total (exp x))) 0 (array-set a i 2)))))"""
     powers = np.exp(np.sin(np.arange(37)))
-    assert "array.widened" in "".join(text for text, _ in lowered(text).module().texts())
+    assert "array.widened" in "".join(lowered(text).module().texts.values())
     np.testing.assert_allclose(native(text), powers.sum() - powers + np.exp(2), rtol=1e-13)
 
 

@@ -24,8 +24,8 @@ from vlad.syntax.toplevel import Define, Expression
 
 _STAGES = {
     "ir": lambda lowered: show_program(lowered.function),
-    "llvm": lambda lowered: "\n".join(text for text, _ in lowered.module().texts()),
-    "asm": lambda lowered: "\n".join(llvm.assembly(*part) for part in lowered.module().texts()),
+    "llvm": lambda lowered: "\n".join(lowered.module().texts.values()),
+    "asm": lambda lowered: "\n".join(llvm.assembly(text, effort) for effort, text in lowered.module().texts.items()),
 }
 STAGES = ("core", *_STAGES)
 

@@ -63,7 +63,7 @@ def _drop_copy(block: Block, copy: Loop, source: Operand, target: Operand) -> No
     filling = statements[start + 1 : end]
     cells = [s for s in walk(filling) if type(s) is Op and s.name in ("load", *WRITES) and s.args[0] is source]
     sizing = needed_for(filling, new.args)
-    if use_counts(block)[source] != len(cells) + 1 or not all(map(_is_arithmetic, sizing)):
+    if use_counts(block)[source] != len(cells) + 1 or not all(map(_touches_no_memory, sizing)):
         return
     grows, room = Var(INT), Var(INT)
     statements[start : end + 2] = [
@@ -76,5 +76,5 @@ def _drop_copy(block: Block, copy: Loop, source: Operand, target: Operand) -> No
     ]
 
 
-def _is_arithmetic(s: Statement) -> bool:
+def _touches_no_memory(s: Statement) -> bool:
     return type(s) is Op and REF not in [operand.type for operand in (*s.args, *s.outs)]

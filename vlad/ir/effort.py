@@ -22,9 +22,9 @@ from vlad.ir.nodes import (
     defined,
     free_variables,
     reachable,
+    statement_count,
     types_of,
     use_counts,
-    walk,
 )
 
 # In statements. LLVM's time for one function grows faster than its size.
@@ -46,17 +46,13 @@ def plan_effort(root: Function) -> Function:
         _Copier(copies).fill(copy, function.body)
     functions = reachable(copies[root])
     heat = _heat(functions)
-    sizes = {function: _size(function.body.statements) for function in functions}
+    sizes = {function: statement_count(function.body.statements) for function in functions}
     left = min(BUDGET, max(LEAST_BUDGET, WHOLE_BUDGET - sum(sizes.values()) // 2))
     for function in sorted(functions, key=lambda function: (-heat[function], sizes[function])):
         if heat[function] and sizes[function] <= min(left, LARGEST_TUNED):
             function.tuned = True
             left -= sizes[function]
     return copies[root]
-
-
-def _size(statements: Sequence[Statement]) -> int:
-    return sum(1 for _ in walk(statements))
 
 
 def _heat(functions: Sequence[Function]) -> dict[Function, int]:
@@ -86,7 +82,7 @@ class _Copier:
 
     def fill(self, function: Function, body: Block, keeping: Loop | None = None) -> Function:
         self.name = function.name
-        self.uses = use_counts(body) if _size(body.statements) > LARGEST_WHOLE else None
+        self.uses = use_counts(body) if statement_count(body.statements) > LARGEST_WHOLE else None
         return function.finish(self.block(body, keeping))
 
     def block(self, block: Block, keeping: Loop | None = None) -> Block:

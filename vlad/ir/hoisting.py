@@ -78,7 +78,8 @@ def wagers_first(body: Block) -> Block:
     return body
 
 
-def _is_arithmetic(branch: If) -> bool:
+def _only_computes(branch: If) -> bool:
+    """Whether it cannot fail, loop, call, read a cell or make a ref."""
     return all(
         all(arm.results is not None for arm in blocks_of(s))
         and (type(s) is If or (type(s) is Op and s.name != "load" and s.outs[0].type != REF))
@@ -132,11 +133,11 @@ class _Hoister:
                     continue
             elif type(s) is Loop and may_read and self.inner_loop(s, kept):
                 continue
-            elif type(s) is If and _is_arithmetic(s) and self.invariant(s):
+            elif type(s) is If and _only_computes(s) and self.invariant(s):
                 self.move(s)
                 continue
             elif type(s) is If:
-                may_read &= _is_arithmetic(s) or not self.invariant(s)
+                may_read &= _only_computes(s) or not self.invariant(s)
                 self.index_arithmetic(s.yes)
                 self.index_arithmetic(s.no)
             may_read &= type(s) is not Call

@@ -34,6 +34,7 @@ from vlad.ir.nodes import (
     free_variables,
     fresh,
     reachable,
+    statement_count,
     types_of,
     walk,
 )
@@ -65,21 +66,22 @@ class Threads(NamedTuple):
 def make_kernels(root: Function, register: int, threads: bool) -> Function:
     """Changes, in place, the functions that `effort` chose. `register` is the number of reals in a SIMD register."""
     functions = [function for function in reachable(root) if function.tuned] if uses_arrays(root) else []
-    weights = {loop.step: weight for f in functions for loop, weight in _nests(f.body, UNKNOWN_TURNS**f.repeated)}
+    plain_costs = _PlainCosts()
+    nests = [nest for function in functions for nest in _nests(function.body, UNKNOWN_TURNS**function.repeated)]
+    weights = {loop.step: repeats * plain_costs.of(loop) for loop, repeats in nests}
     in_lanes = _foremost(weights, _ALWAYS_IN_LANES, _NEAR_FOR_LANES)
     on_threads = _foremost(weights, _ALWAYS_ON_THREADS, _NEAR_FOR_THREADS)
     for function in functions:
-        function.body = _Chooser(function, register, weights.keys() - in_lanes, on_threads).block(
-            function.body, threads, nests=True
-        )
+        chooser = _Chooser(function, register, plain_costs, weights.keys() - in_lanes, on_threads)
+        function.body = chooser.block(function.body, threads, nests=True)
     return root
 
 
 def _nests(block: Block, repeats: float) -> Iterator[tuple[Loop, float]]:
-    """The outermost parallel loops, and the cost of each if all unknown counts are alike."""
+    """The outermost parallel loops, and how often each runs if all unknown counts are alike."""
     for s in block.statements:
         if type(s) is Loop and s.parallel:
-            yield s, repeats * _plain_cost(s)
+            yield s, repeats
         else:
             for inner in blocks_of(s):
                 yield from _nests(inner, repeats * UNKNOWN_TURNS if type(s) is Loop else repeats)
@@ -94,9 +96,25 @@ def _loops_in(loop: Loop) -> list[Loop]:
     return [statement for statement in walk(loop.step.statements) if type(statement) is Loop]
 
 
+class _PlainCosts:
+    """The cycles that each loop takes without lanes. The copies of a loop share its step, and so its cost."""
+
+    def __init__(self) -> None:
+        self.found: dict[Block, float] = {}
+
+    def of(self, loop: Loop) -> float:
+        if loop.step not in self.found:
+            turn = cost(loop.head.statements + loop.step.statements, self.of)
+            self.found[loop.step] = STARTING_A_LOOP + turns_of(loop) * turn
+        return self.found[loop.step]
+
+
 class _Chooser:
-    def __init__(self, function: Function, register: int, minor: set[Block], major: set[Block]) -> None:
+    def __init__(
+        self, function: Function, register: int, plain_costs: _PlainCosts, minor: set[Block], major: set[Block]
+    ) -> None:
         self.function = function
+        self.plain_costs = plain_costs
         self.minor = minor
         self.major = major
         self.register = register
@@ -112,7 +130,8 @@ class _Chooser:
             if lanes := lanes_for(loop, width) if loop.parallel else None:
                 fixed = _STARTING_LANES + _ADDING_UP_LANES * (len(loop.outs) - 1)
                 in_lanes = fixed + -(-turns // width) * turn_in_lanes(loop, lanes)
-                best = (in_lanes, lanes) if in_lanes < _WORTH_LANES * _plain_cost(loop) and in_lanes < best[0] else best
+                if in_lanes < min(best[0], _WORTH_LANES * self.plain_costs.of(loop)):
+                    best = in_lanes, lanes
             self.best[loop.step] = best
         return self.best[loop.step]
 
@@ -152,7 +171,7 @@ class _Chooser:
         function = self.outlined("lanes", [replace(loop, step=retreating(loop.step))], loop.outs[1:])
         function.kernel = lanes
         may_be_short = has_choice and loop.step in self.major
-        may_be_short &= sum(1 for _ in walk([loop])) <= _LARGEST_MADE_TWICE
+        may_be_short &= statement_count([loop]) <= _LARGEST_MADE_TWICE
         if not lanes.private and not (may_be_short and type(count_of(loop)) is not Const):
             return [Call(loop.outs[1:], function.parameters, function)]
 
@@ -181,7 +200,7 @@ class _Chooser:
         if totals is None:
             return None
         least, lanes = self.choice(loop)
-        speed = least / _plain_cost(loop)
+        speed = least / self.plain_costs.of(loop)
         work = code.op("*", _work(code, loop, count_of(loop)), constant(REAL, speed))
         if type(work) is Const and work.value < 2 * LEAST_CHUNK_WORK:
             return None
@@ -195,19 +214,14 @@ class _Chooser:
         return [*code.statements, Call(loop.outs[1:], args, function)]
 
 
-def _plain_cost(loop: Loop) -> float:
-    return STARTING_A_LOOP + turns_of(loop) * cost(loop.head.statements + loop.step.statements, _plain_cost)
-
-
 def _work(code: Builder, loop: Loop, turns: Operand) -> Operand:
     """Emit an estimate of a loop's cycles without lanes, from the counts that are known before it starts."""
     known = free_variables([loop])
 
     def turn(loop: Loop) -> Operand:
-        inner: list[Loop] = []
-        own = cost(loop.head.statements + loop.step.statements, lambda each: inner.append(each) or STARTING_A_LOOP)  # type: ignore[func-returns-value]
-        total: Operand = constant(REAL, own)
-        for each in inner:
+        statements = loop.head.statements + loop.step.statements
+        total: Operand = constant(REAL, cost(statements, lambda _: STARTING_A_LOOP))
+        for each in _outermost_loops(statements):
             count = count_of(each) if each.parallel else ZERO
             at_hand = count.type == INT and (type(count) is Const or count in known)
             times = code.op("to-real", count) if at_hand else constant(REAL, _GUESSED_TURNS)
@@ -215,6 +229,17 @@ def _work(code: Builder, loop: Loop, turns: Operand) -> Operand:
         return total
 
     return code.op("*", code.op("to-real", turns), turn(loop))
+
+
+def _outermost_loops(statements: Sequence[Statement]) -> Iterator[Loop]:
+    """Those in an arm that fails are left out, as `cost` leaves them out."""
+    for s in statements:
+        if type(s) is Loop:
+            yield s
+        elif type(s) is If:
+            for arm in s.yes, s.no:
+                if arm.results is not None:
+                    yield from _outermost_loops(arm.statements)
 
 
 def _shared_accumulators(loop: Loop) -> list[Var]:

@@ -320,6 +320,10 @@ def walk(statements: Sequence[Statement]) -> Iterator[Statement]:
                 pending += [block.statements for block in blocks_of(statement)]
 
 
+def statement_count(statements: Sequence[Statement]) -> int:
+    return sum(1 for _ in walk(statements))
+
+
 def defined(statements: Sequence[Statement]) -> list[Var]:
     """The variables that these statements leave in scope."""
     variables: list[Var] = []

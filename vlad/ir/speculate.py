@@ -91,7 +91,7 @@ class _Speculator:
 
     def block(self, block: Block, repeated: bool) -> None:
         statements: list[Statement] = []
-        for is_run, group in groupby(_reads_first(block.statements), _is_arithmetic):
+        for is_run, group in groupby(_reads_first(block.statements), _is_repeatable):
             if is_run and repeated:
                 statements += self.run([op for op in group if type(op) is Op])
                 continue
@@ -120,7 +120,7 @@ class _Speculator:
         ops = [op for op in turn if type(op) is Op]
         if following is None or not any(op.name in _GUARDED for op in ops):
             return None
-        straight = all(_is_arithmetic(s) or isinstance(s, Box | Unbox) for s in turn)
+        straight = all(_is_repeatable(s) or isinstance(s, Box | Unbox) for s in turn)
         if not straight or _hasty(loop.head.statements, set()):
             return None
         hasty: set[Operand] = set()
@@ -198,7 +198,7 @@ def _watched(ops: Sequence[Op], shown: set[Operand]) -> list[Operand]:
     return [value for value, covered in suspects.items() if not covered]
 
 
-def _is_arithmetic(statement: Statement) -> bool:
+def _is_repeatable(statement: Statement) -> bool:
     """Whether it can be done twice, and moved among others of its kind."""
     return type(statement) is Op and statement.name not in _ON_ARRAYS
 
@@ -217,7 +217,7 @@ def _reads_first(statements: Sequence[Statement]) -> list[Statement]:
             boxes.append(statement)
             boxed.update(statement.outs)
             pending.update(statement.outs)
-        elif _is_arithmetic(statement) and boxed.isdisjoint(statement.args):
+        elif _is_repeatable(statement) and boxed.isdisjoint(statement.args):
             ops.append(statement)
             pending.update(statement.outs)
         else:

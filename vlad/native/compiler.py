@@ -78,9 +78,9 @@ class Lowered(NamedTuple):
             Effect(site.action, tuple([_layout(a, done) if isinstance(a, Shape) else a for a in site.arguments]))
             for site in module.sites
         ]
-        objects = [assemble(text, effort) for text, effort in module.texts()]
-        needs_blas = any("@vlad.array.blas(" in text for text, _ in module.texts())
-        may_retreat = any("@vlad.fork(" in text for text, _ in module.texts()) or any(
+        objects = [assemble(text, effort) for effort, text in module.texts.items()]
+        needs_blas = any("@vlad.array.blas(" in text for text in module.texts.values())
+        may_retreat = any("@vlad.fork(" in text for text in module.texts.values()) or any(
             effect.action == "retreat" for effect in effects
         )
         pool, words = bytes(self.pool.data), module.exchange_words

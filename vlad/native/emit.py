@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from vlad.ir.kernels import Threads
 from vlad.ir.lanes import Lanes
-from vlad.ir.nodes import Call, Function, Loop, Trace, callees, reachable, walk
+from vlad.ir.nodes import Call, Function, Loop, Trace, callees, reachable, statement_count, walk
 from vlad.native.context import ENTRY, Effort, Word
 from vlad.native.lanes import LaneWriter
 from vlad.native.lowerings import TYPES
@@ -30,13 +30,10 @@ _SMALL_RECURSION = 300
 
 
 class Module(NamedTuple):
-    parts: dict[Effort, str]
+    texts: dict[Effort, str]
     sites: list[Any]
     traces: list[Trace]
     exchange_words: int
-
-    def texts(self) -> list[tuple[str, Effort]]:
-        return [(text, effort) for effort, text in self.parts.items()]
 
 
 def emit_module(root: Function, fast_math: bool = False) -> Module:
@@ -60,7 +57,7 @@ def _effort(function: Function) -> Effort:
     is_array_code = function.kernel or any(
         s.function.kernel if type(s) is Call else type(s) is Loop and s.parallel for s in walk(function.body.statements)
     )
-    is_small_recursion = function.recursive and sum(1 for _ in walk(function.body.statements)) <= _SMALL_RECURSION
+    is_small_recursion = function.recursive and statement_count(function.body.statements) <= _SMALL_RECURSION
     return Effort.BACK_END if is_array_code and not is_small_recursion else Effort.FULL
 
 
