@@ -68,6 +68,8 @@ def test_an_unclosed_string_points_back_to_one_that_spans_lines():
         ("(cons 1 2 3)", "cons takes 2 arguments, but got 3"),
         ("(cons '(1 2))", "cons takes 2 arguments, but got 1"),
         ("(eq? 'a 'a 'a)", "eq? takes 2 arguments, but got 3"),
+        ("(derivative sin 0)", "derivative takes 1 argument, but got 2; it is written ((derivative f) x)"),
+        ("(define (jvp f) f) (declare-arguments jvp 1) (jvp 1 2)", "jvp takes 1 argument, but got 2"),
         ("(define (head l) (car l)) (head)", "head takes 1 argument, but got 0 at <text>:1:27"),
         ("(define (f x y) (* x (sin y))) (f 1 2 3)", "f takes 2 arguments, but got 3 at <text>:1:32"),
     ],

@@ -6,13 +6,14 @@ and compiled code is cached by only the names that it uses.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Set
 from difflib import SequenceMatcher
 
 from vlad.evaluator import faults
 from vlad.evaluator.environment import Definition
 from vlad.evaluator.values import SourceCode
-from vlad.library import library_defining, public_names
+from vlad.library import library_defining, prelude_index, public_names
 from vlad.syntax.expander import KEYWORDS
 from vlad.syntax.reader import read
 from vlad.syntax.scopes import local_names
@@ -32,10 +33,12 @@ _KNOWN_ELSEWHERE = {
     "display": "print",
     "eqv?": "eq?",
     "false": "#f",
+    "for-each": "map",
     "grad": "gradient",
     "inf": "+inf.0",
     "len": "length",
     "ln": "log",
+    "load": "include",
     "make-vector": "make-array",
     "mod": "modulo",
     "nan": "+nan.0",
@@ -49,6 +52,7 @@ _KNOWN_ELSEWHERE = {
     "vector": "array",
     "vector-length": "array-length",
     "vector-ref": "array-ref",
+    "vmap": "array-map",
 }
 
 
@@ -60,11 +64,22 @@ def advise(error: VladError, definitions: Mapping[str, Definition], to_be_define
     if error.message == faults.unbound(name := span.source.text[span.start : span.end]):
         error.message += _about_unknown(name, span, definitions.keys(), to_be_defined)
     elif "argument" in error.message:
+        error.message += _about_currying(error.message, definitions.keys())
         for call in list(dict.fromkeys(error.calls))[:_MOST_CALLS_EXAMINED]:
             if miscount := _miscount(call, definitions):
                 error.message += f"{'' if error.message.endswith('?') else ';'} {miscount} at {call}"
                 break
     error.args = (error.message,)
+
+
+def _about_currying(message: str, defined: Set[str]) -> str:
+    """For (derivative f x), the prelude's own heading shows where the brackets go."""
+    name = message.partition(" ")[0]
+    if name in defined or name not in prelude_index() or not re.fullmatch(r"\S+ takes [^,]*, but got \d+", message):
+        return ""
+    heading = read(*prelude_index()[name])[0].items[1]
+    written = heading.source.text[heading.start : heading.end]
+    return f"; it is written {written}" if written.startswith("((") else ""
 
 
 def _miscount(call: Span, definitions: Mapping[str, Definition]) -> str | None:

@@ -33,6 +33,8 @@ from vlad.syntax.source import Span, VladError
 _LINKED = re.compile(rf"@(?={ENTRY}\(|f\d+\.)")
 # In characters. The JIT leaves straight code untuned, as it runs once; in a library it may run for ever.
 _LONGEST_WORTH_TUNING = 400_000
+# Faults whose messages gain advice, which needs Python, and so is given when building.
+_ADVISED = (faults.unbound, faults.wrong_written_count)
 
 
 class Version(NamedTuple):
@@ -118,18 +120,22 @@ class Units:
             effort = effort or (Effort.FULL if often and len(text) <= _LONGEST_WORTH_TUNING else Effort.LEAST)
             return llvm.object_code(_LINKED.sub(f"@{prefix}", text), effort, self.processor.model)
 
-        advised: dict[str, str] = {}
+        advised: dict[tuple[object, ...], str] = {}
         for host in _hosts(lowered):
             place = host.trace[0] if host.trace else span
             if host.site.action == "table":
                 self.snapshots.take(host.site.arguments[0], len(host.outs) - 1, place)
-            elif host.site.action == "fail" and host.site.arguments[0] is faults.unbound:
-                self._advise(error := VladError(faults.unbound(name := host.site.arguments[1]), place))
-                advised[name] = error.message
-                self.warnings[f"{place}: {error.message}"] = None
+            elif host.site.action == "fail" and host.site.arguments[0] in _ADVISED:
+                fault, *arguments = host.site.arguments
+                self._advise(error := VladError(fault(*arguments), place))
+                advised[host.site.arguments] = error.message
+                if fault is faults.unbound:
+                    self.warnings[f"{place}: {error.message}"] = None
         executable = lowered.executable(assemble)
         effects = [
-            Effect("fail", (str, advised[effect.arguments[1]])) if faults.unbound in effect.arguments[:1] else effect
+            Effect("fail", (str, advised[effect.arguments]))
+            if effect.action == "fail" and effect.arguments[0] in _ADVISED
+            else effect
             for effect in executable.effects
         ]
         calls = {call for trace in executable.traces for call in trace}
