@@ -7,7 +7,6 @@ import pytest
 from conftest import ROOT, only_long
 
 from vlad.library import LIBRARIES, library_index, prelude_index
-from vlad.manual.entries import comment_above
 
 CORNERS = ROOT / "tests" / "solvers" / "corners.vlad"
 
@@ -31,11 +30,6 @@ def test_a_name_needs_its_include(run):
 def test_no_two_libraries_define_one_name():
     counts = Counter(name for index in (prelude_index(), *map(library_index, LIBRARIES)) for name in index)
     assert [name for name, count in counts.items() if count > 1] == []
-
-
-def test_each_public_name_has_a_text():
-    for name, span in library_index("numerical").items():
-        assert name.startswith("%") or comment_above(span).startswith(f"({name} "), name
 
 
 def test_small_systems_of_lists_are_solved_with_pivots(run):

@@ -1,1 +1,1 @@
-"""A text for each name that a program starts with: the source of `,help` and of the reference manual."""
+"""A text for each form, primitive and library name: the source of `,help` and of the reference manual."""

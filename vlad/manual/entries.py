@@ -6,7 +6,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from vlad.library import prelude_index
+from vlad.library import LIBRARIES, library_index, prelude_index
 from vlad.manual.texts import FORMS, PRIMITIVES
 from vlad.syntax.source import Span
 
@@ -14,7 +14,7 @@ _TITLE = re.compile(r";;; ([^.\n]*)")
 
 
 class Entry(NamedTuple):
-    """`kind` is "form", "primitive" or "prelude". `text` is one paragraph."""
+    """`kind` is "form", "primitive", "prelude" or "library". `text` is one paragraph."""
 
     name: str
     kind: str
@@ -35,6 +35,12 @@ def entries() -> dict[str, Entry]:
         if not name.startswith("%"):
             title = _TITLE.match(span.source.text)
             found.append(Entry(name, "prelude", title[1] if title else span.source.name, comment_above(span)))
+    found += [
+        Entry(name, "library", f'(include "{library}")', comment_above(span))
+        for library in LIBRARIES
+        for name, span in library_index(library).items()
+        if not name.startswith("%")
+    ]
     return {entry.name: entry for entry in found}
 
 

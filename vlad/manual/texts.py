@@ -1,6 +1,6 @@
 """What each form and each primitive does, by topic. The prelude's names have theirs as comments in the prelude.
 
-As there, a text starts with how the name is written.
+As there, a text starts with how the name is written. After a change: python -m vlad.manual > docs/reference.md
 """
 
 from __future__ import annotations
@@ -9,8 +9,9 @@ from typing import Final
 
 FORMS: Final[dict[str, dict[str, str]]] = {
     "Procedures and names": {
-        "lambda": "(lambda (pattern ...) body ...) is a procedure. A pattern is a name, a literal, (cons p q), "
-        "(cons* p ...) or (list p ...). The patterns are packed with cons*, as the arguments of a call are.",
+        "lambda": "(lambda (pattern ...) body ...) is a procedure. A pattern is a name, which fits anything; "
+        "(cons p q), (cons* p ...) or (list p ...), which fits a value built that way; or a literal with no array in "
+        "it, which fits an equal value. The patterns are packed with cons*, as the arguments of a call are.",
         "λ": "(λ (pattern ...) body ...) is another name for lambda.",
         "define": "(define name value) names a value, and (define (name pattern ...) body ...) a procedure, which may "
         "be curried to any depth: (define ((scale a) x) (* a x)). At top level, a new definition reaches the "
@@ -18,7 +19,8 @@ FORMS: Final[dict[str, dict[str, str]]] = {
         "let": "(let ((pattern value) ...) body ...) evaluates each value, and binds the patterns for the body. "
         "(let name ((pattern value) ...) body ...) is a loop: calling name runs the body again on new values.",
         "let*": "(let* ((pattern value) ...) body ...) is a let in which each value sees the names bound before it.",
-        "letrec": "(letrec ((name value) ...) body ...) binds names whose procedures may call one another.",
+        "letrec": "(letrec ((name value) ...) body ...) binds names whose procedures may call one another, as the "
+        "defines of a body do.",
         "letrec*": "(letrec* ((name value) ...) body ...) is another name for letrec.",
         "set!": "(set! name value) is an error, since there is no mutation. Bind a new name, or pass the value to a "
         "loop.",
@@ -41,7 +43,8 @@ FORMS: Final[dict[str, dict[str, str]]] = {
         "each -I folder, the working folder and the installed prelude.",
         "declare-arguments": "(declare-arguments name count ...) makes a call by that name with any other number of "
         "written arguments an error. (declare-arguments name (listed p)) sends such a call to the procedure p, with "
-        "its arguments as one list. Either lasts until the name is defined again.",
+        "its arguments as one list. Either follows the define, lasts until the name is defined again, and does not "
+        "affect the procedure as a value.",
     },
 }
 
