@@ -20,9 +20,9 @@ from vlad.bench.cpp_peers import DualNumbers, HandDerived
 from vlad.bench.jax_peers import Jax
 from vlad.bench.processes import Failure, TimedOut, execute
 from vlad.bench.results import Measurement, Report, Samples
-from vlad.bench.selection import select
 from vlad.bench.timing import entries_for, take_turn, turns
 from vlad.bench.vlad_engines import Compiler
+from vlad.cli.selection import select
 
 QUICK = ("--rounds", "1", "--min-time", "1e-9")
 PARTICLE_FF, PARTICLE_RR, SADDLE_FF = (BENCHMARKS[name] for name in ("particle-FF", "particle-RR", "saddle-FF"))

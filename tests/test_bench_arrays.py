@@ -15,8 +15,8 @@ from vlad.bench.cpp_peers import HandDerived
 from vlad.bench.generated_inputs import GENERATORS, generated_input
 from vlad.bench.jax_peers import Jax
 from vlad.bench.processes import Failure
-from vlad.bench.selection import select
 from vlad.bench.vlad_engines import Compiler, Evaluator
+from vlad.cli.selection import select
 from vlad.gradbench.evals import EVALS
 from vlad.gradbench.fields import Fields
 

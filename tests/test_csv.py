@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from vlad.evaluator.tables import read_table
 from vlad.syntax.source import VladError
-from vlad.tables import read_table
 
 ENGINES = ["eval"]
 

@@ -2,11 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vlad.syntax import expression
 from vlad.syntax.core import Literal
 from vlad.syntax.reader import read
 from vlad.syntax.source import Source, VladError
-from vlad.syntax.toplevel import expand
+from vlad.syntax.toplevel import expand, expression
 
 
 def captured(procedure):

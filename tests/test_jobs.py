@@ -9,8 +9,8 @@ from conftest import ROOT, CommandHere, only_long
 
 from vlad.bench import jobs
 from vlad.bench.jax_peers import Jax
-from vlad.bench.selection import select
 from vlad.bench.vlad_engines import Compiler
+from vlad.cli.selection import select
 
 
 def printed(name, engine="native", stdin=""):

@@ -10,7 +10,8 @@ import pytest
 
 from vlad.consoles import MemoryConsole
 from vlad.engines import Settings
-from vlad.library import prelude_folder, prelude_index
+from vlad.folders import prelude_folder
+from vlad.library import prelude_index
 from vlad.primitives.procedures import PRIMITIVE_NAMES
 from vlad.program import Program
 

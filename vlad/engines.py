@@ -151,14 +151,9 @@ class Engine:
         self, expr: Expr | Application, most_steps: int | None = None, lost: frozenset[Hashable] = frozenset()
     ) -> Prepared:
         if self._native is None:
-            from pathlib import Path
-
-            from vlad.library import prelude_folder
             from vlad.native.engine import NativeEngine
 
-            self._native = NativeEngine(
-                self._environment, Path(prelude_folder()), self.settings.cache, self.settings.fast_math
-            )
+            self._native = NativeEngine(self._environment, self.settings.cache, self.settings.fast_math)
         start = time.perf_counter()
         try:
             return self._native.prepare(expr, most_steps, lost)

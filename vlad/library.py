@@ -15,6 +15,7 @@ from typing import Any
 
 from vlad.evaluator.environment import Definition
 from vlad.evaluator.primitives import primitive
+from vlad.folders import prelude_folder
 from vlad.primitives.procedures import PRIMITIVE_NAMES, WRITTEN_COUNTS
 from vlad.syntax.core import Expr
 from vlad.syntax.reader import read
@@ -43,13 +44,6 @@ PRELUDE_FILES = (
 LIBRARIES = ("linear-map", "numerical", "operational")
 
 _DEFINE = re.compile(r"^\(define \(*([^\s()]+)", re.MULTILINE)
-
-
-def prelude_folder() -> str:
-    """A wheel has it inside the package, and a checkout beside it."""
-    package = os.path.dirname(os.path.abspath(__file__))
-    inside = os.path.join(package, "prelude")
-    return inside if os.path.isdir(inside) else os.path.join(os.path.dirname(package), "prelude")
 
 
 @cache

@@ -6,7 +6,8 @@ import os
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from vlad.library import library_at, library_index, prelude_folder
+from vlad.folders import prelude_folder
+from vlad.library import library_at, library_index
 from vlad.syntax.reader import Syntax, read
 from vlad.syntax.source import Source, Span, VladError
 from vlad.syntax.toplevel import Declare, Define, Expression, Include, expand, with_expectations

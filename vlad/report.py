@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import unicodedata
 from collections import Counter
 
@@ -21,6 +22,15 @@ def render(error: VladError) -> str:
     if not spans:
         return f"error: {message}"
     return "\n".join([f"{spans[0]}: error: {message}", *_excerpt(spans[0]), *_calls(spans[1:])])
+
+
+def complain(text: str) -> None:
+    """Write to standard error, after all that the program has printed."""
+    try:
+        sys.stdout.flush()
+    finally:
+        if sys.stderr is not None:
+            print(text, file=sys.stderr)
 
 
 def clip(text: str, width: int) -> str:

@@ -13,9 +13,9 @@ from typing import Any, Final, TypeAlias
 
 import numpy
 
-from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.evaluator.printer import show_briefly
 from vlad.evaluator.values import Bundle, Value
+from vlad.headroom import UNLIMITED, with_limit
 from vlad.syntax.data import NIL, VOID, is_array
 from vlad.syntax.source import VladError
 

@@ -19,10 +19,10 @@ def describe_machine() -> dict[str, str]:
 
 def _processor() -> str:
     # A virtual machine often gives only the brand, so LLVM is asked for the design.
-    from llvmlite.binding import get_host_cpu_name
+    from vlad.native.llvm import host_cpu
 
     brand = platform.processor() or platform.machine()
     with contextlib.suppress(OSError):
         lines = Path("/proc/cpuinfo").read_text().splitlines()
         brand = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), brand)
-    return f"{brand} ({get_host_cpu_name()})"
+    return f"{brand} ({host_cpu()})"

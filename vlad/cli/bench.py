@@ -15,8 +15,9 @@ from vlad.bench.peers import DEFAULT_PEERS, PEERS
 from vlad.bench.processes import Failure, TimedOut
 from vlad.bench.results import Report
 from vlad.bench.runner import measure
-from vlad.bench.selection import select
-from vlad.cli.errors import UsageError, complain
+from vlad.cli.errors import UsageError
+from vlad.cli.selection import select
+from vlad.report import complain
 
 _LONGEST_S = 86_400
 _MOST_ROUNDS = 1000

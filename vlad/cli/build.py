@@ -10,12 +10,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vlad.cli import options
-from vlad.cli.errors import UsageError, complain
+from vlad.cli.errors import UsageError
 from vlad.consoles import StreamConsole
 from vlad.engines import Settings
-from vlad.evaluator.headroom import UNLIMITED, with_limit
+from vlad.evaluator.tables import files_read
+from vlad.headroom import UNLIMITED, with_limit
 from vlad.loader import Form, Loader
 from vlad.program import Program
+from vlad.report import complain
 from vlad.standalone import c_source, interface, toolchain
 from vlad.standalone.exports import export
 from vlad.standalone.forms import compile_forms
@@ -23,7 +25,6 @@ from vlad.standalone.processors import processors
 from vlad.standalone.units import Units
 from vlad.syntax.core import Expr
 from vlad.syntax.toplevel import Define, Expression, expression
-from vlad.tables import files_read
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

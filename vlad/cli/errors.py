@@ -1,8 +1,6 @@
-"""How a command says that something is wrong."""
+"""How a command says that its command line is wrong."""
 
 from __future__ import annotations
-
-import sys
 
 
 class UsageError(Exception):
@@ -11,12 +9,3 @@ class UsageError(Exception):
 
 def unreadable(path: str, error: OSError) -> UsageError:
     return UsageError(f"cannot read {path}: {error.strerror}")
-
-
-def complain(text: str) -> None:
-    """Write to standard error, after all that the program has printed."""
-    try:
-        sys.stdout.flush()
-    finally:
-        if sys.stderr is not None:
-            print(text, file=sys.stderr)

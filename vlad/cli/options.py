@@ -8,9 +8,10 @@ import re
 import sys
 from collections.abc import Iterable
 
-from vlad.cli.errors import UsageError, complain, unreadable
+from vlad.cli.errors import UsageError, unreadable
 from vlad.engines import ENGINES, Settings, Timings
 from vlad.loader import Form, Loader, decode
+from vlad.report import complain
 
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,11 +6,10 @@ import argparse
 import sys
 
 from vlad.cli import options
-from vlad.cli.errors import complain
 from vlad.consoles import StreamConsole
 from vlad.evaluator.printer import show
 from vlad.program import Program
-from vlad.report import render
+from vlad.report import complain, render
 from vlad.syntax.data import VOID
 from vlad.syntax.source import VladError
 

@@ -14,9 +14,9 @@ from __future__ import annotations
 
 from vlad.evaluator import faults
 from vlad.evaluator.faults import Fault
-from vlad.evaluator.headroom import walk_deeply
 from vlad.evaluator.shadows import Memo, alike
 from vlad.evaluator.values import FORWARD, REVERSE, Bundle, Procedure, Shadow, Value, name_of
+from vlad.headroom import walk_deeply
 from vlad.syntax.data import is_array
 
 

@@ -8,15 +8,15 @@ the AD operators among them, with no rule of its own.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
-from itertools import pairwise
-from typing import Final, NamedTuple
+from functools import partial
+from typing import Final
 
 from vlad.evaluator import basis, faults, probes, shadows
+from vlad.evaluator.arithmetic import on_reals
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.faults import Fault
+from vlad.evaluator.invocation import Invocation
 from vlad.evaluator.liveness import finished
-from vlad.evaluator.run import MetArrays, Misjudged, Run
+from vlad.evaluator.run import Run
 from vlad.evaluator.steps import (
     CALLER,
     IS_ARRAY,
@@ -40,40 +40,9 @@ from vlad.evaluator.steps import (
     Zip,
     fresh,
 )
-from vlad.evaluator.values import CHECKPOINT, RULED, DerivedCode, LinkedCode, Procedure, Value
-from vlad.primitives.procedures import ARRAYS, COMPARISONS, COMPILED, IDENTITIES, NUMERICS
-from vlad.primitives.scalar import TESTS
-from vlad.syntax.data import VOID, Marker, Symbol, is_array
-
-
-class Invocation(NamedTuple):
-    """One use of a primitive. `call` writes a tail call from it.
-
-    With `hopeful`, the code that is being translated, a last operand is taken to be one operand and not a run.
-    Until that code's linker allows arrays, every operand is taken to be a real.
-    """
-
-    builder: Builder
-    name: str
-    arguments: Sequence[Atom]
-    site: Site
-    call: Callable[[Atom, Sequence[Atom]], Atom]
-    owner: str = ""
-    hopeful: LinkedCode | None = None
-
-    def argument(self) -> Atom:
-        return self.builder.pack(self.arguments)
-
-    def exactly(self, count: int) -> list[Atom]:
-        """The argument as so many operands, of which the last takes the rest."""
-        rest = self.argument()
-        complain, evidence = packing(
-            partial(faults.wrong_arguments, self.name, count, count, owner=self.owner), self.arguments, rest
-        )
-        if count == 0:
-            self.builder.require(IS_NULL, rest, complain, evidence, self.site)
-            return []
-        return _unpacked(self.builder, [rest], count, complain, evidence, self.site)
+from vlad.evaluator.values import CHECKPOINT, RULED, Value
+from vlad.primitives.procedures import ARRAYS, COMPILED, IDENTITIES
+from vlad.syntax.data import VOID, Marker, Symbol
 
 
 def expand(use: Invocation) -> Atom:
@@ -82,7 +51,7 @@ def expand(use: Invocation) -> Atom:
         from vlad.evaluator.arrays.expansions import EXPANSIONS
 
         return EXPANSIONS[use.name](use)
-    return _STRUCTURAL.get(use.name, _on_reals)(use)
+    return _STRUCTURAL.get(use.name, on_reals)(use)
 
 
 def primitive_routine(name: str) -> Routine:
@@ -95,117 +64,6 @@ def primitive_routine(name: str) -> Routine:
 
     result = expand(Invocation(builder, name, [argument], (CALLER,), call))
     return Routine(parameters, finished(Block(tuple(builder.steps), Return((result,)))))
-
-
-def packing(
-    complain: Callable[[Value], str], arguments: Sequence[Atom], argument: Atom
-) -> tuple[Callable[..., str], Sequence[Atom]]:
-    """A complaint about a packed argument, and its evidence, such that a short one is packed only on failure."""
-    if not 1 < len(arguments) <= 8:
-        return complain, [argument]
-
-    def pack_and_complain(*run: Value) -> str:
-        packed = run[-1]
-        for value in reversed(run[:-1]):
-            packed = value, packed
-        return complain(packed)
-
-    return pack_and_complain, arguments
-
-
-def _unpacked(
-    builder: Builder, run: list[Atom], count: int, complain: Callable[..., str], evidence: Sequence[Atom], site: Site
-) -> list[Atom]:
-    while len(run) < count:
-        builder.require(IS_PAIR, run[-1], complain, evidence, site)
-        run[-1:] = builder.halves(run[-1])
-    return run
-
-
-# Primitives on reals
-
-
-def _on_reals(use: Invocation) -> Atom:
-    builder, name = use.builder, use.name
-    primitive = NUMERICS.get(name) or COMPARISONS[name]
-    argument = use.argument()
-    run = [] if builder.outcome(IS_NULL, argument) else [argument]
-    while run and builder.outcome(IS_PAIR, run[-1]):
-        run[-1:] = builder.halves(run[-1])
-    linker = None if use.hopeful is None else use.hopeful.linker
-    on_arrays = name in NUMERICS and (linker is None or linker.arrays_allowed)
-    if use.hopeful is not None and linker is not None and not linker.arrays_allowed:
-        linker.for_reals_alone.add(use.hopeful)
-
-    def describe_fault(packed: Value) -> str:
-        message = faults.bad_operands(name, packed, use.owner)
-        if message is None:
-            assert use.hopeful is not None and linker is not None
-            if not linker.arrays_allowed and any(map(is_array, faults.spread(packed))):
-                raise MetArrays(linker)
-            raise Misjudged(use.hopeful)
-        return message
-
-    complain, evidence = packing(describe_fault, use.arguments, argument)
-    if run and primitive.fewest == primitive.most:
-        _unpacked(builder, run, primitive.fewest, complain, evidence, use.site)
-    elif run and builder.outcome(IS_REAL, run[-1]) is None and not builder.is_numeric(run[-1]):
-        # Few programs add up one real, but many negate one.
-        meant_as_a_run = len(run) == 1 and name not in ("-", "/", "atan")
-        if use.hopeful is None or meant_as_a_run:
-            return _on_any_run(use, argument)
-    if not primitive.fewest <= len(run) <= (primitive.most or len(run)):
-        return builder.fail(complain, evidence, use.site)
-    require = builder.require_numeric if on_arrays else partial(builder.require, IS_REAL)
-    for operand in run:
-        require(operand, complain, evidence, use.site)
-    return _compute(builder, name, run, use.site if on_arrays else None)
-
-
-def _compute(builder: Builder, name: str, reals: Sequence[Atom], array_site: Site | None = None) -> Atom:
-    """With a site at which to fail, the operands of arithmetic may be arrays too."""
-    if name in NUMERICS:
-        apply = builder.arithmetic if array_site is None else partial(builder.elementwise, site=array_site)
-        result: Atom | float = NUMERICS[name].expand(apply, reals)
-        return Const(result) if isinstance(result, float) else result
-    comparison = COMPARISONS[name]
-    chain = reals if comparison.against is None else [*reals, Const(comparison.against)]
-    truths = [builder.apply(TESTS[comparison.test].evaluate, a, b) for a, b in pairwise(chain)]
-    verdict: Atom = truths[0] if truths else Const(True)
-    for truth in truths[1:]:
-        verdict = builder.apply("{0} and {1}", verdict, truth)
-    return verdict
-
-
-def _on_any_run(use: Invocation, argument: Atom) -> Atom:
-    """The number of operands is known only at run time. Two is usual; any other has code made for it."""
-    builder = use.builder
-
-    def by_count() -> list[Atom]:
-        procedure = builder.apply(partial(_for_this_run, use.name, use.owner), argument, site=use.site)
-        return [builder.call((procedure, argument), None, None, use.site)]
-
-    is_two = builder.apply("type({0}) is tuple and type({0}[0]) is float and type({0}[1]) is float", argument)
-    two = builder.arm(lambda: [_compute(builder, use.name, builder.halves(argument))])
-    return builder.join(is_two, two, builder.arm(by_count))[0]
-
-
-def _for_this_run(name: str, owner: str, argument: Value) -> Procedure:
-    if (message := faults.bad_operands(name, argument, owner)) is not None:
-        raise Fault(message)
-    operands = faults.spread(argument)
-    return _for_count(name, len(operands), any(map(is_array, operands)))
-
-
-@cache
-def _for_count(name: str, count: int, on_arrays: bool) -> Procedure:
-    builder = Builder()
-    _, argument = parameters = fresh(2)
-    run: list[Atom] = [argument] if count else []
-    while len(run) < count:
-        run[-1:] = builder.halves(run[-1])
-    result = _compute(builder, name, run, () if on_arrays else None)
-    return [DerivedCode(name, Routine(parameters, Block(tuple(builder.steps), Return((result,)))))]
 
 
 # Structure

@@ -10,9 +10,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Final
 
-from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.evaluator.printer import show, show_briefly
 from vlad.evaluator.values import Value
+from vlad.headroom import UNLIMITED, with_limit
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.syntax.core import Call, Global, Lambda, LiteralPattern, PairPattern, Pattern
 from vlad.syntax.data import MOST_AXES, NIL, Marker, Symbol, is_array

@@ -15,7 +15,8 @@ from typing import Final, NamedTuple, assert_never
 
 from vlad.evaluator import faults
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.expansions import Invocation, expand, packing
+from vlad.evaluator.expansions import expand
+from vlad.evaluator.invocation import Invocation, packing
 from vlad.evaluator.linker import Linker, code_of
 from vlad.evaluator.liveness import finished, free_variables
 from vlad.evaluator.steps import (

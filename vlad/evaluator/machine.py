@@ -21,13 +21,13 @@ from vlad.evaluator.emit import SITES, emit
 from vlad.evaluator.environment import Environment
 from vlad.evaluator.expansions import primitive_routine
 from vlad.evaluator.faults import Fault
-from vlad.evaluator.headroom import UNLIMITED, limit_allowing, with_limit
 from vlad.evaluator.linker import code_of, linker_of
 from vlad.evaluator.lower import ExpressionCode, lower
 from vlad.evaluator.memory import Allowance
 from vlad.evaluator.run import MetArrays, Misjudged, OutOfFuel, Run
 from vlad.evaluator.steps import CALLER, Routine
 from vlad.evaluator.values import CHECKPOINT, RULED, Code, Entry, LinkedCode, PrimitiveCode, Value
+from vlad.headroom import UNLIMITED, limit_allowing, with_limit
 from vlad.syntax.core import Expr, Global, Lambda, Literal
 from vlad.syntax.source import Span, VladError
 
@@ -136,6 +136,10 @@ class Machine:
             from vlad.evaluator.watching import watched
 
             return watched(self._routine(code, ""), code)
+        if code is RULED and path == self._kind_of_run.path + "T":
+            from vlad.evaluator.taylor_rules import by_series_rule
+
+            return by_series_rule(self._kind_of_run.path)
         if path[-1] == "T":
             from vlad.evaluator.taylor import Taylor
 

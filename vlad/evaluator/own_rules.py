@@ -26,15 +26,11 @@ _UNCHECKED: Final = Code("checkpoint")
 
 
 def own_routine(code: Code, path: str, base: str, routine_of: Callable[[Code, str], Routine]) -> Routine | None:
-    """The routine for this path, unless it is the usual transform. `base` is the path of untransformed code."""
+    """The routine for this path, if it is written here. `base` is the path of untransformed code."""
     if not path:
         return _plain(5 if code is RULED else 2)
     if code is RULED and path in (base + "F", base + "R"):
         return _by_forward_rule(base) if path[-1] == "F" else _by_backward_rule(base)
-    if code is RULED and path == base + "T":
-        from vlad.evaluator.taylor_rules import by_series_rule
-
-        return by_series_rule(base)
     if code is CHECKPOINT and path.find("R") == len(path) - 1:
         return _recomputing(path[:-1], len(routine_of(code, path[:-1]).parameters))
     return None

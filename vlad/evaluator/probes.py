@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 from typing import Any, Final
 
-from vlad.evaluator.headroom import walk_deeply
 from vlad.evaluator.shadows import Memo, fill, write_out
 from vlad.evaluator.values import FILLED, Shadow, SourceCode, Value
+from vlad.headroom import walk_deeply
 from vlad.primitives.probes import FIRST_SEED, next_seed
 from vlad.syntax.data import is_array
 

@@ -12,11 +12,11 @@ from functools import cache, partial, reduce
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.evaluator.liveness import finished, prune
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import IS_PAIR, RUN, ZERO, Atom, Block, Const, Return, Routine, Var, fresh
 from vlad.evaluator.values import Code, DerivedCode, Procedure, Shadow
+from vlad.headroom import UNLIMITED, with_limit
 from vlad.primitives.scalar import Term
 from vlad.primitives.series import INTEGRAL, PRODUCT, WHOLE_POWER, Convolution, System, system_of, value_of, whole_term
 from vlad.syntax.data import NIL

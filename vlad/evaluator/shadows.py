@@ -12,7 +12,6 @@ from __future__ import annotations
 from typing import Any, Final, TypeAlias
 
 from vlad.evaluator.arrays import KERNELS
-from vlad.evaluator.headroom import walk_deeply
 from vlad.evaluator.values import (
     FILLED,
     FORWARD,
@@ -25,6 +24,7 @@ from vlad.evaluator.values import (
     SourceCode,
     Value,
 )
+from vlad.headroom import walk_deeply
 from vlad.syntax.data import NIL, is_array
 
 Memo: TypeAlias = dict[Any, Any]

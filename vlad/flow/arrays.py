@@ -13,8 +13,9 @@ from vlad.flow.kinds import NIL_KIND, PAIR_KIND, REAL_KIND
 from vlad.flow.places import Place
 from vlad.flow.primitives import unpacked
 from vlad.flow.values import NIL, InBox, Known, Leaf, Value, items_of, kinds_of, packed, tag_of
+from vlad.ir.bets import wager
 from vlad.ir.nodes import FALSE, INT, REAL, REF, Const, Operand, array_types, constant
-from vlad.ir.parallel import for_each, volume, wager
+from vlad.ir.parallel import for_each, volume
 from vlad.syntax.data import MOST_AXES
 
 _IN_VLAD = {"%solve": 2, "%cholesky": 1, "%det": 1, "%log-det": 1}

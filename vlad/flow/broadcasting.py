@@ -14,8 +14,9 @@ from vlad.flow.cells import Cells, Indices, generated, with_cells
 from vlad.flow.emitter import Emitter
 from vlad.flow.places import Place
 from vlad.flow.values import Leaf, Value
+from vlad.ir.bets import wager
 from vlad.ir.nodes import FALSE, REAL, TRUE, Operand, constant
-from vlad.ir.parallel import same_length, wager
+from vlad.ir.parallel import same_length
 
 
 def elementwise(emitter: Emitter, at: Place, row: str, *operands: Value | float) -> Value:

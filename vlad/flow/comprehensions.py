@@ -9,9 +9,10 @@ from vlad.flow.cells import Cells, Indices, cells_of, is_numeric, real_of, writt
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.places import Place
 from vlad.flow.values import Leaf, Node, Value, kinds_of
+from vlad.ir.bets import NOTHING_FAILS, wager
 from vlad.ir.builder import Unreachable
 from vlad.ir.nodes import FALSE, INT, REAL, REF, ZERO, Block, Op, Operand, Var, needed_for
-from vlad.ir.parallel import NOTHING_FAILS, close_turn, may_be_parallel, open_turn, same_length, volume, wager
+from vlad.ir.parallel import close_turn, may_be_parallel, open_turn, same_length, volume
 from vlad.ir.rewriter import Rewriter
 
 Apply: TypeAlias = Callable[[Value, Sequence[Value], Place], Value]

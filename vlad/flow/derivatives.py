@@ -23,13 +23,13 @@ from vlad.flow.places import Context, Place
 from vlad.flow.shadows import shadow_of, written_out
 from vlad.flow.shapes import Shape, leaf_types, opened
 from vlad.flow.values import Known, Leaf, Node, Value, assembled, pair
+from vlad.ir.bets import NOTHING_FAILS
 from vlad.ir.dependence import bits, chosen, varied_results
 from vlad.ir.directions import forward_in_lanes, suits_lanes
 from vlad.ir.folding import is_zero
 from vlad.ir.forward import forward
 from vlad.ir.nodes import INT, NULL, REAL, ZEROS, Function, Operand, Type, types_of
 from vlad.ir.optimise import optimise
-from vlad.ir.parallel import NOTHING_FAILS
 from vlad.ir.printer import show_program
 from vlad.ir.reverse import Adjoint, reverse
 

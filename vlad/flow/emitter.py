@@ -26,9 +26,10 @@ from vlad.flow.values import (
     tag_of,
     without_parts,
 )
+from vlad.ir.bets import NOTHING_FAILS
 from vlad.ir.builder import Builder, Unreachable
 from vlad.ir.nodes import FALSE, FIELD_ORDER, FILLERS, INT, NULL, TRUE, ZERO, Block, Const, Operand, Type, constant
-from vlad.ir.parallel import NOTHING_FAILS, volume
+from vlad.ir.parallel import volume
 from vlad.ir.records import FIRST_LENGTH_TAG, Pool
 from vlad.syntax.source import Span
 
@@ -68,7 +69,7 @@ class SensitivityWanted(Exception):
 
 class Emitter:
     def __init__(self, kinds: Kinds, pool: Pool, lost: frozenset[Hashable]) -> None:
-        self.lost = lost  # the bets of `ir.parallel` that this expression must do without
+        self.lost = lost  # the `ir.bets` that this expression must do without
         self.kinds = kinds
         self.code = Builder()
         self.pool = pool

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable
 from typing import Any
 
-from vlad.bench.sources import SOURCES
 from vlad.consoles import MemoryConsole
 from vlad.engines import Settings, Timings
 from vlad.flow.places import Refusal
+from vlad.folders import benchmarks_folder
 from vlad.program import Program
 
 
@@ -19,7 +20,8 @@ class Module:
         self._engine = "eval" if settings.debug_nan else settings.engine
         # Only the calls are worth compiling, so the defines are evaluated.
         self._program = program = Program(MemoryConsole(), settings._replace(engine="eval"))
-        for form in program.loader.load(program.loader.open(str(SOURCES / "gradbench" / f"{name}.vlad"))):
+        path = os.path.join(benchmarks_folder(), "gradbench", f"{name}.vlad")
+        for form in program.loader.load(program.loader.open(path)):
             program.perform(form)
 
     @property

@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from vlad.ir.bets import unguarded
 from vlad.ir.builder import Builder
 from vlad.ir.hoisting import hoisted
 from vlad.ir.nodes import (
@@ -30,7 +31,7 @@ from vlad.ir.nodes import (
     use_counts,
     walk,
 )
-from vlad.ir.parallel import count_of, unguarded
+from vlad.ir.parallel import count_of
 from vlad.ir.rewriter import Rewriter
 
 _CHEAP = frozenset(

@@ -13,6 +13,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from vlad.ir.bets import is_guard, is_wager, retreating, wager
 from vlad.ir.builder import Builder
 from vlad.ir.nodes import (
     ALLOCATING,
@@ -35,7 +36,7 @@ from vlad.ir.nodes import (
     needed_for,
     walk,
 )
-from vlad.ir.parallel import Origins, count_of, is_guard, is_wager, retreating, wager
+from vlad.ir.parallel import Origins, count_of
 from vlad.ir.rewriter import Rewriter
 
 _STEADY = frozenset({"count", "minus", "times"})

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from vlad.ir.bets import retreating
 from vlad.ir.builder import Builder
 from vlad.ir.costs import STARTING_A_LOOP, UNKNOWN_TURNS, cost, turn_in_lanes, turns_of
 from vlad.ir.lanes import Lanes, lanes_for, totals_of
@@ -38,7 +39,7 @@ from vlad.ir.nodes import (
     types_of,
     walk,
 )
-from vlad.ir.parallel import Turns, count_of, retreating, uses_arrays
+from vlad.ir.parallel import Turns, count_of, uses_arrays
 
 LEAST_CHUNK_WORK = 400_000  # in cycles: several times the start of a thread
 

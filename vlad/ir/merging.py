@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
+from vlad.ir.bets import retreating
 from vlad.ir.builder import Builder
 from vlad.ir.nodes import (
     ALLOCATING,
@@ -30,7 +31,7 @@ from vlad.ir.nodes import (
     use_counts,
     walk,
 )
-from vlad.ir.parallel import Origins, Turns, count_of, retreating
+from vlad.ir.parallel import Origins, Turns, count_of
 from vlad.ir.rewriter import Rewriter
 
 _LARGEST = 300

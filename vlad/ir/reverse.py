@@ -17,6 +17,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from vlad.ir import residuals
+from vlad.ir.bets import unguarded
 from vlad.ir.builder import Builder
 from vlad.ir.chains import Chains
 from vlad.ir.dependence import bits, chosen, sinks, sources
@@ -54,7 +55,7 @@ from vlad.ir.nodes import (
     walk,
 )
 from vlad.ir.optimise import optimise
-from vlad.ir.parallel import Origins, picked_arrays, unguarded, uses_arrays
+from vlad.ir.parallel import Origins, picked_arrays, uses_arrays
 from vlad.ir.rewriter import Rewriter, inline, renamed_body
 from vlad.ir.rules import DIFFERENTIABLE, HIDE_UNUSED, add, along
 

@@ -19,8 +19,9 @@ from pathlib import Path
 from typing import Any
 
 from vlad.evaluator.environment import Environment
-from vlad.evaluator.headroom import with_limit
 from vlad.flow.application import Application
+from vlad.folders import prelude_folder
+from vlad.headroom import with_limit
 from vlad.native import llvm
 from vlad.native.executable import Executable
 from vlad.native.fingerprint import Fingerprint
@@ -42,8 +43,8 @@ def folder() -> Path:
 
 
 @cache
-def _stamp(prelude: Path) -> str:
-    package = Path(__file__).parent.parent
+def _stamp() -> str:
+    package, prelude = Path(__file__).parent.parent, Path(prelude_folder())
     digest = hashlib.sha256(f"{sys.version} {llvm.target()}".encode())
     for path in sorted([*package.glob("[!_]*/*.py"), *package.glob("native/runtime/*.ll"), *prelude.rglob("*.vlad")]):
         digest.update(path.read_bytes())
@@ -51,11 +52,11 @@ def _stamp(prelude: Path) -> str:
 
 
 class Entry:
-    def __init__(self, expr: Expr | Application, environment: Environment, prelude: Path, fast_math: bool) -> None:
+    def __init__(self, expr: Expr | Application, environment: Environment, fast_math: bool) -> None:
         self._expr = expr
         self._environment = environment
         self._fingerprint = Fingerprint(expr, environment)
-        self._name = hashlib.sha256(f"{_stamp(prelude)} {fast_math} {self._fingerprint.digest}".encode()).hexdigest()
+        self._name = hashlib.sha256(f"{_stamp()} {fast_math} {self._fingerprint.digest}".encode()).hexdigest()
         self._path = folder() / (self._name + _SUFFIX)
         self._lambdas: list[Lambda] = []
 

@@ -8,13 +8,14 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeVar
 
 from vlad.evaluator.environment import Environment
-from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.flow import shapes
 from vlad.flow.application import Application
 from vlad.flow.kinds import Family, Kind, Kinds
 from vlad.flow.shapes import Boxed, Shape, Single, Union
 from vlad.flow.specialiser import Analysed, specialise
+from vlad.headroom import UNLIMITED, with_limit
 from vlad.ir.appending import append_in_place
+from vlad.ir.bets import NOTHING_FAILS
 from vlad.ir.checker import check
 from vlad.ir.copies import drop_copies
 from vlad.ir.effort import plan_effort
@@ -23,7 +24,6 @@ from vlad.ir.loops import tighten_loops
 from vlad.ir.nodes import Const, Function, Loop, reachable, walk
 from vlad.ir.optimise import optimise
 from vlad.ir.ownership import own_arrays
-from vlad.ir.parallel import NOTHING_FAILS
 from vlad.ir.records import Pool
 from vlad.ir.settle import settle
 from vlad.ir.sparsity import skip_zeros

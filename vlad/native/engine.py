@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from vlad.evaluator.environment import Environment
 from vlad.flow.application import Application
+from vlad.ir.bets import NOTHING_FAILS
 from vlad.ir.nodes import CompilerBug
-from vlad.ir.parallel import NOTHING_FAILS
 from vlad.native.cache import Entry
 from vlad.native.executable import Loaded
 from vlad.syntax.core import Expr
@@ -35,10 +34,9 @@ class Prepared(NamedTuple):
 
 
 class NativeEngine:
-    def __init__(self, environment: Environment, prelude: Path, use_cache: bool, fast_math: bool = False) -> None:
+    def __init__(self, environment: Environment, use_cache: bool, fast_math: bool = False) -> None:
         self.fast_math = fast_math
         self.environment = environment
-        self.prelude = prelude
         self.use_cache = use_cache
         self._compiler: Compiler | None = None
 
@@ -46,7 +44,7 @@ class NativeEngine:
         self, expr: Expr | Application, most_steps: int | None = None, lost: frozenset[Hashable] = frozenset()
     ) -> Prepared:
         """Raises `Refusal` for what cannot be compiled."""
-        entry = Entry(expr, self.environment, self.prelude, self.fast_math) if self.use_cache and not lost else None
+        entry = Entry(expr, self.environment, self.fast_math) if self.use_cache and not lost else None
         if entry and (executable := entry.read()):
             return Prepared(Loaded(executable), from_cache=True)
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from vlad.evaluator import faults
 from vlad.evaluator.console import Console
-from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.evaluator.printer import display_line, show
-from vlad.ir.parallel import NOTHING_FAILS
+from vlad.headroom import UNLIMITED, with_limit
+from vlad.ir.bets import NOTHING_FAILS
 from vlad.native.context import ENTRY, Fault, Word
 from vlad.native.layouts import Layout, Reader, Tag
 from vlad.native.llvm import Library
@@ -23,7 +23,7 @@ _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p)
 
 
 class BetLost(Exception):
-    """The code retreated, as `ir.parallel` explains."""
+    """The code retreated, as `ir.bets` explains."""
 
     def __init__(self, bet: Hashable) -> None:
         self.bet = bet
@@ -138,7 +138,7 @@ class Run:
                     raise VladError(faults.end_of_input() if token is None else faults.bad_real(token))
                 self.context[Word.EXCHANGE] = self.space.words_of(real)[0]
             case "table":
-                from vlad.tables import read_table
+                from vlad.evaluator.tables import read_table
 
                 path, (column, _) = values[0]
                 words = self.space.words_of(read_table(path, None if column is False else column))

@@ -33,9 +33,13 @@ def _machine(effort: Effort, cpu: str | None) -> Any:
 
 @lru_cache(maxsize=1)
 def _jit(generation: int) -> Any:
-    _machine(False, None)
+    _machine(Effort.LEAST, None)
     # The default linker maps each section apart, and aborts when code lands 2 GB from its constants.
     return llvm.create_lljit_compiler(use_jit_link=True)
+
+
+def host_cpu() -> str:
+    return str(llvm.get_host_cpu_name())
 
 
 def target() -> str:

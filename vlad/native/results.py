@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy
 
-from vlad.evaluator.headroom import UNLIMITED, with_limit
+from vlad.headroom import UNLIMITED, with_limit
 from vlad.ir.records import WORD
 from vlad.native.gate import KeptWorkspace
 from vlad.native.layouts import Layout, Reader, Tag

@@ -129,7 +129,7 @@ def _duration(seconds: float) -> str:
 
 
 def _explain(request: Request) -> None:
-    from vlad.cli.explain import STAGES, explanation
+    from vlad.explanation import STAGES, explanation
     from vlad.native.compiler import Compiler
 
     program, written, stage = request.session.program, request.forms(), None

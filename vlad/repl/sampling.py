@@ -9,11 +9,10 @@ from vlad.evaluator.faults import spread
 from vlad.evaluator.printer import show, show_briefly
 from vlad.evaluator.values import Value
 from vlad.program import Program
-from vlad.syntax import expression
 from vlad.syntax.core import Call, Expr, Literal
 from vlad.syntax.reader import Syntax
 from vlad.syntax.source import VladError
-from vlad.syntax.toplevel import Expression
+from vlad.syntax.toplevel import Expression, expression
 
 # One expression for all the points, so that a costly function is compiled once. As library text, it
 # sees the prelude whatever the user has redefined, and an error in it points at the user's function.

@@ -13,8 +13,8 @@ from typing import Any, NoReturn
 from vlad.advice import advise
 from vlad.engines import Settings
 from vlad.evaluator.environment import Definition, Environment
-from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.evaluator.machine import FUEL_PER_MILLISECOND, Machine, OutOfFuel
+from vlad.headroom import UNLIMITED, with_limit
 from vlad.library import Library, declared
 from vlad.loader import Form
 from vlad.native.fingerprint import Fingerprint

@@ -15,8 +15,8 @@ from vlad.flow.constants import Late
 from vlad.flow.emitter import Emitter
 from vlad.flow.shapes import Shape, leaf_types
 from vlad.flow.values import Value, assembled
+from vlad.ir.bets import NOTHING_FAILS, wager
 from vlad.ir.nodes import FALSE, FIELD_ORDER, INT, REF, Type, constant
-from vlad.ir.parallel import NOTHING_FAILS, wager
 from vlad.ir.records import WORD, ZERO_BYTES, Pool, header
 from vlad.standalone.units import Unit
 

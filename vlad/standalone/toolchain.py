@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from vlad.engines import Settings
-from vlad.evaluator.headroom import UNLIMITED, with_limit
+from vlad.headroom import UNLIMITED, with_limit
 from vlad.native import llvm
 from vlad.native.context import Effort
 from vlad.standalone.constants import constants_header

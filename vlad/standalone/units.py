@@ -1,6 +1,6 @@
 """Compiles the units of a build: its top-level forms, or its exported calls. They share one set of tags and one pool.
 
-A built program cannot compile again when it loses a bet (see `ir.parallel`). So a unit that makes any has a second
+A built program cannot compile again when it loses a bet (see `ir.bets`). So a unit that makes any has a second
 version, which makes none.
 """
 
@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from vlad.evaluator import faults
 from vlad.evaluator.environment import Environment
-from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.flow.application import Application
 from vlad.flow.kinds import Family, Kinds
 from vlad.flow.places import Refusal
 from vlad.flow.shapes import Shape
+from vlad.headroom import UNLIMITED, with_limit
+from vlad.ir.bets import NOTHING_FAILS
 from vlad.ir.nodes import Host, reachable, walk
-from vlad.ir.parallel import NOTHING_FAILS
 from vlad.ir.records import Pool
 from vlad.native import llvm
 from vlad.native.compiler import Compiler, Lowered

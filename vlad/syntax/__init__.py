@@ -1,8 +1,1 @@
-"""Source text to the core language: reader, expander, closure conversion.
-
-`expression(text)` gives one closed, closure-converted expression; `toplevel` has the forms of a whole program.
-"""
-
-from vlad.syntax.toplevel import expression
-
-__all__ = ["expression"]
+"""Source text to the core language: reader, expander, closure conversion. `toplevel` is the way in."""

@@ -11,8 +11,10 @@ The reader finds that the define is never closed. But it is (a ...) that holds a
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from vlad.syntax.reader import Syntax
+if TYPE_CHECKING:
+    from vlad.syntax.reader import Syntax
 
 
 def overrun(unclosed: Syntax) -> tuple[Syntax, Syntax] | None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Set
 from contextlib import suppress
 
+from vlad.headroom import UNLIMITED, with_limit
 from vlad.syntax.core import Expr
 from vlad.syntax.expander import Expander, parse_define
-from vlad.syntax.nesting import room_to_nest
 from vlad.syntax.reader import Syntax, read
 from vlad.syntax.source import Span, VladError
 
@@ -18,7 +18,8 @@ _SEQUENCES = ("begin", "multiform")
 def local_names(name: Span, defined: Set[str]) -> list[str]:
     """`name` is where a name is used, and `defined` is as for `Expander`."""
     probe = _Probe(name, defined)
-    with suppress(VladError), room_to_nest():
+
+    def expand() -> None:
         form = _around(name, read(name.source))
         while form and form.head in _SEQUENCES:
             form = _around(name, form.items)
@@ -26,6 +27,9 @@ def local_names(name: Span, defined: Set[str]) -> list[str]:
             probe.defined_value(parse_define(form))
         elif form:
             probe.expression(form)
+
+    with suppress(VladError):
+        with_limit(UNLIMITED, expand)
     return probe.found
 
 

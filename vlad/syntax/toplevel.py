@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
+from vlad.headroom import UNLIMITED, with_limit
 from vlad.syntax.closures import convert_closures
 from vlad.syntax.core import Expr, Let, Literal, Variable
 from vlad.syntax.data import VOID
 from vlad.syntax.expander import Expander, parse_define
-from vlad.syntax.nesting import room_to_nest
 from vlad.syntax.reader import Syntax, bad_syntax, read
 from vlad.syntax.source import Source, Span
 
@@ -54,8 +54,7 @@ def expression(text: str, name: str = "<text>", library: bool = False) -> Expr:
     forms = read(source)
     if len(forms) != 1:
         raise bad_syntax(f"expected one expression, but found {len(forms)}", Span(source, 0, 0))
-    with room_to_nest():
-        return convert_closures(Expander().expression(forms[0]))
+    return with_limit(UNLIMITED, lambda: convert_closures(Expander().expression(forms[0])))
 
 
 def with_expectations(forms: list[Syntax]) -> list[tuple[Syntax, Syntax | None]]:
@@ -88,8 +87,7 @@ def is_defining(form: Syntax, defined: set[str]) -> bool:
 
 def expand(form: Syntax, defined: set[str]) -> list[TopLevel]:
     """What one written form stands for: several, for a `begin` with defines. Adds what it defines to `defined`."""
-    with room_to_nest():
-        return _expand(form, defined)
+    return with_limit(UNLIMITED, lambda: _expand(form, defined))
 
 
 def _expand(form: Syntax, defined: set[str]) -> list[TopLevel]:

@@ -9,8 +9,8 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+from vlad.headroom import UNLIMITED, with_limit
 from vlad.syntax.data import VOID, Datum, is_array
-from vlad.syntax.nesting import room_to_nest
 from vlad.syntax.reader import Syntax, bad_syntax, read, to_datum
 from vlad.syntax.source import Source, VladError
 
@@ -41,8 +41,7 @@ def alternatives(expected: Syntax | None, tolerance: Tolerance) -> list[Expectat
     """With no arrow, a case must give #t."""
     if expected is None:
         return [Expectation(tolerance)]
-    with room_to_nest():
-        return _alternatives(expected, Expectation(tolerance))
+    return with_limit(UNLIMITED, lambda: _alternatives(expected, Expectation(tolerance)))
 
 
 def _alternatives(expected: Syntax, outer: Expectation) -> list[Expectation]:
@@ -90,8 +89,7 @@ def is_met(expectation: Expectation, outcome: Outcome) -> bool:
 def _read_back(line: str) -> list[Datum]:
     """A line that is not data, such as a procedure, stands for itself as a string."""
     try:
-        with room_to_nest():
-            return [to_datum(syntax) for syntax in read(Source("<output>", line))]
+        return with_limit(UNLIMITED, lambda: [to_datum(syntax) for syntax in read(Source("<output>", line))])
     except VladError:
         return [line]
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any, Final
 
-from vlad.evaluator.headroom import UNLIMITED, with_limit
+from vlad.headroom import UNLIMITED, with_limit
 
 
 class _OnFirstUse:

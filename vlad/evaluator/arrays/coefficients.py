@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vlad.evaluator.arrays import KERNELS
-from vlad.evaluator.headroom import walk_deeply
 from vlad.evaluator.run import Run
 from vlad.evaluator.shadows import Memo
 from vlad.evaluator.values import FILLED, FORWARD, REVERSE, Bundle, Shadow, Value
+from vlad.headroom import walk_deeply
 
 
 class Picks(NamedTuple):

@@ -8,12 +8,12 @@ from typing import Final
 from vlad.evaluator import faults
 from vlad.evaluator.arrays.loops import items_backwards, sum_of_items
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.expansions import Invocation
 from vlad.evaluator.faults import Fault
-from vlad.evaluator.headroom import UNLIMITED, with_limit
+from vlad.evaluator.invocation import Invocation
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import IS_REAL, RUN, Atom, Const, Var
 from vlad.evaluator.values import SourceCode, Value
+from vlad.headroom import UNLIMITED, with_limit
 from vlad.syntax.core import Literal, Local, Variable
 from vlad.syntax.source import VladError
 
@@ -100,7 +100,7 @@ def _constant_result(builder: Builder, f: Atom) -> Atom | None:
 
 def _read_table(run: Run, path: str, column: str | bool) -> Value:
     def read() -> Value:
-        from vlad.tables import read_table
+        from vlad.evaluator.tables import read_table
 
         return read_table(path, column if isinstance(column, str) else None)
 

@@ -12,12 +12,12 @@ from typing import Final, TypeAlias
 
 from vlad.evaluator.arrays.rules import rules_of
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.headroom import UNLIMITED, with_limit
 from vlad.evaluator.reverse import identity
 from vlad.evaluator.run import Run
 from vlad.evaluator.series import Convolver, Write, kernel_call, procedure_of, times_elements
 from vlad.evaluator.steps import RUN, ZERO, Atom, Call, Const, Operation, Var, fresh
 from vlad.evaluator.values import Procedure, Shadow, Value
+from vlad.headroom import UNLIMITED, with_limit
 
 Coefficients: TypeAlias = Sequence[Atom]
 

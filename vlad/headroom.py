@@ -1,4 +1,4 @@
-"""Python's recursion limit, which serves as the limit on a program's depth.
+"""Python's recursion limit, which serves as the limit on a program's depth, and which deep walks must lift.
 
 Since CPython 3.11 a call from Python to Python takes no C stack, so a million frames cost only memory. A
 call through C does take some: deep code here never recurses through a generator, `map` or `f(*operands)`.

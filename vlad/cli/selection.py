@@ -1,4 +1,4 @@
-"""From the words on the command line to benchmarks."""
+"""From the words after `vlad bench` to benchmarks."""
 
 from __future__ import annotations
 

@@ -1,0 +1,72 @@
+"""One use of a primitive, as the code that writes its steps sees it, and the unpacking of its argument."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from vlad.evaluator import faults
+from vlad.evaluator.builder import Builder
+from vlad.evaluator.steps import (
+    IS_NULL,
+    IS_PAIR,
+    Atom,
+    Site,
+)
+from vlad.evaluator.values import LinkedCode, Value
+
+
+class Invocation(NamedTuple):
+    """One use of a primitive. `call` writes a tail call from it.
+
+    With `hopeful`, the code that is being translated, a last operand is taken to be one operand and not a run.
+    Until that code's linker allows arrays, every operand is taken to be a real.
+    """
+
+    builder: Builder
+    name: str
+    arguments: Sequence[Atom]
+    site: Site
+    call: Callable[[Atom, Sequence[Atom]], Atom]
+    owner: str = ""
+    hopeful: LinkedCode | None = None
+
+    def argument(self) -> Atom:
+        return self.builder.pack(self.arguments)
+
+    def exactly(self, count: int) -> list[Atom]:
+        """The argument as so many operands, of which the last takes the rest."""
+        rest = self.argument()
+        complain, evidence = packing(
+            partial(faults.wrong_arguments, self.name, count, count, owner=self.owner), self.arguments, rest
+        )
+        if count == 0:
+            self.builder.require(IS_NULL, rest, complain, evidence, self.site)
+            return []
+        return unpacked(self.builder, [rest], count, complain, evidence, self.site)
+
+
+def packing(
+    complain: Callable[[Value], str], arguments: Sequence[Atom], argument: Atom
+) -> tuple[Callable[..., str], Sequence[Atom]]:
+    """A complaint about a packed argument, and its evidence, such that a short one is packed only on failure."""
+    if not 1 < len(arguments) <= 8:
+        return complain, [argument]
+
+    def pack_and_complain(*run: Value) -> str:
+        packed = run[-1]
+        for value in reversed(run[:-1]):
+            packed = value, packed
+        return complain(packed)
+
+    return pack_and_complain, arguments
+
+
+def unpacked(
+    builder: Builder, run: list[Atom], count: int, complain: Callable[..., str], evidence: Sequence[Atom], site: Site
+) -> list[Atom]:
+    while len(run) < count:
+        builder.require(IS_PAIR, run[-1], complain, evidence, site)
+        run[-1:] = builder.halves(run[-1])
+    return run
