@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy
 
 from vlad.evaluator.values import Value
-from vlad.syntax.data import NIL, VOID, Array, Symbol
+from vlad.syntax.data import NIL, VOID, Array, Symbol, packed
 from vlad.syntax.source import VladError
 
 # Gives the value of a `Procedure`, and None for anything else.
@@ -26,15 +26,6 @@ def to_value(given: Any, unwrap: Unwrap, copying: bool = False) -> Value:
         return packed([to_value(item, unwrap, copying) for item in given])
     value = unwrap(given) or datum(given)
     return value.copy() if copying and isinstance(value, numpy.ndarray) else value
-
-
-def packed(items: Sequence[Any]) -> Any:
-    """`cons*`."""
-    backwards = reversed(items)
-    result = next(backwards, NIL)
-    for item in backwards:
-        result = item, result
-    return result
 
 
 def datum(given: Any) -> Value:

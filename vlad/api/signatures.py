@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from vlad.api.arguments import datum, packed, to_value
+from vlad.api.arguments import datum, to_value
 from vlad.evaluator import reflect
-from vlad.evaluator.faults import spread
 from vlad.evaluator.values import Bundle, Value
 from vlad.flow.application import Application, Given, Unknown, UnknownClosure, UnknownList
 from vlad.flow.places import Refusal
-from vlad.syntax.data import NIL, is_array
+from vlad.syntax.data import NIL, is_array, items_of, packed, spread
 
 # A list up to this long may be unrolled, so that no pair of it is left at run time.
 LONGEST_UNROLLED = 16
@@ -59,7 +58,7 @@ class Signature:
             self.unrolls = True
             return packed([*[self._argument(item) for item in given], NIL])
         self.leaves.append(value := to_value(given, lambda item: (callee := self._unwrap(item)) and callee.value))
-        return _list_pattern(spread(value)[:-1], may_be_table=True)
+        return _list_pattern(items_of(value), may_be_table=True)
 
     def _tuple(self, items: Sequence[Any]) -> Any:
         return packed([self._argument(item) for item in _short(items)])

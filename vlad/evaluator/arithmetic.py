@@ -30,7 +30,7 @@ from vlad.evaluator.steps import (
 from vlad.evaluator.values import DerivedCode, Procedure, Value
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.primitives.scalar import TESTS
-from vlad.syntax.data import is_array
+from vlad.syntax.data import is_array, spread
 
 
 def on_reals(use: Invocation) -> Atom:
@@ -49,7 +49,7 @@ def on_reals(use: Invocation) -> Atom:
         message = faults.bad_operands(name, packed, use.owner)
         if message is None:
             assert use.hopeful is not None and linker is not None
-            if not linker.arrays_allowed and any(map(is_array, faults.spread(packed))):
+            if not linker.arrays_allowed and any(map(is_array, spread(packed))):
                 raise MetArrays(linker)
             raise Misjudged(use.hopeful)
         return message
@@ -101,7 +101,7 @@ def _on_any_run(use: Invocation, argument: Atom) -> Atom:
 def _for_this_run(name: str, owner: str, argument: Value) -> Procedure:
     if (message := faults.bad_operands(name, argument, owner)) is not None:
         raise Fault(message)
-    operands = faults.spread(argument)
+    operands = spread(argument)
     return _for_count(name, len(operands), any(map(is_array, operands)))
 
 

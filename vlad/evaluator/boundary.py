@@ -17,7 +17,7 @@ from vlad.evaluator.builder import Builder
 from vlad.evaluator.expansions import bundle, fill, strip, unbundle
 from vlad.evaluator.liveness import prune
 from vlad.evaluator.reverse import identity
-from vlad.evaluator.steps import CALLER, Atom, Block, Call, Const, Return, Routine, fresh
+from vlad.evaluator.steps import CALLER, Atom, Block, Const, Return, Routine, fresh
 from vlad.evaluator.values import BACKPROPAGATOR, FOREIGN, FORWARD, PULLBACK, REVERSE, Code
 
 _SITE = (CALLER,)
@@ -30,29 +30,23 @@ def boundary_routine(code: Code) -> Routine:
     return Routine(parameters, prune(Block(tuple(builder.steps), Return((result,)))))
 
 
-def _call_for_two(builder: Builder, path: str, *operands: Atom) -> tuple[Atom, ...]:
-    results = fresh(2)
-    builder.steps.append(Call(results, operands, path=path, caller=CALLER))
-    return results
-
-
 def _forward(builder: Builder, procedure: Atom, argument: Atom) -> Atom:
     f, df = builder.captured(procedure, 2)
     x, dx = unbundle(builder, f, argument, _SITE)
-    return bundle(builder, *_call_for_two(builder, "F", f, x, df, dx))
+    return bundle(builder, *builder.call_for(2, (f, x, df, dx), "F"))
 
 
 def _reverse(builder: Builder, procedure: Atom, argument: Atom) -> Atom:
     f = builder.apply("{0}[1]", procedure, carries=0)
     x = builder.apply(basis.unreverse, f, argument, carries=1, site=_SITE)
-    y, back = _call_for_two(builder, "R", f, x, Const(identity(2)))
+    y, back = builder.call_for(2, (f, x, Const(identity(2))), "R")
     return builder.cons(builder.apply(basis.reverse, y, carries=0), builder.closure(PULLBACK, (f, x, y, back)))
 
 
 def _pullback(builder: Builder, procedure: Atom, dy: Atom) -> Atom:
     f, x, y, back = builder.captured(procedure, 4)
     builder.apply(basis.require_alike, Const(BACKPROPAGATOR), y, dy, site=_SITE)
-    df, dx = _call_for_two(builder, "", back, strip(builder, dy))
+    df, dx = builder.call_for(2, (back, strip(builder, dy)), "")
     return builder.cons(fill(builder, f, df), fill(builder, x, dx))
 
 

@@ -11,6 +11,7 @@ from typing import Any, Final
 
 from vlad.evaluator.shadows import write_out
 from vlad.evaluator.steps import (
+    CALLER,
     IS_ARRAY,
     IS_PAIR,
     IS_PROCEDURE,
@@ -88,6 +89,12 @@ class Builder:
         result = Var()
         self.steps.append(Call((result,), tuple(operands), code, "", caller, site))
         return result
+
+    def call_for(self, count: int, operands: Sequence[Atom], path: str, code: Code | None = None) -> tuple[Var, ...]:
+        """The `count` results of a variant, called on behalf of this routine's own caller."""
+        results = fresh(count)
+        self.steps.append(Call(results, tuple(operands), code, path, CALLER))
+        return results
 
     def watch_shadow(self, step: Watch, shadow: Atom, transform: str) -> Atom:
         """The derivative of a watch is one on the shadow. In reverse, what entered a step now leaves it."""

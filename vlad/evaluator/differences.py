@@ -10,7 +10,7 @@ from typing import Final, NamedTuple, TypeAlias
 from vlad.evaluator.printer import show_briefly
 from vlad.evaluator.shadows import alike, write_out
 from vlad.evaluator.values import FOREIGN, FORWARD, PULLBACK, REVERSE, Bundle, SourceCode, Value, name_of
-from vlad.syntax.data import NIL, is_array
+from vlad.syntax.data import is_array, list_length
 
 _MOST_STEPS_SHOWN: Final = 8
 
@@ -74,7 +74,7 @@ def _path_to(parts: _Parts) -> _Path:
 
 def _described(parts: _Parts) -> str | None:
     x, y, path = parts.x, parts.y, _path_to(parts)
-    if parts.passed and None not in map(_length, parts.wholes):
+    if parts.passed and None not in map(list_length, parts.wholes):
         (x, y), path = parts.wholes, parts.path
     elif path is None and not (is_array(x) and is_array(y)) and not (type(x) is list and type(y) is list):
         return None
@@ -99,7 +99,7 @@ def _step(step: int | str) -> str:
 
 def _kind(value: Value) -> str:
     if type(value) is tuple:
-        length = _length(value)
+        length = list_length(value)
         return "a pair" if length is None else f"a list of {length} item{'s' * (length != 1)}"
     if type(value) is list:
         transform = {FORWARD: "the forward transform of", REVERSE: "the reverse transform of"}.get(value[0])
@@ -107,11 +107,3 @@ def _kind(value: Value) -> str:
     if is_array(value):
         return f"an array of the shape ({' '.join(map(str, value.shape))})"
     return {float: "a real", Bundle: "a bundle"}.get(type(value)) or show_briefly(value)
-
-
-def _length(value: Value) -> int | None:
-    """None for anything but a proper list."""
-    length = 0
-    while type(value) is tuple:
-        length, value = length + 1, value[1]
-    return length if value is NIL else None

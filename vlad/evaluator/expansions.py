@@ -40,9 +40,9 @@ from vlad.evaluator.steps import (
     Zip,
     fresh,
 )
-from vlad.evaluator.values import CHECKPOINT, RULED, Value
+from vlad.evaluator.values import CHECKPOINT, RULED
 from vlad.primitives.procedures import ARRAYS, COMPILED, IDENTITIES
-from vlad.syntax.data import VOID, Marker, Symbol
+from vlad.syntax.data import VOID, Marker, Symbol, fits_literal, items_of
 
 
 def expand(use: Invocation) -> Atom:
@@ -77,9 +77,9 @@ def _cons(use: Invocation) -> Atom:
 def _eq(use: Invocation) -> Atom:
     a, b = use.exactly(2)
     if isinstance(a, Const) and isinstance(b, Const):
-        return Const(faults.fits_literal(a.value, b.value))
+        return Const(fits_literal(a.value, b.value))
     unique = any(isinstance(atom, Const) and type(atom.value) in (bool, Symbol, Marker) for atom in (a, b))
-    return use.builder.apply("{0} is {1}" if unique else faults.fits_literal, a, b)
+    return use.builder.apply("{0} is {1}" if unique else fits_literal, a, b)
 
 
 def _if_procedure(use: Invocation) -> Atom:
@@ -137,17 +137,13 @@ def _write_real(use: Invocation) -> Atom:
     return _write(use._replace(arguments=[value]))
 
 
-def _items(proper_list: Value) -> list[Value]:
-    return faults.spread(proper_list)[:-1]
-
-
 def _print(use: Invocation) -> Atom:
-    use.builder.apply(Run.print, RUN, use.builder.apply(_items, use.argument()), site=use.site)
+    use.builder.apply(Run.print, RUN, use.builder.apply(items_of, use.argument()), site=use.site)
     return Const(VOID)
 
 
 def _error(use: Invocation) -> Atom:
-    return use.builder.fail(lambda values: faults.user_error(_items(values)), [use.argument()], use.site)
+    return use.builder.fail(lambda values: faults.user_error(items_of(values)), [use.argument()], use.site)
 
 
 # The AD basis

@@ -7,7 +7,8 @@ as () (too few) where something else was wanted. Such a message says so, and nam
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Final
 
 from vlad.evaluator.printer import show, show_briefly
@@ -15,35 +16,26 @@ from vlad.evaluator.values import Value
 from vlad.headroom import UNLIMITED, with_limit
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.syntax.core import Call, Global, Lambda, LiteralPattern, PairPattern, Pattern
-from vlad.syntax.data import MOST_AXES, NIL, Marker, Symbol, is_array
-from vlad.syntax.numerals import parse_real as parse_real
+from vlad.syntax.data import MOST_AXES, NIL, fits_literal, is_array, list_length, spread
+from vlad.syntax.source import Span, VladError
 
 _USER_VALUE_WIDTH: Final = 400
+_MOST_SPANS: Final = 10_000
 
 
 class Fault(Exception):
     """An error on its way out of the machine, which will find its position."""
 
 
+def located(message: str, places: Iterable[Span]) -> VladError:
+    """The error at the first of the places, which the others led to."""
+    spans = tuple(islice(places, _MOST_SPANS))
+    return VladError(message, spans[0] if spans else None, spans[1:])
+
+
 def owner_of(call: Call) -> str:
     """The owner for a primitive's message: only a call by name, in the user's text, has one."""
     return call.owner if isinstance(call.callee, Global) and not call.span.source.library else ""
-
-
-def spread(argument: Value) -> list[Value]:
-    """The run of arguments that packs to `argument`."""
-    if argument is NIL:
-        return []
-    run = []
-    while type(argument) is tuple:
-        run.append(argument[0])
-        argument = argument[1]
-    return [*run, argument]
-
-
-def fits_literal(literal: Value, value: Value) -> bool:
-    """Also the meaning of `eq?`: equal reals or discrete values. No pair, procedure or bundle fits."""
-    return type(literal) is type(value) and type(value) in (float, bool, str, Symbol, Marker) and literal == value
 
 
 def bad_operands(name: str, argument: Value, owner: str = "") -> str | None:
@@ -68,7 +60,7 @@ def wrong_type(who: str, wanted: str, value: Value, owner: str = "") -> str:
 
 def wrong_arguments(who: str, fewest: int, most: int | None, argument: Value, owner: str = "") -> str:
     """For a primitive, whose packed `argument` is a run of the wrong length."""
-    if most == 1 and type(argument) is tuple and _is_list(argument):
+    if most == 1 and list_length(argument):
         return f"{who} takes 1 argument, a real, but got the list {show_briefly(argument)}"
     if most is None:
         wanted = f"at least {_arguments(fewest)}"
@@ -219,14 +211,8 @@ def _given(argument: Value) -> str:
     return "none" if argument is NIL else f"{len(spread(argument))}: {show_briefly(argument)}"
 
 
-def _is_list(value: Value) -> bool:
-    while type(value) is tuple:
-        value = value[1]
-    return value is NIL
-
-
 def _hint(value: Value, owner: str) -> str:
-    if value is not NIL and (type(value) is not tuple or _is_list(value)):
+    if value is not NIL and (type(value) is not tuple or list_length(value)):
         return ""
     return f"; was {owner or 'a procedure'} given too {'few' if value is NIL else 'many'} arguments?"
 

@@ -14,7 +14,7 @@ from functools import reduce
 from typing import assert_never
 
 from vlad.evaluator import basis
-from vlad.evaluator.arrays.rules import rules_of
+from vlad.evaluator.arrays.rules import pushed
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.liveness import prune
 from vlad.evaluator.rules import across_broadcast, moving_atoms, times_partial
@@ -98,9 +98,7 @@ class Forward:
                 terms = [across_broadcast(builder, step, i, tangent, *step.results) for i, tangent in enumerate(given)]
                 return [reduce(builder.add, terms)]
             case Operation():
-                moved = [(rule, d) for rule, d in zip(rules_of(step), given, strict=False) if d is not ZERO]
-                terms = [rule.push(builder, step, tangent) for rule, tangent in moved]
-                return [reduce(builder.add, terms) if terms else ZERO]
+                return [pushed(builder, step, given)]
             case Apply():
                 return [ZERO if step.carries is None else given[step.carries]]
             case Make():

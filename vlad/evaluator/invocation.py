@@ -15,6 +15,7 @@ from vlad.evaluator.steps import (
     Site,
 )
 from vlad.evaluator.values import LinkedCode, Value
+from vlad.syntax.data import packed
 
 
 class Invocation(NamedTuple):
@@ -53,14 +54,7 @@ def packing(
     """A complaint about a packed argument, and its evidence, such that a short one is packed only on failure."""
     if not 1 < len(arguments) <= 8:
         return complain, [argument]
-
-    def pack_and_complain(*run: Value) -> str:
-        packed = run[-1]
-        for value in reversed(run[:-1]):
-            packed = value, packed
-        return complain(packed)
-
-    return pack_and_complain, arguments
+    return lambda *run: complain(packed(run)), arguments
 
 
 def unpacked(

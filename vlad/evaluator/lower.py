@@ -53,8 +53,9 @@ from vlad.syntax.core import (
     PairPattern,
     Pattern,
     Variable,
+    variables_of,
 )
-from vlad.syntax.data import NIL
+from vlad.syntax.data import NIL, fits_literal
 from vlad.syntax.source import Span
 
 # Python compiles 100 levels of indentation. A branch deeper than this becomes a routine of its own.
@@ -119,7 +120,7 @@ def lower(code: LinkedCode) -> Routine:
     else:
         assert isinstance(code, DirectCode)
         source = code.whole.source
-        parameters = fresh(len(source.captured) + len(_variables(source.parameter)))
+        parameters = fresh(len(source.captured) + len(variables_of(source.parameter)))
         result = lowering.body(source, parameters, frame)
     return Routine(parameters, finished(Block(tuple(builder.steps), Return((result,)))))
 
@@ -135,7 +136,7 @@ class _Lowering:
     def body(self, source: Lambda, inputs: Sequence[Atom], frame: _Frame) -> Atom:
         """`inputs` are the captured values, then those of the parameter's variables."""
         bindings: dict[Variable, Atom | _Member] = dict(
-            zip((*source.captured, *_variables(source.parameter)), inputs, strict=True)
+            zip((*source.captured, *variables_of(source.parameter)), inputs, strict=True)
         )
         captured = tuple(inputs[: len(source.captured)])
         for variable, member in source.group:
@@ -167,7 +168,7 @@ class _Lowering:
                 value = self.value(expr.value, frame, tail=False)
                 complain = partial(faults.pattern_mismatch, expr.pattern)
                 matched = self._match(expr.pattern, value, complain, [value], frame.site(expr.span))
-                frame.bindings.update(zip(_variables(expr.pattern), matched, strict=True))
+                frame.bindings.update(zip(variables_of(expr.pattern), matched, strict=True))
                 return self.value(expr.body, frame, tail)
             case If():
                 return self._branch(expr, frame, tail)
@@ -252,7 +253,7 @@ class _Lowering:
             elif pattern.value is NIL:
                 self.builder.require(IS_NULL, value, complain, evidence, site)
             else:
-                fits = self.builder.apply(faults.fits_literal, Const(pattern.value), value)
+                fits = self.builder.apply(fits_literal, Const(pattern.value), value)
                 self.builder.require(Test(bool, "{0}"), fits, complain, evidence, site)
         return matched
 
@@ -305,18 +306,6 @@ class _Lowering:
         result = self.body(code.source, inputs, entered._replace(linker=code.linker))
         self._inlining_depth -= 1
         return result
-
-
-def _variables(pattern: Pattern) -> list[Variable]:
-    variables = []
-    pending = [pattern]
-    while pending:
-        pattern = pending.pop()
-        if isinstance(pattern, Variable):
-            variables.append(pattern)
-        elif isinstance(pattern, PairPattern):
-            pending += (pattern.cdr, pattern.car)
-    return variables
 
 
 def _size_in_line(source: Lambda) -> int | None:

@@ -11,7 +11,6 @@ nothing until it happens: its position is read from Python's own traceback.
 from __future__ import annotations
 
 import gc
-from itertools import islice
 from types import TracebackType
 from typing import Final
 
@@ -35,7 +34,6 @@ __all__ = ["FUEL_PER_MILLISECOND", "Machine", "OutOfFuel"]
 
 FUEL_PER_MILLISECOND: Final = 4000
 
-_MOST_SPANS: Final = 10_000
 # For the machine's own frames, and those of a primitive at the full depth.
 _SPARE_FRAMES: Final = 20
 
@@ -170,5 +168,4 @@ def _located(message: str, traceback: TracebackType | None) -> VladError:
         for line in reversed(frames)
         for place in line.tb_frame.f_globals.get(SITES, {}).get(line.tb_lineno, ())
     )
-    spans = tuple(islice((place for place in places if isinstance(place, Span)), _MOST_SPANS))
-    return VladError(message, spans[0] if spans else None, spans[1:])
+    return faults.located(message, (place for place in places if isinstance(place, Span)))

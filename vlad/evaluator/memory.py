@@ -28,7 +28,7 @@ class Allowance:
 
     @cached_property
     def limit(self) -> int:
-        return self._asked or int(free_memory() * _SHARE_OF_FREE)
+        return self._asked or usual_limit()
 
     def reserve(self, size: int) -> None:
         """So many bytes are about to be taken."""
@@ -46,7 +46,12 @@ class Allowance:
             raise Fault(faults.out_of_memory(self.limit))
 
 
-def free_memory() -> int:
+def usual_limit() -> int:
+    """Without `--max-memory`, in either engine."""
+    return int(_free_memory() * _SHARE_OF_FREE)
+
+
+def _free_memory() -> int:
     """The bytes that this process could still get, within its container's cap if it has one."""
     available = _number_in("/proc/meminfo", r"MemAvailable:\s*(\d+)")
     free = available << 10 if available else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

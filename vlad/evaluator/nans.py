@@ -14,18 +14,18 @@ from collections.abc import Iterator
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from vlad.evaluator.arrays import KERNELS
+from vlad.evaluator.faults import located
 from vlad.evaluator.printer import show_briefly
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import CALLER, Site
 from vlad.evaluator.values import Code, Shadow, Value
 from vlad.syntax.data import is_array
-from vlad.syntax.source import Span, VladError
+from vlad.syntax.source import Span
 
 PATH: Final = "N"
 # The name of the origin at which sensitivities reach the program.
 BACKWARD_PASS: Final = "a backward pass"
 
-_MOST_SPANS: Final = 10_000
 _QUIET_NAN: Final = 0x7FF8 << 48
 _SPARE_BITS: Final = (1 << 51) - 1
 # A NaN may outlive its run, so no number is used twice. Ordinary NaNs have 0.
@@ -105,7 +105,8 @@ class WatchedRun(Run):
                 if backward:
                     return self._number(part, self._blame(part, origin, leaving, path))
                 numbers = self._numbered.keys() & _numbers_in(part)
-                raise _error(self._numbered[min(numbers)] if numbers else self._blame(part, origin, leaving, path))
+                blame = self._numbered[min(numbers)] if numbers else self._blame(part, origin, leaving, path)
+                raise located(_words(blame), blame.origin.spans())
         return value
 
     def _blame(self, value: Shadow, origin: Origin, leaving: bool, path: str) -> _Blame:
@@ -151,11 +152,6 @@ def _numbers_in(value: Any) -> set[int]:
     if type(value) is float:
         return {struct.unpack("Q", struct.pack("d", value))[0] & _SPARE_BITS}
     return set((value[value != value].view("u8") & _SPARE_BITS).tolist())
-
-
-def _error(blame: _Blame) -> VladError:
-    spans = tuple(itertools.islice(blame.origin.spans(), _MOST_SPANS))
-    return VladError(_words(blame), spans[0] if spans else None, spans[1:])
 
 
 def _words(blame: _Blame) -> str:

@@ -53,14 +53,6 @@ def _plain(count: int) -> Routine:
 _UNCHECKED.routines[""] = _plain(2)
 
 
-def call_for(
-    builder: Builder, count: int, operands: Sequence[Atom], path: str, code: Code | None = None
-) -> Sequence[Var]:
-    results = fresh(count)
-    builder.steps.append(Call(results, tuple(operands), code, path, CALLER))
-    return results
-
-
 def head_may_move(x: Value) -> bool:
     head = x[0] if type(x) is tuple else x
     return type(head) is not list or len(head) > 1
@@ -68,7 +60,7 @@ def head_may_move(x: Value) -> bool:
 
 def _by_rule(builder: Builder, base: str, rule: Atom, x: Atom, y: Atom, change: Atom) -> Atom:
     builder.apply(Run.hush, RUN, site=())
-    (result,) = call_for(builder, 1, (rule, builder.pack([x, y, change, builder.apply(head_may_move, x)])), base)
+    (result,) = builder.call_for(1, (rule, builder.pack([x, y, change, builder.apply(head_may_move, x)])), base)
     builder.apply(Run.resume, RUN, site=())
     return strip(builder, result)
 
@@ -78,7 +70,7 @@ def _by_forward_rule(base: str) -> Routine:
     procedure, argument, _, tangent = parameters = fresh(4)
     _, rule, _, _, x = parts_of(builder.halves, argument, 5)
     dx = parts_of(lambda shadow: builder.split(shadow, 2), tangent, 5)[-1]
-    (y,) = call_for(builder, 1, (procedure, argument), base, RULED)
+    (y,) = builder.call_for(1, (procedure, argument), base, RULED)
     dy = _by_rule(builder, base, rule, x, y, fill(builder, x, dx))
     return Routine(parameters, prune(Block(tuple(builder.steps), Return((y, dy)))))
 
@@ -94,7 +86,7 @@ def _by_backward_rule(base: str) -> Routine:
     builder = Builder()
     procedure, argument, earlier = parameters = fresh(3)
     *_, rule, _, x = parts_of(builder.halves, argument, 5)
-    (y,) = call_for(builder, 1, (procedure, argument), base, RULED)
+    (y,) = builder.call_for(1, (procedure, argument), base, RULED)
     back = _backpropagator(builder, earlier, (rule, x, y), 1, backwards)
     return Routine(parameters, Block(tuple(builder.steps), Return((y, back))))
 
@@ -105,14 +97,14 @@ def _recomputing(path: str, count: int) -> Routine:
     def backwards(builder: Builder, saved: Sequence[Atom], seeds: Sequence[Atom]) -> Sequence[Atom]:
         mark, *operands = saved
         builder.apply(Run.hush, RUN, mark, site=())
-        *_, again = call_for(builder, len(seeds) + 1, (*operands, Const(identity(count))), path + "R", _UNCHECKED)
+        *_, again = builder.call_for(len(seeds) + 1, (*operands, Const(identity(count))), path + "R", _UNCHECKED)
         builder.apply(Run.resume, RUN, site=())
-        return call_for(builder, count, (again, *seeds), "")
+        return builder.call_for(count, (again, *seeds), "")
 
     builder = Builder()
     *operands, earlier = parameters = fresh(count + 1)
     mark = builder.apply(Run.mark, RUN, site=())
-    results = call_for(builder, count // 2, operands, path, CHECKPOINT)
+    results = builder.call_for(count // 2, operands, path, CHECKPOINT)
     back = _backpropagator(builder, earlier, (mark, *operands), len(results), backwards)
     return Routine(parameters, Block(tuple(builder.steps), Return((*results, back))))
 

@@ -14,6 +14,7 @@ from vlad.evaluator.memory import Allowance
 from vlad.evaluator.printer import display_line, show
 from vlad.evaluator.shadows import write_out
 from vlad.evaluator.values import FILLED, Code, Entry, LinkedCode, Payload, Procedure, Value
+from vlad.syntax.numerals import parse_real
 
 _TICKS_BETWEEN_CHECKS: Final = 1 << 15
 # The fuel for calling NumPy, and the elements that it then works through for one unit more.
@@ -163,7 +164,7 @@ class Run:
             token = self._console.read_token()
             if token is None:
                 raise Fault(faults.end_of_input())
-            if (real := faults.parse_real(token)) is None:
+            if (real := parse_real(token)) is None:
                 raise Fault(faults.bad_real(token))
             self._reals.append(real)
         self._read += 1

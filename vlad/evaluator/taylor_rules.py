@@ -14,7 +14,7 @@ from functools import cache
 from vlad.evaluator.arrays.coefficients import Picks, order_of
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.expansions import fill, strip
-from vlad.evaluator.own_rules import call_for, head_may_move, parts_of
+from vlad.evaluator.own_rules import head_may_move, parts_of
 from vlad.evaluator.run import Run
 from vlad.evaluator.series import procedure_of
 from vlad.evaluator.steps import RUN, ZERO, Atom, Block, Const, Return, Routine, fresh
@@ -27,13 +27,13 @@ def by_series_rule(base: str) -> Routine:
     procedure, argument, _, shadow = parameters = fresh(4)
     _, forward, _, rule, x = parts_of(builder.halves, argument, 5)
     xs = parts_of(lambda whole: builder.split(whole, 2), shadow, 5)[-1]
-    (y,) = call_for(builder, 1, (procedure, argument), base, RULED)
+    (y,) = builder.call_for(1, (procedure, argument), base, RULED)
 
     def choose(rule: Value, x: Value, xs: Shadow) -> Procedure:
         return with_limit(UNLIMITED, lambda: _for_order(_implicitly if rule else _by_slope, base, order_of(x, xs)))
 
     builder.apply(Run.hush, RUN, site=())
-    (ys,) = call_for(builder, 1, (builder.apply(choose, rule, x, xs), forward, rule, x, y, xs), "")
+    (ys,) = builder.call_for(1, (builder.apply(choose, rule, x, xs), forward, rule, x, y, xs), "")
     builder.apply(Run.resume, RUN, site=())
     return Routine(parameters, Block(tuple(builder.steps), Return((y, ys))))
 
@@ -50,7 +50,7 @@ def _in_taylor_mode(
     shadow = series[-1]
     for each in reversed(series[:-1]):
         shadow = builder.shadow((each, shadow))
-    return call_for(builder, 2, (procedure, builder.pack(arguments), ZERO, shadow), base + "T")
+    return builder.call_for(2, (procedure, builder.pack(arguments), ZERO, shadow), base + "T")
 
 
 def _by_slope(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, x: Atom, y: Atom, xs: Atom) -> Atom:
@@ -73,5 +73,5 @@ def _implicitly(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, 
     for k in range(n):
         _, left = _in_taylor_mode(builder, base, residual, (x, y), (xs, builder.shadow(found)))
         error = fill(builder, y, builder.split(left, n)[k])
-        (found[k],) = call_for(builder, 1, (correction, builder.pack((x, y, error))), base)
+        (found[k],) = builder.call_for(1, (correction, builder.pack((x, y, error))), base)
     return builder.shadow(found)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vlad.gradbench.fields import BadMessage, Fields, as_real
-from vlad.syntax.data import NIL
+from vlad.syntax.data import NIL, items_of, packed, spread
 
 _SPARSE_ITEMS_SHOWN = 30
 
@@ -26,12 +26,7 @@ class Eval(NamedTuple):
 
 def _packed(*values: Any) -> Any:
     """`cons*`, with Python's counts as reals."""
-    first = float(values[0]) if type(values[0]) is int else values[0]
-    return (first, _packed(*values[1:])) if values[1:] else first
-
-
-def _unpacked(value: Any) -> list[Any]:
-    return [value[0], *_unpacked(value[1])] if isinstance(value, tuple) else [value]
+    return packed([float(value) if type(value) is int else value for value in values])
 
 
 # Arguments
@@ -114,16 +109,12 @@ def _plain(result: Any) -> Any:
     return result if isinstance(result, float) else result.tolist()
 
 
-def _list(result: Any) -> list[float]:
-    return _unpacked(result)[:-1]
-
-
 def _gmm_gradient(result: Any) -> Any:
-    return dict(zip(("alpha", "mu", "q", "l"), map(_plain, _unpacked(result)), strict=True))
+    return dict(zip(("alpha", "mu", "q", "l"), map(_plain, spread(result)), strict=True))
 
 
 def _ba_errors(result: Any) -> Any:
-    reprojection, weight = _unpacked(result)
+    reprojection, weight = spread(result)
     return {
         "reproj_error": {"elements": reprojection[0].tolist(), "repeated": len(reprojection)},
         "w_err": {"element": weight[0].item(), "repeated": len(weight)},
@@ -131,7 +122,7 @@ def _ba_errors(result: Any) -> Any:
 
 
 def _ba_sparse_rows(result: Any) -> Any:
-    rows, cols, vals = ([*part[:_SPARSE_ITEMS_SHOWN].tolist(), part[-1].item()] for part in _unpacked(result))
+    rows, cols, vals = ([*part[:_SPARSE_ITEMS_SHOWN].tolist(), part[-1].item()] for part in spread(result))
     return {"rows": list(map(int, rows)), "cols": list(map(int, cols)), "vals": vals}
 
 
@@ -149,5 +140,5 @@ EVALS: dict[str, Eval] = {
     "ht": Eval(_ht, {"objective": _plain, "jacobian": _plain}),
     "lstm": Eval(_lstm, {"objective": _plain, "jacobian": _plain}),
     "particle": Eval(lambda given: given.real("w"), dict.fromkeys(_MODES, _plain)),
-    "saddle": Eval(_saddle, dict.fromkeys(_MODES, _list)),
+    "saddle": Eval(_saddle, dict.fromkeys(_MODES, items_of)),
 }

@@ -9,7 +9,7 @@ from vlad.ir.records import CACHE_LINE, FIRST_LENGTH_TAG, TAPE_TAG, ZERO_BYTES, 
 from vlad.native.context import Word
 from vlad.native.layouts import Tag
 from vlad.native.workspace import Workspace
-from vlad.syntax.data import is_array
+from vlad.syntax.data import is_array, spread
 from vlad.syntax.source import VladError
 
 
@@ -39,7 +39,7 @@ class Boxer:
             return self._tags[Tag("array", value.ndim)], 0.0, shift + record
         if type(value) is not tuple:
             return self._tags[Tag("discrete", value)], 0.0, 0
-        *items, end = faults.spread(value)
+        *items, end = spread(value)
         rest = self._boxed(end, pool, shift)
         for item in reversed(items):
             rest = self._pair, 0.0, shift + pool.add_pair(self._boxed(item, pool, shift), rest)

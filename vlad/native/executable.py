@@ -16,6 +16,8 @@ from vlad.native.context import ENTRY, Fault, Word
 from vlad.native.layouts import Layout, Reader, Tag
 from vlad.native.llvm import Library
 from vlad.native.workspace import Limits, Workspace
+from vlad.syntax.data import items_of
+from vlad.syntax.numerals import parse_real
 from vlad.syntax.source import Span, VladError
 
 _Host = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
@@ -130,10 +132,10 @@ class Run:
             case "write":
                 self.console.write_line(show(values[0]))
             case "print":
-                self.console.write_line(display_line(faults.spread(values[0])[:-1]))
+                self.console.write_line(display_line(items_of(values[0])))
             case "read":
                 token = self.console.read_token()
-                real = None if token is None else faults.parse_real(token)
+                real = None if token is None else parse_real(token)
                 if real is None:
                     raise VladError(faults.end_of_input() if token is None else faults.bad_real(token))
                 self.context[Word.EXCHANGE] = self.space.words_of(real)[0]
@@ -144,7 +146,7 @@ class Run:
                 words = self.space.words_of(read_table(path, None if column is False else column))
                 self.context[Word.EXCHANGE : Word.EXCHANGE + len(words)] = [*words]
             case "error":
-                raise VladError(faults.user_error(faults.spread(values[0])[:-1]))
+                raise VladError(faults.user_error(items_of(values[0])))
             case _:
                 raise VladError(values[0](*values[1:]))
 

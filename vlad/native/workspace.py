@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from vlad.evaluator import faults
-from vlad.evaluator.memory import free_memory
+from vlad.evaluator.memory import usual_limit
 from vlad.ir.records import ARRAY, CACHE_LINE, WORD, ZERO_BYTES
 from vlad.native.blas import blas_alone
 from vlad.native.context import HEAP_SLACK, MOST_CHUNKS, Word
@@ -26,7 +26,6 @@ _STACK_FOR_THE_HOST = 16 << 20
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if os.uname().sysname == "Linux" else 0)
 # A program that stays below this never has a huge page cleared for it.
 _SMALL_HEAP = 4 << 20
-_SHARE_OF_FREE = 0.8
 
 _stack_size_lock = threading.Lock()
 _abandoned: list[object] = []
@@ -42,7 +41,7 @@ class Workspace:
     def __init__(self, pool: bytes, exchange_words: int, limits: Limits) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.threads = threads = min(limits.threads or cores, cores, MOST_CHUNKS)
-        start, wanted = ZERO_BYTES + len(pool), limits.memory or int(free_memory() * _SHARE_OF_FREE)
+        start, wanted = ZERO_BYTES + len(pool), limits.memory or usual_limit()
         # Compacting copies above the top, so the mapping is twice the limit.
         self.limit, self.heap = _largest(wanted, lambda size: reserved(start + 2 * (size + threads * HEAP_SLACK)))
         with contextlib.suppress(AttributeError, OSError):

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from vlad.evaluator.faults import spread
 from vlad.evaluator.printer import show, show_briefly
-from vlad.evaluator.values import Value
 from vlad.program import Program
 from vlad.syntax.core import Call, Expr, Literal
+from vlad.syntax.data import items_of
 from vlad.syntax.reader import Syntax
 from vlad.syntax.source import VladError
 from vlad.syntax.toplevel import Expression, expression
@@ -41,8 +40,8 @@ def sample(program: Program, function: Syntax, start: Syntax, end: Syntax, count
         raise VladError(f",plot needs FROM below TO, but got {show(low)} and {show(high)}", start.span)
     arguments = _expanded(program, function), Literal(low), Literal(high), Literal(float(count))
     call = Call(expression(_SAMPLER, library=True), arguments, function.span)
-    points = _items(program.perform(Expression(call, function.span)))
-    return Curves(*zip(*map(_items, points), strict=True))
+    points = items_of(program.perform(Expression(call, function.span)))
+    return Curves(*zip(*map(items_of, points), strict=True))
 
 
 def _bound(program: Program, written: Syntax) -> float:
@@ -57,7 +56,3 @@ def _expanded(program: Program, written: Syntax) -> Expr:
         case [Expression(value)]:
             return value
     raise VladError(",plot needs an expression here", written.span)
-
-
-def _items(proper_list: Value) -> list[Value]:
-    return spread(proper_list)[:-1]

@@ -20,9 +20,9 @@ from vlad.syntax.core import (
     Letrec,
     Literal,
     Local,
-    PairPattern,
     Pattern,
     Variable,
+    variables_of,
 )
 
 
@@ -36,13 +36,7 @@ class _Frame:
         self.captured: list[Variable] = []
 
     def bind(self, pattern: Pattern) -> None:
-        pending = [pattern]
-        while pending:
-            part = pending.pop()
-            if isinstance(part, Variable):
-                self.visible.add(part)
-            elif isinstance(part, PairPattern):
-                pending += (part.car, part.cdr)
+        self.visible.update(variables_of(pattern))
 
     def use(self, variable: Variable) -> None:
         frame = self

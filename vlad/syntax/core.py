@@ -126,3 +126,16 @@ class Fail:
 
 
 Expr: TypeAlias = Literal | Local | Global | Lambda | Letrec | Let | If | Cons | Call | Fail
+
+
+def variables_of(pattern: Pattern) -> list[Variable]:
+    """From the left."""
+    variables = []
+    pending = [pattern]
+    while pending:
+        pattern = pending.pop()
+        if isinstance(pattern, Variable):
+            variables.append(pattern)
+        elif isinstance(pattern, PairPattern):
+            pending += (pattern.cdr, pattern.car)
+    return variables

@@ -5,7 +5,8 @@ An array is a float64 ndarray of rank 1 or more, in row-major order, that nothin
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar, Final, TypeAlias
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Final, TypeAlias
 
 if TYPE_CHECKING:
     import numpy
@@ -62,3 +63,40 @@ MOST_AXES: Final = 64
 def is_array(value: object) -> bool:
     """Needs no NumPy, which a program without arrays never loads."""
     return hasattr(value, "shape")
+
+
+def fits_literal(literal: Any, value: Any) -> bool:
+    """Also the meaning of `eq?`: equal reals or discrete values. No pair, procedure or bundle fits."""
+    return type(literal) is type(value) and type(value) in (float, bool, str, Symbol, Marker) and literal == value
+
+
+def packed(run: Sequence[Any]) -> Any:
+    """`cons*`: the one argument that a run of them makes."""
+    backwards = reversed(run)
+    result = next(backwards, NIL)
+    for item in backwards:
+        result = item, result
+    return result
+
+
+def spread(argument: Any) -> list[Any]:
+    """The run of arguments that packs to `argument`."""
+    if argument is NIL:
+        return []
+    run = []
+    while type(argument) is tuple:
+        run.append(argument[0])
+        argument = argument[1]
+    return [*run, argument]
+
+
+def items_of(proper_list: Any) -> list[Any]:
+    return spread(proper_list)[:-1]
+
+
+def list_length(value: Any) -> int | None:
+    """None for anything but a proper list."""
+    length = 0
+    while type(value) is tuple:
+        length, value = length + 1, value[1]
+    return length if value is NIL else None

@@ -17,11 +17,9 @@ from vlad.syntax.core import Call, Cons, Expr, Fail, Global, If, Lambda, Let, Le
 from vlad.syntax.data import NIL, VOID, Datum, Symbol, is_array
 from vlad.syntax.patterns import Binder
 from vlad.syntax.reader import Dotted, Syntax, bad_syntax, to_datum
-from vlad.syntax.source import Source, Span, VladError
+from vlad.syntax.source import IN_LIBRARY, Span, VladError
 
 _ANONYMOUS = "lambda"
-# A name at this position is the library's, whatever the program has defined.
-_IN_LIBRARY = Span(Source("<library>", "", library=True), 0, 0)
 
 _USAGE = {
     "begin": "(begin expression ...)",
@@ -364,7 +362,7 @@ class Expander:
 
     def _is_same(self, key: Variable, datum: Datum, clause: Syntax) -> Expr:
         def ask(primitive: str, *others: Expr) -> Expr:
-            return self._call(Global(primitive, _IN_LIBRARY), [Local(key), *others], clause)
+            return self._call(Global(primitive, IN_LIBRARY), [Local(key), *others], clause)
 
         if isinstance(datum, tuple) or is_array(datum):
             raise bad_syntax("case compares only reals and discrete values, and its data take no quote", clause.span)

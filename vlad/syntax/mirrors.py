@@ -37,9 +37,8 @@ from vlad.syntax.core import (
     Variable,
 )
 from vlad.syntax.data import NIL
-from vlad.syntax.source import Source, Span
+from vlad.syntax.source import IN_LIBRARY, Span
 
-_LIBRARY: Final = Span(Source("<mirror>", "", library=True), 0, 0)
 _NONE: Final = Literal(NIL)
 
 
@@ -47,12 +46,12 @@ _NONE: Final = Literal(NIL)
 def mirror(role: str, code: Lambda) -> Lambda:
     if role == "contents":
         contents = _chain(Cons, [*map(Local, code.captured), _NONE])
-        return Lambda(code.name, Variable("nothing"), 1, contents, _LIBRARY, code.captured)
+        return Lambda(code.name, Variable("nothing"), 1, contents, IN_LIBRARY, code.captured)
     if role == "refill":
         parameter = _chain(PairPattern, [*code.captured, Variable("end")])
         own_name = next((variable for variable, member in code.group if member is code), None)
         body: Expr = code if own_name is None else Letrec(code.group, Local(own_name))
-        return Lambda(code.name, parameter, 1, body, _LIBRARY, tuple([Variable("old") for _ in code.captured]))
+        return Lambda(code.name, parameter, 1, body, IN_LIBRARY, tuple([Variable("old") for _ in code.captured]))
     return _Shadower().procedure(code)
 
 
@@ -61,7 +60,7 @@ def _chain(join: Callable[[Any, Any], Any], items: Sequence[Any]) -> Any:
 
 
 def _library_call(name: str, *arguments: Expr) -> Call:
-    return Call(Global(name, _LIBRARY), arguments, _LIBRARY)
+    return Call(Global(name, IN_LIBRARY), arguments, IN_LIBRARY)
 
 
 class _Shadowed(NamedTuple):
@@ -87,8 +86,10 @@ class _Shadower:
             self._bindings.append(Letrec(code.group, _NONE))
             self._shadows |= {variable: Local(own) for variable, _ in code.group}
         # A wrong argument must fail in the words of a call, not in those of a let.
-        self._bind(Call(Lambda(code.name, code.parameter, code.count, _NONE, code.span), (Local(argument),), _LIBRARY))
-        self._match(code.parameter, _Shadowed(Local(argument), Local(given)), _LIBRARY)
+        self._bind(
+            Call(Lambda(code.name, code.parameter, code.count, _NONE, code.span), (Local(argument),), IN_LIBRARY)
+        )
+        self._match(code.parameter, _Shadowed(Local(argument), Local(given)), IN_LIBRARY)
         return Lambda(code.name, parameter, 5, self._finish(code.body), code.span, code.captured)
 
     def _finish(self, expr: Expr) -> Expr:
@@ -139,7 +140,9 @@ class _Shadower:
             case If() | Call():
                 results = self._branch_or_call(expr)
                 value, shadow, self._state = Variable("y"), Variable("sy"), Variable("state")
-                self._bindings.append(Let(_chain(PairPattern, [value, shadow, self._state]), results, _NONE, _LIBRARY))
+                self._bindings.append(
+                    Let(_chain(PairPattern, [value, shadow, self._state]), results, _NONE, IN_LIBRARY)
+                )
                 return _Shadowed(Local(value), Local(shadow))
             case _:
                 assert_never(expr)
@@ -154,7 +157,7 @@ class _Shadower:
             # How a name takes its arguments is known only when the call runs.
             is_listed, target = Variable("listed"), Variable("target")
             lookup = Call(expr.callee, tuple([each.value for each in operands]), expr.span, applied=False)
-            self._bindings.append(Let(PairPattern(is_listed, target), lookup, _NONE, _LIBRARY))
+            self._bindings.append(Let(PairPattern(is_listed, target), lookup, _NONE, IN_LIBRARY))
             callee = _Shadowed(Local(target), _NONE)
             values, shadows = [each.value for each in operands], [each.shadow for each in operands]
             listed_shadow = _chain(self._shadow_cons, [*shadows, _NONE])
@@ -168,7 +171,7 @@ class _Shadower:
 
     def _bind(self, expr: Expr) -> Expr:
         variable = Variable("t")
-        self._bindings.append(Let(variable, expr, _NONE, _LIBRARY))
+        self._bindings.append(Let(variable, expr, _NONE, IN_LIBRARY))
         return Local(variable)
 
     def _pair(self, car: _Shadowed, cdr: _Shadowed) -> _Shadowed:
@@ -188,7 +191,9 @@ class _Shadower:
     def _share_out(self, pattern: Pattern, shadow: Expr) -> None:
         while isinstance(pattern, PairPattern):
             car, cdr = Variable("car"), Variable("cdr")
-            self._bindings.append(Let(PairPattern(car, cdr), _library_call("%shadow-halves", shadow), _NONE, _LIBRARY))
+            self._bindings.append(
+                Let(PairPattern(car, cdr), _library_call("%shadow-halves", shadow), _NONE, IN_LIBRARY)
+            )
             self._share_out(pattern.car, Local(car))
             pattern, shadow = pattern.cdr, Local(cdr)
         if isinstance(pattern, Variable):

@@ -34,6 +34,10 @@ class Span(NamedTuple):
         return f"{self.source.name}:{self.line}:{self.column}"
 
 
+# A name at this position is the library's, whatever the program has defined.
+IN_LIBRARY = Span(Source("<library>", "", library=True), 0, 0)
+
+
 class VladError(Exception):
     """A fault in a VLAD program. `calls` are the calls that led to it, innermost first."""
 

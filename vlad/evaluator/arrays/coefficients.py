@@ -13,6 +13,7 @@ from vlad.evaluator.run import Run
 from vlad.evaluator.shadows import Memo
 from vlad.evaluator.values import FILLED, FORWARD, REVERSE, Bundle, Shadow, Value
 from vlad.headroom import walk_deeply
+from vlad.syntax.data import is_array
 
 
 class Picks(NamedTuple):
@@ -37,7 +38,7 @@ def _parts(value: Value) -> Sequence[Value] | None:
         return value.primal, value.primal
     if type(value) is list:
         return (value[1], value[1]) if value[0] is FORWARD else value[1:]
-    return value if type(value) is tuple else None if type(value) is float or hasattr(value, "shape") else ()
+    return value if type(value) is tuple else None if type(value) is float or is_array(value) else ()
 
 
 def order_of(value: Value, shadow: Shadow) -> int:

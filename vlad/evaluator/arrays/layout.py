@@ -8,7 +8,6 @@ which is why shapes are passed beside it. The rest only compute shapes and indic
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from vlad.evaluator.arrays.scattered import Index, Scattered, Shape, dense, piec
 from vlad.evaluator.faults import Fault
 from vlad.evaluator.run import Run
 from vlad.evaluator.values import Shadow, Value
-from vlad.syntax.data import MOST_AXES, NIL, Array
+from vlad.syntax.data import MOST_AXES, NIL, Array, items_of, packed
 
 # Shapes and indices
 
@@ -29,14 +28,11 @@ def shape_list(x: Value) -> Value:
 
 
 def _listed(shape: Shape) -> Value:
-    lengths: Value = NIL
-    for length in shape[::-1]:
-        lengths = float(length), lengths
-    return lengths
+    return packed([*map(float, shape), NIL])
 
 
 def whole_numbers(reals: Value) -> Shape:
-    return tuple([int(real) for real in faults.spread(reals)[:-1]])
+    return tuple([int(real) for real in items_of(reals)])
 
 
 def item_shape(run: Run, name: str, item: Value, first: Shape | bool, count: float) -> Shape:
@@ -138,14 +134,14 @@ def unstack(run: Run, x: Shadow, shape: Shape, step: int) -> Shadow:
 def by_order(run: Run, items: Shadow, count: int, order: int) -> Shadow:
     """From a list of `count` series, the series of lists. Any part of either may be the symbolic zero."""
     rows = [series if type(series) is tuple else (0.0,) * order for series in _items(items, count)]
-    return tuple([_linked(column) for column in zip(*rows, strict=True)]) or 0.0
+    return tuple([packed([*column, 0.0]) for column in zip(*rows, strict=True)]) or 0.0
 
 
 def by_item(run: Run, lists: Shadow, count: int, order: int) -> Shadow:
     """The inverse of `by_order`."""
     if type(lists) is not tuple:
         return 0.0
-    return _linked(list(zip(*[_items(items, count) for items in lists], strict=True)))
+    return packed([*zip(*[_items(items, count) for items in lists], strict=True), 0.0])
 
 
 def _items(items: Shadow, count: int) -> list[Shadow]:
@@ -154,13 +150,6 @@ def _items(items: Shadow, count: int) -> list[Shadow]:
         item, items = items or (0.0, 0.0)
         found.append(item)
     return found
-
-
-def _linked(items: Sequence[Shadow]) -> Shadow:
-    rest: Shadow = 0.0
-    for item in reversed(items):
-        rest = item, rest
-    return rest
 
 
 # Whole arrays

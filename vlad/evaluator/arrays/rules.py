@@ -8,11 +8,12 @@ write steps that have rows themselves, so they can be differentiated again. The 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Final, NamedTuple, TypeAlias
 
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.steps import Atom, Const, Operation
+from vlad.evaluator.steps import ZERO, Atom, Const, Operation
 
 Linear: TypeAlias = Callable[[Builder, Operation, Atom], Atom]
 
@@ -27,6 +28,13 @@ def rules_of(step: Operation) -> tuple[Rule, ...]:
     if step.kernel == "linalg.cofactors":
         return tuple([_cofactor_rule(index) for index in range(len(step.operands))])
     return _RULES[step.kernel]
+
+
+def pushed(builder: Builder, step: Operation, tangents: Sequence[Atom]) -> Atom:
+    """The result's tangent, from those of the first operands."""
+    pairs = zip(rules_of(step), tangents, strict=False)
+    terms = [rule.push(builder, step, tangent) for rule, tangent in pairs if tangent is not ZERO]
+    return reduce(builder.add, terms) if terms else ZERO
 
 
 # Moving elements
@@ -73,7 +81,7 @@ def _shares(builder: Builder, step: Operation) -> Atom:
 # Matrices
 
 
-def _times(builder: Builder, a: Atom, b: Atom) -> Atom:
+def times_matrices(builder: Builder, a: Atom, b: Atom) -> Atom:
     return builder.operate("linalg.guarded_product", a, b)
 
 
@@ -88,12 +96,12 @@ def _turned(builder: Builder, m: Atom) -> Atom:
 
 _PRODUCT: Final = (
     Rule(
-        lambda builder, step, da: _times(builder, da, step.operands[1]),
-        lambda builder, step, dr: _times(builder, dr, _turned(builder, step.operands[1])),
+        lambda builder, step, da: times_matrices(builder, da, step.operands[1]),
+        lambda builder, step, dr: times_matrices(builder, dr, _turned(builder, step.operands[1])),
     ),
     Rule(
-        lambda builder, step, db: _times(builder, step.operands[0], db),
-        lambda builder, step, dr: _times(builder, _turned(builder, step.operands[0]), dr),
+        lambda builder, step, db: times_matrices(builder, step.operands[0], db),
+        lambda builder, step, dr: times_matrices(builder, _turned(builder, step.operands[0]), dr),
     ),
 )
 
@@ -108,11 +116,11 @@ def _pull_right_side(builder: Builder, step: Operation, dx: Atom) -> Atom:
 
 def _push_system(builder: Builder, step: Operation, dm: Atom) -> Atom:
     """m x = b, so dx = -m⁻¹ dm x."""
-    return builder.elementwise("-", 0.0, _push_right_side(builder, step, _times(builder, dm, *step.results)))
+    return builder.elementwise("-", 0.0, _push_right_side(builder, step, times_matrices(builder, dm, *step.results)))
 
 
 def _pull_system(builder: Builder, step: Operation, dx: Atom) -> Atom:
-    outer = _times(builder, _pull_right_side(builder, step, dx), _turned(builder, *step.results))
+    outer = times_matrices(builder, _pull_right_side(builder, step, dx), _turned(builder, *step.results))
     return builder.elementwise("-", 0.0, outer)
 
 
@@ -133,12 +141,12 @@ def _push_cholesky(builder: Builder, step: Operation, dm: Atom) -> Atom:
     """dL = L Φ(L⁻¹ S L⁻ᵀ), where S = Φ(dm) + Φ(dm)ᵀ is the symmetric matrix with the lower triangle of dm."""
     (factor,) = step.results
     between = _symmetric_between(builder, factor, _half_lower(builder, step, dm))
-    return _times(builder, factor, _half_lower(builder, step, between))
+    return times_matrices(builder, factor, _half_lower(builder, step, between))
 
 
 def _pull_cholesky(builder: Builder, step: Operation, dl: Atom) -> Atom:
     upper = _turned(builder, *step.results)
-    inner = _half_lower(builder, step, _times(builder, upper, dl))
+    inner = _half_lower(builder, step, times_matrices(builder, upper, dl))
     return _half_lower(builder, step, _symmetric_between(builder, upper, inner))
 
 

@@ -7,10 +7,10 @@ l·lᵀ = m is solved for that of the result, by the operation's own rule of fir
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import cache
 from typing import Final, TypeAlias
 
-from vlad.evaluator.arrays.rules import rules_of
+from vlad.evaluator.arrays.rules import pushed, rules_of, times_matrices
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.reverse import identity
 from vlad.evaluator.run import Run
@@ -62,18 +62,8 @@ def _writer(kernel: str, recur: Callable[..., Coefficients]) -> Write:
     return write
 
 
-def _pushed(builder: Builder, step: Operation, changes: Sequence[Atom]) -> Atom:
-    pairs = zip(rules_of(step), changes, strict=True)
-    terms = [rule.push(builder, step, change) for rule, change in pairs if change is not ZERO]
-    return reduce(builder.add, terms) if terms else ZERO
-
-
 def _linear(builder: Builder, step: Operation, *series: Coefficients) -> Coefficients:
-    return [_pushed(builder, step, changes) for changes in zip(*series, strict=True)]
-
-
-def _times_matrices(builder: Builder, a: Atom, b: Atom) -> Atom:
-    return builder.operate("linalg.guarded_product", a, b)
+    return [pushed(builder, step, changes) for changes in zip(*series, strict=True)]
 
 
 def _inner(convolver: Convolver, a: Coefficients, b: Coefficients, k: int) -> Atom:
@@ -86,21 +76,21 @@ def _less(builder: Builder, a: Atom, b: Atom) -> Atom:
 
 
 def _product(builder: Builder, step: Operation, a: Coefficients, b: Coefficients) -> Coefficients:
-    convolver = Convolver(builder, _times_matrices)
+    convolver = Convolver(builder, times_matrices)
     return [builder.add(part, _inner(convolver, a, b, k)) for k, part in enumerate(_linear(builder, step, a, b))]
 
 
 def _solution(builder: Builder, step: Operation, m: Coefficients, b: Coefficients) -> Coefficients:
-    convolver, x = Convolver(builder, _times_matrices), list[Atom]()
+    convolver, x = Convolver(builder, times_matrices), list[Atom]()
     for k in range(len(m)):
-        x.append(_pushed(builder, step, (m[k], _less(builder, b[k], _inner(convolver, m, x, k)))))
+        x.append(pushed(builder, step, (m[k], _less(builder, b[k], _inner(convolver, m, x, k)))))
     return x
 
 
 def _factor(builder: Builder, step: Operation, m: Coefficients) -> Coefficients:
-    convolver, lower, upper = Convolver(builder, _times_matrices), list[Atom](), list[Atom]()
+    convolver, lower, upper = Convolver(builder, times_matrices), list[Atom](), list[Atom]()
     for k in range(len(m)):
-        lower.append(_pushed(builder, step, [_less(builder, m[k], _inner(convolver, lower, upper, k))]))
+        lower.append(pushed(builder, step, [_less(builder, m[k], _inner(convolver, lower, upper, k))]))
         upper.append(builder.operate("layout.transpose", lower[-1]))
     return lower
 
