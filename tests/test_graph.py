@@ -1,6 +1,5 @@
 """Expression graphs: their values, gradients, cuts, constants, drawings and errors."""
 
-import doctest
 import html
 import math
 import operator
@@ -184,8 +183,3 @@ def test_the_example_gives_the_papers_answers(capsys, monkeypatch, tmp_path):
     answers = [line.split(": ")[1] for line in capsys.readouterr().out.splitlines()]
     assert answers == ["19.0", "[1.0, 3.0]", "9.0", "24.0", "5.0", "[0.6, 0.8]"]
     assert "pasta price" in (tmp_path / "cart.dot").read_text()
-
-
-def test_the_manual_is_true():
-    failed, tried = doctest.testfile(str(ROOT / "docs" / "graph.md"), module_relative=False, encoding="utf-8")
-    assert tried and not failed

@@ -215,10 +215,3 @@ def test_the_gaussian_mixtures_gradient_is_the_closed_form():
     by_logits = shares.sum(axis=1) - len(points) * softmax(logits)
     for actual, expected in zip(example.slopes, (by_logits, by_means, by_factors), strict=True):
         assert_close(actual, expected)
-
-
-def test_the_manual_is_true(here):
-    blocks = (ROOT / "docs" / "linear-map.md").read_text(encoding="utf-8").split("```scheme\n")[1:]
-    text = "\n".join(block.split("```")[0] for block in blocks)
-    result = here("test", here.write("manual.vlad", text), "--engine", "eval")
-    assert result.stdout == f"{text.count('===>')} passed, 0 failed\n"

@@ -17,12 +17,6 @@ def test_the_corners(here, engine):
     assert re.fullmatch(r"[1-9]\d* passed, 0 failed\n", result.stdout), result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("page", [only_long("numerical.md")])
-def test_the_manuals_example(here, page):
-    example = re.search(r"```scheme\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)[1]
-    assert here("test", here.write("example.vlad", example)).stdout == "1 passed, 0 failed\n"
-
-
 def test_a_name_needs_its_include(run):
     assert 'it needs (include "numerical")' in run.error("(minimize sqr 1)").message
 

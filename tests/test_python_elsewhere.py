@@ -1,6 +1,5 @@
-"""The Python API beyond one interpreter's plain calls: pickles, Dask, notebooks, and the manual's examples."""
+"""The Python API beyond one interpreter's plain calls: pickles, Dask and notebooks."""
 
-import doctest
 import pickle
 import re
 import runpy
@@ -75,11 +74,6 @@ def test_the_multistart_fit_runs_on_two_dask_workers():
     options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "dashboard_address": None}
     with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, distributed.Client(cluster) as client:
         assert sweep(client, starts=16, batches=4) == pytest.approx([2, 0.3, 17, 0.5], abs=0.02)
-
-
-def test_the_manuals_examples_give_what_it_shows():
-    failed, tried = doctest.testfile(str(MANUAL), module_relative=False, encoding="utf-8")
-    assert tried and not failed
 
 
 @pytest.fixture

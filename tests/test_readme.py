@@ -4,15 +4,14 @@ import re
 
 import pytest
 from conftest import ROOT
-
-README = (ROOT / "README.md").read_text(encoding="utf-8")
+from pages import blocks_of, text_of
 
 
 def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)\n```$", README, re.MULTILINE | re.DOTALL)
+    return [block.text.strip() for block in blocks_of("README.md") if block.kind == language]
 
 
-@pytest.mark.parametrize("engine", ["eval", "native", "auto"])
+@pytest.mark.parametrize("engine", ["native", "auto"])
 def test_the_example_gives_the_values_beside_it(here, engine):
     result = here("test", here.write("example.vlad", blocks("scheme")[0]), "--engine", engine)
     assert result.stdout == "2 passed, 0 failed\n"
@@ -20,7 +19,7 @@ def test_the_example_gives_the_values_beside_it(here, engine):
 
 def test_the_main_job_prints_the_answer_that_is_promised(cli):
     (command,) = [block for block in blocks("sh") if ".venv/bin/vlad run" in block]
-    promised = re.search(r"It prints `(.*?)`", README)[1]
+    promised = re.search(r"It prints `(.*?)`", text_of("README.md"))[1]
     assert float(cli("run", ROOT / command.split()[-1]).stdout) == pytest.approx(float(promised), rel=1e-10)
 
 

@@ -1,7 +1,6 @@
 """The derivative toolbox, beyond `cases/toolbox.vlad`: nesting, effects, memory and bad input."""
 
 import math
-import re
 from itertools import product
 from pathlib import Path
 
@@ -206,12 +205,6 @@ def test_jvp_many_of_directions_read_at_run_time_can_be_differentiated(run):
     (let ((n (read-real)))
       ((gradient (lambda (x) (sum (map car (cdr ((jvp-many f) (list x 3) (map-n (lambda (k) (list k x)) n))))))) 2))"""
     assert run(text, inputs="3") == 6 * (0 + 1 + 2) + 3 * 3 * 2**2
-
-
-def test_the_examples_of_the_manual_hold(here):
-    examples = re.findall(r"```scheme\n(.*?)```", (ROOT / "docs" / "toolbox.md").read_text(), re.DOTALL)
-    result = here("test", here.write("examples.vlad", "".join(examples)))
-    assert re.fullmatch(r"[1-9]\d* passed, 0 failed\n", result.stdout), result.stdout
 
 
 # Bad input
