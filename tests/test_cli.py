@@ -176,3 +176,10 @@ def test_a_folder_is_searched_and_its_files_are_independent(here):
     here.write("suite/deeper/c.vlad", 'x ===> (error "x")')
     here.write("suite/notes.txt", "(")
     assert here("test", "suite").stdout.endswith("2 passed, 1 failed\n")
+
+
+@pytest.mark.parametrize(("word", "meant"), [("tset", "test"), ("help", "--help")])
+def test_a_mistyped_command_is_named_unless_it_is_a_file(here, word, meant):
+    result = here(word, "model.vlad")
+    assert result.returncode == 2 and f"did you mean vlad {meant}?" in result.stderr
+    assert here(here.write(word, "(+ 1 2)")).stdout == "3\n"

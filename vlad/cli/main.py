@@ -49,6 +49,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(words: list[str]) -> int:
     implied = not words or words[0] not in (*COMMANDS, "-h", "--help", "--version")
     if implied:
+        if words and (meant := _command_meant(words[0])):
+            complain(f"vlad: error: {words[0]} is neither a command nor a file; did you mean vlad {meant}?")
+            return 2
         words.insert(0, "run")
     if words[0] not in COMMANDS:
         overview = _overview()
@@ -74,6 +77,14 @@ def _dispatch(words: list[str]) -> int:
         complain("vlad: error: out of memory")
         return 1
     return status
+
+
+def _command_meant(word: str) -> str | None:
+    if not word.isalpha() or os.path.lexists(word):
+        return None
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word, [*COMMANDS, "--help", "--version"], 1, cutoff=0.7)), None)
 
 
 def _overview() -> argparse.ArgumentParser:
