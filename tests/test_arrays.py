@@ -246,6 +246,7 @@ def test_reads_through_a_deep_chain_of_slices_add_up(run):
         ("(array u m)", ["shapes (3) and (2 3)"]),
         ("(list->array '((1) (2 3)))", ["shapes (1) and (2)"]),
         ("(array-map + u m)", ["3 and 2"]),
+        ("(array-map sin '(1 2))", ["array-map", "array", "(1 2)"]),
         ("(+ m (transpose m))", ["shapes (2 3) and (3 2)"]),
         ("((identity *) u #(1 2))", ["shapes (3) and (2)"]),
         ("(+ u #t)", ["real", "#t"]),
