@@ -108,7 +108,7 @@ def test_a_counter_may_pass_below_zero():
 
 def test_forward_directions_over_an_array_go_in_lanes():
     text = "((jacobian-F (lambda (x) (* (sin x) (array-sum x)))) (array-build (read-real) identity))"
-    assert "x double>" in "".join(lowered(text).module().texts.values())
+    assert any("x double>" in module.text for module in lowered(text).modules())
 
 
 def test_a_walk_down_a_table_with_a_loop_in_each_turn_is_one_loop():
@@ -147,7 +147,7 @@ def test_a_read_costs_no_more_where_run_time_chooses_the_array(body, mean_slope)
 def test_the_directions_of_a_forward_gradient_through_a_loop_go_in_lanes():
     text = """((gradient-F (lambda ((list a b c d e)) (iterate (real 30) (lambda (x) (+ (* a x) (* b c) (sin d))) e)))
                (map real '(1 2 3 0 5)))"""
-    assert "x double>" in next(iter(lowered(text).module().texts.values()))
+    assert any("x double>" in module.text for module in lowered(text).modules() if module.effort)
     assert native(text) == [30 * 5 + 6 * 29 * 30 / 2, 90, 60, 30, 1]
 
 
@@ -197,7 +197,7 @@ def test_each_lane_updates_its_own_copy_of_an_array_from_outside():
                 (array-build 37
                   (lambda (i) (array-fold (lambda (total x) (+ total (exp x))) 0 (array-set a i 2)))))"""
     powers = np.exp(np.sin(np.arange(37)))
-    assert "array.widened" in "".join(lowered(text).module().texts.values())
+    assert any("array.widened" in module.text for module in lowered(text).modules())
     np.testing.assert_allclose(native(text), powers.sum() - powers + np.exp(2), rtol=1e-13)
 
 
@@ -207,3 +207,16 @@ def test_appending_to_a_new_array_or_its_start(kept):
                  (array-append (array-slice a 0 {kept}) (array-build (real 2) identity)))"""
     start = 3 + np.sqrt(np.arange(40))
     np.testing.assert_array_equal(native(text), [*start[: 40 if "length" in kept else 3], 0, 1])
+
+
+def test_the_directions_of_a_hessian_through_a_checkpointed_loop_go_in_lanes():
+    """The function is e (1 + a)^30 + (a b + c d) ((1 + a)^30 - 1) / a. Its output keeps the rest out of lanes."""
+    text = """(let* ((turn (lambda (a b c d) (lambda (x) (+ x (* a b) (* c d) (* x a)))))
+                     (turns (checkpoint (lambda ((list a b c d e)) (iterate (real 30) (turn a b c d) e))))
+                     (f (lambda (v) (write-real (turns v)))))
+                ((hessian f) (map real '(0 2 3 5 7))))"""
+    assert any(f.kernel and ".again.directions" in f.name for f in reachable(lowered(text).function))
+    pairs, triples = 30 * 29 / 2, 30 * 29 * 28 / 6
+    aa = 2 * (7 * pairs + 2 * pairs + 15 * triples)
+    rows = [[aa, 30, 5 * pairs, 3 * pairs, 30], [30, 0, 0, 0, 0], [5 * pairs, 0, 0, 30, 0], [3 * pairs, 0, 30, 0, 0]]
+    assert native(text) == [*rows, [30, 0, 0, 0, 0]]

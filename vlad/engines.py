@@ -153,7 +153,8 @@ class Engine:
         if self._native is None:
             from vlad.native.engine import NativeEngine
 
-            self._native = NativeEngine(self._environment, self.settings.cache, self.settings.fast_math)
+            settings = self.settings
+            self._native = NativeEngine(self._environment, settings.cache, settings.fast_math, settings.threads)
         start = time.perf_counter()
         try:
             return self._native.prepare(expr, most_steps, lost)

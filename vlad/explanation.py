@@ -18,8 +18,8 @@ from vlad.syntax.toplevel import Define, Expression
 
 _STAGES = {
     "ir": lambda lowered: show_program(lowered.function),
-    "llvm": lambda lowered: "\n".join(lowered.module().texts.values()),
-    "asm": lambda lowered: "\n".join(llvm.assembly(text, effort) for effort, text in lowered.module().texts.items()),
+    "llvm": lambda lowered: "\n".join(module.text for module in lowered.modules()),
+    "asm": lambda lowered: "\n".join(llvm.assembly(*module) for module in lowered.modules()),
 }
 STAGES = ("core", *_STAGES)
 

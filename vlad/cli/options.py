@@ -45,7 +45,7 @@ def add_limit_options(parser: argparse.ArgumentParser) -> None:
         "--threads",
         type=_thread_count,
         metavar="N",
-        help="the most threads that compiled code may use (default: VLAD_THREADS, or else every core)",
+        help="the most threads for compiling, and for compiled code (default: VLAD_THREADS, or else every core)",
     )
     parser.add_argument("--fast-math", action="store_true", help="let compiled code reassociate and fuse arithmetic")
 

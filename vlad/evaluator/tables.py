@@ -102,14 +102,17 @@ def _text(path: str) -> str:
 
 
 def _separator(text: str) -> str:
-    import clevercsv
-
     lines = text[:_SAMPLE_SIZE].splitlines()
     whole_lines = lines[:-1] if len(text) > _SAMPLE_SIZE and len(lines) > 1 else lines
     # Titles, padding and quoted numbers would only mislead it, so it gets the last lines of data, made plain.
     data = [_QUOTED.sub("0", line).replace(" ", "") for line in whole_lines if _DIGIT.search(line)]
     sample = "\n".join(data[-100:] or whole_lines)
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
+    # Its import takes a third of a second, which a file with nothing but commas need not wait for.
+    if not sample.strip() or not any(rival in sample for rival in ";\t|"):
+        return ","
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
     return (dialect and dialect.delimiter) or ","
 
 

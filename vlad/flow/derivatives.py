@@ -9,8 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import attrgetter, or_
+from operator import attrgetter
 from typing import NoReturn
 
 from vlad.evaluator import faults
@@ -25,9 +24,8 @@ from vlad.flow.shapes import Shape, leaf_types, opened
 from vlad.flow.values import Known, Leaf, Node, Value, assembled, pair
 from vlad.ir.bets import NOTHING_FAILS
 from vlad.ir.dependence import bits, chosen, varied_results
-from vlad.ir.directions import forward_in_lanes, suits_lanes
+from vlad.ir.directions import Directions
 from vlad.ir.folding import is_zero
-from vlad.ir.forward import forward
 from vlad.ir.nodes import INT, NULL, REAL, ZEROS, Function, Operand, Type, types_of
 from vlad.ir.optimise import optimise
 from vlad.ir.printer import show_program
@@ -110,17 +108,13 @@ class Derivatives:
         function, shape = self.plain(procedure.kind, (f_shape, x_shape), leaves, at)
 
         masks = tuple([bits(map(_varies, shadow)) for shadow in shadows])
-        varied = reduce(or_, masks)
-        if suits_lanes(function, varied, len(masks), may_fail=NOTHING_FAILS not in emitter.lost):
-            masks, rows = (varied,) * len(masks), [chosen(shadow, varied) for shadow in shadows]
-            outs: Sequence[Operand] = forward_in_lanes(emitter.code, function, varied, leaves, rows, at.trace())
-        else:
-            passes = self._directions.setdefault(function, set())
-            if masks not in passes and len(passes) >= MOST_DIRECTIONS:
-                masks = tuple([mask | bits(leaf.type != INT for leaf in x_leaves) << len(f_leaves) for mask in masks])
-            passes.add(masks)
-            changes = [change for shadow, mask in zip(shadows, masks, strict=True) for change in chosen(shadow, mask)]
-            outs = emitter.code.call(forward(function, *masks), leaves + changes, at.trace())
+        directions = Directions(may_fail=NOTHING_FAILS not in emitter.lost)
+        passes = self._directions.setdefault(function, set())
+        if masks not in passes and len(passes) >= MOST_DIRECTIONS:
+            masks = tuple([mask | bits(leaf.type != INT for leaf in x_leaves) << len(f_leaves) for mask in masks])
+        passes.add(masks)
+        changes = [change for shadow, mask in zip(shadows, masks, strict=True) for change in chosen(shadow, mask)]
+        outs = directions.call(emitter.code, function, masks, leaves + changes, at.trace())
         y, following = outs[: shape.width], iter(outs[shape.width :])
         shadows = [_spread(y, varied_results(function, mask), following) for mask in masks]
         return [basis.zipped(assembled(shape, iter(y)), written_out(emitter, shape, y, shadow)) for shadow in shadows]

@@ -181,7 +181,8 @@ class Builder:
                 if name not in ("blank", "zeros"):
                     self._known[key] = result
                 statement = self._origin[result] = Op((result,), args, name)
-                self.append(statement)
+                self.statements.append(statement)
+                self.emitted += 1
         return result
 
     def box(self, fields: Sequence[Operand]) -> Operand:

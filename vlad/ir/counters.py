@@ -17,7 +17,7 @@ _LONGEST_STRIDE = 1 << 16
 
 
 def with_int_counters(body: Block) -> Block:
-    statements = list(walk(body.statements))
+    statements = walk(body.statements)
     converted = {op.outs[0] for op in statements if type(op) is Op and op.name in ("to-real", "signed")}
     steps = [step for loop in statements if type(loop) is Loop and not loop.parallel for step in _steps(loop)]
     if not any(type(start) is Const or start in converted for _, start, _ in steps):

@@ -7,6 +7,8 @@ results is then a test of bits. Recursion starts from "nothing depends" and iter
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any, TypeAlias
 
 from vlad.ir.nodes import (
@@ -174,7 +176,7 @@ class _Backward:
     def compound(self, statement: Statement, mask: int) -> int:
         masks = self.masks
         wanted = [masks.get(out, 0) for out in statement.outs]
-        mask |= _gather(wanted, (1 << len(wanted)) - 1)
+        mask = reduce(or_, wanted, mask)
         if type(statement) is If:
             for arm in statement.yes, statement.no:
                 self.flow(arm.results, wanted)
@@ -200,11 +202,15 @@ class _Backward:
         test = loop.head.results or ()
         if self.by_value and type(test[0]) is Const and test[0].value:
             mask |= EFFECT
+        swept = False
         while True:
-            mask |= self.sweep(loop.step) | self.sweep(loop.head)
+            # The head is short, and what it needs of the step is known before that is swept.
+            mask |= reduce(or_, [self.masks.get(out, 0) for out in loop.outs], 0)
+            self.flow(test if self.by_value else (), [mask])
+            tested, mask = mask, mask | self.sweep(loop.head)
             wanted = [self.masks.get(out, 0) for out in loop.outs]
-            mask |= _gather(wanted, (1 << len(wanted)) - 1)
-            grew = self.flow(loop.step.results, wanted)
-            if not (self.by_value and self.flow(test, [mask])) and not grew:
+            if self.flow(loop.step.results, wanted) or not swept:
+                mask, swept = mask | self.sweep(loop.step), True
+            elif tested == reduce(or_, wanted, mask):
                 self.flow(loop.args, wanted)
                 return mask

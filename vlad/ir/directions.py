@@ -2,63 +2,127 @@
 
     f'(x, d0, d1, d2, d3)      becomes      parallel i < 4: f'(x, d[i])
 
-No turn differs in its primal, so `lanes` finds that uniform and computes it once for all of them.
+No turn differs in its primal, so `lanes` finds that uniform and computes it once for all of them. A function that
+does not suit this gets code for each direction, and the calls inside it are judged in their turn.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
 
 from vlad.ir.builder import Builder
-from vlad.ir.dependence import chosen
+from vlad.ir.dependence import chosen, sources, varied_results
 from vlad.ir.forward import forward
-from vlad.ir.nodes import FALSE, INT, REAL, Function, Loop, Operand, Trace, constant, reachable, walk
-from vlad.ir.optimise import ARRAYS_INLINED
+from vlad.ir.nodes import (
+    FALSE,
+    INT,
+    REAL,
+    ZERO,
+    Block,
+    Call,
+    Function,
+    Operand,
+    Trace,
+    constant,
+    fresh,
+    has_loop,
+    reachable,
+    types_of,
+    walk,
+)
 from vlad.ir.parallel import for_each, may_be_parallel
+from vlad.ir.rewriter import Rewriter
 
 _FEWEST_DIRECTIONS = 4
+# In statements. Its derivative, about three times as long, must still be small enough to be tuned.
+_LARGEST_UNFOLDED = 1000
 
 
-def suits_lanes(function: Function, varied: int, directions: int, may_fail: bool) -> bool:
-    """It must loop, to repay filling the lanes, and must all be inlined, since no call can take them."""
-    types = [*(function.result_types or ()), *[parameter.type for parameter in chosen(function.parameters, varied)]]
-    if directions < _FEWEST_DIRECTIONS or not varied or set(types) != {REAL}:
-        return False
-    functions = reachable(function)
-    kinds = [type(statement) for each in functions for statement in walk(each.body.statements)]
-    is_inlined = 3 * len(kinds) <= ARRAYS_INLINED and not any(each.recursive or each.rules for each in functions)
-    return is_inlined and Loop in kinds and may_be_parallel(function.body.statements, may_fail)
+class Directions(NamedTuple):
+    """`may_fail` says whether a parallel loop may hold a check."""
+
+    may_fail: bool
+
+    def suit_lanes(self, function: Function, masks: Sequence[int]) -> bool:
+        """It must loop, to repay filling the lanes."""
+        varied = _varied(function, masks)
+        types = [*(function.result_types or ()), *types_of(chosen(function.parameters, varied))]
+        if len(masks) < _FEWEST_DIRECTIONS or not varied or set(types) != {REAL}:
+            return False
+        functions = reachable(function)
+        if any(each.recursive or each.rules for each in functions) or _unfolded_size(functions) > _LARGEST_UNFOLDED:
+            return False
+        return has_loop(function) and may_be_parallel(function.body.statements, self.may_fail)
+
+    def call(
+        self, code: Builder, function: Function, masks: Sequence[int], args: Sequence[Operand], trace: Trace
+    ) -> Sequence[Operand]:
+        """Emit what does as a call of `forward` with these masks."""
+        if not self.suit_lanes(function, masks):
+            return code.call(forward(function, *masks, caller=self), args, trace)
+        key = ("lanes", *masks)
+        if key not in function.memo:
+            function.memo[key] = _in_lanes(function, masks, args)
+        return code.call(function.memo[key], args, trace)
 
 
-def forward_in_lanes(
-    code: Builder,
-    function: Function,
-    varied: int,
-    args: Sequence[Operand],
-    tangents: Sequence[Sequence[Operand]],
-    trace: Trace,
-) -> list[Operand]:
-    """What a call of `forward` with this mask for each direction would give."""
-    single, count = forward(function, varied), constant(INT, len(tangents))
-    inputs, outputs = len(tangents[0]), len(single.result_types or ())
-    given_size, found_size = constant(INT, inputs * count.value), constant(INT, outputs * count.value)
+def _varied(function: Function, masks: Sequence[int]) -> int:
+    """The parameters that some direction moves, and whose tangents reach a result."""
+    reaching = [sources(function).get(result, 0) for result in function.body.results or ()]
+    return reduce(or_, masks) & reduce(or_, reaching, 0)
+
+
+def _unfolded_size(functions: Sequence[Function]) -> int:
+    """That of the last, with every call inlined. Callees come first."""
+    sizes: dict[Function, int] = {}
+    for function in functions:
+        sizes[function] = sum([sizes[s.function] if type(s) is Call else 1 for s in walk(function.body.statements)])
+    return sizes[functions[-1]]
+
+
+class _Unfolding(Rewriter):
+    """Inlines every call, since no call can take lanes."""
+
+    def call(self, call: Call) -> None:
+        self.bind(call.outs, _unfolded(self.code, call.function, self.get(call.args), call.trace + self.trace))
+
+
+def _unfolded(code: Builder, function: Function, args: Sequence[Operand], trace: Trace = ()) -> list[Operand]:
+    copy = _Unfolding(code, trace)
+    copy.bind(function.parameters, args)
+    return copy.splice(function.body, ())
+
+
+def _in_lanes(function: Function, masks: Sequence[int], like: Sequence[Operand]) -> Function:
+    code, parameters, varied = Builder(), fresh(types_of(like)), _varied(function, masks)
+    args, tangents = parameters[: len(function.parameters)], iter(parameters[len(function.parameters) :])
+    single, count, primal = forward(function, varied), constant(INT, len(masks)), len(function.result_types or ())
+    inputs, outputs = chosen(range(len(args)), varied), chosen(range(primal), varied_results(function, varied))
+    given_size, found_size = [constant(INT, rows * len(masks)) for rows in (len(inputs), primal + len(outputs))]
+    directions = [constant(INT, direction) for direction in range(len(masks))]
 
     def cell(row: int, direction: Operand) -> Operand:
         return code.op("cell", constant(INT, row), count, direction)
 
     def turn(direction: Operand, found: Operand) -> list[Operand]:
-        changes = [code.op("load", given, cell(row, direction), given_size) for row in range(inputs)]
-        for row, out in enumerate(code.call(single, [*args, *changes], trace)):
+        changes = [code.op("load", given, cell(row, direction), given_size) for row in range(len(inputs))]
+        for row, out in enumerate(_unfolded(code, single, [*args, *changes])):
             found = code.op("place", found, cell(row, direction), found_size, out)
         return [found]
 
     given = code.op("blank", given_size)
-    directions = [constant(INT, direction) for direction in range(count.value)]
-    for direction, changes in zip(directions, tangents, strict=True):
-        for row, change in enumerate(changes):
-            given = code.op("place", given, cell(row, direction), given_size, change)
+    for direction, mask in zip(directions, masks, strict=True):
+        changes = dict(zip(chosen(range(len(args)), mask), tangents, strict=False))
+        for row, place in enumerate(inputs):
+            given = code.op("place", given, cell(row, direction), given_size, changes.get(place, ZERO))
     (found,) = for_each(code, count, [code.op("blank", found_size)], turn)
-    primal = len(function.result_types or ())
     wanted = [cell(row, FALSE) for row in range(primal)]
-    wanted += [cell(row, direction) for direction in directions for row in range(primal, outputs)]
-    return [code.op("load", found, index, found_size) for index in wanted]
+    for direction, mask in zip(directions, masks, strict=True):
+        moved = varied_results(function, mask)
+        wanted += [cell(primal + row, direction) for row, place in enumerate(outputs) if moved >> place & 1]
+    results = tuple([code.op("load", found, index, found_size) for index in wanted])
+    spread = Function(f"{function.name}.directions", parameters, types_of(results), never_inlined=True)
+    return spread.finish(Block(code.statements, results))

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import islice
+from typing import Protocol
 
 from vlad.ir.builder import Builder
 from vlad.ir.chains import Chains
@@ -29,6 +30,7 @@ from vlad.ir.nodes import (
     Op,
     Operand,
     Statement,
+    Trace,
     Unbox,
     Var,
     fresh,
@@ -39,10 +41,19 @@ from vlad.ir.rewriter import Rewriter, stub_like
 from vlad.ir.rules import DIFFERENTIABLE, add, along
 
 
-def forward(function: Function, *directions: int) -> Function:
+class Caller(Protocol):
+    """A way to make the calls that several directions pass through."""
+
+    def call(
+        self, code: Builder, function: Function, masks: Sequence[int], args: Sequence[Operand], trace: Trace
+    ) -> Sequence[Operand]: ...
+
+
+def forward(function: Function, *directions: int, caller: Caller | None = None) -> Function:
     """Each direction is a mask of parameters. For each in turn, the new function also takes the tangents of
     those, and also returns the tangents of their `varied_results`."""
-    key = ("forward", directions)
+    caller = caller if len(directions) > 1 else None
+    key = ("forward", directions, caller)
     found: Function | None = function.memo.get(key)
     if found is not None:
         return found
@@ -55,7 +66,8 @@ def forward(function: Function, *directions: int) -> Function:
         [
             {variable for variable, mask in sources(function).items() if mask & varied} | {*group}
             for varied, group in zip(directions, varied_outs, strict=True)
-        ]
+        ],
+        caller,
     )
     transform.received(function.parameters, new.parameters)
     transform.code.open()
@@ -104,8 +116,9 @@ class _Direction:
 
 
 class _Forward(Rewriter):
-    def __init__(self, varied: Sequence[set[Operand]]) -> None:
+    def __init__(self, varied: Sequence[set[Operand]], caller: Caller | None) -> None:
         super().__init__(Builder())
+        self.caller = caller
         self.directions = [_Direction(self, each) for each in varied]
         self.picked: set[Operand] = set()  # in this same turn
 
@@ -161,9 +174,11 @@ class _Forward(Rewriter):
             super().call(call)
             return
         args = self.get(call.args) + [d.tangent(arg) for d, mask in passing for arg in chosen(call.args, mask)]
-        self.received(
-            call.outs, self.code.call(forward(call.function, *[mask for _, mask in passing]), args, call.trace)
-        )
+        masks = [mask for _, mask in passing]
+        if self.caller:
+            self.received(call.outs, self.caller.call(self.code, call.function, masks, args, call.trace))
+        else:
+            self.received(call.outs, self.code.call(forward(call.function, *masks), args, call.trace))
 
     def by_rule(self, function: Function, rules: Sequence[Function], outs: Sequence[Var]) -> list[Operand]:
         args = self.get(function.parameters)

@@ -83,7 +83,7 @@ class _Survey:
     def __init__(self, loop: Loop, width: int) -> None:
         self.loop = loop
         self.lanes = Lanes(width, varying=set(loop.outs[1:]), linear={loop.outs[0]})
-        statements = list(walk(loop.step.statements))
+        statements = walk(loop.step.statements)
         self.inside: set[Operand] = {out for s in statements for out in s.outs}
         # What scalar code makes cannot be wide.
         self.may_widen: set[Operand] = {

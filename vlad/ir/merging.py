@@ -53,7 +53,7 @@ class _Sweep:
 
     def __init__(self, loop: Loop) -> None:
         self.loop = loop
-        statements = list(walk(loop.step.statements))
+        statements = walk(loop.step.statements)
         self.size = len(statements)
         self.inner = frozenset([count_of(s) for s in statements if type(s) is Loop and s.parallel])
         self.is_plain = loop.step.results is not None and all(map(_is_plain, statements))

@@ -16,7 +16,7 @@ from __future__ import annotations
 
 import struct
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal, NamedTuple, NoReturn, TypeAlias
 from weakref import WeakValueDictionary
@@ -310,18 +310,22 @@ def blocks_of(statement: Statement) -> tuple[Block, ...]:
     return ()
 
 
-def walk(statements: Sequence[Statement]) -> Iterator[Statement]:
+def walk(statements: Sequence[Statement]) -> list[Statement]:
     """Every statement at any depth, in no particular order."""
+    found: list[Statement] = []
     pending = [statements]
     while pending:
-        for statement in pending.pop():
-            yield statement
-            if type(statement) is not Op:
-                pending += [block.statements for block in blocks_of(statement)]
+        found += (some := pending.pop())
+        for statement in some:
+            if type(statement) is If:
+                pending += statement.yes.statements, statement.no.statements
+            elif type(statement) is Loop:
+                pending += statement.head.statements, statement.step.statements
+    return found
 
 
 def statement_count(statements: Sequence[Statement]) -> int:
-    return sum(1 for _ in walk(statements))
+    return len(walk(statements))
 
 
 def defined(statements: Sequence[Statement]) -> list[Var]:
@@ -367,8 +371,9 @@ def use_counts(block: Block) -> Counter[Operand]:
     used = list(block.results or ())
     for statement in walk(block.statements):
         used += statement.args
-        for inner in blocks_of(statement):
-            used += inner.results or ()
+        if type(statement) is not Op:
+            for inner in blocks_of(statement):
+                used += inner.results or ()
     return Counter(used)
 
 
@@ -390,6 +395,11 @@ def reachable(root: Function, skipping: Hashable = None) -> list[Function]:
 
     visit(root)
     return order
+
+
+def has_loop(root: Function) -> bool:
+    """Whether it, or anything that it calls, has one."""
+    return any(Loop in map(type, walk(function.body.statements)) for function in reachable(root))
 
 
 def effects(root: Function) -> list[Host]:

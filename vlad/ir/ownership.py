@@ -53,7 +53,9 @@ def own_arrays(root: Function) -> Function:
     if uses_arrays(root):
         functions = reachable(root)
         owners, keeping = _owners(functions), _keeping(functions)
-        for function in functions:
+        # The others update nothing, and hand nothing to what does.
+        involved = {function for function, _ in owners}
+        for function in filter(involved.__contains__, functions):
             function.body = _in_place(_Cloner(function, owners, keeping, function is root).body())
     return root
 
@@ -79,8 +81,8 @@ def _flows(f: Function) -> Iterator[tuple[_Holder, _Holder]]:
     """Pairs of a holder and one that it may get its array from."""
     yield from [((f, place), (f, result)) for place, result in enumerate(f.body.results or ()) if result.type == REF]
     for s in walk(f.body.statements):
-        if type(s) is Op:
-            yield from [((f, s.outs[0]), (f, arg)) for arg in s.args[: _PASS_ON.get(s.name, 0)]]
+        if type(s) is Op and s.name in _PASS_ON:
+            yield from [((f, s.outs[0]), (f, arg)) for arg in s.args[: _PASS_ON[s.name]]]
         elif type(s) is Call:
             yield from [((s.function, p), (f, arg)) for p, arg in zip(s.function.parameters, s.args, strict=True)]
             yield from [((f, out), (s.function, place)) for place, out in enumerate(s.outs)]
@@ -224,6 +226,8 @@ def _in_place(body: Block) -> Block:
     def statement(s: Statement) -> Statement:
         if type(s) is Op and s.name in UPDATES:
             return Op((Var(INT),), names(s.args), "increase" if s.name == "add-at" else "store")
+        if type(s) is Op:
+            return Op(s.outs, names(s.args), s.name)
         if not isinstance(s, If | Loop):
             return replace(s, args=names(s.args))
         kept = [place for place, name in enumerate(names(s.outs)) if name is s.outs[place]]

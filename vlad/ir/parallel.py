@@ -86,7 +86,7 @@ def count_of(loop: Loop) -> Operand:
 def uses_arrays(function: Function) -> bool:
     """Whether it, or anything that it calls, has an array or a parallel loop."""
     if "arrays" not in function.memo:
-        function.memo["arrays"] = any(map(has_arrays, reachable(function)))
+        function.memo["arrays"] = has_arrays(function) or any(map(has_arrays, reachable(function)))
     return bool(function.memo["arrays"])
 
 
@@ -122,7 +122,7 @@ class Turns:
 
     def __init__(self, loop: Loop) -> None:
         self._counter = loop.outs[0]
-        statements = list(walk(loop.step.statements))
+        statements = walk(loop.step.statements)
         self._inside: set[Operand] = {out for s in statements for out in s.outs}
         self._cells: dict[Operand, Op] = {s.outs[0]: s for s in statements if type(s) is Op and s.name == "cell"}
 

@@ -48,6 +48,7 @@ from vlad.ir.nodes import (
     defined,
     free_variables,
     fresh,
+    has_loop,
     in_field_order,
     reachable,
     reads_input,
@@ -113,7 +114,8 @@ def reverse(function: Function, varied: int, seeded: int, sure: int) -> Adjoint:
     save.quiet = function.quiet
     # Input cannot be read again, so what depends on it is saved after all.
     if function.recomputed and not reads_input(function):
-        again = Function(f"{function.name}.again", (), back.result_types)
+        # No residual leaves it, so if it stays whole, the directions of a Hessian can go through it in lanes.
+        again = Function(f"{function.name}.again", (), back.result_types, never_inlined=has_loop(function))
         function.memo[key] = given = replace(adjoint, save=function, back=again, kept=list(range(len(parameters))))
         save.quiet = True
 

@@ -69,7 +69,8 @@ class Rewriter:
             self.host(statement)
 
     def op(self, op: Op) -> None:
-        self.renamed[op.outs[0]] = self.code.op(op.name, *self.get(op.args))
+        renamed, args = self.renamed, op.args
+        renamed[op.outs[0]] = self.code.op(op.name, *map(renamed.get, args, args))
 
     def box(self, box: Box) -> None:
         self.renamed[box.outs[0]] = self.code.box(self.get(box.args))

@@ -70,7 +70,7 @@ def _spread(statements: Sequence[Statement], zeros: set[Operand]) -> None:
 
 
 def _adds_only_zeros(loop: Loop, zeros: set[Operand]) -> bool:
-    statements = list(walk([loop]))
+    statements = walk([loop])
     if not loop.parallel or len(loop.outs) > 1 or any(isinstance(s, Host | Call) for s in statements):
         return False
     _spread([loop], zeros)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Callable, Hashable
-from typing import NamedTuple, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from vlad.evaluator.environment import Environment
 from vlad.flow import shapes
@@ -21,7 +22,7 @@ from vlad.ir.copies import drop_copies
 from vlad.ir.effort import plan_effort
 from vlad.ir.kernels import make_kernels
 from vlad.ir.loops import tighten_loops
-from vlad.ir.nodes import Const, Function, Loop, reachable, walk
+from vlad.ir.nodes import Const, Function, has_loop, reachable
 from vlad.ir.optimise import optimise
 from vlad.ir.ownership import own_arrays
 from vlad.ir.records import Pool
@@ -29,13 +30,15 @@ from vlad.ir.settle import settle
 from vlad.ir.sparsity import skip_zeros
 from vlad.ir.speculate import speculate
 from vlad.native.context import Effort
-from vlad.native.emit import Module, emit_module
+from vlad.native.emit import Module, ModuleWriter
 from vlad.native.executable import Effect, Executable
 from vlad.native.layouts import Layout, Tag
 from vlad.native.llvm import object_code, register_width
+from vlad.native.workspace import usable_cores
 from vlad.syntax.core import Expr
 
 Result = TypeVar("Result")
+Assembler: TypeAlias = Callable[[str, Effort], bytes]
 
 # Each is a call that the analysis follows, and takes some tens of microseconds.
 MOST_STEPS = 2_000_000
@@ -57,13 +60,13 @@ class Lowered(NamedTuple):
         codes = self.analysed.result.codes if self.analysed.result else 0
         return [kind for kind in self.kinds.made.values() if kind.family is family and kind.code_bit & codes]
 
-    def module(self) -> Module:
-        return _unhindered(lambda: emit_module(self.function, self.fast_math))
+    def modules(self) -> list[Module]:
+        return _unhindered(lambda: list(ModuleWriter(self.function, self.fast_math).modules()))
 
-    def executable(self, assemble: Callable[[str, Effort], bytes] = object_code) -> Executable:
-        return _unhindered(lambda: self._assemble(assemble))
+    def executable(self, assemble: Assembler = object_code, threads: int | None = None) -> Executable:
+        return _unhindered(lambda: self._assemble(assemble, usable_cores(threads)))
 
-    def _assemble(self, assemble: Callable[[str, Effort], bytes]) -> Executable:
+    def _assemble(self, assemble: Assembler, threads: int) -> Executable:
         done: dict[Shape, Layout] = {}
         result = _layout(self.analysed.result, done) if self.analysed.result else None
         tags = {
@@ -73,19 +76,17 @@ class Lowered(NamedTuple):
         tags |= {kind.tag.value: Tag(kind.family.value, kind) for kind in self.returned(Family.BACKPROPAGATOR)}
         if result and not result.width and not self.function.body.statements and not self.function.parameters:
             return Executable([], b"", [], [], tags, result, 0)
-        module = self.module()
+        writer = ModuleWriter(self.function, self.fast_math)
+        texts, objects = zip(*_assembled(writer, assemble, threads), strict=True)
         effects = [
             Effect(site.action, tuple([_layout(a, done) if isinstance(a, Shape) else a for a in site.arguments]))
-            for site in module.sites
+            for site in writer.sites
         ]
-        objects = [assemble(text, effort) for effort, text in module.texts.items()]
-        needs_blas = any("@vlad.array.blas(" in text for text in module.texts.values())
-        may_retreat = any("@vlad.fork(" in text for text in module.texts.values()) or any(
-            effect.action == "retreat" for effect in effects
-        )
-        pool, words = bytes(self.pool.data), module.exchange_words
-        loops = any(f.recursive or Loop in map(type, walk(f.body.statements)) for f in reachable(self.function))
-        return Executable(objects, pool, effects, module.traces, tags, result, words, needs_blas, may_retreat, loops)
+        needs_blas = any("@vlad.array.blas(" in text for text in texts)
+        may_retreat = any("@vlad.fork(" in text for text in texts) or any(e.action == "retreat" for e in effects)
+        pool, traces, words = bytes(self.pool.data), list(writer.traces), writer.exchange_words
+        loops = has_loop(self.function) or any(function.recursive for function in reachable(self.function))
+        return Executable(list(objects), pool, effects, traces, tags, result, words, needs_blas, may_retreat, loops)
 
 
 class Compiler:
@@ -128,6 +129,21 @@ class Compiler:
             if self.check_each_pass or step is speculate:
                 check(function, after=step.__name__)
         return Lowered(analysed, function, kinds, pool, self.fast_math)
+
+
+def _assembled(writer: ModuleWriter, assemble: Assembler, threads: int) -> list[tuple[str, bytes]]:
+    """Each module's text and object code. LLVM works on some while the next is being written."""
+
+    def both(module: Module) -> tuple[str, bytes]:
+        return module.text, assemble(*module)
+
+    if len(writer.parts) == 1 or threads == 1:
+        return list(map(both, writer.modules()))
+    workers = ThreadPoolExecutor(threads)
+    try:
+        return list(workers.map(both, writer.modules()))
+    finally:
+        workers.shutdown(cancel_futures=True)
 
 
 def _unhindered(work: Callable[[], Result]) -> Result:

@@ -8,15 +8,16 @@ No text of the user's goes into the module: functions, effects and traces are nu
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from vlad.ir.kernels import Threads
 from vlad.ir.lanes import Lanes
-from vlad.ir.nodes import Call, Function, Loop, Trace, callees, reachable, statement_count, walk
+from vlad.ir.nodes import Function, Trace, callees, reachable
 from vlad.native.context import ENTRY, Effort, Word
 from vlad.native.lanes import LaneWriter
 from vlad.native.lowerings import TYPES
+from vlad.native.parts import inlining, parts_of
 from vlad.native.regions import Regions
 from vlad.native.statements import FunctionWriter
 from vlad.native.support import with_support
@@ -25,70 +26,49 @@ from vlad.native.threads import forking
 
 _SHARED = "ptr noalias %context, ptr noalias %heap"
 _ARITHMETIC = re.compile(r"= (fadd|fsub|fmul|fdiv|fneg)( contract)? ")
-# In statements. Up to this, the cost of its calls matters more than that of compiling its loops.
-_SMALL_RECURSION = 300
 
 
 class Module(NamedTuple):
-    texts: dict[Effort, str]
-    sites: list[Any]
-    traces: list[Trace]
-    exchange_words: int
-
-
-def emit_module(root: Function, fast_math: bool = False) -> Module:
-    functions = reachable(root)
-    module = ModuleWriter(functions)
-    texts, efforts = {}, module.efforts
-    for effort in sorted(set(efforts.values()), reverse=True):
-        parts = [module.entry(root)] if efforts[root] is effort else []
-        parts += [module.definition(function) for function in functions if efforts[function] is effort]
-        if fast_math:
-            # Infinities and NaN keep their meaning: the guards of derivatives test for them.
-            parts = [_ARITHMETIC.sub(r"= \1 reassoc contract arcp nsz ", part) for part in parts]
-        imports = [f"declare {module.signature(function)}" for function in module.shared if efforts[function] != effort]
-        texts[effort] = with_support("\n\n".join([*parts, *imports]))
-    return Module(texts, module.sites, list(module.traces), module.exchange_words)
-
-
-def _effort(function: Function) -> Effort:
-    if not function.tuned:
-        return Effort.LEAST
-    is_array_code = function.kernel or any(
-        s.function.kernel if type(s) is Call else type(s) is Loop and s.parallel for s in walk(function.body.statements)
-    )
-    is_small_recursion = function.recursive and statement_count(function.body.statements) <= _SMALL_RECURSION
-    return Effort.BACK_END if is_array_code and not is_small_recursion else Effort.FULL
-
-
-def _inlining(function: Function) -> str:
-    """Inlining a loop of any size saves one call, and doubles the time that LLVM spends on it."""
-    kinds = [type(statement) for statement in walk(function.body.statements)]
-    if Loop in kinds:
-        return " noinline" * (len(kinds) > 12)
-    return " alwaysinline" * isinstance(function.kernel, Threads)
+    text: str
+    effort: Effort
 
 
 class ModuleWriter:
-    def __init__(self, functions: Sequence[Function]) -> None:
+    """`sites`, `traces` and `exchange_words` are complete once all the `modules` have been written."""
+
+    def __init__(self, root: Function, fast_math: bool = False) -> None:
+        functions = reachable(root)
+        self.root = root
+        self.fast_math = fast_math
         self.names = {
             function: f"@f{index}.{re.sub(r'[^A-Za-z0-9.]+', '_', function.name)[:40]}"
             for index, function in enumerate(functions)
         }
-        self.efforts = {function: _effort(function) for function in functions}
-        # What forks is made of several routines, which are not shared between modules.
-        self.efforts |= {g: self.efforts[f] for f in functions for g in callees(f) if isinstance(g.kernel, Threads)}
-        self.shared = {g: None for f in functions for g in callees(f) if self.efforts[f] != self.efforts[g]}
+        self.parts = parts_of(functions)
+        self.homes = {function: part for part in self.parts for function in part.functions}
+        self.shared = {g for f in functions for g in callees(f) if self.homes[f] is not self.homes[g]}
         self.regions = Regions(functions)
         self.sites: list[Any] = []
         self.traces: dict[Trace, int] = {(): 0}
         self.exchange_words = 1
 
+    def modules(self) -> Iterator[Module]:
+        routines: dict[str, str] | None = {} if sum([part.effort > Effort.LEAST for part in self.parts]) > 1 else None
+        for part in self.parts:
+            texts = [self.entry(self.root)] if self.homes[self.root] is part else []
+            texts += map(self.definition, part.functions)
+            if self.fast_math:
+                # Infinities and NaN keep their meaning: the guards of derivatives test for them.
+                texts = [_ARITHMETIC.sub(r"= \1 reassoc contract arcp nsz ", text) for text in texts]
+            elsewhere = {g: None for f in part.functions for g in callees(f) if self.homes[g] is not part}
+            texts += [f"declare {self.signature(function)}" for function in elsewhere]
+            yield Module(with_support("\n\n".join(texts), routines if part.effort else None), part.effort)
+
     def signature(self, function: Function, parameters: Iterable[str] | None = None) -> str:
         parameters = [TYPES[p.type] for p in function.parameters] if parameters is None else parameters
         linkage = "hidden" if function in self.shared else "internal"
         listed = ", ".join([_SHARED, "i64 %allowed", *parameters])
-        attributes = "nounwind" + " cold" * function.cold + _inlining(function)
+        attributes = f"nounwind{' cold' * function.cold} {inlining(function)}"
         return f"{linkage} fastcc {result_type(function)} {self.names[function]}({listed}) {attributes}"
 
     def callable(self, function: Function) -> str:

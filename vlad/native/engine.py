@@ -34,7 +34,8 @@ class Prepared(NamedTuple):
 
 
 class NativeEngine:
-    def __init__(self, environment: Environment, use_cache: bool, fast_math: bool = False) -> None:
+    def __init__(self, environment: Environment, use_cache: bool, fast_math: bool, threads: int | None) -> None:
+        self.threads = threads
         self.fast_math = fast_math
         self.environment = environment
         self.use_cache = use_cache
@@ -54,7 +55,7 @@ class NativeEngine:
 
         self._compiler = self._compiler or Compiler(self.environment, self.fast_math)
         lowered = self._compiler.lower(expr, most_steps or MOST_STEPS, lost)
-        executable = lowered.executable()
+        executable = lowered.executable(threads=self.threads)
         returns_backpropagator = bool(lowered.returned(Family.BACKPROPAGATOR))
         if entry and not returns_backpropagator:
             entry.write(executable, {kind.payload for kind in lowered.returned(Family.CLOSURE)})

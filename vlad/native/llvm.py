@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import ctypes
 import itertools
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
 import llvmlite.binding as llvm
+from llvmlite.binding import ffi
 
 from vlad.ir.nodes import CompilerBug
 from vlad.native.context import Effort
@@ -15,25 +19,43 @@ from vlad.native.context import Effort
 _library_numbers = itertools.count()
 # A JIT keeps some kilobytes of each library that it ever had. It goes, with them, when its last library does.
 _LIBRARIES_PER_JIT = 256
+_idle_machines: defaultdict[tuple[bool, str | None], list[Any]] = defaultdict(list)
 
 
 @cache
-def _machine(effort: Effort, cpu: str | None) -> Any:
+def _native_target() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
-    return llvm.Target.from_default_triple().create_target_machine(
-        cpu=cpu or llvm.get_host_cpu_name(),
-        features="" if cpu else llvm.get_host_cpu_features().flatten(),
-        opt=2 if effort else 0,
-        reloc="pic",
-        codemodel="small",
-    )
+    return llvm.Target.from_default_triple()
+
+
+@contextmanager
+def _machine(effort: Effort, cpu: str | None) -> Iterator[Any]:
+    """One that no other thread is using."""
+    idle = _idle_machines[bool(effort), cpu]
+    try:
+        machine = idle.pop()
+    except IndexError:
+        machine = _native_target().create_target_machine(
+            cpu=cpu or llvm.get_host_cpu_name(),
+            features="" if cpu else llvm.get_host_cpu_features().flatten(),
+            opt=2 if effort else 0,
+            reloc="pic",
+            codemodel="small",
+        )
+    yield machine
+    idle.append(machine)
+
+
+def _unlocked(function: Any) -> Any:
+    """llvmlite lets one thread at a time into LLVM, which needs only that each has its own context and machine."""
+    return getattr(function, "_cfn", function)
 
 
 @lru_cache(maxsize=1)
 def _jit(generation: int) -> Any:
-    _machine(Effort.LEAST, None)
+    _native_target()
     # The default linker maps each section apart, and aborts when code lands 2 GB from its constants.
     return llvm.create_lljit_compiler(use_jit_link=True)
 
@@ -54,8 +76,7 @@ def register_width() -> int:
     return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
 
 
-def _optimised(text: str, effort: Effort, cpu: str | None = None) -> Any:
-    machine = _machine(effort, cpu)
+def _optimised(text: str, effort: Effort, machine: Any) -> Any:
     try:
         module = llvm.parse_assembly(text, llvm.create_context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -68,7 +89,7 @@ def _optimised(text: str, effort: Effort, cpu: str | None = None) -> Any:
     tuning.slp_vectorization = True
     builder = llvm.create_pass_builder(machine, tuning)
     passes = builder.getModulePassManager() if effort == Effort.FULL else _tidying()
-    passes.run(module, builder)
+    _unlocked(ffi.lib.LLVMPY_RunNewModulePassManager)(passes, module, builder)
     # llvmlite's own finaliser frees nothing here, since the wrong base class comes first.
     llvm.NewPassManager._dispose(passes)
     passes.detach()
@@ -86,12 +107,21 @@ def _tidying() -> Any:
 
 
 def object_code(text: str, effort: Effort, cpu: str | None = None) -> bytes:
-    """For this machine, unless `cpu` is LLVM's name for another of its architecture."""
-    return bytes(_machine(effort, cpu).emit_object(_optimised(text, effort, cpu)))
+    """For this machine, unless `cpu` is LLVM's name for another of its architecture. Threads may call it at once."""
+    with _machine(effort, cpu) as machine, ffi.OutputString() as complaint:
+        module = _optimised(text, effort, machine)
+        code = _unlocked(ffi.lib.LLVMPY_TargetMachineEmitToMemory)(machine, module, True, complaint)
+        if not code:
+            raise CompilerBug(f"in LLVM: {complaint}")
+    try:
+        return ctypes.string_at(ffi.lib.LLVMPY_GetBufferStart(code), ffi.lib.LLVMPY_GetBufferSize(code))
+    finally:
+        ffi.lib.LLVMPY_DisposeMemoryBuffer(code)
 
 
 def assembly(text: str, effort: Effort) -> str:
-    return str(_machine(effort, None).emit_assembly(_optimised(text, effort)))
+    with _machine(effort, None) as machine:
+        return str(machine.emit_assembly(_optimised(text, effort, machine)))
 
 
 class Library:

@@ -29,6 +29,7 @@ _NUMBERS = {
 _DECLARATION = re.compile(r"^declare .*?@([\w.]+)\(.*\n", re.M)
 _DEFINITION = re.compile(r"^define .*?@(vlad\.[\w.]+)\(.*?^}$", re.M | re.S)
 _TABLE = re.compile(r"^@(vlad\.[\w.]+) = .*?\]$", re.M | re.S)
+_NEVER_INLINED = re.compile(r"^define internal (.* noinline .*) \{$", re.M)
 _OWN = re.compile(r"@(vlad\.[\w.]+)")
 _MATHEMATICAL = re.compile(r"call double @(?!vlad\.|llvm\.)([\w.]+)\((.*)\)")
 
@@ -71,14 +72,20 @@ def _lane_by_lane(name: str, scalar: str, lanes: int, arity: int) -> str:
     return "\n".join(lines)
 
 
-def with_support(text: str) -> str:
-    """LLVM's own intrinsics need no declaration."""
+def with_support(text: str, shared: dict[str, str] | None = None) -> str:
+    """LLVM's own intrinsics need no declaration.
+
+    `shared` declares the routines that other modules of the program hold, and gains those that this one now does.
+    """
     routines: dict[str, str] = {}
     pending = _OWN.findall(text)
     while pending:
         if (name := pending.pop()) not in routines:
-            routines[name] = _routine(name)
+            routines[name] = shared[name] if shared and name in shared else _routine(name)
             pending += _OWN.findall(routines[name])
+            if shared is not None and (head := _NEVER_INLINED.search(routines[name])):
+                shared[name] = f"declare hidden {head[1]}\n"
+                routines[name] = routines[name].replace(head[0], f"define hidden {head[1]} {{")
     text = "\n\n".join([text, *routines.values(), ""])
     declarations = {match[1]: match[0].rstrip() for match in _DECLARATION.finditer(text)}
     for name, arguments in _MATHEMATICAL.findall(text):

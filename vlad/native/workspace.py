@@ -39,8 +39,7 @@ class Limits(NamedTuple):
 
 class Workspace:
     def __init__(self, pool: bytes, exchange_words: int, limits: Limits) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self.threads = threads = min(limits.threads or cores, cores, MOST_CHUNKS)
+        self.threads = threads = min(usable_cores(limits.threads), MOST_CHUNKS)
         start, wanted = ZERO_BYTES + len(pool), limits.memory or usual_limit()
         # Compacting copies above the top, so the mapping is twice the limit.
         self.limit, self.heap = _largest(wanted, lambda size: reserved(start + 2 * (size + threads * HEAP_SLACK)))
@@ -114,6 +113,11 @@ class Workspace:
 
     def close(self) -> None:
         self.heap.close()
+
+
+def usable_cores(most: int | None) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(most or cores, cores)
 
 
 def reserved(size: int) -> mmap.mmap:

@@ -30,7 +30,7 @@ from vlad.syntax.core import Expr
 from vlad.syntax.source import Span, VladError
 
 # Of the symbols in a module, only these are seen from another.
-_LINKED = re.compile(rf"@(?={ENTRY}\(|f\d+\.)")
+_LINKED = re.compile(rf"@(?={ENTRY}\(|f\d+\.|vlad\.)")
 # In characters. The JIT leaves straight code untuned, as it runs once; in a library it may run for ever.
 _LONGEST_WORTH_TUNING = 400_000
 # Faults whose messages gain advice, which needs Python, and so is given when building.

@@ -8,7 +8,7 @@ define internal i64 @vlad.combine(ptr %context, ptr %heap, i64 %first, i64 %seco
   ret i64 %result
 }
 
-define internal i64 @vlad.combine.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %fill) nounwind {
+define internal i64 @vlad.combine.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %fill) noinline nounwind {
 start:
   %answer = alloca i64
   %heap.limit = getelementptr i64, ptr %context, i64 1

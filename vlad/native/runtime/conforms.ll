@@ -7,7 +7,7 @@ define internal i64 @vlad.conforms(ptr %context, ptr %heap, i64 %tag.1, i64 %ref
   ret i64 %result
 }
 
-define internal i64 @vlad.conforms.from(ptr %context, ptr %heap, i64 %tag.1, i64 %ref.1, i64 %tag.2, i64 %ref.2) nounwind {
+define internal i64 @vlad.conforms.from(ptr %context, ptr %heap, i64 %tag.1, i64 %ref.1, i64 %tag.2, i64 %ref.2) noinline nounwind {
 start:
   %here = call ptr @llvm.stacksave.p0()
   %stack.limit = getelementptr i64, ptr %context, i64 2

@@ -1,0 +1,97 @@
+"""Cuts a program into LLVM modules: by the effort that each function deserves, and so that cores can share the work.
+
+The cut depends on the program alone, so the code is the same on any number of cores.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vlad.ir.kernels import Threads
+from vlad.ir.nodes import Call, Function, Loop, Op, callees, statement_count, walk
+from vlad.native.context import Effort
+
+# In statements. Up to this, the cost of its calls matters more than that of compiling its loops.
+_SMALL_RECURSION = 300
+_LONGEST_INLINED_LOOP = 12
+# A statement that is no operation comes to about this many times as much LLVM.
+_WEIGHT_OF_CONTROL = 12
+# LLVM takes some tens of milliseconds over any module, so a part must be heavy enough to repay that.
+_WEIGHT_OF_A_PART = {Effort.FULL: 1200, Effort.BACK_END: 1200, Effort.LEAST: 20_000}
+_MOST_PARTS = 4  # of one effort
+
+
+class Part(NamedTuple):
+    functions: list[Function]
+    effort: Effort
+
+
+def parts_of(functions: Sequence[Function]) -> list[Part]:
+    """The slowest to compile come first."""
+    efforts = {function: _effort(function) for function in functions}
+    # What forks is made of several routines, which are not shared between modules.
+    efforts |= {g: efforts[f] for f in functions for g in callees(f) if isinstance(g.kernel, Threads)}
+    parts: list[tuple[float, Part]] = []
+    for effort in dict.fromkeys(efforts.values()):
+        members = [function for function in functions if efforts[function] is effort]
+        groups = sorted([(sum(map(_weight, group)), group) for group in _inseparable(members)], key=lambda g: -g[0])
+        count = round(sum([weight for weight, _ in groups]) / _WEIGHT_OF_A_PART[effort])
+        weights = [0] * max(1, min(count, _MOST_PARTS, len(groups)))
+        homes: dict[Function, int] = {}
+        for weight, group in groups:
+            lightest = weights.index(min(weights))
+            weights[lightest] += weight
+            homes |= dict.fromkeys(group, lightest)
+        for index, weight in enumerate(weights):
+            part = Part([function for function in members if homes[function] == index], effort)
+            parts.append((weight / _WEIGHT_OF_A_PART[effort], part))
+    return [part for _, part in sorted(parts, key=lambda weighed: -weighed[0])]
+
+
+def inlining(function: Function) -> str:
+    """LLVM's attribute. Inlining a loop of any size saves one call, and doubles the time that LLVM spends on it."""
+    kinds = [type(statement) for statement in walk(function.body.statements)]
+    if Loop in kinds:
+        return "noinline" * (len(kinds) > _LONGEST_INLINED_LOOP)
+    return "alwaysinline" * isinstance(function.kernel, Threads)
+
+
+def _effort(function: Function) -> Effort:
+    if not function.tuned:
+        return Effort.LEAST
+    is_array_code = function.kernel or any(
+        s.function.kernel if type(s) is Call else type(s) is Loop and s.parallel for s in walk(function.body.statements)
+    )
+    is_small_recursion = function.recursive and statement_count(function.body.statements) <= _SMALL_RECURSION
+    return Effort.BACK_END if is_array_code and not is_small_recursion else Effort.FULL
+
+
+def _weight(function: Function) -> int:
+    return sum([1 if type(s) is Op else _WEIGHT_OF_CONTROL for s in walk(function.body.statements)])
+
+
+def _inseparable(functions: Sequence[Function]) -> list[list[Function]]:
+    """Groups in which each function is with those that LLVM may inline in it."""
+    leaders = {function: function for function in functions}
+
+    def leader(function: Function) -> Function:
+        while leaders[function] is not function:
+            function = leaders[function]
+        return function
+
+    inlinable = set(filter(_stays_with_callers, functions))
+    for function in functions:
+        for callee in inlinable.intersection(callees(function)):
+            leaders[leader(callee)] = leader(function)
+    groups: defaultdict[Function, list[Function]] = defaultdict(list)
+    for function in functions:
+        groups[leader(function)].append(function)
+    return list(groups.values())
+
+
+def _stays_with_callers(function: Function) -> bool:
+    if function.kernel:
+        return isinstance(function.kernel, Threads)
+    return function.tuned and not function.recursive and inlining(function) != "noinline"
