@@ -67,9 +67,9 @@ def _flags_of_pytest():
 def _parse(path, arguments, start):
     """Starts a script or a module, and stops it as soon as it has parsed its arguments."""
     source = (path / "__main__.py" if path.is_dir() else path.with_suffix(".py")).read_text(encoding="utf-8")
-    if "parse_args(" not in source:
+    if "parse_args(" not in source or "--help" in arguments:
         compile(source, path, "exec")
-        assert not arguments or "sys.argv" in source, f"{path} takes no arguments"
+        assert not arguments or re.search("sys.argv|argparse", source), f"{path} takes no arguments"
         return
     parse_args = argparse.ArgumentParser.parse_args
 
