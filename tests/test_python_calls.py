@@ -94,6 +94,27 @@ def test_other_threads_run_during_a_long_call():
     assert wait(flags) == 1
 
 
+def test_a_compiled_call_on_another_thread_does_not_lift_the_limit_on_depth(monkeypatch):
+    asked, answered = threading.Event(), threading.Event()
+
+    class SlowInput:
+        def readline(self):
+            asked.set()
+            answered.wait()
+            return "5\n"
+
+    monkeypatch.setattr(sys, "stdin", SlowInput())
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(vlad.evaluate("(lambda () (read-real))", engine="native"))
+        try:
+            assert asked.wait(300)
+            with pytest.raises(vlad.VladError, match="depth"):
+                vlad.evaluate("(let f ((n 5000)) (if (zero? n) 0 (+ 1 (f (- n 1)))))", engine="eval", max_depth=2000)
+        finally:
+            answered.set()
+        assert waiting.result() == 5
+
+
 def test_vmap_is_a_loop_that_starts_threads():
     f = vlad.vmap(vlad.value_and_grad(compiled("(lambda (x) (iterate 30 sin x))")))
     x = y = np.linspace(0, 1, 20_000)

@@ -51,8 +51,17 @@ def limit_allowing(frames: int) -> int:
     return frames
 
 
+def deeply(work: Callable[[], Result]) -> Result:
+    """Do pure work that may recurse far. The limit is lifted only if it must be, since other threads rely on it."""
+    try:
+        return work()
+    except RecursionError:
+        pass
+    return with_limit(UNLIMITED, work)
+
+
 def walk_deeply(walk: Callable[..., Result], *operands: Any) -> Result:
-    """Run a pure recursive walk, which takes a memo last. A value may be deeper than a program may go."""
+    """`deeply`, for a walk that takes a memo last, at no cost of a closure. A value may be deeper than a program."""
     try:
         return walk(*operands, {})
     except RecursionError:

@@ -15,7 +15,7 @@ import numpy
 
 from vlad.evaluator.printer import show_briefly
 from vlad.evaluator.values import Bundle, Value
-from vlad.headroom import UNLIMITED, with_limit
+from vlad.headroom import deeply
 from vlad.syntax.data import NIL, VOID, is_array
 from vlad.syntax.source import VladError
 
@@ -50,10 +50,7 @@ class Converter:
         self._fresh = fresh
 
     def convert(self, value: Value) -> Any:
-        try:
-            return self._tree(value)
-        except RecursionError:
-            return with_limit(UNLIMITED, lambda: self._tree(value))
+        return deeply(lambda: self._tree(value))
 
     def _tree(self, value: Value) -> Any:
         items: list[Any] = []

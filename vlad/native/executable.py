@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from vlad.evaluator import faults
 from vlad.evaluator.console import Console
 from vlad.evaluator.printer import display_line, show
-from vlad.headroom import UNLIMITED, with_limit
+from vlad.headroom import deeply
 from vlad.ir.bets import NOTHING_FAILS
 from vlad.native.context import ENTRY, Fault, Word
 from vlad.native.layouts import Layout, Reader, Tag
@@ -69,7 +69,7 @@ class Loaded:
             arguments = [word for value in given for word in space.words_of(value)]
             run = Run(self.executable, space, console)
             run.complete(lambda: self._enter(space, arguments, again))
-            return with_limit(UNLIMITED, lambda: run.read((self.executable.result,))[0])
+            return run.read((self.executable.result,))[0]
         finally:
             space.close()
 
@@ -105,11 +105,14 @@ class Run:
 
         if self.executable.objects:
             self.space.host = _Host(self.host)
-            with_limit(UNLIMITED, lambda: self.space.run(work, self.executable.needs_blas))
+            self.space.run(work, self.executable.needs_blas)
         if self.failed:
             raise self.error()
 
     def read(self, arguments: tuple[Any, ...]) -> list[Any]:
+        return deeply(lambda: self._read(arguments))
+
+    def _read(self, arguments: tuple[Any, ...]) -> list[Any]:
         reader = Reader(self.executable.tags, self.space.heap, self.space.borrowed())
         width = sum([argument.width for argument in arguments if isinstance(argument, Layout)])
         words = iter(self.context[Word.EXCHANGE : Word.EXCHANGE + width])

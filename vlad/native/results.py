@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy
 
-from vlad.headroom import UNLIMITED, with_limit
+from vlad.headroom import deeply
 from vlad.ir.records import WORD
 from vlad.native.gate import KeptWorkspace
 from vlad.native.layouts import Layout, Reader, Tag
@@ -37,8 +37,8 @@ def reader_of(layout: Layout, tags: dict[int, Tag], first: int = 0, depth: int =
         return _array_reader(layout, tags, first)
 
     def read(space: KeptWorkspace) -> Any:
-        words = iter(space.words[first : first + layout.width])
-        return with_limit(UNLIMITED, lambda: Reader(tags, space.heap, space.borrowed()).value(layout, words))
+        words = space.words[first : first + layout.width]
+        return deeply(lambda: Reader(tags, space.heap, space.borrowed()).value(layout, iter(words)))
 
     return read
 
