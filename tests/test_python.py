@@ -368,6 +368,7 @@ def test_an_error_has_its_place_in_the_program(model):
         (lambda m: vlad.evaluate(b"1"), "must be a str"),
         (lambda m: vlad.evaluate("1", engine="fast"), "engine must"),
         (lambda m: vlad.evaluate("1", threads=0), "threads must"),
+        (lambda m: vlad.evaluate("1", fast_math="no"), "fast_math must"),
         (lambda m: vlad.evaluate("1", thread=2), "no option thread"),
         (lambda m: vlad.evaluate("1", include="lib"), "list of folders"),
         (lambda m: vlad.load("missing.vlad"), "cannot read missing.vlad"),

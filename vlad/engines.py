@@ -30,6 +30,10 @@ ENGINES = ("auto", "eval", "native")
 _TURNS = ((15, 40_000), (3_000, 300_000), (30_000, None))
 
 
+# The least of each is 1.
+GREATEST = {"threads": 999_999, "max_depth": 10**9, "max_memory": 2**63 - 1}
+
+
 class Settings(NamedTuple):
     engine: str = "auto"
     max_depth: int = 2_000_000

@@ -22,7 +22,7 @@ from vlad.syntax.reader import read
 from vlad.syntax.source import Source, Span
 from vlad.syntax.toplevel import Declare, Define, expand
 
-# The files of the prelude that are always in scope. Any other is there to be included.
+# The files of the prelude that are always in scope.
 PRELUDE_FILES = (
     "lists",
     "iteration",
@@ -55,15 +55,28 @@ def prelude_index() -> dict[str, Span]:
 @cache
 def library_index(library: str) -> dict[str, Span]:
     """The same for one of `LIBRARIES`."""
+    return _index([library, *_parts_of(library)])
+
+
+def _parts_of(library: str) -> list[str]:
     folder = os.path.join(prelude_folder(), library)
     parts = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
-    return _index([library, *[f"{library}/{part[:-5]}" for part in parts if part.endswith(".vlad")]])
+    return [f"{library}/{part[:-5]}" for part in parts if part.endswith(".vlad")]
 
 
 def library_at(path: str) -> str | None:
     """The one of `LIBRARIES` whose main file this is."""
-    paths = {os.path.realpath(os.path.join(prelude_folder(), f"{library}.vlad")): library for library in LIBRARIES}
-    return paths.get(os.path.realpath(path))
+    return stem if (stem := _stem_of(path)) in LIBRARIES else None
+
+
+def is_internal(path: str) -> bool:
+    """Whether the file is one of the prelude's that no program can include. They work only as library text."""
+    stem = _stem_of(path)
+    return stem in PRELUDE_FILES or any(stem in _parts_of(library) for library in LIBRARIES)
+
+
+def _stem_of(path: str) -> str:
+    return os.path.relpath(os.path.realpath(path), os.path.realpath(prelude_folder())).removesuffix(".vlad")
 
 
 def library_defining(name: str) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from vlad.folders import prelude_folder
-from vlad.library import library_at, library_index
+from vlad.library import is_internal, library_at, library_index
 from vlad.syntax.reader import Syntax, read
 from vlad.syntax.source import Source, Span, VladError
 from vlad.syntax.toplevel import Declare, Define, Expression, Include, expand, with_expectations
@@ -89,7 +89,7 @@ class Loader:
         for folder in folders:
             for name in (include.name + ".vlad", include.name):
                 path = os.path.join(folder, name)
-                if os.path.isfile(path) and os.path.realpath(path) != itself:
+                if os.path.isfile(path) and os.path.realpath(path) != itself and not is_internal(path):
                     return path
         searched = ", ".join(dict.fromkeys(map(os.path.abspath, folders)))
         raise VladError(f'cannot find the include "{include.name}"; searched {searched}', include.span)

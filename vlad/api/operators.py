@@ -53,10 +53,10 @@ def vmap(f: Procedure, in_axes: int | Sequence[int | None] = 0) -> Procedure:
 
 
 class _Derived(Procedure):
-    name: ClassVar[str]
+    _name: ClassVar[str]
 
     def __init__(self, inner: Procedure, choice: Any) -> None:
-        super().__init__(inner._session, inner._definition, f"{self.name}({inner.__name__})", inner._varies)
+        super().__init__(inner._session, inner._definition, f"{self._name}({inner.__name__})", inner._varies)
         self._inner = inner
         self._choice = choice
 
@@ -83,11 +83,11 @@ class _Derived(Procedure):
 class _Derivative(_Derived):
     """Its choice is `argnums`."""
 
-    operator: ClassVar[str]
+    _operator: ClassVar[str]
 
     def _body(self, count: int) -> str:
         chosen = " ".join([f"a{place}" for place in self._places(count)])
-        return f"(({self.operator} (lambda ({chosen}) (f {parameters(count)}))) {chosen})"
+        return f"(({self._operator} (lambda ({chosen}) (f {parameters(count)}))) {chosen})"
 
     def _places(self, count: int) -> list[int]:
         numbers = self._choice if isinstance(self._choice, tuple) else (self._choice,)
@@ -104,35 +104,35 @@ class _Derivative(_Derived):
 
 
 class _Grad(_Derivative):
-    name, operator = "grad", "gradient"
+    _name, _operator = "grad", "gradient"
 
     def _sample(self, arguments: tuple[Any, ...]) -> Sample:
         return self._point(arguments)
 
 
 class _ValueAndGrad(_Derivative):
-    name, operator = "value_and_grad", "value-and-gradient"
+    _name, _operator = "value_and_grad", "value-and-gradient"
 
     def _sample(self, arguments: tuple[Any, ...]) -> Sample:
         return NUMERIC, self._point(arguments)
 
 
 class _Jacobian(_Derivative):
-    name, operator = "jacobian", "%cheaper-jacobian"
+    _name, _operator = "jacobian", "%cheaper-jacobian"
 
     def _sample(self, arguments: tuple[Any, ...]) -> Sample:
         return nested(self._inner._sample(arguments), self._point(arguments))
 
 
 class _Hessian(_Derivative):
-    name = operator = "hessian"
+    _name = _operator = "hessian"
 
     def _sample(self, arguments: tuple[Any, ...]) -> Sample:
         return nested(point := self._point(arguments), point)
 
 
 class _Hvp(_Derived):
-    name = "hvp"
+    _name = "hvp"
 
     def _body(self, count: int) -> str:
         if count < 2:
@@ -152,7 +152,7 @@ class _Hvp(_Derived):
 class _Vmap(_Derived):
     """Its choice is `in_axes`."""
 
-    name = "vmap"
+    _name = "vmap"
 
     def _body(self, count: int) -> str:
         axes = self._choice or (0,) * count
@@ -169,7 +169,7 @@ class _Vmap(_Derived):
 def _applied(operator: type[_Derived], f: Procedure, choice: Hashable) -> Procedure:
     """Each is made once, so that `grad(f)(x)` in a loop compiles once."""
     if not isinstance(f, Procedure):
-        raise VladError(f"{operator.name} needs a procedure that is written in VLAD, but got a {type(f).__name__}")
+        raise VladError(f"{operator._name} needs a procedure that is written in VLAD, but got a {type(f).__name__}")
     if (operator, choice) not in f._derived:
         f._derived.setdefault((operator, choice), operator(f, choice))
     return f._derived[operator, choice]

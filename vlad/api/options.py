@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from numbers import Integral
 from typing import Any, Literal, TypedDict
 
-from vlad.engines import ENGINES, Settings
+from vlad.engines import ENGINES, GREATEST, Settings
 from vlad.syntax.source import VladError
-
-_GREATEST = {"threads": 999_999, "max_depth": 10**9, "max_memory": 2**63 - 1}
 
 
 class Options(TypedDict, total=False):
@@ -31,8 +29,10 @@ def settings_of(options: Options) -> Settings:
             raise VladError(f"there is no option {name}; there are {', '.join(Options.__annotations__)}")
         if name == "engine" and value not in ENGINES:
             raise VladError(f"engine must be one of {', '.join(ENGINES)}, but is {value!r}")
-        if name in _GREATEST:
-            chosen[name] = _count(name, value, _GREATEST[name])
+        if name in ("fast_math", "cache") and not (isinstance(value, Hashable) and value in {False, True}):
+            raise VladError(f"{name} must be True or False, but is {value!r}")
+        if name in GREATEST:
+            chosen[name] = _count(name, value, GREATEST[name])
     return Settings(**chosen)
 
 
@@ -41,7 +41,7 @@ def with_this_machines_threads(settings: Settings) -> Settings:
     if settings.threads or not text:
         return settings
     count = int(text) if text.isdecimal() and len(text) < 20 else text
-    return settings._replace(threads=_count("VLAD_THREADS", count, _GREATEST["threads"]))
+    return settings._replace(threads=_count("VLAD_THREADS", count, GREATEST["threads"]))
 
 
 def include_folders(options: Options) -> list[str]:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable
 
 from vlad.cli.errors import UsageError, unreadable
-from vlad.engines import ENGINES, Settings, Timings
+from vlad.engines import ENGINES, GREATEST, Settings, Timings
 from vlad.loader import Form, Loader, decode
 from vlad.report import complain
 
@@ -106,7 +106,7 @@ def _call_count(text: str) -> int:
         count = float(text)
     except ValueError:
         count = 0.0
-    if not (1 <= count <= 1e9 and count.is_integer()):
+    if not (1 <= count <= GREATEST["max_depth"] and count.is_integer()):
         raise argparse.ArgumentTypeError(f"needs a whole number from 1 to 1e9, but got {text!r}")
     return int(count)
 
@@ -114,14 +114,14 @@ def _call_count(text: str) -> int:
 def _size(text: str) -> int:
     written = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(?:([KMGT])I?)?B?", text.strip().upper(), re.ASCII)
     size = float(written[1]) * 1024 ** " KMGT".index(written[2] or " ") if written else 0
-    if not 1 <= size < 2**63:
+    if not 1 <= size <= GREATEST["max_memory"]:
         raise argparse.ArgumentTypeError(f"needs a size such as 512M or 4G, but got {text!r}")
     return int(size)
 
 
 def _thread_count(text: str) -> int:
-    if not re.fullmatch(r"0*[1-9]\d{0,5}", text.strip(), re.ASCII):
-        raise argparse.ArgumentTypeError(f"needs a whole number from 1 to 999999, but got {text!r}")
+    if not (re.fullmatch(r"\d{1,20}", text.strip(), re.ASCII) and 1 <= int(text) <= GREATEST["threads"]):
+        raise argparse.ArgumentTypeError(f"needs a whole number from 1 to {GREATEST['threads']}, but got {text!r}")
     return int(text)
 
 

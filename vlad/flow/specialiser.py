@@ -275,7 +275,7 @@ class _Specialiser:
         if name == "%checkpoint":
             return self.rules.checkpoint(at, *unpacked(self.emitter, name, 2, argument, at))
         if name == "%probe":
-            return probe(self.primitives.basis, argument, lambda *both: self.call_library("%probe-array", both, at))
+            return probe(self.basis, argument, lambda *both: self.call_library("%probe-array", both, at))
         if name == "%forward-many":
             procedure, bundles = unpacked(self.emitter, name, 2, argument, at)
             results = partial(self.derivatives.forward_many, arguments=items_of(bundles), at=at)

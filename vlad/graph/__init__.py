@@ -58,3 +58,7 @@ def from_csv(path: str | os.PathLike[str], column: str | None = None) -> Array:
     if not isinstance(column, str | None):
         raise GraphError(f"from_csv needs a header as its column, but got a {type(column).__name__}")
     return read_table(os.fspath(path), column)
+
+
+def __dir__() -> list[str]:
+    return __all__

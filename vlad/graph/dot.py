@@ -18,11 +18,11 @@ def drawing(inputs: list[Node], others: list[Node], output: Node) -> str:
             label, shape = f"input {number}" if node.name is None else node.name, "box"
         else:
             is_constant = isinstance(node, MathConstant)
-            meaning = _numeral(node.value) if isinstance(node, MathConstant) else node.operation
+            meaning = _numeral(node.value) if isinstance(node, MathConstant) else node._operation
             label = meaning if node.name is None else f"{node.name}\n{meaning}"
             shape = "diamond" if is_constant else "ellipse"
         lines.append(f"  n{number} [label={_quoted(str(label))}, shape={shape}{', peripheries=2' * (node is output)}];")
-        for place, operand in enumerate(() if is_input else node.operands):
+        for place, operand in enumerate(() if is_input else node._operands):
             if isinstance(operand, Node):
                 lines.append(f"  n{number} -> n{numbers[operand]};")
             else:

@@ -25,17 +25,17 @@ class MathFunction:
         self._output = output
         reached = _operands_first(output, set(self._inputs))
         self._constants = [node for node in reached if isinstance(node, MathConstant)]
-        self._derived = [node for node in reached if node.operands]
-        if missing := [node for node in reached if not node.operands and not isinstance(node, MathConstant)]:
+        self._derived = [node for node in reached if node._operands]
+        if missing := [node for node in reached if not node._operands and not isinstance(node, MathConstant)]:
             raise GraphError(f"the inputs do not determine the output, which also needs {_listed(missing)}")
 
-        self._numbers = np.array([x for node in self._derived for x in node.operands if not isinstance(x, Node)])
+        self._numbers = np.array([x for node in self._derived for x in node._operands if not isinstance(x, Node)])
         slots = {node: slot for slot, node in enumerate([*self._inputs, *self._constants])}
         number_slots = iter(range(len(slots), len(slots) + len(self._numbers)))
         steps = []
         for slot, node in enumerate(self._derived, len(slots) + len(self._numbers)):
-            operands = [slots[x] if isinstance(x, Node) else next(number_slots) for x in node.operands]
-            steps.append((CODES[node.operation], operands[0], operands[-1]))
+            operands = [slots[x] if isinstance(x, Node) else next(number_slots) for x in node._operands]
+            steps.append((CODES[node._operation], operands[0], operands[-1]))
             slots[node] = slot
         self._steps = np.array(steps, dtype=float).reshape(-1, 3)
         self._result = float(slots[output])
@@ -98,7 +98,7 @@ def _operands_first(output: Node, seen: set[Node]) -> list[Node]:
         elif node not in seen:
             seen.add(node)
             pending.append((node, True))
-            pending += [(x, False) for x in reversed(node.operands) if isinstance(x, Node)]
+            pending += [(x, False) for x in reversed(node._operands) if isinstance(x, Node)]
     return order
 
 

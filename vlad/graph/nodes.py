@@ -28,8 +28,8 @@ def real(value: object, role: str) -> float:
 
 def _derived(operation: str, *operands: object) -> MathVariable:
     node = MathVariable()
-    node.operation = operation
-    node.operands = tuple([x if isinstance(x, Node) else real(x, f"an operand of {operation}") for x in operands])
+    node._operation = operation
+    node._operands = tuple([x if isinstance(x, Node) else real(x, f"an operand of {operation}") for x in operands])
     return node
 
 
@@ -63,7 +63,7 @@ def _operator(operation: str, reflected: bool = False) -> Callable[[Node, Operan
 class Node:
     """Nodes compare by identity. A `name` is only a label, for errors and drawings."""
 
-    __slots__ = ("name", "operands", "operation")
+    __slots__ = ("_operands", "_operation", "name")
     # Makes a NumPy scalar on the left leave the operator to this class.
     __array_ufunc__ = None
 
@@ -71,8 +71,8 @@ class Node:
         if name is not None and not isinstance(name, str):
             raise GraphError(f"a node's name must be a str, but is a {type(name).__name__}")
         self.name = name
-        self.operation = ""
-        self.operands: tuple[Operand, ...] = ()
+        self._operation = ""
+        self._operands: tuple[Operand, ...] = ()
 
     __add__, __radd__ = _operator("+"), _operator("+", reflected=True)
     __sub__, __rsub__ = _operator("-"), _operator("-", reflected=True)
@@ -104,7 +104,7 @@ class MathVariable(Node):
 
     def __repr__(self) -> str:
         name = "" if self.name is None else repr(self.name)
-        return f"<MathVariable({name}) from {self.operation}>" if self.operands else f"MathVariable({name})"
+        return f"<MathVariable({name}) from {self._operation}>" if self._operands else f"MathVariable({name})"
 
 
 class MathConstant(Node):
