@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
+from typing import NoReturn
 
 from vlad.evaluator import faults
 from vlad.flow.cells import Cells, Element, Indices, generated, real_of, reduced, with_cells, written
@@ -116,13 +117,13 @@ class Arrays:
     def index(self, at: Place, name: Value, i: Value, n: Value) -> Value:
         emitter, code = self.emitter, self.emitter.code
 
-        def fail() -> Operand:
+        def fail() -> NoReturn:
             emitter.fail(at, faults.bad_index, name, i, n)
 
-        x = real_of(emitter, emitter.expect(i, REAL_KIND, fail))  # type: ignore[arg-type]
-        emitter.require(code.op("whole", x), fail)  # type: ignore[arg-type]
+        x = real_of(emitter, emitter.expect(i, REAL_KIND, fail))
+        emitter.require(code.op("whole", x), fail)
         index = code.op("to-int", x)
-        emitter.require(code.op("below", index, code.op("length", real_of(emitter, n))), fail)  # type: ignore[arg-type]
+        emitter.require(code.op("below", index, code.op("length", real_of(emitter, n))), fail)
         return Leaf(code.op("to-real", index))
 
     def item(self, a: Cells, index: Operand) -> Cells:

@@ -15,8 +15,8 @@ from vlad.flow.emitter import Emitter
 from vlad.flow.places import Place
 from vlad.flow.values import Leaf, Value
 from vlad.ir.bets import wager
+from vlad.ir.indices import same_int
 from vlad.ir.nodes import FALSE, REAL, TRUE, Operand, constant
-from vlad.ir.parallel import same_length
 
 
 def elementwise(emitter: Emitter, at: Place, row: str, *operands: Value | float) -> Value:
@@ -48,7 +48,7 @@ def _broadcast(emitter: Emitter, at: Place, a: Cells, b: Cells) -> tuple[Indices
     lengths: list[Operand] = []
     unsure = set()
     for m, n in zip_longest(*[map(code.canonical, reversed(array.lengths)) for array in (a, b)], fillvalue=TRUE):
-        equal = TRUE if TRUE in (m, n) else same_length(code, m, n)
+        equal = TRUE if TRUE in (m, n) else same_int(code, m, n)
         if equal is FALSE:
             fail()
         if equal is not TRUE and (bet := emitter.bet("no axis is stretched", at)):

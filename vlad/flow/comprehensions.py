@@ -6,16 +6,16 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from vlad.flow.cells import Cells, Indices, cells_of, is_numeric, real_of, written
-from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.places import Place
 from vlad.flow.values import Leaf, Node, Value, kinds_of
 from vlad.ir.bets import NOTHING_FAILS, wager
 from vlad.ir.builder import Unreachable
+from vlad.ir.indices import same_int
 from vlad.ir.nodes import FALSE, INT, REAL, REF, ZERO, Block, Op, Operand, Var, needed_for
-from vlad.ir.parallel import close_turn, may_be_parallel, open_turn, same_length, volume
+from vlad.ir.parallel import close_turn, may_be_parallel, open_turn, volume
 from vlad.ir.rewriter import Rewriter
 
-Apply: TypeAlias = Callable[[Value, Sequence[Value], Place], Value]
 CallLibrary: TypeAlias = Callable[[str, Sequence[Value], Place], Value]
 
 # With no items there is no telling their shape: the array then has one axis, and the sum is the real 0.
@@ -95,7 +95,7 @@ class Comprehensions:
         code.open(turn.statements)
         carried = Var(REF if whole else REAL)
         for first, own in zip(lengths, cells.lengths, strict=True):
-            wager(code, same_length(code, first, own))
+            wager(code, same_int(code, first, own))
         if whole:
             update, first_indices = ("add-at", ()) if summing else ("place", (index,))
             following = written(code, update, Cells(carried, whole), first_indices, lambda at: cells.at(code, at))

@@ -7,7 +7,7 @@ outer one sees it, and no transformed closure is ever analysed.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import NoReturn
@@ -15,7 +15,7 @@ from typing import NoReturn
 from vlad.evaluator import faults
 from vlad.flow.basis import Basis
 from vlad.flow.calls import Calls, Routine
-from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.kinds import Family, Kind
 from vlad.flow.lattice import bounded
 from vlad.flow.places import Context, Place
@@ -71,7 +71,7 @@ class Derivatives:
         emitter: Emitter,
         calls: Calls,
         basis: Basis,
-        apply: Callable[[Value, Sequence[Value], Place], Value],
+        apply: Apply,
         sensitive: set[Kind],
     ) -> None:
         self.emitter = emitter

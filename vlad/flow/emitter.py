@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from vlad.flow import shapes
 from vlad.flow.kinds import LENGTH_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, Family, Kind, Kinds
@@ -36,6 +36,9 @@ from vlad.syntax.source import Span
 # Each transform of a value may double its leaves, so only nesting without end gets this far.
 MOST_TRANSFORMS = 16
 _FIRST_LENGTH_TAG = constant(INT, FIRST_LENGTH_TAG)
+
+# How a primitive calls a procedure of the program.
+Apply: TypeAlias = Callable[[Value, Sequence[Value], Place], Value]
 
 
 class Site(NamedTuple):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NoReturn
 
 from vlad.evaluator import faults
 from vlad.flow import mirroring
 from vlad.flow.basis import Basis
-from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.kinds import FALSE_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TRUE_KIND, Family, Kind
 from vlad.flow.lattice import any_tree
 from vlad.flow.places import Place
@@ -62,7 +62,7 @@ def unpacked(emitter: Emitter, name: str, count: int, argument: Value, at: Place
 
 
 class Primitives:
-    def __init__(self, basis: Basis, apply: Callable[[Value, Sequence[Value], Place], Value]) -> None:
+    def __init__(self, basis: Basis, apply: Apply) -> None:
         self.basis = basis
         self.emitter = basis.emitter
         self.apply = apply

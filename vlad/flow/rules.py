@@ -11,8 +11,7 @@ from functools import cache, partial
 
 from vlad.evaluator import faults
 from vlad.flow.calls import Calls, Routine, Specialised
-from vlad.flow.comprehensions import Apply
-from vlad.flow.emitter import Emitter, unreachable
+from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.kinds import PAIR_KIND
 from vlad.flow.lattice import bounded
 from vlad.flow.places import Context, Place

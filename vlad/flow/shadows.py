@@ -13,8 +13,8 @@ from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import NIL_KIND, Family
 from vlad.flow.shapes import Boxed, Shape, Single, Union, leaf_types, zeroed
 from vlad.flow.values import Leaf, Value, assembled, operands_of
+from vlad.ir.indices import same_int
 from vlad.ir.nodes import FALSE, INT, NULL, REF, ZEROS, Operand
-from vlad.ir.parallel import same_length
 
 
 def shadow_of(
@@ -99,7 +99,7 @@ class _Aligner:
             next(primal)
             cells, *lengths = operands_of(known)
             for wanted, given in zip(lengths_of(shape, primal), () if self.trusted else lengths, strict=False):
-                emitter.require(same_length(emitter.code, wanted, given), self.fail)
+                emitter.require(same_int(emitter.code, wanted, given), self.fail)
             shadow += [self.unfilled(cells), *[FALSE] * (shape.width - 1)]
             return
         if isinstance(known, Leaf) and shape.width:

@@ -12,7 +12,7 @@ from typing import TypeAlias
 from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
 from vlad.flow.values import Leaf, Node, Value, pair
 
-Procedure: TypeAlias = Callable[[Sequence[Value]], Value]
+Visit: TypeAlias = Callable[[Sequence[Value]], Value]
 
 
 def only_reals(value: Value) -> bool:
@@ -22,7 +22,7 @@ def only_reals(value: Value) -> bool:
     return isinstance(value, Leaf) and value.kind is REAL_KIND
 
 
-def zip_reals(f: Procedure, values: Sequence[Value]) -> Value:
+def zip_reals(f: Visit, values: Sequence[Value]) -> Value:
     """The first value gives the shape. Any other has that shape, or is one real that goes with each."""
     first = values[0]
     if isinstance(first, Leaf):
@@ -33,7 +33,7 @@ def zip_reals(f: Procedure, values: Sequence[Value]) -> Value:
     return pair(*[zip_reals(f, half) for half in zip(*halves, strict=True)])
 
 
-def fold_reals(f: Procedure, total: Value, value: Value) -> Value:
+def fold_reals(f: Visit, total: Value, value: Value) -> Value:
     if isinstance(value, Node):
         for part in value.parts:
             total = fold_reals(f, total, part)

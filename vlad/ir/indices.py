@@ -41,6 +41,12 @@ def is_natural(code: Emitter, x: Operand) -> bool:
     return type(second) is Const and is_natural(code, second) and code.made_by(first, "to-real") is not None
 
 
+def same_int(code: Emitter, a: Operand, b: Operand) -> Operand:
+    """A constant goes second, which is how a branch on this learns the other's value."""
+    a, b = code.canonical(a), code.canonical(b)
+    return code.op("same", *((b, a) if type(a) is Const else (a, b)))
+
+
 def _was_checked(code: Emitter, x: Operand) -> bool:
     test = code.recall(("whole", x))
     return bool(test and code.truth(test))
@@ -114,10 +120,7 @@ def _add_at(code: Emitter, array: Operand, index: Operand, size: Operand, x: Ope
 
 def _equal(code: Emitter, x: Operand, y: Operand) -> Operand | None:
     a, b = plain_int(code, x), plain_int(code, y)
-    if a is None or b is None:
-        return None
-    a, b = code.canonical(a), code.canonical(b)
-    return code.op("same", *((b, a) if type(a) is Const else (a, b)))
+    return None if a is None or b is None else same_int(code, a, b)
 
 
 def _volume(code: Emitter, x: Operand, y: Operand) -> Operand | None:

@@ -13,7 +13,6 @@ from vlad.ir.nodes import (
     UPDATES,
     Block,
     Call,
-    Const,
     Function,
     Host,
     If,
@@ -71,12 +70,6 @@ def volume(code: Builder, lengths: Iterable[Operand]) -> Operand:
     for length in lengths:
         total = code.op("volume", total, length)
     return total
-
-
-def same_length(code: Builder, a: Operand, b: Operand) -> Operand:
-    """A constant goes second, which is how a branch on this learns the other's value."""
-    a, b = code.canonical(a), code.canonical(b)
-    return code.op("same", *((b, a) if type(a) is Const else (a, b)))
 
 
 def count_of(loop: Loop) -> Operand:
