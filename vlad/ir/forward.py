@@ -8,7 +8,7 @@ Several directions share one pass over the primal, and every partial derivative.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import islice
 from typing import Protocol
 
@@ -41,7 +41,7 @@ from vlad.ir.rewriter import Rewriter, stub_like
 from vlad.ir.rules import DIFFERENTIABLE, add, along
 
 
-class Caller(Protocol):
+class Caller(Hashable, Protocol):
     """A way to make the calls that several directions pass through."""
 
     def call(
