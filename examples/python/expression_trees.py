@@ -19,6 +19,10 @@ def draw() -> Figure:
     panels = figure.subplots(4, 5, sharex=True, sharey=True, subplot_kw={"ylim": (-3, 3)})
     for axes, (before, after) in zip(panels.flat, model.curves(20, 21), strict=True):
         lines = axes.plot(model.xs, model.ys, "k", model.xs, before, ":", model.xs, after)
+    figure.suptitle("Twenty random expression trees, with their constants fitted to exp(-x²/2) + x/2")
+    for axes in panels[-1]:
+        axes.set_xlabel("x")
+    figure.supylabel("the value of the tree", fontsize="medium")
     figure.legend(lines, ["target", "at the start", "fitted"], loc="outside lower center", ncols=3)
     return figure
 
