@@ -108,6 +108,12 @@ def test_a_structure_an_index_and_a_second_difference(run):
     assert run.shown(text) == "((a 4 #(1 2)) 7 7 (2 5) +inf.0)"
 
 
+def test_a_stopped_value_has_the_derivative_of_the_plain_quotient(run):
+    """With c and d held at 2 and 3, (xc - yd)/(x - y) has the gradient (y(d - c), x(c - d))/(x - y)²."""
+    text = f"{INCLUDE} (map (gradient (divided-difference (lambda (x) (* x (stop-gradient x))))) '((2 . 3) (2 . 2)))"
+    assert run(text) == [pytest.approx((3, -2)), (0, 0)]
+
+
 def test_a_kink_inside_an_inner_derivative_is_seen_however_near_it_is_to_one_point():
     slope = vlad.evaluate(
         f"{INCLUDE} (divided-difference (derivative (lambda (u) (* u (+ 1 (abs u))))))", engine="eval"
