@@ -80,6 +80,22 @@ def test_each_mode_takes_its_own_rule(run):
     assert run(f"(let ((f {f})) (list (f 3) ((derivative-F f) 3) ((derivative-R f) 3)))") == [9, 10, 20]
 
 
+def test_a_rule_that_takes_a_short_cut_at_zero_is_transposed(run):
+    """Both rules solve u = dx + u/2, and stop at once when they are given 0."""
+    text = """
+    (define (doubled d) (let go ((u 0)) (let ((next (+ d (/ u 2)))) (if (= next u) u (go next)))))
+    (define by-pullback (custom-vjp identity (lambda (x) (cons x doubled))))
+    (list ((derivative-R (custom-jvp identity (lambda (x dx) (cons x (doubled dx))))) 1)
+          ((derivative-F by-pullback) 1)
+          (second ((jvp-many by-pullback) 1 '(1))))"""
+    assert run(text) == pytest.approx([2, 2, 2])
+
+
+def test_a_pullback_that_clips_is_linear_to_forward_mode(run):
+    clip = "(custom-vjp identity (lambda (x) (cons x (lambda (dy) (max -0.01 (min 0.01 dy))))))"
+    assert run(f"((derivative (derivative (lambda (x) ({clip} (* x x))))) 0)") == 2
+
+
 def test_a_rule_takes_a_list_whose_length_is_read_at_run_time(run):
     text = """
     (define doubled (custom-vjp identity (lambda (l) (cons l (lambda (dl) (k*v 2 dl))))))
@@ -185,6 +201,11 @@ def test_a_root_may_be_shaped_unlike_its_equations(run):
     assert run.shown(text) == "(root 0.25 #(3))"
 
 
+def test_the_start_of_a_root_may_be_a_bracket(run):
+    middle = "(lambda (f (list low high)) (/ (+ low high) 2))"
+    assert run(f"((gradient (lambda (a) (implicit-root (lambda (x) (- (* x x) a)) {middle} '(1 3)))) 4)") == 0.25
+
+
 # jvp-many
 
 DIRECTIONS = {"static": "2", "many": "5", "read": "(read-real)"}
@@ -220,6 +241,13 @@ FAULTS = [
     ('((gradient (gradient (custom-jvp sin (lambda (x dx) (error "no slope"))))) 1)', ["no slope"]),
     ("((derivative (custom-jvp sin (lambda (x dx) (cons x (read-real))))) 1)", ["read-real", "rule"]),
     ("(define f (custom-jvp - (lambda (x dx) (cons (f x) (f dx))))) ((gradient f) 1)", ["rule needs itself"]),
+    *[
+        (f"((gradient (custom-jvp sin (lambda (x dx) (cons x {dy})))) 1)", ["custom-jvp", "linear in dx"])
+        for dy in ("(* dx dx dx)", "(+ dx 1)", "(abs dx)")
+    ],
+    ("((derivative (custom-vjp sin (lambda (x) (cons x sqr)))) 1)", ["custom-vjp", "linear in dy"]),
+    ("(implicit-root sin (lambda (f x) #(0 0)) 1)", ["implicit-root", "shape", "#(0 0)"]),
+    ("((gradient (lambda (a) (car (fixed-point (lambda (x y) (cons x a)) '(0 . 0))))) 1)", ["fixed-point", "singular"]),
     ("(fixed-point - 1)", ["fixed-point", "not converge", "last residual was 2"]),
     ("(fixed-point (lambda (x) (- (sqrt x) 2)) 1)", ["fixed-point", "NaN", "last residual was 2"]),
     ("(fixed-point-with '((max-iterations . 3)) (lambda (x) (/ x 2)) 8)", ["3 iterations", "last residual was 1"]),
