@@ -7,7 +7,7 @@ from conftest import InProcess, run_text
 from vlad.consoles import MemoryConsole
 from vlad.engines import Settings
 from vlad.evaluator.printer import show
-from vlad.ir.nodes import Loop, Op, reachable, walk
+from vlad.ir.nodes import Host, Loop, Op, reachable, walk
 from vlad.native.compiler import Compiler
 from vlad.program import Program
 from vlad.syntax.source import Source
@@ -220,3 +220,12 @@ def test_the_directions_of_a_hessian_through_a_checkpointed_loop_go_in_lanes():
     aa = 2 * (7 * pairs + 2 * pairs + 15 * triples)
     rows = [[aa, 30, 5 * pairs, 3 * pairs, 30], [30, 0, 0, 0, 0], [5 * pairs, 0, 0, 30, 0], [3 * pairs, 0, 30, 0, 0]]
     assert native(text) == [*rows, [30, 0, 0, 0, 0]]
+
+
+def test_a_list_of_rows_with_arrays_keeps_their_structure():
+    """The sum of k |k v|^2 for k up to 4 is 100 |v|^2."""
+    text = """(let* ((rows (lambda (v) (map-n (lambda (k) (list (* k v) k)) (real 5))))
+                     (f (lambda (v) (fold (lambda (total (list u k)) (+ total (* k (dot u u)))) 0 (rows v)))))
+                (array->list ((gradient f) (array 1 2 3))))"""
+    assert not any(type(s) is Host and s.site.action == "fail" for s in statements_of(text))
+    assert native(text) == [200, 400, 600]

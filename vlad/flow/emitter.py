@@ -241,10 +241,9 @@ class Emitter:
         count = kind.arity
         if not count:
             return without_parts(kind, value.real, value.ref)
-        fields = self.code.unbox(value.ref, [type for type in FIELD_ORDER for _ in range(count)])
         if kind.family is Family.ARRAY:
-            lengths = [self.code.op("minus", tag, _FIRST_LENGTH_TAG) for tag in fields[2 * count + 1 :]]
-            return self.array(fields[count], lengths)
+            return self._unboxed_array(count, value.ref)
+        fields = self._fields(count, value.ref)
         parts = [
             in_box(
                 shapes.part_of(value.shape, kind, index), fields[2 * count + index], *fields[index : 2 * count : count]
@@ -257,10 +256,21 @@ class Emitter:
         self.code.remember(("boxed", node), (kind.tag, ZERO, value.ref))
         return node
 
+    def _fields(self, count: int, ref: Operand) -> Sequence[Operand]:
+        """The reals, then the refs, then the tags of so many boxed parts."""
+        return self.code.unbox(ref, [type for type in FIELD_ORDER for _ in range(count)])
+
+    def _unboxed_array(self, count: int, ref: Operand) -> Known:
+        fields = self._fields(count, ref)
+        lengths = [self.code.op("minus", tag, _FIRST_LENGTH_TAG) for tag in fields[2 * count + 1 :]]
+        return self.array(fields[count], lengths)
+
     def _unboxed(self, row: Shape, real: Operand, ref: Operand) -> Known:
         if not row.parts:
             return Leaf(real) if row is shapes.REAL else NIL
-        fields = self.code.unbox(ref, [type for type in FIELD_ORDER for _ in row.parts])
+        if isinstance(row, shapes.Single) and row.kind.family is Family.ARRAY:
+            return self._unboxed_array(len(row.parts), ref)
+        fields = self._fields(2, ref)
         node = pair(self._unboxed(row.parts[0], *fields[0:4:2]), self._unboxed(row.parts[1], *fields[1:4:2]))
         self.code.remember(("boxed", node), (PAIR_KIND.tag, ZERO, ref))
         return node

@@ -16,7 +16,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, Final, TypeAlias
 from weakref import WeakValueDictionary
 
-from vlad.flow.kinds import FALSE_KIND, LENGTH_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, TRUE_KIND, Kind
+from vlad.flow.kinds import FALSE_KIND, LENGTH_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, TRUE_KIND, Family, Kind
 from vlad.ir import nodes
 from vlad.ir.nodes import Const, Type
 
@@ -110,7 +110,7 @@ class Union(Shape):
 class Boxed(Shape):
     """Any tree that starts with one of `roots` and goes on by `edges`.
 
-    A table has a `row`: the one structure of reals that all its items have, so each comes out of its box whole.
+    A table has a `row`: the one structure of reals and arrays that all its items have, so each is unboxed whole.
     """
 
     __slots__ = ("edges", "kinds", "nesting", "roots", "row")
@@ -225,7 +225,8 @@ def skeleton(shape: Shape) -> Shape:
 def as_row(item: Shape) -> Shape | None:
     """The `row` of a table with this item, if it can be one."""
     is_small_tree = 0 < item.pairs <= WIDEST_ROW and not item.mixed
-    return opened(item) if is_small_tree and exposed_kinds(item) <= {PAIR_KIND, REAL_KIND, NIL_KIND} else None
+    others = exposed_kinds(item) - {PAIR_KIND, REAL_KIND, NIL_KIND} if is_small_tree else ()
+    return skeleton(item) if is_small_tree and all(kind.family is Family.ARRAY for kind in others) else None
 
 
 def zeroed(shape: Shape) -> Shape:

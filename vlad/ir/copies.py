@@ -6,12 +6,12 @@ solver that runs with its derivatives stopped, under both a gradient and a Hessi
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 
 from vlad.ir.nodes import Block, Call, Function, Host, Loop, Op, Operand, Var, blocks_of, reachable, walk
 
 
-def drop_copies(root: Function) -> Function:
+def drop_copies(root: Function, among: Collection[Function] | None = None) -> Function:
     """Changes calls in place. Functions that recurse through one another stay apart."""
     first_with: dict[Hashable, Function] = {}
     original: dict[Function, Function] = {}
@@ -21,7 +21,8 @@ def drop_copies(root: Function) -> Function:
         for call in calls[function]:
             if call.function is not function:
                 call.function = original.get(call.function, call.function)
-        original[function] = first_with.setdefault(_spelling(function), function)
+        if among is None or function in among:
+            original[function] = first_with.setdefault(_spelling(function), function)
     return root
 
 

@@ -20,6 +20,7 @@ from vlad.ir.nodes import (
     Statement,
     blocks_of,
     defined,
+    failing_arm,
     free_variables,
     reachable,
     statement_count,
@@ -56,7 +57,10 @@ def plan_effort(root: Function) -> Function:
 
 
 def _heat(functions: Sequence[Function]) -> dict[Function, int]:
-    """The most loops and recursions around any statement of each function. Callers come last in `functions`."""
+    """The most loops and recursions around any statement of each function. Callers come last in `functions`.
+
+    What leads to an error runs once at most, however many of those are around it.
+    """
     around = {function: 0 for function in functions}
     heat = dict(around)
 
@@ -66,11 +70,11 @@ def _heat(functions: Sequence[Function]) -> dict[Function, int]:
             if type(statement) is Call:
                 around[statement.function] = max(around[statement.function], min(depth, _HOTTEST))
             for inner in blocks_of(statement):
-                visit(function, inner, depth + (type(statement) is Loop))
+                visit(function, inner, 0 if inner is failing_arm(statement) else depth + (type(statement) is Loop))
 
     for function in reversed(functions):
-        function.repeated = bool(around[function] or function.recursive)
-        visit(function, function.body, around[function] + function.recursive)
+        function.repeated = around[function] + function.recursive
+        visit(function, function.body, function.repeated)
     return heat
 
 

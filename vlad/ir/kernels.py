@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from vlad.ir.bets import retreating
 from vlad.ir.builder import Builder
+from vlad.ir.copies import drop_copies
 from vlad.ir.costs import STARTING_A_LOOP, UNKNOWN_TURNS, cost, turn_in_lanes, turns_of
 from vlad.ir.lanes import Lanes, lanes_for, totals_of
 from vlad.ir.nodes import (
@@ -75,7 +76,7 @@ def make_kernels(root: Function, register: int, threads: bool) -> Function:
     for function in functions:
         chooser = _Chooser(function, register, plain_costs, weights.keys() - in_lanes, on_threads)
         function.body = chooser.block(function.body, threads, nests=True)
-    return root
+    return drop_copies(root, among=[f for f in reachable(root) if isinstance(f.kernel, Lanes)]) if functions else root
 
 
 def _nests(block: Block, repeats: float) -> Iterator[tuple[Loop, float]]:
@@ -193,7 +194,7 @@ class _Chooser:
         self, role: str, statements: list[Statement], results: tuple[Var, ...], first: Sequence[Var] = ()
     ) -> Function:
         parameters = (*first, *[variable for variable in free_variables(statements) if variable not in first])
-        function = Function(f"{self.function.name}.{role}", parameters, types_of(results), repeated=True, tuned=True)
+        function = Function(f"{self.function.name}.{role}", parameters, types_of(results), repeated=1, tuned=True)
         return function.finish(Block(statements, results))
 
     def on_threads(self, loop: Loop) -> list[Statement] | None:

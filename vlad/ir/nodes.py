@@ -225,7 +225,7 @@ class Function:
     """Fixed once `finished`, so `memo` can hold what analyses and transforms have found.
 
     Every cycle of calls passes through a function that is `recursive`. One that `saves` returns residuals.
-    One that is `repeated` runs inside a loop or a recursion. One that is `tuned`
+    `repeated` counts the loops and recursions that it runs inside. One that is `tuned`
     gets LLVM's full effort, and one that is `cold` almost never runs. One with `rules` is differentiated by
     them and not by its body, and one that is `settled` will never be. A `kernel` says how the one parallel loop
     in it goes into lanes or threads. One that is `recomputed` saves only its arguments for the backward pass. One
@@ -239,7 +239,7 @@ class Function:
     finished: bool = False
     recursive: bool = False
     saves: bool = False
-    repeated: bool = False
+    repeated: int = 0
     tuned: bool = False
     cold: bool = False
     settled: bool = False
@@ -308,6 +308,13 @@ def blocks_of(statement: Statement) -> tuple[Block, ...]:
     if type(statement) is Loop:
         return statement.head, statement.step
     return ()
+
+
+def failing_arm(statement: Statement) -> Block | None:
+    """The arm of a branch that never ends, if the other does."""
+    if type(statement) is If and (statement.yes.results is None) != (statement.no.results is None):
+        return statement.yes if statement.yes.results is None else statement.no
+    return None
 
 
 def walk(statements: Sequence[Statement]) -> list[Statement]:

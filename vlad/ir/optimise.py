@@ -18,7 +18,22 @@ from vlad.ir.dependence import EFFECT, bits, chosen, needs
 from vlad.ir.fusion import fused
 from vlad.ir.hoisting import hoisted, wagers_first
 from vlad.ir.merging import merged
-from vlad.ir.nodes import FILLERS, REF, Block, Call, Function, Loop, Op, Operand, Statement, Var, blocks_of, fresh, walk
+from vlad.ir.nodes import (
+    FILLERS,
+    REF,
+    Block,
+    Call,
+    Function,
+    Loop,
+    Op,
+    Operand,
+    Statement,
+    Var,
+    blocks_of,
+    failing_arm,
+    fresh,
+    walk,
+)
 from vlad.ir.parallel import uses_arrays
 from vlad.ir.rewriter import Rewriter, inline, stub_like
 from vlad.ir.twins import twins
@@ -123,24 +138,27 @@ class _Pruner(Rewriter):
         self.twins: dict[Var, Var] = {}
         self.in_parallel = False
         self.calling: defaultdict[Function, set[Block]] = defaultdict(set)
-        self.survey(function.body)
+        self.failing: set[Call] = set()  # the calls in arms that end in an error
+        self.survey(function.body, False)
 
-    def survey(self, block: Block) -> None:
+    def survey(self, block: Block, fails: bool) -> None:
         for statement in block.statements:
             if type(statement) is not Op and statement in self.live:
                 if type(statement) is Loop:
                     self.carry_less(statement)
                 elif type(statement) is Call:
                     self.calling[statement.function].add(block)
+                    self.failing.update([statement] if fails else ())
                 for inner in blocks_of(statement):
-                    self.survey(inner)
+                    self.survey(inner, fails or inner is failing_arm(statement))
 
     def worth_inlining(self, call: Call, callee: Function) -> bool:
         if callee.recursive or not callee.finished or callee.marked or callee.never_inlined:
             return False
         size, kinds = _measure(callee)
         if self.in_parallel or uses_arrays(call.function):
-            return size <= ALWAYS_INLINED or (size <= ARRAYS_INLINED and self.code.emitted < ROOM_FOR_ARRAYS)
+            gains = self.in_parallel or call not in self.failing
+            return size <= ALWAYS_INLINED or (gains and size <= ARRAYS_INLINED and self.code.emitted < ROOM_FOR_ARRAYS)
         if Loop in kinds or size <= ALWAYS_INLINED:
             return Loop not in kinds
         # Copies in different arms share nothing, and would double at each level of a recursion that was unrolled.

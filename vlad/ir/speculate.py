@@ -57,7 +57,7 @@ def speculate(root: Function) -> Function:
     """Changes, in place, the functions that `effort` chose."""
     for function in reachable(root):
         if function.tuned and not isinstance(function.kernel, Lanes):
-            _Speculator(function).block(function.body, function.repeated)
+            _Speculator(function).block(function.body, bool(function.repeated))
     return root
 
 

@@ -17,7 +17,7 @@ from vlad.ir.nodes import Function, Trace, callees, reachable
 from vlad.native.context import ENTRY, Effort, Word
 from vlad.native.lanes import LaneWriter
 from vlad.native.lowerings import TYPES
-from vlad.native.parts import inlining, parts_of
+from vlad.native.parts import attributes, parts_of
 from vlad.native.regions import Regions
 from vlad.native.statements import FunctionWriter
 from vlad.native.support import with_support
@@ -68,8 +68,7 @@ class ModuleWriter:
         parameters = [TYPES[p.type] for p in function.parameters] if parameters is None else parameters
         linkage = "hidden" if function in self.shared else "internal"
         listed = ", ".join([_SHARED, "i64 %allowed", *parameters])
-        attributes = f"nounwind{' cold' * function.cold} {inlining(function)}"
-        return f"{linkage} fastcc {result_type(function)} {self.names[function]}({listed}) {attributes}"
+        return f"{linkage} fastcc {result_type(function)} {self.names[function]}({listed}) {attributes(function)}"
 
     def callable(self, function: Function) -> str:
         return self.names[function] + ".fork" * isinstance(function.kernel, Threads)

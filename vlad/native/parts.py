@@ -16,6 +16,8 @@ from vlad.native.context import Effort
 # In statements. Up to this, the cost of its calls matters more than that of compiling its loops.
 _SMALL_RECURSION = 300
 _LONGEST_INLINED_LOOP = 12
+# The time of LLVM's SLP vectoriser grows as the square of a function.
+_LONGEST_PAIRED = 700
 # A statement that is no operation comes to about this many times as much LLVM.
 _WEIGHT_OF_CONTROL = 12
 # LLVM takes some tens of milliseconds over any module, so a part must be heavy enough to repay that.
@@ -50,8 +52,14 @@ def parts_of(functions: Sequence[Function]) -> list[Part]:
     return [part for _, part in sorted(parts, key=lambda weighed: -weighed[0])]
 
 
-def inlining(function: Function) -> str:
-    """LLVM's attribute. Inlining a loop of any size saves one call, and doubles the time that LLVM spends on it."""
+def attributes(function: Function) -> str:
+    """What LLVM is told about it. The last keeps it from looking for operations to do side by side."""
+    is_long = not function.kernel and statement_count(function.body.statements) > _LONGEST_PAIRED
+    return f"nounwind{' cold' * function.cold} {_inlining(function)}{' noimplicitfloat' * is_long}"
+
+
+def _inlining(function: Function) -> str:
+    """Inlining a loop of any size saves one call, and doubles the time that LLVM spends on it."""
     kinds = [type(statement) for statement in walk(function.body.statements)]
     if Loop in kinds:
         return "noinline" * (len(kinds) > _LONGEST_INLINED_LOOP)
@@ -94,4 +102,4 @@ def _inseparable(functions: Sequence[Function]) -> list[list[Function]]:
 def _stays_with_callers(function: Function) -> bool:
     if function.kernel:
         return isinstance(function.kernel, Threads)
-    return function.tuned and not function.recursive and inlining(function) != "noinline"
+    return function.tuned and not function.recursive and _inlining(function) != "noinline"

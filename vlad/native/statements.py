@@ -24,11 +24,12 @@ from vlad.ir.nodes import (
     Type,
     Unbox,
     types_of,
+    use_counts,
 )
 from vlad.ir.records import WORD, header
 from vlad.native.context import Word
 from vlad.native.lowerings import LOWERINGS, TYPES
-from vlad.native.text import RARELY, Text, result_type
+from vlad.native.text import LEFT_AS_IT_IS, RARELY, Text, result_type
 
 if TYPE_CHECKING:
     from vlad.native.emit import ModuleWriter
@@ -53,6 +54,7 @@ class FunctionWriter(Text):
         super().__init__(function, module.traces)
         self.module = module
         self.regions = module.regions
+        self.uses = use_counts(function.body)
         self.most_roots = 0
 
     def text(self) -> str:
@@ -186,8 +188,9 @@ class FunctionWriter(Text):
         if self.function.recursive:
             self.prefetch(record, -PREFETCH_BYTES)
         for out in unbox.outs:
-            self.cut_if_long()
-            self.add(f"{self.name(out)} = load {self.type_of(out)}, ptr {self.slot(record, place)}, align {WORD}")
+            if self.uses[out]:
+                self.cut_if_long()
+                self.add(f"{self.name(out)} = load {self.type_of(out)}, ptr {self.slot(record, place)}, align {WORD}")
             place += self.words_of(out)
 
     def box(self, box: Box) -> None:
@@ -280,7 +283,7 @@ class FunctionWriter(Text):
             elif tidies:
                 self.add(f"store i64 {mark}, ptr {self.word(Word.TOP)}")
             self.listen(loop)
-            self.add(f"br label %{label}")
+            self.add(f"br label %{label}{LEFT_AS_IT_IS * loop.parallel}")
             for row, name in zip(arrivals, following, strict=True):
                 row.append(f"[{name}, %{self.label}]")
         self.lines[first_line:first_line] = [

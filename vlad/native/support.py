@@ -12,6 +12,7 @@ from vlad.ir.nodes import INT, REAL, REF
 from vlad.ir.records import ARRAY, header
 from vlad.native import vector_math
 from vlad.native.context import HEAP_SLACK, LEAST_BORROWED, MOST_BORROWED, MOST_CHUNKS, Fault, Word
+from vlad.native.text import METADATA
 
 _NUMBERS = {
     **{word.name: word.value for word in Word},
@@ -92,5 +93,4 @@ def with_support(text: str, shared: dict[str, str] | None = None) -> str:
         parameters = ", ".join(["double"] * (arguments.count(",") + 1))
         # Nothing reads errno, so these are as good as pure.
         declarations[name] = f"declare double @{name}({parameters}) memory(none) nounwind willreturn"
-    rarely = '!0 = !{!"branch_weights", i32 1, i32 100000}'
-    return "\n".join([_DECLARATION.sub("", text), *declarations.values(), rarely, ""])
+    return "\n".join([_DECLARATION.sub("", text), *declarations.values(), METADATA, ""])

@@ -10,6 +10,10 @@ from vlad.native.context import Fault, Word
 from vlad.native.lowerings import TYPES
 
 RARELY = ", !prof !0"
+# `kernels` has put the loops that are worth it in lanes. LLVM would triple the code of the others.
+LEFT_AS_IT_IS = ", !llvm.loop !1"
+METADATA = """!0 = !{!"branch_weights", i32 1, i32 100000}
+!1 = distinct !{!1, !{!"llvm.loop.isvectorized", i32 1}, !{!"llvm.loop.unroll.runtime.disable"}}"""
 
 _LONGEST_PLAIN_BLOCK = 100
 _LONGEST_TUNED_BLOCK = 2000
