@@ -112,7 +112,7 @@ class _Writer:
         self._depth = 1
         if len(rest) > 1:
             self._line(f"{', '.join(rest)} = rest")
-        self._line(f"for _ in run.{'watched_ticks' if 'R' in self._path or self._code.saves_values else 'ticks'}:")
+        self._line("for _ in run.ticks:")
         self._depth = 2
         self._final_block(self._routine.body)
         self._depth = 1

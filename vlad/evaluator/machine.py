@@ -104,7 +104,7 @@ class Machine:
             except MetArrays as met:
                 met.linker.allow_arrays()
                 continue
-            except MemoryError as refusal:
+            except (MemoryError, SystemError) as refusal:  # the second is CPython's, with no room for a frame
                 error = _located(faults.out_of_memory(run.memory.limit), refusal.__traceback__)
             except Fault as fault:
                 error = _located(str(fault), fault.__traceback__)
@@ -160,9 +160,12 @@ class Machine:
 
 def _located(message: str, traceback: TracebackType | None) -> VladError:
     frames = []
-    while traceback is not None:
-        frames.append(traceback)
-        traceback = traceback.tb_next
+    try:
+        while traceback is not None:
+            frames.append(traceback)
+            traceback = traceback.tb_next
+    except MemoryError:
+        frames.clear()
     places = (
         line.tb_frame.f_locals["caller"] if place is CALLER else place
         for line in reversed(frames)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from functools import cached_property
 from typing import Final
 
@@ -42,13 +43,20 @@ class Allowance:
         resident, self._unchecked = _resident_memory(), 0
         if self._at_start is None:
             self._at_start = resident
-        if resident - self._at_start + coming > self.limit + _OVERHEAD:
+        taken = resident - self._at_start + coming - _OVERHEAD
+        if taken > 0 and taken > self.limit:
             raise Fault(faults.out_of_memory(self.limit))
 
 
 def usual_limit() -> int:
     """Without `--max-memory`, in either engine."""
-    return int(_free_memory() * _SHARE_OF_FREE)
+    return int(min(_free_memory(), spare_address_space()) * _SHARE_OF_FREE)
+
+
+def spare_address_space() -> int:
+    """The bytes that this process may still map, under `ulimit -v`."""
+    cap = _number_in("/proc/self/limits", r"Max address space\s*(\d+)")
+    return max(cap - (_number_in("/proc/self/status", r"VmSize:\s*(\d+)") << 10), 0) if cap else sys.maxsize
 
 
 def _free_memory() -> int:
@@ -60,7 +68,7 @@ def _free_memory() -> int:
 
 def _resident_memory() -> int:
     """0 on a system that does not say, where only single arrays are held to the cap."""
-    return _number_in("/proc/self/statm", r" (\d+)") * os.sysconf("SC_PAGE_SIZE")
+    return _number_in("/proc/self/status", r"VmRSS:\s*(\d+)") << 10
 
 
 def _number_in(path: str, pattern: str) -> int:

@@ -48,10 +48,12 @@ class MetArrays(Exception):
         self.linker = linker
 
 
-def _between_checks(ticks: Iterator[None], memory: Allowance) -> Iterator[Iterator[None]]:
-    for _ in ticks:
-        yield islice(ticks, _TICKS_BETWEEN_CHECKS)
+def _between_checks(fuel: int | None, memory: Allowance) -> Iterator[Iterator[None]]:
+    while fuel is None or fuel > _TICKS_BETWEEN_CHECKS:
+        yield repeat(None, _TICKS_BETWEEN_CHECKS)
+        fuel = fuel and fuel - _TICKS_BETWEEN_CHECKS
         memory.check()
+    yield repeat(None, fuel)
 
 
 class Run:
@@ -69,7 +71,6 @@ class Run:
         "metered",
         "tail",
         "ticks",
-        "watched_ticks",
     )
 
     # The variant of the code that it runs.
@@ -80,9 +81,7 @@ class Run:
     ) -> None:
         self.metered = fuel is not None
         self.memory = memory
-        self.ticks: Iterator[None] = repeat(None) if fuel is None else repeat(None, fuel)
-        # The same fuel, for code that saves values as it goes. Plain code does not pay for the checks.
-        self.watched_ticks = chain.from_iterable(_between_checks(self.ticks, memory))
+        self.ticks = chain.from_iterable(_between_checks(fuel, memory))
         self.tail: tuple[Entry, Any, Any, Any]
         self.library: Callable[[str], Value]
         self._translate = translate

@@ -68,9 +68,6 @@ class Code(dict[str, Entry]):
     __ne__ = object.__ne__
     __hash__ = object.__hash__  # type: ignore[assignment]
 
-    # Whether its memory is watched as written, as that of every reverse transform is.
-    saves_values = False
-
     def __init__(self, name: str) -> None:
         self.name = name
         self.routines: dict[str, Routine] = {}

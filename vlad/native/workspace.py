@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from vlad.evaluator import faults
-from vlad.evaluator.memory import usual_limit
+from vlad.evaluator.memory import spare_address_space, usual_limit
 from vlad.ir.records import ARRAY, CACHE_LINE, WORD, ZERO_BYTES
 from vlad.native.blas import blas_alone
 from vlad.native.context import HEAP_SLACK, MOST_CHUNKS, Word
@@ -39,8 +39,11 @@ class Limits(NamedTuple):
 
 class Workspace:
     def __init__(self, pool: bytes, exchange_words: int, limits: Limits) -> None:
-        self.threads = threads = min(usable_cores(limits.threads), MOST_CHUNKS)
-        start, wanted = ZERO_BYTES + len(pool), limits.memory or usual_limit()
+        # Under a cap on address space the heap maps half, and its slack an eighth. The stack and Python need the rest.
+        spare = spare_address_space()
+        self.threads = threads = min(usable_cores(limits.threads), MOST_CHUNKS, spare // (16 * HEAP_SLACK) or 1)
+        start, wanted = ZERO_BYTES + len(pool), min(limits.memory or usual_limit(), spare // 4)
+        self._stack_bytes = min(_STACK_BYTES, max(spare // 4 & -_STACK_FOR_THE_HOST, 4 * _STACK_FOR_THE_HOST))
         # Compacting copies above the top, so the mapping is twice the limit.
         self.limit, self.heap = _largest(wanted, lambda size: reserved(start + 2 * (size + threads * HEAP_SLACK)))
         with contextlib.suppress(AttributeError, OSError):
@@ -100,7 +103,7 @@ class Workspace:
             for context in self.contexts:
                 context[Word.HOST], context[Word.BLAS] = ctypes.cast(self.host, ctypes.c_void_p).value or 0, blas
             try:
-                _largest(_STACK_BYTES, start)
+                _largest(self._stack_bytes, start)
                 done.wait()
             except KeyboardInterrupt:
                 for context in self.contexts:
@@ -129,7 +132,7 @@ def address_of(memory: mmap.mmap) -> int:
 
 
 def _largest(size: int, reserve: Callable[[int], Reserved]) -> tuple[int, Reserved]:
-    """Reserve `size` bytes, or under a cap on address space the largest half, quarter and so on that fits."""
+    """Reserve `size` bytes, or where the system refuses that the largest half, quarter and so on that fits."""
     while True:
         try:
             return size, reserve(size)

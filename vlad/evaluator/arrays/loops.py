@@ -30,7 +30,6 @@ def sum_of_items(builder: Builder, name: Atom, count: Atom, f: Atom, site: Site)
 @cache
 def _loop(keeping: bool) -> Code:
     builder, code = Builder(), Code("loop")
-    code.saves_values = keeping
     name, f, count, shape, so_far = fresh(5)
     i = Var(real=True)
 
