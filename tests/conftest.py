@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from capped import Child, WarmProcess
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
@@ -150,6 +151,21 @@ class CommandHere(Command):
         return subprocess.CompletedProcess(words, status, output, errors)
 
 
+class CappedCommand(Command):
+    """Runs `vlad` under one engine, in a subprocess with caps on memory and time. See `capped.py`."""
+
+    def __init__(self, folder, warm, engine):
+        super().__init__(folder)
+        self.warm, self.engine = warm, engine
+
+    def start(self, command, *words, **options):
+        return Child(self.warm, self.folder, [command, "--engine", self.engine, *words], **options)
+
+    def __call__(self, *words, stdin="", **options):
+        with self.start(*words, stdin=stdin, **options) as child:
+            return child.finish()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
     """Keeps fixtures of a wider scope than a test out of the user's cache too."""
@@ -186,3 +202,16 @@ def cli(tmp_path):
 def here(cli):
     """Like `cli`, and in its folder, for a test that needs no process: no signal, limit, pipe or risk of a crash."""
     return CommandHere(cli.folder)
+
+
+@pytest.fixture(scope="session")
+def warm_process():
+    if sys.platform != "linux":
+        pytest.skip("the caps need Linux")
+    with contextlib.closing(WarmProcess(ROOT)) as warm:
+        yield warm
+
+
+@pytest.fixture(params=[*ENGINES, "auto"])
+def capped(request, cli, warm_process):
+    return CappedCommand(cli.folder, warm_process, request.param)

@@ -282,30 +282,7 @@ def test_misuse_is_an_error_on_the_users_line(run, text, words):
     assert (error.file, error.line) == ("<text>", 2)
 
 
-def test_an_error_cuts_a_huge_array_short(run):
-    assert len(run.error("(car (make-array 1e6 1))").message) < 300
-
-
-# Limits and flags
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "(let ((a (make-array 2000 1))) (outer a a))",
-        "((gradient (lambda (x) (let loop ((i 0) (x x)) (if (< i 1e9) (loop (+ i 1) (* x (sin x))) x)))) 1)",
-    ],
-)
-def test_memory_past_the_cap_is_an_error(cli, engine, text):
-    result = cli("-e", text, "--engine", engine, "--max-memory", "16M")
-    assert result.returncode == 1
-    assert "16M" in result.stderr and "--max-memory" in result.stderr
-
-
-@pytest.mark.parametrize(("flag", "value"), [("--threads", "0"), ("--max-memory", "lots"), ("--max-memory", "0")])
-def test_a_bad_flag_is_named(cli, flag, value):
-    result = cli("-e", "1", flag, value)
-    assert result.returncode == 2 and f"argument {flag}" in result.stderr
+# Flags
 
 
 def test_the_threads_flag_overrides_the_environment(cli, monkeypatch):

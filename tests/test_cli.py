@@ -1,8 +1,6 @@
 """`vlad run` and `vlad test`, as a user meets them."""
 
 import json
-import os
-import signal
 import subprocess
 import sys
 
@@ -67,26 +65,6 @@ def test_a_file_never_finds_itself(here):
     assert here(here.write("model.vlad", '(include "model") k'), "-I", "lib").stdout == "4\n"
 
 
-ENDLESS = "(let again ((i 0)) (write-real i) (again (+ i 1)))"
-
-
-def test_ctrl_c_ends_with_130(cli, engine):
-    with cli.start("--engine", engine, "-e", ENDLESS) as process:
-        process.stdout.readline()
-        process.send_signal(signal.SIGINT)
-        _, errors = process.communicate(timeout=60)
-    assert (process.returncode, errors) == (130, b"")
-
-
-def test_ctrl_c_while_compiling_ends_with_130(cli):
-    chain = " ".join(f"(define (f{i + 1} x) (* x (sin (f{i} x))))" for i in range(500))
-    text = f'(define f0 cos) {chain} (print "next") (write ((gradient (gradient f500)) (read-real)))'
-    with cli.start("--engine", "native", "-e", text) as process:
-        assert process.stdout.readline() == b"next\n"
-        process.send_signal(signal.SIGINT)
-        assert (process.wait(60), process.stdout.read(), process.stderr.read()) == (130, b"", b"")
-
-
 @pytest.mark.parametrize("module", ["vlad.syntax.reader", "vlad.evaluator.machine", "numpy"])
 def test_ctrl_c_during_an_import_ends_with_130(module):
     script = f"""import runpy, signal, sys
@@ -94,21 +72,6 @@ sys.addaudithook(lambda event, args: event == "import" and args[0] == {module!r}
 runpy.run_module("vlad", run_name="__main__")"""
     result = subprocess.run([sys.executable, "-c", script, "-e", "(sin #(1))"], capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (130, "", "")
-
-
-def test_output_closed_early_ends_quietly(cli, engine):
-    with cli.start("--engine", engine, "-e", ENDLESS) as process:
-        process.stdout.readline()
-        process.stdout.close()
-        assert (process.wait(60), process.stderr.read()) == (141, b"")
-
-
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
-@pytest.mark.parametrize("text", ["1", ENDLESS])
-def test_output_on_a_full_disk_names_the_cause(cli, engine, text):
-    with open("/dev/full", "wb") as full:
-        result = cli("--engine", engine, "-e", text, stdout=full)
-    assert result.returncode == 1 and "No space left" in result.stderr and len(result.stderr.splitlines()) == 1
 
 
 def test_output_is_seen_before_input_is_awaited(cli, engine):

@@ -1,4 +1,4 @@
-"""read-csv and read-csv-column on files as people and spreadsheets write them."""
+"""The reader behind read-csv and read-csv-column, on files as people and spreadsheets write them."""
 
 import numpy as np
 import pytest
@@ -6,17 +6,10 @@ import pytest
 from vlad.evaluator.tables import read_table
 from vlad.syntax.source import VladError
 
-ENGINES = ["eval"]
-
 ROWS = [[1900, 30.5, 4], [1901, -47.25, 6.125], [1902, 1e-3, 9.8]]
 CLEAN = "year,hare,lynx\n1900,30.5,4\n1901,-47.25,6.125\n1902,1e-3,9.8\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 HEADLESS = CLEAN.partition("\n")[2]
-
-
-@pytest.fixture(params=ENGINES)
-def engine(request):
-    return request.param
 
 
 @pytest.fixture
@@ -169,24 +162,6 @@ def test_a_long_file_keeps_every_bit(write):
     rows = np.random.default_rng(0).normal(size=(3000, 3))
     text = "a;b;c\n" + "".join(";".join(map(repr, row)).replace(".", ",") + "\n" for row in rows.tolist())
     assert np.array_equal(read_table(write(text), None), rows)
-
-
-def test_a_program_reads_from_the_working_folder_and_sees_a_change(run, write, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    text = (
-        '(list (read-csv "pelts.csv") ((gradient (lambda (k) (array-sum (* k (read-csv-column "pelts.csv" "b"))))) 1))'
-    )
-    write("a,b\n1,2\n3,4\n")
-    assert run.shown(text) == "(#(#(1 2) #(3 4)) 6)"
-    write("a,b\n5,7\n")
-    assert run.shown(text) == "(#(#(5 7)) 7)"
-
-
-def test_a_bad_file_is_an_error_at_the_programs_call(run, write):
-    path = write("a,b\n1,NA\n")
-    error = run.error(f'1\n(array-sum (read-csv "{path}"))')
-    assert f"{path}, line 2, column 2" in error.message
-    assert (error.line, error.column) == (2, 12)
 
 
 @pytest.mark.parametrize("column", [None, "b"])

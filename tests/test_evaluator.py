@@ -74,17 +74,6 @@ def test_a_value_may_be_deeper_than_the_program_may_go():
     assert run(text, max_depth=10) == 10000
 
 
-def test_a_million_deep_is_differentiated_printed_and_freed(cli):
-    text = """
-        (define (deep n x) (if (zero? n) x (+ x (deep (- n 1) x))))
-        ((gradient (lambda (x) (deep 1000000 x))) 1)
-        ((gradient sum) (iota 1000000))
-        (zero (iterate 1000000 (lambda (left) (cons left '())) 7))"""
-    result = cli("run", "--engine", "eval", "-e", text)
-    expected = ["1000001", "(" + "1 " * 999_999 + "1)", "(" * 1_000_000 + "0" + ")" * 1_000_000]
-    assert result.returncode == 0 and bool(result.stdout.splitlines() == expected)
-
-
 NESTS = {
     "operands": ("(+ 0 ", ")"),
     "branches that join": ("(* 1 (if (> x 0) ", " 0))"),

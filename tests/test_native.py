@@ -7,7 +7,6 @@ import itertools
 import math
 import re
 import resource
-import signal
 import subprocess
 import sys
 
@@ -376,45 +375,6 @@ def test_mutual_tail_calls_need_no_depth_under_a_transform(native, operator):
                (define (g x n) (if (< n 0) 0 (f x n)))
                (({operator} (lambda (x) (f x (real 1e6)))) 1)"""
     assert native(text, max_depth=100) == approx(1.000001**1e6)
-
-
-def test_recursion_a_million_deep_under_both_modes(apart):
-    text = """(define (down x n) (if (= n 0) 0 (+ (* x x) (down x (- n 1)))))
-              (define (f x) (down x 1e6))
-              (f 3) ((gradient f) 3) ((hessian f) 3) ((gradient (gradient f)) 3)"""
-    assert apart(text) == ["9000000", "6000000", "2000000", "2000000"]
-
-
-def test_a_gradient_by_a_million_items(apart):
-    assert apart("(sum ((gradient (lambda (l) ((reduce + 0) (map sqr l)))) (iota 1e6)))") == [str(999_999 * 10**6)]
-
-
-@pytest.mark.parametrize("call", ["(f 1)", "((gradient f) 1)", "((hessian f) 1)"])
-def test_recursion_without_end_is_an_error(cli, call):
-    result = cli("run", "--engine", "native", "-e", f"(define (f x) (* x (f x))) {call}", timeout=PATIENCE)
-    assert result.returncode == 1
-    assert "depth" in result.stderr and "--max-depth" in result.stderr
-
-
-@pytest.mark.parametrize("engine", ["native", "auto"])
-@pytest.mark.parametrize("work", ["(let loop ((i 0)) (loop (+ i 1)))", "(fib 200)", "((gradient slow) 1)"])
-def test_ctrl_c_stops_compiled_code(cli, engine, work):
-    # The first loop makes `auto` compile, and the read lets out the line that says that the work has begun.
-    text = f"""(define (fib n) (if (< n 2) n (+ (fib (- n 1)) (fib (- n 2)))))
-               (define (slow x) (* x (fib 200)))
-               (begin (write (floor (iterate 1e6 cos 1))) (read-real) {work})"""
-    with cli.start("run", "--engine", engine, "-e", text) as process:
-        try:
-            assert process.stdout.readline() == b"0\n"
-            process.stdin.write(b"1\n")
-            process.stdin.flush()
-            with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(0.1)
-            process.send_signal(signal.SIGINT)
-            assert process.wait(PATIENCE) == 130
-            assert process.stderr.read() == b""
-        finally:
-            process.kill()
 
 
 # Memory

@@ -109,11 +109,6 @@ def test_print_and_error_work_as_values(run):
     assert run.error('((identity error) "stop at" 3)').message == "stop at 3"
 
 
-def test_library_procedures_take_a_million_items(run):
-    text = "(let ((l (iota (real 1e6)))) (list (length (append l '(0))) (sum (map - l))))"
-    assert run(text) == [10**6 + 1, -(10**6) * (10**6 - 1) // 2]
-
-
 @pytest.mark.parametrize("x", [-1000, -40, -1, 0, 0.5, 40, 1000])
 @pytest.mark.parametrize("mode", ["derivative-F", "derivative-R"])
 def test_sigmoid_and_its_derivatives_are_accurate_in_both_tails(run, mode, x):
