@@ -7,9 +7,11 @@ The limit belongs to the whole process, so it is kept at the largest that any th
 
 from __future__ import annotations
 
+import gc
 import sys
 from _thread import RLock
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Final, TypeVar
 
@@ -38,6 +40,18 @@ def with_limit(limit: int, work: Callable[[], Result]) -> Result:
 def _settle() -> None:
     with _lock:
         sys.setrecursionlimit(max(_limits[1:]))
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For deep work that makes no cycles, which Python's collector would only scan again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def limit_allowing(frames: int) -> int:

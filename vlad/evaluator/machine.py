@@ -10,7 +10,6 @@ nothing until it happens: its position is read from Python's own traceback.
 
 from __future__ import annotations
 
-import gc
 from types import TracebackType
 from typing import Final
 
@@ -26,7 +25,7 @@ from vlad.evaluator.memory import Allowance
 from vlad.evaluator.run import MetArrays, Misjudged, OutOfFuel, Run
 from vlad.evaluator.steps import CALLER, Routine
 from vlad.evaluator.values import CHECKPOINT, RULED, Code, Entry, LinkedCode, PrimitiveCode, Value
-from vlad.headroom import UNLIMITED, limit_allowing, with_limit
+from vlad.headroom import UNLIMITED, collector_paused, limit_allowing, with_limit
 from vlad.syntax.core import Expr, Global, Lambda, Literal
 from vlad.syntax.source import Span, VladError
 
@@ -78,13 +77,8 @@ class Machine:
         run = self._kind_of_run(self._console, fuel, Allowance(self._max_memory), self._translate)
         run.library = self._library
         # Values have no cycles, so the collector would only walk a large heap again and again.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with collector_paused():
             return with_limit(limit_allowing(self._max_depth + _SPARE_FRAMES), lambda: self._complete(code, run))
-        finally:
-            if collecting:
-                gc.enable()
 
     def _library(self, name: str) -> Value:
         definition = self._environment.library(name)

@@ -7,6 +7,7 @@ from typing import Any
 
 from vlad.evaluator import reflect
 from vlad.flow.application import Given, Unknown, UnknownClosure, UnknownList
+from vlad.flow.boxes import boxed_leaves
 from vlad.flow.emitter import Emitter
 from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
 from vlad.flow.lattice import as_boxed, bounded, join
@@ -170,6 +171,7 @@ class _Pooler:
         if id(original) not in self.placed:
             self.edges |= grammar.edges
             self.nesting |= grammar.nesting
-            tag, real, ref = [leaf.value for leaf in self.constants.emitter.box(value) if isinstance(leaf, Const)]
+            leaves = boxed_leaves(self.constants.emitter.code, self.pool, value)
+            tag, real, ref = [leaf.value for leaf in leaves if isinstance(leaf, Const)]
             self.placed[id(original)] = tag, real, ref
         return self.placed[id(original)]

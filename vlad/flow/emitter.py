@@ -6,12 +6,18 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from vlad.flow import shapes
-from vlad.flow.kinds import LENGTH_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, Family, Kind, Kinds
+from vlad.flow.boxes import boxed_leaves, unboxed
+from vlad.flow.kinds import (
+    Family,
+    Kind,
+    Kinds,
+    SensitivityWanted,
+    check_computed,
+)
 from vlad.flow.lattice import bounded, join
 from vlad.flow.places import EndlessNesting, Place, Refusal
 from vlad.flow.shapes import Boxed, Shape, Union, leaf_types
 from vlad.flow.values import (
-    NIL,
     Choice,
     InBox,
     Known,
@@ -22,20 +28,17 @@ from vlad.flow.values import (
     choice,
     in_box,
     kinds_of,
-    pair,
     tag_of,
-    without_parts,
 )
 from vlad.ir.bets import NOTHING_FAILS
 from vlad.ir.builder import Builder, Unreachable
-from vlad.ir.nodes import FALSE, FIELD_ORDER, FILLERS, INT, NULL, TRUE, ZERO, Block, Const, Operand, Type, constant
+from vlad.ir.nodes import FALSE, FILLERS, NULL, TRUE, Block, Operand, Type
 from vlad.ir.parallel import volume
-from vlad.ir.records import FIRST_LENGTH_TAG, Pool
+from vlad.ir.records import Pool
 from vlad.syntax.source import Span
 
 # Each transform of a value may double its leaves, so only nesting without end gets this far.
 MOST_TRANSFORMS = 16
-_FIRST_LENGTH_TAG = constant(INT, FIRST_LENGTH_TAG)
 
 # How a primitive calls a procedure of the program.
 Apply: TypeAlias = Callable[[Value, Sequence[Value], Place], Value]
@@ -61,13 +64,6 @@ class Boxing(NamedTuple):
     span: Span
     what: str
     shape: Shape
-
-
-class SensitivityWanted(Exception):
-    """The program looks at the sensitivity of a procedure of this kind, so it must be computed after all."""
-
-    def __init__(self, kind: Kind) -> None:
-        self.kind = kind
 
 
 class Emitter:
@@ -103,7 +99,7 @@ class Emitter:
         if shape.codes & self.withheld_codes:
             for kind in self.kinds.made.values():
                 if kind.code_bit & shape.codes:
-                    _check_computed(kind)
+                    check_computed(kind)
 
     def check_complete(self, shape: Shape) -> None:
         """No backpropagator inside may leave out the sensitivity of its procedure."""
@@ -185,20 +181,8 @@ class Emitter:
             self.branches -= 1
         return value, self.code.close(())
 
-    def provided(
-        self, test: Operand, emit: Callable[[], Sequence[Operand]], otherwise: Sequence[Operand]
-    ) -> Sequence[Operand]:
-        """A branch on leaves, whose second arm does nothing."""
-        code = self.code
-        known = code.truth(test)
-        if known is not None:
-            return emit() if known else otherwise
-        code.open()
-        code.assume(test, True)
-        return code.branch(test, code.attempt(emit), Block([], tuple(otherwise)))
-
     def require(self, test: Operand, fail: Callable[[], NoReturn]) -> None:
-        self.provided(self.code.op("same", test, FALSE), fail, ())
+        self.code.provided(self.code.op("same", test, FALSE), fail, ())
 
     # Looking inside
 
@@ -207,7 +191,7 @@ class Emitter:
         if isinstance(value, Choice | InBox):
             kinds = [kind for kind in kinds if self.code.may_equal(value.tag, kind.tag)] or unreachable()
         for kind in kinds:
-            _check_computed(kind)
+            check_computed(kind)
         return kinds
 
     def narrowed(self, value: Choice | InBox) -> Value:
@@ -238,42 +222,7 @@ class Emitter:
             return value
         if isinstance(value, Choice):
             return value.alternatives[kind]
-        count = kind.arity
-        if not count:
-            return without_parts(kind, value.real, value.ref)
-        if kind.family is Family.ARRAY:
-            return self._unboxed_array(count, value.ref)
-        fields = self._fields(count, value.ref)
-        parts = [
-            in_box(
-                shapes.part_of(value.shape, kind, index), fields[2 * count + index], *fields[index : 2 * count : count]
-            )
-            for index in range(count)
-        ]
-        if kind is PAIR_KIND and value.shape.row:
-            parts[0] = self._unboxed(value.shape.row, *fields[0:4:2])
-        node = Node(kind, tuple(parts))
-        self.code.remember(("boxed", node), (kind.tag, ZERO, value.ref))
-        return node
-
-    def _fields(self, count: int, ref: Operand) -> Sequence[Operand]:
-        """The reals, then the refs, then the tags of so many boxed parts."""
-        return self.code.unbox(ref, [type for type in FIELD_ORDER for _ in range(count)])
-
-    def _unboxed_array(self, count: int, ref: Operand) -> Known:
-        fields = self._fields(count, ref)
-        lengths = [self.code.op("minus", tag, _FIRST_LENGTH_TAG) for tag in fields[2 * count + 1 :]]
-        return self.array(fields[count], lengths)
-
-    def _unboxed(self, row: Shape, real: Operand, ref: Operand) -> Known:
-        if not row.parts:
-            return Leaf(real) if row is shapes.REAL else NIL
-        if isinstance(row, shapes.Single) and row.kind.family is Family.ARRAY:
-            return self._unboxed_array(len(row.parts), ref)
-        fields = self._fields(2, ref)
-        node = pair(self._unboxed(row.parts[0], *fields[0:4:2]), self._unboxed(row.parts[1], *fields[1:4:2]))
-        self.code.remember(("boxed", node), (PAIR_KIND.tag, ZERO, ref))
-        return node
+        return unboxed(self.code, value, kind)
 
     def expect(self, value: Value, kind: Kind, fail: Callable[[], NoReturn]) -> Known:
         if isinstance(value, Leaf | Node) and value.kind is kind:
@@ -304,7 +253,7 @@ class Emitter:
         if shape.width == 0:
             return
         if isinstance(shape, Boxed):
-            leaves += self.box(value)
+            leaves += boxed_leaves(self.code, self.pool, value)
         elif isinstance(shape, Union):
             assert not isinstance(value, InBox)
             present = value.alternatives if isinstance(value, Choice) else {value.kind: value}
@@ -341,51 +290,6 @@ class Emitter:
     def converted(self, value: Value, shape: Shape) -> Value:
         return assembled(shape, iter(self.leaves(value, shape)))
 
-    def box(self, value: Value) -> Sequence[Operand]:
-        """The tag, real and ref of a value."""
-        if isinstance(value, InBox):
-            return value.tag, value.real, value.ref
-        if isinstance(value, Leaf) and value.kind is LENGTH_KIND:
-            return self.code.op("count", value.operand, _FIRST_LENGTH_TAG), ZERO, NULL
-        if isinstance(value, Leaf):
-            return (
-                (TAPE_KIND.tag, ZERO, value.operand)
-                if value.kind is TAPE_KIND
-                else (REAL_KIND.tag, value.operand, NULL)
-            )
-        leaves: Sequence[Operand] | None = self.code.recall(("boxed", value))
-        if leaves is None:
-            leaves = self._box_choice(value) if isinstance(value, Choice) else self._box_node(value)
-            self.code.remember(("boxed", value), leaves)
-        return leaves
-
-    def _box_node(self, node: Node) -> Sequence[Operand]:
-        _check_computed(node.kind)
-        if not node.parts:
-            return node.kind.tag, ZERO, NULL
-        parts = [self.box(part) for part in node.parts]
-        fields = [part[column] for column in (1, 2, 0) for part in parts]
-        constants = [field for field in fields if isinstance(field, Const)]
-        return (
-            node.kind.tag,
-            ZERO,
-            self.pool.record(constants) if len(constants) == len(fields) else self.code.box(fields),
-        )
-
-    def _box_choice(self, value: Choice) -> Sequence[Operand]:
-        contents: Sequence[Operand] = ZERO, NULL
-        for kind, alternative in value.alternatives.items():
-            _check_computed(kind)
-            if alternative.parts or isinstance(alternative, Leaf):
-                chosen = self.code.op("same", value.tag, kind.tag)
-                contents = self.provided(chosen, lambda part=alternative: self.box(part)[1:], contents)  # type: ignore[misc]
-        return value.tag, *contents
-
 
 def unreachable() -> NoReturn:
     raise Unreachable
-
-
-def _check_computed(kind: Kind) -> None:
-    if kind.family is Family.WITHHELD:
-        raise SensitivityWanted(kind.payload)

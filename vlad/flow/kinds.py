@@ -95,3 +95,15 @@ class Kinds:
 
     def payloads(self, family: Family) -> list[Any]:
         return [kind.payload for kind in self.made.values() if kind.family is family]
+
+
+class SensitivityWanted(Exception):
+    """The program looks at the sensitivity of a procedure of this kind, so it must be computed after all."""
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+
+
+def check_computed(kind: Kind) -> None:
+    if kind.family is Family.WITHHELD:
+        raise SensitivityWanted(kind.payload)

@@ -44,7 +44,7 @@ def equal_atoms(emitter: Emitter, a: Value, b: Value) -> Operand:
         x, y = emitter.view(a, REAL_KIND), emitter.view(b, REAL_KIND)
         assert isinstance(x, Leaf) and isinstance(y, Leaf)
         both = code.op("select", *[emitter.test(value, _PREDICATES["real?"]) for value in (a, b)], FALSE)
-        test = emitter.provided(both, lambda: [code.op("=", x.operand, y.operand)], [test])[0]
+        test = emitter.code.provided(both, lambda: [code.op("=", x.operand, y.operand)], [test])[0]
     return test
 
 

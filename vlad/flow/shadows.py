@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NoReturn
 
+from vlad.flow.boxes import boxed_leaves
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import NIL_KIND, Family
 from vlad.flow.shapes import Boxed, Shape, Single, Union, leaf_types, zeroed
@@ -66,7 +67,7 @@ class _Aligner:
             emitter.check_computed(shape)
         elif isinstance(shape, Boxed):
             tag, _, ref = next(primal), next(primal), next(primal)
-            other_tag, real, other_ref = emitter.box(change)
+            other_tag, real, other_ref = boxed_leaves(emitter.code, emitter.pool, change)
             if not self.trusted:
                 emitter.require(emitter.code.op("conforms", tag, ref, other_tag, other_ref), self.fail)
             shadow += FALSE, real, self.unfilled(other_ref)
@@ -86,7 +87,7 @@ class _Aligner:
             return shadow
 
         zeros = [ZEROS[type] for type in leaf_types(shape)]
-        return self.emitter.provided(self.emitter.code.op("same", tag, shape.kind.tag), chosen, zeros)
+        return self.emitter.code.provided(self.emitter.code.op("same", tag, shape.kind.tag), chosen, zeros)
 
     def single(self, shape: Single, primal: Iterator[Operand], change: Value, shadow: list[Operand]) -> None:
         emitter = self.emitter

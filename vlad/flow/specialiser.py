@@ -22,8 +22,8 @@ from vlad.flow.calls import Calls, Routine
 from vlad.flow.comprehensions import Comprehensions
 from vlad.flow.constants import Constants
 from vlad.flow.derivatives import Derivatives
-from vlad.flow.emitter import Boxing, Emitter, SensitivityWanted
-from vlad.flow.kinds import PAIR_KIND, Family, Kind, Kinds
+from vlad.flow.emitter import Boxing, Emitter
+from vlad.flow.kinds import PAIR_KIND, Family, Kind, Kinds, SensitivityWanted
 from vlad.flow.places import Context, EndlessNesting, Place
 from vlad.flow.primitives import Primitives, equal_atoms, unpacked
 from vlad.flow.probes import probe

@@ -247,6 +247,17 @@ class Builder:
         self.append(If(tuple(joined.values()), (test,), yes, no))
         return results
 
+    def provided(
+        self, test: Operand, emit: Callable[[], Sequence[Operand]], otherwise: Sequence[Operand]
+    ) -> Sequence[Operand]:
+        """A branch whose second arm does nothing."""
+        known = self.truth(test)
+        if known is not None:
+            return emit() if known else otherwise
+        self.open()
+        self.assume(test, True)
+        return self.branch(test, self.attempt(emit), Block([], tuple(otherwise)))
+
     def _is_free(self, op: Op) -> bool:
         """Arms of these are done without a branch, so that an `and` has one name, and an index stays an int."""
         return op.name in _CHEAP_TESTS or (op.name in ("+", "-") and is_whole(self, op.outs[0]))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,18 +13,19 @@ from vlad.flow.application import Application
 from vlad.flow.kinds import Family, Kind, Kinds
 from vlad.flow.shapes import Boxed, Shape, Single, Union
 from vlad.flow.specialiser import Analysed, specialise
-from vlad.headroom import UNLIMITED, with_limit
+from vlad.headroom import UNLIMITED, collector_paused, with_limit
 from vlad.ir.appending import append_in_place
 from vlad.ir.bets import NOTHING_FAILS
 from vlad.ir.checker import check
 from vlad.ir.copies import drop_copies
 from vlad.ir.effort import plan_effort
+from vlad.ir.heads import lighten_heads
 from vlad.ir.kernels import make_kernels
-from vlad.ir.loops import tighten_loops
 from vlad.ir.nodes import Const, Function, has_loop, reachable
 from vlad.ir.optimise import optimise
 from vlad.ir.ownership import own_arrays
 from vlad.ir.records import Pool
+from vlad.ir.roots import compare_squares
 from vlad.ir.settle import settle
 from vlad.ir.sparsity import skip_zeros
 from vlad.ir.speculate import speculate
@@ -123,8 +123,9 @@ class Compiler:
             return make_kernels(root, self.register, threads=NOTHING_FAILS not in lost)
 
         simplifying = settle, optimise, drop_copies
+        tightening = plan_effort, compare_squares, lighten_heads
         in_place = own_arrays, append_in_place, skip_zeros
-        for step in *simplifying, plan_effort, tighten_loops, *in_place, kernels, speculate:
+        for step in *simplifying, *tightening, *in_place, kernels, speculate:
             function = step(function)
             if self.check_each_pass or step is speculate:
                 check(function, after=step.__name__)
@@ -148,13 +149,8 @@ def _assembled(writer: ModuleWriter, assemble: Assembler, threads: int) -> list[
 
 def _unhindered(work: Callable[[], Result]) -> Result:
     """Passes recurse as deep as the program nests, and Python's collector would only rescan what they keep."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with collector_paused():
         return with_limit(UNLIMITED, work)
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _layout(shape: Shape, done: dict[Shape, Layout]) -> Layout:

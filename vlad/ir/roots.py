@@ -1,19 +1,14 @@
-"""Two exact rewrites inside hot loops.
-
-A test of a length against a limit that the loop does not change needs no square root. Rounded roots never
-decrease, so there is a bound on the square that gives the same answer for every input:
+"""Takes the square root out of a hot loop's test of a length against a limit that the loop does not change.
 
     sqrt(x*x + y*y) <= t      becomes      x*x + y*y <= square-bound(t)
 
-And what a loop's head computes that its test does not need is done at the start of the step and again after
-the loop. That leaves one straight run a turn, which `speculate` checks once.
+Rounded roots never decrease, so there is a bound on the square that gives the same answer for every input.
 """
 
 from __future__ import annotations
 
 from collections import Counter
 
-from vlad.ir.builder import Builder
 from vlad.ir.nodes import (
     ONE,
     REAL,
@@ -32,17 +27,15 @@ from vlad.ir.nodes import (
     use_counts,
     walk,
 )
-from vlad.ir.rewriter import Rewriter
 
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 
-def tighten_loops(root: Function) -> Function:
+def compare_squares(root: Function) -> Function:
     """Changes, in place, the functions that `effort` chose."""
     for function in reachable(root):
         if function.tuned:
             _Roots(function).block(function.body, None)
-            _lighten_heads(function.body)
     return root
 
 
@@ -82,33 +75,3 @@ class _Roots:
         if op.name == "+":
             return self.never_negative(op.args[0]) and self.never_negative(op.args[1])
         return op.name in ("%square", "abs", "exp") or (op.name == "*" and op.args[0] is op.args[1])
-
-
-def _lighten_heads(block: Block) -> None:
-    statements: list[Statement] = []
-    for statement in block.statements:
-        for inner in blocks_of(statement):
-            _lighten_heads(inner)
-        statements.append(statement)
-        if type(statement) is Loop:
-            statements += _lighten(statement)
-    block.statements = statements
-
-
-def _lighten(loop: Loop) -> list[Statement]:
-    """Move operations from the head to the step, and give them, to be done after the loop."""
-    needed = free_variables([], loop.head.results)
-    kept: list[Statement] = []
-    moved: list[Statement] = []
-    for statement in reversed(loop.head.statements):
-        if type(statement) is Op and statement.outs[0] not in needed:
-            moved.append(statement)
-        else:
-            kept.append(statement)
-            needed |= free_variables([statement])
-    if moved:
-        loop.head.statements = kept[::-1]
-        copy = Rewriter(Builder())
-        copy.code.open()
-        loop.step = copy.finish(Block([*moved[::-1], *loop.step.statements], loop.step.results), loop.outs)
-    return moved[::-1]
