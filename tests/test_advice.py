@@ -32,6 +32,14 @@ def test_no_name_is_suggested_that_is_far_or_out_of_scope(text):
     assert evaluate.error(text).message.endswith(" is not defined")
 
 
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [("(sum #(1 2))", "array-sum takes"), ("(reverse #(1 2))", "array->list makes"), ("(exit)", "the REPL at ,quit")],
+)
+def test_the_way_that_vlad_does_it_is_named(text, advice):
+    assert advice in evaluate.error(text).message
+
+
 def test_a_name_used_too_early_and_a_form_used_as_a_value_say_so():
     assert "not defined yet" in evaluate.error("(area 1) (define (area r) r)").message
     assert "a form" in evaluate.error("(map when '(1))").message

@@ -108,6 +108,7 @@ def test_help_covers_forms_primitives_the_prelude_and_the_session(repl):
     assert all(name in repl(",help") for name in (",time", ",explain", ",load", ",plot", ",quit"))
     for name in ("let*", "*j", "gradient", "minimize", ",plot"):
         assert name in repl(f",help {name}").splitlines()[0]
+    assert "least-squares" in repl(",help numerical")
     repl(";; Twice x.\n(define (double x) (* 2 x))", "(define (sin x) x)")
     assert repl(",help double").splitlines() == ["Twice x.", "[defined at <repl>:2:1]"]
     assert repl(",h sin").startswith("(define (sin x) x)")

@@ -64,7 +64,7 @@ def advise(error: VladError, definitions: Mapping[str, Definition], to_be_define
     if error.message == faults.unbound(name := span.source.text[span.start : span.end]):
         error.message += _about_unknown(name, span, definitions.keys(), to_be_defined)
     elif "argument" in error.message:
-        error.message += _about_currying(error.message, definitions.keys())
+        error.message += _about_currying(error.message, definitions.keys()) + _about_arrays(error.message)
         for call in list(dict.fromkeys(error.calls))[:_MOST_CALLS_EXAMINED]:
             if miscount := _miscount(call, definitions):
                 error.message += f"{'' if error.message.endswith('?') else ';'} {miscount} at {call}"
@@ -80,6 +80,15 @@ def _about_currying(message: str, defined: Set[str]) -> str:
     heading = read(*prelude_index()[name])[0].items[1]
     written = heading.source.text[heading.start : heading.end]
     return f"; it is written {written}" if written.startswith("((") else ""
+
+
+def _about_arrays(message: str) -> str:
+    """For a procedure on lists that was given an array."""
+    found = re.match(r"(\S+) needs a list as an argument, but found #\(", message)
+    if not found:
+        return ""
+    twin = f"array-{found[1]}"
+    return f"; {twin} takes an array" if twin in public_names() else "; array->list makes a list of an array"
 
 
 def _miscount(call: Span, definitions: Mapping[str, Definition]) -> str | None:
@@ -103,6 +112,8 @@ def _about_unknown(name: str, span: Span, defined: Set[str], to_be_defined: Set[
         return " yet; its define must run before this does"
     if not name.startswith("%") and (library := library_defining(name)):
         return f'; it needs (include "{library}")'
+    if name in ("exit", "quit"):
+        return "; a program ends after its last form, and the REPL at ,quit"
     if name in KEYWORDS:
         return f" as a value; it is a form, written ({name} ...)"
     near = nearest(name, [*local_names(span, defined), *sorted(defined)], [*public_names(), *KEYWORDS, "else"])

@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from vlad.advice import nearest
+from vlad.library import LIBRARIES
 from vlad.manual.entries import comment_above, entries
 from vlad.repl.session import Session
 from vlad.syntax.reader import Syntax, read
@@ -91,6 +92,10 @@ def _help(request: Request) -> None:
         request.say(f"[{entry.kind}: {entry.topic}]")
     elif (command := "," + name.removeprefix(",")) in COMMANDS:
         request.say(_help_on_command(command))
+    elif name in LIBRARIES:
+        topic = f'(include "{name}")'
+        names = [entry.name for entry in entries().values() if entry.topic == topic]
+        request.say(_wrapped(f"{topic} defines {', '.join(names)}."))
     else:
         near = nearest(name, request.session.defines, entries())
         raise VladError(f"{name} is not defined" + (f"; did you mean {near}?" if near else ""), request.word)
