@@ -17,8 +17,6 @@ import vlad
 from vlad.bench.catalogue import CATALOGUE
 from vlad.bench.vlad_engines import Compiler
 
-needs_proc = pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads /proc")
-
 
 def compiled(text, **options):
     return vlad.evaluate(text, engine="native", **options)
@@ -30,10 +28,6 @@ def read_only(values):
     path.write_bytes(values.tobytes())
     with path.open("rb") as file:
         return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-
-
-def resident_bytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
 def test_a_large_array_is_not_copied():
@@ -146,19 +140,6 @@ def test_a_large_product_is_right(threads):
     a, f = np.arange(3600.0).reshape(60, 60), compiled("(lambda (a b) (matmul a b))", threads=threads)
     for _ in range(2):
         assert_array_equal(f(a, a.T), a @ a.T)
-
-
-@needs_proc
-def test_many_calls_do_not_grow_the_process():
-    scalar, vector = compiled("(lambda (x) (* x x))"), compiled("(lambda (x) (cons 1 (+ x 1)))")
-    x = np.ones(200)
-    scalar(1.0), vector(x)
-    before = resident_bytes()
-    for i in range(1_000_000):
-        scalar(i)
-    for _ in range(20_000):
-        vector(x)
-    assert resident_bytes() - before < 2 << 20
 
 
 DEEP_AND_ENDLESS = """

@@ -14,7 +14,9 @@ from typing import Any
 from vlad.engines import Engine, Settings
 from vlad.evaluator.console import Console
 from vlad.evaluator.environment import Definition, Environment
+from vlad.evaluator.linker import linker_of
 from vlad.evaluator.machine import Machine
+from vlad.evaluator.memory import Sweeper
 from vlad.library import Library, declared
 from vlad.loader import Form, Loader
 from vlad.syntax.core import Expr, Global
@@ -30,6 +32,7 @@ class Program:
         self.engine = Engine(self.environment, console, settings)
         # A prelude name is first looked up in the middle of a run, so it needs a machine of its own.
         self._library_machine = Machine(self.environment, console, Settings().max_depth)
+        self._sweeper = Sweeper()
 
     def perform(self, form: Form) -> Any:
         """Run one form. The value of a define or a declaration is void."""
@@ -37,7 +40,7 @@ class Program:
             if isinstance(form, Expression):
                 return self.engine.run(form.value)
             if isinstance(form, Define):
-                self.environment.define(form.name, Definition(self.engine.define(form.value)))
+                self._define(form)
             else:
                 self._declare(form)
         except VladError as error:
@@ -62,6 +65,13 @@ class Program:
             self.loader = loader
             if self.environment.version != version:
                 self.environment.restore(definitions)
+
+    def _define(self, form: Define) -> None:
+        replaces = form.name in self.environment.user
+        self.environment.define(form.name, Definition(self.engine.define(form.value)))
+        if replaces:
+            linker_of(self.environment).discard_stale_code()
+            self._sweeper.sweep_if_grown()
 
     def _declare(self, form: Declare) -> None:
         definition = self.environment.lookup(Global(form.name, form.span))

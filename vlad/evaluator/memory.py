@@ -6,6 +6,7 @@ else is seen from outside: now and then, the growth of the process is compared w
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 import sys
@@ -19,6 +20,7 @@ _SHARE_OF_FREE: Final = 0.8
 # Growth that is not the program's: libraries that load on first use, and translated code.
 _OVERHEAD: Final = 48 << 20
 _BYTES_BETWEEN_CHECKS: Final = 8 << 20
+_BYTES_BETWEEN_SWEEPS: Final = 64 << 20
 
 
 class Allowance:
@@ -46,6 +48,18 @@ class Allowance:
         taken = resident - self._at_start + coming - _OVERHEAD
         if taken > 0 and taken > self.limit:
             raise Fault(faults.out_of_memory(self.limit))
+
+
+class Sweeper:
+    """Discarded code is cyclic, and holds the values that it used. Python would wait for many objects, not bytes."""
+
+    def __init__(self) -> None:
+        self._swept = _resident_memory()
+
+    def sweep_if_grown(self) -> None:
+        if _resident_memory() > self._swept + _BYTES_BETWEEN_SWEEPS:
+            gc.collect()
+            self._swept = _resident_memory()
 
 
 def usual_limit() -> int:

@@ -87,7 +87,7 @@ class Constants:
                 return emitter.wrapped(Family.BUNDLE, self._single(primal), self._single(tangent))
             case reflect.Reverse(procedure):
                 return emitter.wrapped(Family.REVERSED, self._single(procedure))
-            case reflect.Foreign(Kept(kind, residuals)):
+            case reflect.Foreign(Kept(_, kind, residuals)):
                 return Node(kind, tuple([self._residual(residual) for residual in residuals]))
         emitter.refuse("it uses a backpropagator that the evaluator made")
 

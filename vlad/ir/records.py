@@ -53,8 +53,9 @@ class Record(NamedTuple):
 
 
 class Kept(NamedTuple):
-    """A backpropagator between one compiled expression and the next."""
+    """A backpropagator between one compiled expression and the next. It keeps alive the `tables` that it names."""
 
+    tables: Any
     kind: Any
     residuals: tuple[float | Record | bytes | None, ...]
 

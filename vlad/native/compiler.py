@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from vlad.evaluator.environment import Environment
@@ -24,7 +26,7 @@ from vlad.ir.kernels import make_kernels
 from vlad.ir.nodes import Const, Function, has_loop, reachable
 from vlad.ir.optimise import optimise
 from vlad.ir.ownership import own_arrays
-from vlad.ir.records import Pool
+from vlad.ir.records import Kept, Pool
 from vlad.ir.roots import compare_squares
 from vlad.ir.settle import settle
 from vlad.ir.sparsity import skip_zeros
@@ -46,19 +48,26 @@ MOST_STEPS = 2_000_000
 _NAMED_BY_PAYLOAD = (Family.DISCRETE, Family.CLOSURE, Family.PRIMITIVE, Family.ARRAY)
 
 
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """The tags and constants that compiled code names."""
+
+    kinds: Kinds = field(default_factory=Kinds)
+    pool: Pool = field(default_factory=Pool)
+
+
 class Lowered(NamedTuple):
     """An expression, as far as its optimised IR."""
 
     analysed: Analysed
     function: Function
-    kinds: Kinds
-    pool: Pool
+    tables: Tables
     fast_math: bool
 
     def returned(self, family: Family) -> list[Kind]:
         """The kinds of procedure, of one family, that the result may hold."""
         codes = self.analysed.result.codes if self.analysed.result else 0
-        return [kind for kind in self.kinds.made.values() if kind.family is family and kind.code_bit & codes]
+        return [kind for kind in self.tables.kinds.made.values() if kind.family is family and kind.code_bit & codes]
 
     def modules(self) -> list[Module]:
         return _unhindered(lambda: list(ModuleWriter(self.function, self.fast_math).modules()))
@@ -71,9 +80,10 @@ class Lowered(NamedTuple):
         result = _layout(self.analysed.result, done) if self.analysed.result else None
         tags = {
             kind.tag.value: Tag(kind.family.value, kind.payload if kind.family in _NAMED_BY_PAYLOAD else None)
-            for kind in self.kinds.made.values()
+            for kind in self.tables.kinds.made.values()
         }
-        tags |= {kind.tag.value: Tag(kind.family.value, kind) for kind in self.returned(Family.BACKPROPAGATOR)}
+        for kind in self.returned(Family.BACKPROPAGATOR):
+            tags[kind.tag.value] = Tag(kind.family.value, Kept(self.tables, kind, ()))
         if result and not result.width and not self.function.body.statements and not self.function.parameters:
             return Executable([], b"", [], [], tags, result, 0)
         writer = ModuleWriter(self.function, self.fast_math)
@@ -84,7 +94,7 @@ class Lowered(NamedTuple):
         ]
         needs_blas = any("@vlad.array.blas(" in text for text in texts)
         may_retreat = any("@vlad.fork(" in text for text in texts) or any(e.action == "retreat" for e in effects)
-        pool, traces, words = bytes(self.pool.data), list(writer.traces), writer.exchange_words
+        pool, traces, words = bytes(self.tables.pool.data), list(writer.traces), writer.exchange_words
         loops = has_loop(self.function) or any(function.recursive for function in reachable(self.function))
         return Executable(list(objects), pool, effects, traces, tags, result, words, needs_blas, may_retreat, loops)
 
@@ -94,29 +104,29 @@ class Compiler:
         self,
         environment: Environment,
         fast_math: bool = False,
-        kept: tuple[Kinds, Pool] | None = None,
+        tables: Tables | None = None,
         register: int | None = None,
     ) -> None:
         self.register = register or register_width()
         self.fast_math = fast_math
         self.environment = environment
         self.check_each_pass = bool(os.environ.get("VLAD_CHECK_PASSES"))
-        # A backpropagator that outlives its expression names tags and constants, so later ones must keep them.
-        self._kept = kept
+        # Expressions share their tables if some are given, or for as long as a backpropagator from one lives.
+        self._shared: Callable[[], Tables | None] = lambda: tables
 
     def lower(
         self, expr: Expr | Application, most_steps: int = MOST_STEPS, lost: frozenset[Hashable] = frozenset()
     ) -> Lowered:
         """Without the bets that are `lost`. Raises `Refusal` for what cannot be compiled."""
-        lowered = _unhindered(lambda: self._lower(expr, most_steps, lost, *(self._kept or (Kinds(), Pool()))))
-        if lowered.returned(Family.BACKPROPAGATOR):
-            self._kept = lowered.kinds, lowered.pool
+        lowered = _unhindered(lambda: self._lower(expr, most_steps, lost, self._shared() or Tables()))
+        if lowered.returned(Family.BACKPROPAGATOR) and not self._shared():
+            self._shared = weakref.ref(lowered.tables)
         return lowered
 
     def _lower(
-        self, expr: Expr | Application, most_steps: int, lost: frozenset[Hashable], kinds: Kinds, pool: Pool
+        self, expr: Expr | Application, most_steps: int, lost: frozenset[Hashable], tables: Tables
     ) -> Lowered:
-        analysed = specialise(expr, self.environment, kinds, pool, most_steps, lost)
+        analysed = specialise(expr, self.environment, tables.kinds, tables.pool, most_steps, lost)
         function = analysed.function
 
         def kernels(root: Function) -> Function:
@@ -129,7 +139,7 @@ class Compiler:
             function = step(function)
             if self.check_each_pass or step is speculate:
                 check(function, after=step.__name__)
-        return Lowered(analysed, function, kinds, pool, self.fast_math)
+        return Lowered(analysed, function, tables, self.fast_math)
 
 
 def _assembled(writer: ModuleWriter, assemble: Assembler, threads: int) -> list[tuple[str, bytes]]:

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from vlad.evaluator import reflect
-from vlad.ir.records import ARRAY, FIRST_LENGTH_TAG, PAIR, WORD, Kept, Record, counts
+from vlad.ir.records import ARRAY, FIRST_LENGTH_TAG, PAIR, WORD, Record, counts
 
 
 class Layout(NamedTuple):
@@ -82,7 +82,7 @@ class Reader:
             case "reversed":
                 return reflect.build(reflect.Reverse(parts[0]))
             case "backpropagator":
-                return reflect.build(reflect.Foreign(Kept(payload, tuple(parts))))
+                return reflect.build(reflect.Foreign(payload._replace(residuals=tuple(parts))))
         return payload
 
     def fields(self, ref: int) -> tuple[tuple[Any, ...], tuple[Any, ...], tuple[Any, ...]]:

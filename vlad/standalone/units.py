@@ -21,7 +21,7 @@ from vlad.ir.bets import NOTHING_FAILS
 from vlad.ir.nodes import Host, reachable, walk
 from vlad.ir.records import Pool
 from vlad.native import llvm
-from vlad.native.compiler import Compiler, Lowered
+from vlad.native.compiler import Compiler, Lowered, Tables
 from vlad.native.context import ENTRY, Effort
 from vlad.native.executable import Effect, Executable
 from vlad.standalone.processors import Processor
@@ -82,7 +82,7 @@ class Units:
         self.linked: list[Unit] = []
         self.warnings: dict[str, None] = {}
         self._advise = advise
-        self._compiler = Compiler(environment, fast_math, (self.kinds, self.pool), processor.register)
+        self._compiler = Compiler(environment, fast_math, Tables(self.kinds, self.pool), processor.register)
         self._count = 0
 
     def compile(self, expr: Expr | Application, span: Span) -> Unit:
