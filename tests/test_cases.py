@@ -9,6 +9,7 @@ from conftest import only_long
 CASES = Path(__file__).parent / "cases"
 
 NAMES = ["syntax", "nesting", "numerics", "control", "dynamic-depth", "scale", "arrays", "array-scale", "toolbox"]
+NAMES += ["fuzzed"]
 RUNS = [(name, engine) for name in NAMES for engine in ("eval", "native", "auto")]
 RUNS.remove(("dynamic-depth", "native"))
 RUNS += [("linear-map", "eval"), ("numerical", "auto"), ("operational", "eval")]

@@ -37,7 +37,7 @@ class Series:
         # The result starts with a vector, and a vector with its cells.
         series = outs[shape.width] if varied_results(function, varied) & 1 else NULL
         result = assembled(shape, iter(outs))
-        assert isinstance(result, Known)
+        assert isinstance(result, Known) and isinstance(result.parts[0], Known)
 
         def with_rows(y: Cells) -> Value:
             lengths = (order, *y.lengths)

@@ -35,6 +35,7 @@ from vlad.ir.nodes import (
     Var,
     defined,
     fresh,
+    walk,
 )
 
 _GIVE_AN_ARRAY = UPDATES | {"blank", "zeros", "dense"}
@@ -105,7 +106,9 @@ class Builder:
         self.emitted += 1
         if type(statement) is Loop and statement.parallel:
             pairs = zip(statement.outs, statement.args, strict=True)
-            self._filled.update([out for out, start in pairs if self.never_null(start)])
+            self._filled.update(
+                [out for out, start in pairs if self.never_null(start) and _stays_an_array(statement, out)]
+            )
 
     def never_null(self, array: Operand) -> bool:
         origin = self._origin.get(array)
@@ -272,3 +275,24 @@ class Builder:
         self.assume(test, live is yes)
         self.statements += live.statements
         return live.results or ()
+
+
+def _stays_an_array(loop: Loop, carried: Var) -> bool:
+    """Whether each turn hands on an array if it is given one. A merge, here or in a call, may give a pending sum."""
+    makers: dict[Operand, Statement] = {out: s for s in walk([loop]) for out in s.outs}
+    pending: list[Operand] = [carried]
+    seen: set[Operand] = set()
+    while pending:
+        if (array := pending.pop()) in seen:
+            continue
+        seen.add(array)
+        s = makers.get(array)
+        if isinstance(s, If | Loop):
+            starts = s.args if type(s) is Loop and array is not carried else None
+            given = (s.yes.results, s.no.results) if isinstance(s, If) else (starts, s.step.results)
+            pending += [operands[s.outs.index(array)] for operands in given if operands]
+        elif type(s) is Op and s.name == "copy":
+            pending += s.args
+        elif not (type(s) is Op and s.name in _GIVE_AN_ARRAY):
+            return False
+    return True
