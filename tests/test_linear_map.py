@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 import pytest
-from array_programs import generated_function
 from conftest import ROOT, InProcess, examples, only_long
-from generators import Features, programs
+from fuzz.cases import written
+from fuzz.generator import FEATURES, generate
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
@@ -75,21 +75,14 @@ def value_of(text):
     return vlad.evaluate(text, engine="eval")
 
 
-@pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+@pytest.mark.parametrize("features", ["closures forward reverse", "lists", "matrices"])
 @examples(3)
-@given(st.data())
-def test_the_laws_hold_for_random_programs(library, dynamic, data):
+@given(st.integers(0, 1_000_000))
+def test_the_laws_hold_for_random_programs(library, features, seed):
     """⟨Ax, y⟩ = ⟨x, A*y⟩, simplifying keeps the matrix, and the term is what both modes compute."""
-    program = data.draw(programs(Features(size=20, nesting=1, dynamic=dynamic, writes=False)))
-    check_laws(library.check(value_of(program.source("f")), list(program.point)))
-
-
-@examples(4)
-@given(st.randoms(use_true_random=True))
-def test_the_laws_hold_for_random_array_programs(library, random):
-    numbers = np.random.default_rng(0)
-    point = numbers.uniform(-1, 1, 3), numbers.uniform(-1, 1, (3, 2)), 0.4
-    check_laws(library.check(value_of(generated_function(random, depth=2)), point))
+    case = generate(seed, always=features.split(), never=FEATURES.keys() - {*features.split()}, size=3)
+    sizes, point, _ = map(written, case.samples[-1])
+    check_laws(library.check(value_of(f"{case.definitions} (f {sizes})"), value_of(point)))
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import math
 import mpmath as mp
 import numpy as np
 import pytest
-from array_programs import generated_function
 from conftest import InProcess, examples, only_long
-from generators import Features, programs
+from fuzz.cases import written
+from fuzz.generator import generate
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -223,27 +223,16 @@ AGAINST_FORWARD_MODE = """
   (list ((taylor along 2) 0) (list (along 0) ((derivative along) 0) (/ ((derivative (derivative along)) 0) 2))))"""
 
 
-def assert_agrees_with_forward_mode(engine, definitions, x, dx):
-    found, expected = InProcess(engine)(definitions + AGAINST_FORWARD_MODE.format(x, dx))
-    assert_allclose(found, expected, rtol=1e-8, atol=1e-9 * max(1, np.abs(expected).max()))
-
-
 @only_if_long
-@examples(4)
-@given(st.booleans().flatmap(lambda dynamic: programs(Features(dynamic=dynamic))))
-def test_a_random_program_has_the_series_that_forward_mode_gives(engine, program):
-    x, dx = [f"(real (list {' '.join(map(repr, reals))}))" for reals in (program.point, program.direction)]
-    assert_agrees_with_forward_mode(engine, program.definitions, x, dx)
-
-
-@only_if_long
+@pytest.mark.parametrize("feature", ["closures", "lists", "arrays"])
 @examples(2)
-@given(st.randoms(use_true_random=True))
-def test_so_has_a_random_program_on_arrays(engine, random):
-    vector = "(array-build (real 5) (lambda (i) (sin (+ i {0}))))"
-    point = f"(cons* {vector} (outer {vector} (array 0.3 -0.8 0.{{0}})) (real 0.{{0}}))"
-    definitions = f"(define f {generated_function(random, depth=2)})"
-    assert_agrees_with_forward_mode(engine, definitions, point.format(1), point.format(7))
+@given(st.integers(0, 1_000_000))
+def test_a_random_program_has_the_series_that_forward_mode_gives(engine, feature, seed):
+    case = generate(seed, always=[feature], never=["effects", "errors", "mistakes"], size=8)
+    sizes, x, dx = [f"(real {written(part)})" for part in case.samples[-1]]
+    text = f"{case.definitions} (define f (f {sizes})) {AGAINST_FORWARD_MODE.format(x, dx)}"
+    found, expected = InProcess(engine)(text)
+    assert_allclose(found, expected, rtol=1e-8, atol=1e-9 * max(1, np.abs(expected).max()))
 
 
 def test_the_result_may_be_any_structure_and_effects_happen_once():

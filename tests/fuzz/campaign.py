@@ -1,0 +1,76 @@
+"""Tries a range of seeds and keeps count. With a log, it can be stopped and continued, and shared among processes."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from .cases import COMPARED, DUPLICATE, FAULTS, NO_SLOPE, OUTCOMES, Case, Verdict
+from .generator import generate
+from .worker import Worker
+
+# LLVM's optimiser would take most of the time, and is not vlad's.
+_SEEDS_PER_OPTIMISED = 8
+
+
+class Entry(NamedTuple):
+    """A line of the log."""
+
+    seed: int
+    digest: str
+    outcome: str
+    detail: str
+    features: list[str]
+    reached: list[str]
+    cpu_seconds: float
+
+
+def case_of(seed: int) -> Case:
+    return generate(seed)._replace(optimised=seed % _SEEDS_PER_OPTIMISED == 0)
+
+
+def read_log(log: Path | None) -> list[Entry]:
+    return [Entry(*json.loads(line)) for line in log.read_text().splitlines()] if log and log.exists() else []
+
+
+def campaign(
+    seeds: Iterable[int], worker: Worker, seconds: float = float("inf"), log: Path | None = None
+) -> Iterator[Entry]:
+    """The entries for those of the seeds that the log does not have."""
+    end, earlier = time.monotonic() + seconds, read_log(log)
+    done, digests = {entry.seed for entry in earlier}, {entry.digest for entry in earlier}
+    for seed in seeds:
+        if time.monotonic() > end:
+            return
+        if seed not in done:
+            case = case_of(seed)
+            outcome, detail, reached, cpu = Verdict(DUPLICATE) if case.digest() in digests else worker.verdict(case)
+            digests.add(case.digest())
+            entry = Entry(seed, case.digest(), outcome, detail, sorted(case.features), sorted(reached), round(cpu, 4))
+            if log:
+                with log.open("a") as file:
+                    file.write(json.dumps(entry) + "\n")
+            yield entry
+
+
+def tally(entries: list[Entry]) -> str:
+    # Two processes may each have tried a program before either had logged it.
+    firsts = {entry.digest: entry for entry in reversed(entries) if entry.outcome != DUPLICATE}.values()
+    outcomes = Counter(entry.outcome for entry in firsts) + Counter({DUPLICATE: len(entries) - len(firsts)})
+    compared = [entry for entry in firsts if entry.outcome in (COMPARED, NO_SLOPE)]
+    lines = [
+        f"{len(entries):8,} seeds, in {sum(entry.cpu_seconds for entry in entries):,.0f} CPU-seconds",
+        *[f"{outcomes[each]:8,}   {each}" for each in OUTCOMES],
+    ]
+    lines += [f"{outcomes[fault]:8,}   {fault}" for fault in FAULTS if outcomes[fault]]
+    for title, counts in (
+        ("use", Counter(feature for entry in compared for feature in entry.features)),
+        ("reach", Counter(part for entry in compared for part in entry.reached)),
+    ):
+        lines += [f"Of the {len(compared):,} on which the engines agree, so many {title}:"]
+        lines += [f"{count:8,}   {name}" for name, count in counts.most_common()]
+    return "\n".join(lines)

@@ -1,0 +1,199 @@
+"""Runs a program in the evaluator and as native code, and compares both with the slope of its plain values."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Callable, Iterator
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vlad.consoles import MemoryConsole
+from vlad.engines import Engine, Settings
+from vlad.evaluator.printer import show
+from vlad.flow.places import Refusal
+from vlad.program import Program
+from vlad.syntax.source import Source, VladError
+
+from . import cases
+from .cases import Case, Sample, Verdict
+
+_SETTINGS = Settings(engine="eval", cache=False, max_depth=10_000, max_memory=1 << 28)
+_NUMBER = re.compile(r"(?<![^\s(])(?:-?\d[\d.e+-]*|[+-]inf\.0|\+nan\.0)")
+
+# Each is a share of the largest number in sight, or of 1.
+_ROUNDING = 1e-10
+_SLOPE_ERRORS = 1e-7, 1e-4  # of the first and the second derivative
+_STEP = 2.0**-13
+_NUDGE = 2.0**-47
+
+
+class Result(NamedTuple):
+    """`words` are what was printed and returned, without the `reals`. The `value` is None after an error."""
+
+    value: Any
+    printed: list[str]
+    words: str
+    reals: np.ndarray
+
+    def __str__(self) -> str:
+        return " ".join([*self.printed, "" if self.value is None else show(self.value)])
+
+
+class Judge:
+    def __init__(self) -> None:
+        self.console = MemoryConsole()
+        self.program = Program(self.console, _SETTINGS)
+        # They take `f` as an argument, so that the evaluator translates them only once.
+        self.mains = {name: self._run(operator.procedure()) for name, operator in cases.OPERATORS.items()}
+        self.plain = self._run("(lambda (f sizes at) ((f sizes) at))")
+
+    def _run(self, text: str) -> Any:
+        return [self.program.perform(form) for form in self.program.loader.load(Source("<program>", text))][-1]
+
+    def verdict(self, case: Case) -> Verdict:
+        try:
+            with self.program.forgetting():
+                return self._verdict(case)
+        except Refusal as refusal:
+            return Verdict(cases.REFUSED, refusal.message)
+        except VladError as error:
+            return Verdict(cases.UNEXPECTED_ERROR, error.message)
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            return Verdict(cases.EXCEPTION, f"{type(error).__name__} in {place.name}\n{traceback.format_exc(-6)}")
+
+    def _verdict(self, case: Case) -> Verdict:
+        f = self._run(f"{case.definitions} f")
+        # A new engine keeps no code of an earlier program.
+        engine = Engine(self.program.environment, self.console, _SETTINGS)
+        outcome = cases.NO_SLOPE
+        for sample in case.samples:
+            found = self._compare(case, sample, _Calls(self, engine, self.mains[case.operator], f, sample))
+            if found.outcome not in (cases.COMPARED, cases.NO_SLOPE):
+                return found
+            outcome = found.outcome if found.outcome == cases.COMPARED else outcome
+        return Verdict(outcome)
+
+    def _compare(self, case: Case, sample: Sample, calls: _Calls) -> Verdict:
+        evaluated = calls.evaluated()
+        if evaluated.value is None and "errors" not in case.features:
+            return Verdict(cases.UNEXPECTED_ERROR, str(evaluated))
+        compiled = calls.compiled()
+        if not _alike(compiled, evaluated):
+            if not all(_alike(calls.evaluated(nudge), evaluated) for nudge in (_NUDGE, -_NUDGE)):
+                return Verdict(cases.ILL_CONDITIONED)
+            return Verdict(cases.ENGINES_DIFFER, f"at {sample.sizes}\nevaluated: {evaluated}\ncompiled:  {compiled}")
+
+        # A value of the wrong type may suit the function, and not its derivative.
+        if evaluated.value is None and "mistakes" in case.features:
+            return Verdict(cases.NO_SLOPE)
+        plain = calls.plain(0)
+        if not _alike(plain, _result(evaluated.value and evaluated.value[0], evaluated.printed)):
+            return Verdict(cases.VALUE_CHANGED, f"at {sample.sizes}\nplain:       {plain}\ntransformed: {evaluated}")
+        if plain.value is None or "stop-gradient" in case.features:
+            return Verdict(cases.NO_SLOPE)
+        return _against_differences(_derivatives(case.operator, compiled.value[1], sample), plain, calls)
+
+
+class _Calls:
+    def __init__(self, judge: Judge, engine: Engine, main: Any, f: Any, sample: Sample) -> None:
+        self.judge, self.console, self.engine, self.main, self.f = judge, judge.console, engine, main, f
+        self.sizes = _packed([float(size) for size in sample.sizes])
+        self.point, self.direction = (
+            [np.array(part) if isinstance(part, list) else part for part in parts]
+            for parts in (sample.point, sample.direction)
+        )
+
+    def at(self, step: float) -> Any:
+        return _packed([x + step * dx for x, dx in zip(self.point, self.direction, strict=True)])
+
+    def plain(self, step: float) -> Result:
+        return self._call(self.engine.evaluate_call, self.judge.plain, [self.at(step)])
+
+    def evaluated(self, step: float = 0) -> Result:
+        return self._call(self.engine.evaluate_call, self.main, [self.at(step), _packed(self.direction)])
+
+    def compiled(self) -> Result:
+        return self._call(self.engine.call, self.main, [self.at(0), _packed(self.direction)])
+
+    def _call(self, call: Callable[[Any, Any], Any], procedure: Any, arguments: list[Any]) -> Result:
+        self.console.reset(cycle(cases.INPUT.split()))
+        try:
+            return _result(call(procedure, _packed([self.f, self.sizes, *arguments])), self.console.lines)
+        except Refusal:
+            raise
+        except VladError as error:
+            return _result(None, [*self.console.lines, f"error: {error.message}"])
+
+
+def _packed(parts: list[Any]) -> Any:
+    return parts[0] if len(parts) == 1 else (parts[0], _packed(parts[1:]))
+
+
+def _result(value: Any, printed: list[str]) -> Result:
+    lines = "\n".join(printed)
+    reals = [float(word.removesuffix(".0") if word[1:2].isalpha() else word) for word in _NUMBER.findall(lines)]
+    words = _NUMBER.sub("_", lines) + " ".join(_spelling(value, reals))
+    return Result(value, printed, words, np.array(reals))
+
+
+def _spelling(value: Any, reals: list[float]) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        if isinstance(part := pending.pop(), tuple):
+            pending += reversed(part)
+            yield "pair"
+        elif isinstance(part, float | np.ndarray):
+            reals += np.ravel(part).tolist()
+            yield str(np.shape(part))
+        else:
+            yield "none" if part is None else show(part)
+
+
+def _alike(a: Result, b: Result) -> bool:
+    return a.words == b.words and _near(a.reals, b.reals, _ROUNDING)
+
+
+def _near(a: np.ndarray, b: np.ndarray, share: float, scale: float = 1) -> bool:
+    with np.errstate(invalid="ignore"):
+        allowed = share * np.abs(b[np.isfinite(b)]).max(initial=scale)
+        return a.shape == b.shape and bool(np.all((np.abs(a - b) <= allowed) | (a == b) | (a != a) & (b != b)))
+
+
+def _derivatives(operator: str, result: Any, sample: Sample) -> list[np.ndarray]:
+    """Those along the sample's direction, from the first order on."""
+    if operator == "taylor":
+        first, (second, _) = result
+        return [_result(first, []).reals, 2 * _result(second, []).reals]
+    reals = _result(result, []).reals
+    if operator == "reverse":
+        return [np.array([reals @ np.concatenate([np.ravel(part) for part in sample.direction])])]
+    return [reals]
+
+
+def _against_differences(derivatives: list[np.ndarray], centre: Result, calls: _Calls) -> Verdict:
+    """A slope is wrong only if steps of three sizes agree on another, so that no kink or jump can be the cause."""
+    middle = _result(centre.value, [])
+    scale = max(np.abs(reals).max(initial=1) for reals in (middle.reals, *derivatives))
+
+    def differences(step: float) -> list[np.ndarray] | None:
+        left, right = (_result(calls.plain(each).value, []) for each in (-step, step))
+        if not left.words == middle.words == right.words or not np.isfinite([left.reals, right.reals]).all():
+            return None
+        return [(right.reals - left.reals) / (2 * step), (right.reals - 2 * middle.reals + left.reals) / step**2]
+
+    def agree(found: list[np.ndarray] | None, wanted: list[np.ndarray], slack: float = 1) -> bool:
+        rows = zip(found or (), wanted, _SLOPE_ERRORS, strict=False)
+        return found is not None and all(_near(a, b, slack * error, scale) for a, b, error in rows)
+
+    if not np.isfinite(middle.reals).all():
+        return Verdict(cases.NO_SLOPE)
+    if agree(usual := differences(_STEP), derivatives) or agree(narrow := differences(_STEP / 8), derivatives):
+        return Verdict(cases.COMPARED)
+    if not (usual and agree(narrow, usual, 0.5) and agree(differences(2 * _STEP), usual, 5)):
+        return Verdict(cases.NO_SLOPE)
+    found = f"derivatives: {[list(map(float, reals)) for reals in derivatives]}"
+    return Verdict(cases.WRONG_SLOPE, f"{found}\ndifferences: {[list(map(float, reals)) for reals in usual]}")

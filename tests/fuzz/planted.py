@@ -1,0 +1,99 @@
+"""Faults to plant in a copy of vlad, to show that the fuzzer can find such things."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from .worker import Worker
+
+ROOT = Path(__file__).parents[2]
+
+
+class Planted(NamedTuple):
+    """`right` occurs once in the file."""
+
+    what: str
+    file: str
+    right: str
+    wrong: str
+
+
+PLANTED = (
+    Planted(
+        "the table that both engines share: cosh has the derivative cosh",
+        "vlad/primitives/scalar.py",
+        'ieee.cosh, ("(sinh x)",)',
+        'ieee.cosh, ("(cosh x)",)',
+    ),
+    Planted(
+        "the evaluator's forward mode: a sum of sensitivities loses a tangent",
+        "vlad/evaluator/forward.py",
+        "[builder.add(given[0], given[1])]",
+        "[given[0]]",
+    ),
+    Planted(
+        "the evaluator's reverse mode: an item that array-set replaces keeps its sensitivity",
+        "vlad/evaluator/arrays/rules.py",
+        "Rule(_erase, _erase)",
+        "Rule(_erase, lambda builder, step, shadow: shadow)",
+    ),
+    Planted(
+        "compiled forward mode: a choice takes the tangent of its other arm",
+        "vlad/ir/forward.py",
+        'code.op("select", args[0], *changes[1:])',
+        'code.op("select", args[0], changes[2], changes[1])',
+    ),
+    Planted(
+        "compiled reverse mode: a second read of an array forgets the first",
+        "vlad/ir/reverse.py",
+        'code.op("dense", self.ledger.total(array).operand, size)',
+        'code.op("dense", NULL, size)',
+    ),
+    Planted(
+        "twins: variables of a loop that start equal stay equal",
+        "vlad/ir/twins.py",
+        "if refined == leaders:",
+        "if True:",
+    ),
+    Planted(
+        "fusion: a fused item is always the first",
+        "vlad/ir/fusion.py",
+        "copy.bind([loop.outs[0] for loop in build.loops], indices)",
+        "copy.bind([loop.outs[0] for loop in build.loops], [*indices[:-1], constant(INT, 0)])",
+    ),
+    Planted(
+        "ownership: an array that is still wanted is updated in place",
+        "vlad/ir/ownership.py",
+        " and array not in live",
+        "",
+    ),
+    Planted(
+        "speculation: a run that meets 0 × ∞ is not done again",
+        "vlad/ir/speculate.py",
+        'fast.code.op("-", total, total)',
+        "ZERO",
+    ),
+    Planted(
+        "regions: compaction forgets a root",
+        "vlad/native/statements.py",
+        "in enumerate(types) if type == REF]",
+        "in enumerate(types) if type == REF][1:]",
+    ),
+)
+
+
+@contextmanager
+def worker_with(fault: Planted) -> Iterator[Worker]:
+    with tempfile.TemporaryDirectory() as folder:
+        for part in "vlad", "prelude":
+            shutil.copytree(ROOT / part, Path(folder, part))
+        path = Path(folder, fault.file)
+        before, after = path.read_text(encoding="utf-8").split(fault.right)
+        path.write_text(before + fault.wrong + after, encoding="utf-8")
+        with Worker(folder) as worker:
+            yield worker
