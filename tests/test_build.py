@@ -34,10 +34,10 @@ def vlad(*words, stdin="", folder="."):
     return done.returncode, done.stdout, done.stderr
 
 
-def build(*words, folder=".", effort="-O0"):
+def build(*words, folder=".", flags=("-O0",)):
     """What the command says. The host must compile without a warning; optimising it is most of a small build."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CFLAGS", shlex.join([effort, *STRICT, "-Wno-missing-field-initializers"]))
+        patch.setenv("CFLAGS", shlex.join([*flags, *STRICT, "-Wno-missing-field-initializers"]))
         status, _, errors = vlad("build", *words, folder=folder)
     assert status == 0, errors
     return errors
@@ -52,7 +52,7 @@ def execute(*command, stdin="", **options):
 def leak_checked(*command, **options):
     valgrind = shutil.which("valgrind") or pytest.skip("there is no valgrind")
     flags = "--quiet", "--leak-check=full", "--show-leak-kinds=all", "--errors-for-leak-kinds=all", "--error-exitcode=9"
-    return execute(valgrind, *flags, *command, **options)
+    return execute(valgrind, *flags, "--exit-on-first-error=yes", *command, **options)
 
 
 @contextlib.contextmanager
@@ -265,7 +265,9 @@ def build_library_and_caller(folder):
     names = ["log-likelihood", "∇log-likelihood", "depth", "root", "hello", *examples]
     words = [f"--export={name}" for name in names] + [f"--example={name}={text}" for name, text in examples.items()]
     limits = "--cpu=generic", "--max-memory=64M", "--max-depth=1.1e6"
-    said = build(PROGRAMS / "library.vlad", "--shared", "-o", "libfit.so", *words, *limits, folder=folder, effort="-O2")
+    said = build(
+        PROGRAMS / "library.vlad", "--shared", "-o", "libfit.so", *words, *limits, folder=folder, flags=["-O2"]
+    )
     assert "data.csv was read when building" in said
     (folder / "data.csv").unlink()
     sources = PROGRAMS / "caller.c", folder / "libfit.so"
