@@ -78,6 +78,8 @@ def test_with_no_header_the_first_row_is_kept_and_no_column_has_a_name(write, co
         ("x\n1.5\n-2\n", [[1.5], [-2]]),
         ("1.5\n-2.5\n", [[1.5], [-2.5]]),
         ("7", [[7]]),
+        ("# Exported today\n# Source: a survey\nx\n1.5\n2\n", [[1.5], [2]]),
+        ("sep=,\nx\n1.5\n2\n", [[1.5], [2]]),
         ('Pelts\n""\nx\n1\n\n2\n', [[1], [2]]),
         ("1,2\n3,4\n", [[1, 2], [3, 4]]),
         ("1,5;2,5\n3,5;4,5\n", [[1.5, 2.5], [3.5, 4.5]]),

@@ -154,7 +154,7 @@ def test_declared_argument_counts_hold(engine):
 
 
 def test_effects_happen_once_and_in_order(engine, capsys, monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.StringIO("10\n20 30"))
+    monkeypatch.setattr(sys, "stdin", io.StringIO("\ufeff10\n20 30"))
     f = vlad.evaluate("(lambda (x) (write x) (* x (read-real)))", engine=engine)
     assert [f(1), f(2), f(3)] == [10, 40, 90]
     assert capsys.readouterr().out == "1\n2\n3\n"

@@ -50,7 +50,7 @@ class _PythonConsole:
                 line = ""
             if not line:
                 return None
-            self._unread = line.split()[::-1]
+            self._unread = line.removeprefix("\ufeff").split()[::-1]
         return self._unread.pop()
 
 

@@ -33,6 +33,8 @@ _NUMBER: Final = re.compile(r"[-+−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?",
 _MAYBE_GROUPED: Final = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 # What other programs write for a value that they lack. A row of these is bad data, not a title or a header.
 _GAP: Final = re.compile(r"n/?a|[-+]?(?:nan|inf(?:inity)?)|null|none|missing|[-–—?.]+|#[A-Z/0]+[!?]?", re.IGNORECASE)
+# A comment, or the line that tells Excel the separator.
+_REMARK: Final = re.compile(r"#\s|sep=.?$")
 _TOTAL: Final = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
 
 _logs: list[dict[str, None]] = []
@@ -263,8 +265,8 @@ def _header_and_start(rows: list[_Row], width: int, wanted: str | None) -> tuple
             return row, index + 1
         if row.has_number:
             break
-        # A second row of words is bad data, unless a blank row shows that the first was a title.
-        if header is None or row.follows_blank:
+        # A second row of words is bad data, unless the first was a remark, or a title as a blank row shows.
+        if header is None or row.follows_blank or _REMARK.match(rows[header].cells[0]):
             header = index
     if header is not None:
         return rows[header], header + 1
