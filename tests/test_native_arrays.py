@@ -229,3 +229,30 @@ def test_a_list_of_rows_with_arrays_keeps_their_structure():
                 (array->list ((gradient f) (array 1 2 3))))"""
     assert not any(type(s) is Host and s.site.action == "fail" for s in statements_of(text))
     assert native(text) == [200, 400, 600]
+
+
+# It fails for every k, but that shows only once both procedures are in one piece.
+HOPELESS = """(define (positive x k) (if (> k 0) (iterate (real 3) (lambda (y) (* y k)) x) (error "not positive")))
+              (define (hopeless x k) (if (> k 0) (error "positive") ((checkpoint positive) x k)))"""
+
+
+def test_directions_through_what_turns_out_never_to_return_give_its_error():
+    text = "((gradient-F (lambda ((list a b c d)) (hopeless (* a c d) b))) (map real '(1 -2 3 4)))"
+    assert native.error(HOPELESS + text).message == "not positive"
+
+
+def test_an_array_loop_whose_turn_turns_out_never_to_end_fails_unless_it_is_empty():
+    text = "((gradient (lambda (x) (+ x (sum-n (read-real) (lambda (i) (hopeless x (- x i))))))) (real -1))"
+    assert native(HOPELESS + text, inputs="0") == 1
+    assert native.error(HOPELESS + text, inputs="3").message == "not positive"
+
+
+def test_an_inner_calls_lanes_take_a_fixed_array_an_infinite_slope_and_a_further_derivative():
+    """The fold gives b (a² x₀ + a x₁ + x₂) + c (a² + a + 1), to which √d is added at d = 0."""
+    slopes = """(lambda (xs)
+                  (define (inner (list a b c d)) (+ (array-fold (lambda (y x) (+ (* y a) (* x b) c)) 0 xs) (sqrt d)))
+                  ((gradient-F (lambda (v) (write-real ((checkpoint inner) v)))) (map real '(2 3 4 0))))"""
+    xs = "(array-build (real 3) identity)"
+    assert any(".directions" in function.name for function in reachable(lowered(f"({slopes} {xs})").function))
+    text = f"(let (((cons y pullback) ((vjp {slopes}) {xs}))) (list y (array->list (pullback '(0 1 0 0)))))"
+    assert native(text) == [[3 + 5 * 4, 2 + 2, 7, np.inf], [4, 2, 1]]

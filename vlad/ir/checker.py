@@ -112,6 +112,7 @@ class _Checker:
             case Loop():
                 self.use(args, outs, "loop")
                 counts = [op.name for op in statement.head.statements if type(op) is Op] == ["below"]
+                counts &= statement.step.results is not None
                 self.require(counts or not statement.parallel, "a parallel loop does not count")
                 self.define(statement.outs)
                 self.block(statement.head, (INT,), stays_in_scope=True)

@@ -13,7 +13,7 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
-from vlad.ir.builder import Builder
+from vlad.ir.builder import Builder, Unreachable
 from vlad.ir.dependence import chosen, sources, varied_results
 from vlad.ir.forward import forward
 from vlad.ir.nodes import (
@@ -61,12 +61,8 @@ class Directions(NamedTuple):
         self, code: Builder, function: Function, masks: Sequence[int], args: Sequence[Operand], trace: Trace
     ) -> Sequence[Operand]:
         """Emit what does as a call of `forward` with these masks."""
-        if not self.suit_lanes(function, masks):
-            return code.call(forward(function, *masks, caller=self), args, trace)
-        key = ("lanes", *masks)
-        if key not in function.memo:
-            function.memo[key] = _in_lanes(function, masks, args)
-        return code.call(function.memo[key], args, trace)
+        spread = _spread(function, masks, args) if self.suit_lanes(function, masks) else None
+        return code.call(spread or forward(function, *masks, caller=self), args, trace)
 
 
 def _varied(function: Function, masks: Sequence[int]) -> int:
@@ -94,6 +90,18 @@ def _unfolded(code: Builder, function: Function, args: Sequence[Operand], trace:
     copy = _Unfolding(code, trace)
     copy.bind(function.parameters, args)
     return copy.splice(function.body, ())
+
+
+def _spread(function: Function, masks: Sequence[int], like: Sequence[Operand]) -> Function | None:
+    """None if, with its calls inlined, it turns out never to return."""
+    key = ("lanes", *masks)
+    if key not in function.memo:
+        try:
+            function.memo[key] = _in_lanes(function, masks, like)
+        except Unreachable:
+            function.memo[key] = None
+    found: Function | None = function.memo[key]
+    return found
 
 
 def _in_lanes(function: Function, masks: Sequence[int], like: Sequence[Operand]) -> Function:

@@ -129,7 +129,9 @@ class Rewriter:
         head = code.detach([test])
         code.open()
         code.assume(test, True)
-        code.append(Loop(carried, tuple(starts), head, self.finish(loop.step, loop.outs), loop.parallel))
+        step = self.finish(loop.step, loop.outs)
+        # Simplifying may show that no turn ends, and what works on parallel loops needs one that counts.
+        code.append(Loop(carried, tuple(starts), head, step, loop.parallel and step.results is not None))
 
 
 def inline(code: Builder, call: Call, args: Sequence[Operand]) -> list[Operand]:
