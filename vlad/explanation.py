@@ -18,7 +18,7 @@ from vlad.syntax.toplevel import Define, Expression
 
 _STAGES = {
     "ir": lambda lowered: show_program(lowered.function),
-    "llvm": lambda lowered: "\n".join(module.text for module in lowered.modules()),
+    "llvm": lambda lowered: "\n".join(f"; module {n}\n{part.text}" for n, part in enumerate(lowered.modules(), 1)),
     "asm": lambda lowered: "\n".join(llvm.assembly(*module) for module in lowered.modules()),
 }
 STAGES = ("core", *_STAGES)

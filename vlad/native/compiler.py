@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Callable, Hashable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -32,6 +31,7 @@ from vlad.ir.settle import settle
 from vlad.ir.sparsity import skip_zeros
 from vlad.ir.speculate import speculate
 from vlad.native.context import Effort
+from vlad.native.crew import side_by_side
 from vlad.native.emit import Module, ModuleWriter
 from vlad.native.executable import Effect, Executable
 from vlad.native.layouts import Layout, Tag
@@ -148,13 +148,7 @@ def _assembled(writer: ModuleWriter, assemble: Assembler, threads: int) -> list[
     def both(module: Module) -> tuple[str, bytes]:
         return module.text, assemble(*module)
 
-    if len(writer.parts) == 1 or threads == 1:
-        return list(map(both, writer.modules()))
-    workers = ThreadPoolExecutor(threads)
-    try:
-        return list(workers.map(both, writer.modules()))
-    finally:
-        workers.shutdown(cancel_futures=True)
+    return side_by_side(both, writer.modules(), min(threads, len(writer.parts)))
 
 
 def _unhindered(work: Callable[[], Result]) -> Result:

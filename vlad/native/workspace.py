@@ -16,6 +16,7 @@ from vlad.evaluator.memory import spare_address_space, usual_limit
 from vlad.ir.records import ARRAY, CACHE_LINE, WORD, ZERO_BYTES
 from vlad.native.blas import blas_alone
 from vlad.native.context import HEAP_SLACK, MOST_CHUNKS, Word
+from vlad.native.crew import start_thread
 from vlad.syntax.source import VladError
 
 Reserved = TypeVar("Reserved")
@@ -27,7 +28,6 @@ _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if os.uname().sysname == "Li
 # A program that stays below this never has a huge page cleared for it.
 _SMALL_HEAP = 4 << 20
 
-_stack_size_lock = threading.Lock()
 _abandoned: list[object] = []
 
 
@@ -84,20 +84,9 @@ class Workspace:
         """On a thread with a large stack, while this one waits, so that it can hear Ctrl-C."""
         done = threading.Event()
 
-        def to_the_end() -> None:
-            try:
-                work()
-            finally:
-                done.set()
-
         def start(stack_bytes: int) -> None:
             self.context[Word.STACK_BYTES] = stack_bytes - _STACK_FOR_THE_HOST
-            with _stack_size_lock:
-                usual = threading.stack_size(stack_bytes)
-                try:
-                    threading.Thread(target=to_the_end, daemon=True).start()
-                finally:
-                    threading.stack_size(usual)
+            start_thread(work, stack_bytes, done)
 
         with blas_alone() if needs_blas else contextlib.nullcontext(0) as blas:
             for context in self.contexts:
