@@ -22,7 +22,7 @@ from pathlib import Path
 SPARE_BYTES = 4 << 30
 # Guards against a hang, and no measure of speed.
 CPU_SECONDS = 60
-WALL_SECONDS = 400
+WALL_OVER_CPU = 8
 
 _LONGEST_MESSAGE = 1 << 17
 _WARM_UP = '((gradient (lambda (x) (sum (map sqr (list x (array-sum (* x (read-csv "t.csv")))))))) (real 1))'
@@ -49,15 +49,17 @@ class WarmProcess:
 class Child:
     """`stdin` is all of its input, or None for a pipe. `first` is Python that it runs before the command."""
 
-    def __init__(self, warm, folder, words, stdin=None, first="", spare_bytes=SPARE_BYTES):
+    def __init__(self, warm, folder, words, stdin=None, first="", spare_bytes=SPARE_BYTES, cpu_seconds=CPU_SECONDS):
         self._warm, self._words, self._status = warm, [str(word) for word in words], None
         self._errors = _file_of(b"")
         given, self.stdin = _pipe() if stdin is None else (_file_of(stdin), None)
         self.stdout, written = _pipe()
         request = {"words": self._words, "folder": str(folder), "environment": dict(os.environ), "first": first}
         with given, written:
-            self.pid = warm.ask(request | {"spare": spare_bytes}, [given, written, self._errors])
-        self._deadline = threading.Timer(WALL_SECONDS, os.kill, [self.pid, signal.SIGKILL])
+            self.pid = warm.ask(
+                request | {"spare": spare_bytes, "seconds": cpu_seconds}, [given, written, self._errors]
+            )
+        self._deadline = threading.Timer(WALL_OVER_CPU * cpu_seconds, os.kill, [self.pid, signal.SIGKILL])
         self._deadline.start()
 
     def __enter__(self):
@@ -152,7 +154,11 @@ def _become(request, files):
     os.environ.update(request["environment"])
     sys.argv[1:] = request["words"]
     mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-    caps = {resource.RLIMIT_AS: mapped + request["spare"], resource.RLIMIT_CPU: CPU_SECONDS, resource.RLIMIT_CORE: 0}
+    caps = {
+        resource.RLIMIT_AS: mapped + request["spare"],
+        resource.RLIMIT_CPU: request["seconds"],
+        resource.RLIMIT_CORE: 0,
+    }
     for kind, cap in caps.items():
         resource.setrlimit(kind, (cap, cap))
     # With no capabilities, root too is bound by the mode of a file.

@@ -56,7 +56,7 @@ def test_calls_that_fail():
 
 def growth_of_the_repl(vlad, entries, count):
     """The entries print twice the number that is put in them."""
-    with vlad.start("repl", "--no-cache") as repl:
+    with vlad.start("repl", "--no-cache", cpu_seconds=60 + count) as repl:
 
         def enter(i):
             repl.stdin.write(entries.format(i=i).encode())

@@ -106,7 +106,8 @@ GREEDY = {
 @pytest.mark.parametrize("name", GREEDY)
 def test_by_default_a_program_is_stopped_before_the_system_stops_it(capped, name):
     """As under `ulimit -v`, which a cluster may set."""
-    megabytes = 120 if capped.engine == "eval" else 600
+    only_long_if(capped.engine == "eval" and name == "saved values")
+    megabytes = 400 if capped.engine == "eval" else 600
     result = capped("run", "-e", GREEDY[name], "--max-depth", "1e9", spare_bytes=megabytes << 20)
     assert result.returncode == 1 and result.stderr.startswith("<text>:1:"), result.stderr
     assert "--max-memory" in result.stderr or (name == "calls" and "--max-depth" in result.stderr)

@@ -64,7 +64,8 @@ class Sweeper:
 
 def usual_limit() -> int:
     """Without `--max-memory`, in either engine."""
-    return int(min(_free_memory(), spare_address_space()) * _SHARE_OF_FREE)
+    # To unwind a deep recursion Python needs twice its memory again, and may crash if it is refused.
+    return min(int(_free_memory() * _SHARE_OF_FREE), spare_address_space() // 4)
 
 
 def spare_address_space() -> int:
