@@ -7,6 +7,7 @@ from conftest import InProcess, run_text
 from vlad.consoles import MemoryConsole
 from vlad.engines import Settings
 from vlad.evaluator.printer import show
+from vlad.ir.lanes import Lanes
 from vlad.ir.nodes import Host, Loop, Op, reachable, walk
 from vlad.native.compiler import Compiler
 from vlad.program import Program
@@ -256,3 +257,11 @@ def test_an_inner_calls_lanes_take_a_fixed_array_an_infinite_slope_and_a_further
     assert any(".directions" in function.name for function in reachable(lowered(f"({slopes} {xs})").function))
     text = f"(let (((cons y pullback) ((vjp {slopes}) {xs}))) (list y (array->list (pullback '(0 1 0 0)))))"
     assert native(text) == [[3 + 5 * 4, 2 + 2, 7, np.inf], [4, 2, 1]]
+
+
+def test_alike_loops_in_lanes_share_their_code():
+    text = """(let ((waves (lambda (x n) (sum-n n (lambda (i) (cos (* x i)))))))
+                (list (waves (real 0.5) (real 50)) (waves (real 2) (real 99))))"""
+    kernels = [function for function in reachable(lowered(text).function) if isinstance(function.kernel, Lanes)]
+    assert len(kernels) == 1
+    np.testing.assert_allclose(native(text), [np.cos(0.5 * np.arange(50)).sum(), np.cos(2 * np.arange(99)).sum()])

@@ -1,5 +1,6 @@
 """(include "numerical"). Compiling every case takes long, so some engines run a file only under the long profile."""
 
+import math
 import re
 from collections import Counter
 
@@ -38,3 +39,13 @@ def test_a_list_of_loops_is_not_unrolled(here):
         return re.search(r"(\d+) operations", here("explain", "-e", text).stdout)[1]
 
     assert loops(20) == loops(40)
+
+
+def test_a_gradient_through_odeint_neither_prints_nor_reads_more_than_its_value_does(run):
+    """Each stretch is run again in the backward pass. y is exp(-2 k t), with the 2 from the input."""
+    text = """(include "numerical")
+              (define (decay k) (odeint (lambda (t y) (print t) (* -1 k (read-real) y)) 1 0 0.1))"""
+    plain = run.printed(text + "(decay 1)", inputs="2 " * 1000)
+    *times, slope = run.printed(text + "(print ((gradient decay) 1))", inputs="2 " * len(plain))
+    assert times == plain
+    assert float(slope) == pytest.approx(-0.2 * math.exp(-0.2), rel=1e-7)
