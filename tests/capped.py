@@ -173,4 +173,9 @@ if __name__ == "__main__":
     connection = socket.socket(fileno=int(sys.argv[1]))
     _warm_up(main)
     _become(*_serve(connection))
-    sys.exit(main())
+    status = main()
+    if status in (0, 1, 2) and threading.active_count() == 1:
+        # Taking the interpreter apart would copy most of its pages. Only a run that was cut short must survive it.
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)

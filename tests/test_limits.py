@@ -42,13 +42,16 @@ def test_source_nests_ten_thousand_deep(capped, name):
     assert bool(printed(capped, text) == [expected])
 
 
-def test_a_list_of_a_million_is_built_compared_and_printed(capped):
-    only_long_if(capped.engine == "auto")
-    text = """(let ((l (iota (real 1e6))))
-                (print (equal? l (cons 0 (cdr l))) (length (append l '(0))) (sum (map - l)))
-                l)"""
-    expected = [f"#t {MILLION + 1} {-math.comb(MILLION, 2)}", f"({' '.join(map(str, range(MILLION)))})"]
-    assert bool(printed(capped, text) == expected)
+def test_a_list_of_a_million_is_built_and_compared(capped):
+    only_long_if(capped.engine == "eval")
+    text = "(let ((l (iota (real 1e6)))) (print (equal? l (cons 0 (cdr l))) (length (append l '(0))) (sum (map - l))))"
+    assert printed(capped, text) == [f"#t {MILLION + 1} {-math.comb(MILLION, 2)}"]
+
+
+def test_a_list_of_a_million_is_printed(capped):
+    only_long_if(capped.engine != "eval")
+    text = "(iterate (real 1e6) (lambda (l) (cons 1 l)) '())"
+    assert bool(printed(capped, text) == [f"({' '.join('1' * MILLION)})"])
 
 
 @pytest.mark.parametrize(
