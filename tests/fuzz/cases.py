@@ -69,7 +69,7 @@ class Verdict(NamedTuple):
 
 COMPARED = "the engines agree, and so do finite differences"
 NO_SLOPE = "the engines agree; finite differences cannot judge"
-ILL_CONDITIONED = "not compared: rounding decides the result"
+ILL_CONDITIONED = "not compared: rounding or overflow decides the result"
 REFUSED = "not compared: the compiler refuses it"
 TOO_SLOW = "not compared: out of time"
 DUPLICATE = "not compared: an earlier program, but for constants"

@@ -24,7 +24,7 @@ FEATURES = {
     "stop-gradient": 0.02, "mistakes": 0.03,
 }  # fmt: skip
 # How many forms a program has, and how often.
-SIZES = {2: 47, 3: 36, 4: 10, 5: 4, 7: 2, 10: 0.7, 16: 0.25, 30: 0.05}
+SIZES = {1: 20, 2: 48, 3: 21, 4: 6, 5: 2.5, 7: 1.5, 10: 0.7, 16: 0.25, 30: 0.05}
 MOST_LEVELS = 3
 # From this seed on, programs have more forms and more of the rare features, and take ten times as long.
 FIRST_RICH_SEED = 1_000_000_000
@@ -56,7 +56,7 @@ def generate(seed: int, always: Iterable[str] = (), never: Iterable[str] = (), s
     features |= {"arrays"} if "matrices" in features else set()
     # How often such an operator runs its function, and so the effects, is up to the engine.
     features |= set() if features & {"effects", "mistakes"} else {"repeating"}
-    size = size or random.choices(list(SIZES), list(SIZES.values()))[0] + 2 * is_rich
+    size = size or random.choices(list(SIZES), list(SIZES.values()))[0] + 3 * is_rich
     operator = random.choices(list(OPERATORS), [row.weight + 10 * is_rich for row in OPERATORS.values()])[0]
     return _Writer(random).case(frozenset(features), size, operator)
 

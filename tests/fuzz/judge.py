@@ -83,7 +83,8 @@ class Judge:
             return Verdict(cases.UNEXPECTED_ERROR, str(evaluated))
         compiled = calls.compiled()
         if not _alike(compiled, evaluated):
-            if not all(_alike(calls.evaluated(nudge), evaluated) for nudge in (_NUDGE, -_NUDGE)):
+            overflows = not np.isfinite(calls.plain(0).reals).all()
+            if overflows or not all(_alike(calls.evaluated(nudge), evaluated) for nudge in (_NUDGE, -_NUDGE)):
                 return Verdict(cases.ILL_CONDITIONED)
             return Verdict(cases.ENGINES_DIFFER, f"at {sample.sizes}\nevaluated: {evaluated}\ncompiled:  {compiled}")
 

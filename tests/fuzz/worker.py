@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import signal
 import sys
@@ -71,6 +72,8 @@ def _serve(pipe: Connection, folder: str | None) -> None:
     from .judge import Judge
 
     judge = Judge()
+    gc.freeze()
+    gc.set_threshold(50_000)
     pipe.send("ready")
     while True:
         try:
