@@ -48,6 +48,7 @@ HELPERS = {
     "map-tree": "(define (map-tree g t) (if (pair? t) (cons (map-tree g (car t)) (map-tree g (cdr t))) (g t)))",
     "weigh-union": "(define (weigh-union u) (cond ((real? u) u) ((pair? u) (* (car u) (cdr u))) (else 0.3)))",
     "ramp": "(define (ramp n) (array-build n (lambda (i) (- (/ (+ i 0.6) n) 0.4))))",
+    "outer3": "(define (outer3 m k) (* (array-reshape m (append (array-shape m) '(1))) k))",
     "opaque-sin": """(define opaque-sin
   (custom-jvp (lambda (x) (sin (stop-gradient x))) (lambda (x dx) (cons (sin x) (* (cos x) dx)))))""",
     "opaque-exp": """(define opaque-exp
@@ -272,7 +273,8 @@ _add("trees", "r", 5, "{t>}", "(let ((@t1 {t})) (if (pair? @t1) (let (((cons @t2
 
 # Effects
 
-_add("effects", "r", 3, "(write-real {r})", "(* (read-real) {r})")
+_add("effects", "r", 1.5, "(write-real {r})")
+_add("effects input", "r", 1.5, "(* (read-real) {r})")
 _add(
     "effects", DATA, 4, "(write {T})", "(begin (print 'at {A}) {T})", "(begin (when {b} (write {r.})) {T})", others=DATA
 )
@@ -295,6 +297,15 @@ _add(
     "arrays", FIXED, 1.5,
     "(array-fold (lambda (@T1 @r1) {T*~ @T1 @r1}) {T.} {v})",
     "(let @_up ((@i1 0) (@T1 {T.})) (if (< @i1 n) (@_up (+ @i1 2) {T*~ @T1 @i1}) @T1))",
+)  # fmt: skip
+# Exact ties, whose slope is shared, and arrays that are picked, captured or empty.
+_add(
+    "arrays", "r", 1.5,
+    "(array-max (make-array n {r}))", "(let ((@v1 (+ {v} (* # (ramp n))))) (array-min (array-append @v1 @v1)))",
+    "(let ((@v1 {v})) (* (array-ref @v1 {i.}) (/ (sum-n n (lambda (@i1) (array-ref (if {b @i1} @v1 {v.}) @i1))) n)))",
+    "(let ((@v1 {v})) ((if {b.} (lambda (@i1) (array-ref @v1 @i1)) (lambda (@i2) {r @i2})) {i}))",
+    "(let ((@i1 {i})) (+ {r.} (array-sum (array-slice {v} @i1 @i1))))",
+    "(let ((@_rows (map-n (lambda (@c1) {v @c1}) (+ 1 {c.})))) (* (array-ref (last @_rows) {i}) {r}))",
 )  # fmt: skip
 _add("arrays", "b", 2, "(< {i} 2)", "(= {i} {i})", "(even? {i})")
 _add(
@@ -357,6 +368,12 @@ _add(
     "(let @_fill ((@i1 0) (@m1 {m})) (if (< @i1 n) (@_fill (+ @i1 1) (array-set @m1 @i1 {k*~ @m1})) @m1))",
     "(transpose (array-build w (lambda (@j1) {v @j1})))", "(array-reshape (transpose {m}) (list n w))",
 )  # fmt: skip
+# Through three axes.
+_add(
+    "", "m", 1,
+    "(array-sum-along 0 (array-build (+ 1 {c.}) (lambda (@c1) {m @c1})))", "(array-sum-along 2 (outer3 {m} {k}))",
+    "(array-ref (array-set (array {m} {m.}) 1 {i.} {k}) (modulo {c.} 2))",
+)  # fmt: skip
 _add("", "s", 1, "(+ (diagonal (+ 1 (sqr {k}))) (let ((@k1 {k})) (outer @k1 @k1)))")
 _add("matrices algebra", "r", 6, "(atan (det {s}))", "(log-det {s})", "(array-sum (cholesky {s}))")
 _add("matrices algebra", "k", 12, "(solve {s} {k})", "(diagonal (inverse {s}))")
@@ -413,6 +430,16 @@ _add(
 )
 _add("forward reverse", FIXED, 2, "((hvp (lambda (@T1) (sin {r'' @T1}))) {T} {T.})")
 _add("forward reverse repeating", "q", 2, "(second ((hessian (lambda (@q1) (sin {r'' @q1}))) {q}))")
+# So many directions that they go in lanes, or in several passes.
+_add(
+    "forward repeating loops", "q", 6,
+    "((gradient-F (lambda (@q1) (iterate {c.} (lambda (@r1) {r'~ @r1 @q1}) {r'. @q1}))) {q})",
+    """(let (((cons* @_first @_second @_third @_fourth @q3)
+              ((gradient-F (lambda (@_all) (fold (lambda (@r1 @r2) {r'~ @r1 @r2}) 0.1 @_all))) (append {q} {q}))))
+         @q3)""",
+)  # fmt: skip
+_add("forward reverse repeating arrays", "v", 1, "(array-ref ((hessian (lambda (@v1) {r''* @v1})) {v.}) {i.})")
+_add("forward repeating arrays", "v", 1, "(array-ref ((jacobian-F (lambda (@v1) {v'* @v1})) {v}) {i.})")
 _add("reverse repeating", "p", 2, "(car ((jacobian-R (lambda (@p1) {p' @p1})) {p}))")
 
 _add("taylor", "r", 10, "(last ((taylor (lambda (@r1) (sin {r' @r1})) {c.}) {r}))")
@@ -427,6 +454,7 @@ _add(
     "(let ((@_f (lambda (@A1) {T @A1}))) ((custom-vjp @_f (vjp @_f)) {A}))",
     others=FIXED,
 )  # fmt: skip
+_add("implicit repeating", "k", 8, "(let ((@k1 {k})) (fixed-point (lambda (@k2) (* 0.4 (cos (+ @k1 @k2)))) {k.}))")
 _add("checkpoints", ANY, 9, "((checkpoint (lambda (@A1) {T @A1})) {A})", others=ANY)
 _add("checkpoints", DATA, 2, "(iterate-checkpointed (* 6 {c.}) (lambda (@T1) {T*~ @T1}) {T})")
 _add(

@@ -56,6 +56,8 @@ def generate(seed: int, always: Iterable[str] = (), never: Iterable[str] = (), s
     features |= {"arrays"} if "matrices" in features else set()
     # How often such an operator runs its function, and so the effects, is up to the engine.
     features |= set() if features & {"effects", "mistakes"} else {"repeating"}
+    # A rule may not read.
+    features |= set() if "rules" in features else {"input"}
     size = size or random.choices(list(SIZES), list(SIZES.values()))[0] + 3 * is_rich
     operator = random.choices(list(OPERATORS), [row.weight + 10 * is_rich for row in OPERATORS.values()])[0]
     return _Writer(random).case(frozenset(features), size, operator)
