@@ -165,6 +165,11 @@ _add(
     "(car (cons {r} (log (- -1 (sqr {r})))))", "(let ((@r1 (sqrt (- (sin {r}) 2)))) (if (nan? @r1) {r} @r1))",
     "(+ {r} (/ 1 (+ 1 (exp (+ 1000 (sin {r}))))))", "(+ {r} (sqrt (real 0)))",
 )  # fmt: skip
+_add(
+    "singular", "r", 2,
+    """(let @_loop ((@c1 count) (@r1 {r}))
+         (if (<= @c1 0) @r1 (@_loop (- @c1 1) (+ {r~ @r1} (sqrt (max 0 (- (sin @r1) 2)))))))""",
+)  # fmt: skip
 
 # Binding and control, for every type
 
