@@ -16,14 +16,12 @@ from vlad.ir.nodes import (
     NULL,
     ONE,
     REAL,
-    REF,
     TRUE,
     ZERO,
     Block,
     Function,
     Loop,
     Operand,
-    Type,
     constant,
     fresh,
     types_of,
@@ -36,12 +34,14 @@ from vlad.primitives.series import (
     Convolution,
     System,
     Whole,
+    partners_of,
     system_of,
     value_of,
     whole_term,
 )
 
 _TWO = constant(REAL, 2.0)
+_MINUS_ONE = constant(INT, -1)
 
 
 def repeat_while(
@@ -96,22 +96,33 @@ class Kernels:
         self._made: dict[Hashable, Function] = {}
 
     def _call(self, code: Builder, key: Hashable, write: Callable[..., Operand], *args: Operand) -> Operand:
+        return self._call_for_several(code, key, lambda *given: [write(*given)], *args)[0]
+
+    def _call_for_several(
+        self, code: Builder, key: Hashable, write: Callable[..., Sequence[Operand]], *args: Operand
+    ) -> Sequence[Operand]:
         if key not in self._made:
             body, parameters = Builder(), fresh(types_of(args))
-            result = write(body, *parameters)
-            results: tuple[Type, ...] = (REF,)
+            results = tuple(write(body, *parameters))
             # One copy serves every use, so that code grows by a call for each operation.
-            function = Function("series", parameters, results, never_inlined=True)
-            self._made[key] = function.finish(Block(body.statements, (result,)))
-        return code.call(self._made[key], args)[0]
+            function = Function("series", parameters, types_of(results), never_inlined=True)
+            self._made[key] = function.finish(Block(body.statements, results))
+        return code.call(self._made[key], args)
 
     def of_row(
         self, code: Builder, n: Operand, row: str, args: Sequence[Operand], result: Operand, series: Sequence[Operand]
     ) -> Operand:
+        found: Operand | None = code.recall(("series", row, n, *args, *series))
+        if found:
+            return found
         given = {name: each for name, each in zip("xy", series, strict=False) if each is not NULL}
         values: dict[Term, Operand] = dict(zip("xy", args, strict=False))
         values[whole_term(row)] = result
-        return self._solve(code, n, system_of(row, tuple(given)), values, given)
+        partners = partners_of(row)
+        found, *others = self._solve(code, n, system_of(row, tuple(given)), values, given, partners)
+        for partner, other in zip(partners, others, strict=True):
+            code.remember(("series", partner, n, *args, *series), other)
+        return found
 
     def element(self, code: Builder, n: Operand, series: Operand, index: Operand, size: Operand) -> Operand:
         """The series of one element, from that of an array."""
@@ -166,21 +177,30 @@ class Kernels:
         return self._call(code, ("moved", scaling), write, *arrays, source.size, first, count, at)
 
     def _solve(
-        self, code: Builder, n: Operand, system: System, values: dict[Term, Operand], series: dict[str, Operand]
-    ) -> Operand:
-        def write(code: Builder, n: Operand, *args: Operand) -> Operand:
+        self,
+        code: Builder,
+        n: Operand,
+        system: System,
+        values: dict[Term, Operand],
+        series: dict[str, Operand],
+        partners: Sequence[str] = (),
+    ) -> Sequence[Operand]:
+        """The series of the system's result, and then those of these other rows."""
+
+        def write(code: Builder, n: Operand, *args: Operand) -> list[Operand]:
             known = dict(zip(values, args, strict=False))
             given: dict[Term, Operand] = dict(zip(series, args[len(values) :], strict=True))
-            return _Solver(code, n, known, given).solve(system, self._whole)
+            found = _Solver(code, n, known, given).solve(system, self._whole)
+            return [found[term] for term in (system.result, *map(whole_term, partners))]
 
-        return self._call(code, (system, *values, *series), write, n, *values.values(), *series.values())
+        return self._call_for_several(code, (system, *values, *series), write, n, *values.values(), *series.values())
 
     def _whole(self, code: Builder, n: Operand, whole: Whole, x: Operand, series: Operand, degree: Operand) -> Operand:
         return (self._power if whole.row == WHOLE_POWER else self._polygamma)(code, n, x, series, degree)
 
     def _power(self, code: Builder, n: Operand, x: Operand, series: Operand, exponent: Operand) -> Operand:
         def times(a: Sequence[Operand], b: Sequence[Operand]) -> list[Operand]:
-            product = self._solve(code, n, PRODUCT, {"x": a[0], "y": b[0]}, {"x": a[1], "y": b[1]})
+            (product,) = self._solve(code, n, PRODUCT, {"x": a[0], "y": b[0]}, {"x": a[1], "y": b[1]})
             return [code.op("%scale", a[0], b[0]), product]
 
         def turn(left: Operand, *carried: Operand) -> list[Operand]:
@@ -193,9 +213,9 @@ class Kernels:
         return repeat_while(code, lambda left, *_: code.op(">=", left, ONE), (exponent, ONE, NULL, x, series), turn)[2]
 
     def _polygamma(self, code: Builder, n: Operand, x: Operand, series: Operand, rank: Operand) -> Operand:
-        def turn(done: Operand, slope: Operand) -> list[Operand]:
+        def turn(done: Operand, slope: Operand) -> Sequence[Operand]:
             value = code.op("%polygamma", code.op("+", rank, code.op("to-real", code.op("minus", n, done))), x)
-            return [self._solve(code, n, INTEGRAL, {"y": value}, {"x": series, "y": slope})]
+            return self._solve(code, n, INTEGRAL, {"y": value}, {"x": series, "y": slope})
 
         return in_order(code, n, [NULL], turn)[0]
 
@@ -213,7 +233,7 @@ class _Solver:
 
         return real(value_of(term, self.known, lambda row, *args: self.code.op(row, *map(real, args))))
 
-    def solve(self, system: System, find: Callable[..., Operand]) -> Operand:
+    def solve(self, system: System, find: Callable[..., Operand]) -> dict[Term, Operand]:
         code, n = self.code, self.n
         for whole in system.wholes:
             x = whole.argument
@@ -227,10 +247,11 @@ class _Solver:
 
         def turn(k: Operand, *carried: Operand) -> list[Operand]:
             self.series.update(zip(terms, carried, strict=True))
+            sums = self.convolved([each for recurrence in system.recurrences for each in recurrence.convolutions], k)
             for term, linear, convolutions, factor in system.recurrences:
                 parts = [code.op("%scale", self.value(slope), self.at(driver, k)) for slope, driver in linear]
                 total: Operand = ZERO
-                for part in parts + [self.convolved(convolution, k) for convolution in convolutions]:
+                for part in parts + [sums[convolution] for convolution in convolutions]:
                     total = code.op("d+", total, part)
                 total = code.op("%scale", self.value(factor), total)
                 # Adding to a zero leaves no -0.0.
@@ -239,18 +260,35 @@ class _Solver:
 
         if terms:
             self.series.update(zip(terms, in_order(code, n, [code.op("zeros", n) for _ in terms], turn), strict=True))
-        return self.series[system.result]
+        return self.series
 
     def at(self, term: Term, index: Operand) -> Operand:
         return self.code.op("load", self.series[term], index, self.n)
 
-    def convolved(self, convolution: Convolution, k: Operand) -> Operand:
-        code, (a, b, weighted) = self.code, convolution
-        last = code.op("count", k, constant(INT, -1))
+    def convolved(self, convolutions: Sequence[Convolution], k: Operand) -> dict[Convolution, Operand]:
+        """Each addition waits for the last, so one loop makes all the sums, and a turn takes a term from each end."""
+        if not convolutions:
+            return {}
+        code = self.code
 
-        def turn(j: Operand, total: Operand) -> list[Operand]:
-            first = code.op("d*", order_at(code, j), self.at(a, j)) if weighted else self.at(a, j)
-            return [code.op("d+", total, code.op("%scale", first, self.at(b, code.op("minus", last, j))))]
+        def products(i: Operand, j: Operand) -> list[Operand]:
+            firsts = [
+                code.op("d*", order_at(code, i), self.at(a, i)) if weighted else self.at(a, i)
+                for a, _, weighted in convolutions
+            ]
+            return [code.op("%scale", x, self.at(each.b, j)) for x, each in zip(firsts, convolutions, strict=True)]
 
-        (total,) = in_order(code, k, [ZERO], turn)
-        return code.op("d/", total, order_at(code, k)) if weighted else total
+        def added(xs: Sequence[Operand], ys: Sequence[Operand]) -> list[Operand]:
+            return [code.op("d+", x, y) for x, y in zip(xs, ys, strict=True)]
+
+        def turn(i: Operand, j: Operand, *totals: Operand) -> list[Operand]:
+            both = added(products(i, j), products(j, i))
+            return [code.op("count", i, TRUE), code.op("count", j, _MINUS_ONE), *added(totals, both)]
+
+        starts = FALSE, code.op("count", k, _MINUS_ONE), *[ZERO] * len(convolutions)
+        i, j, *totals = repeat_while(code, lambda i, j, *_: code.op("less", i, j), starts, turn)
+        sums = code.provided(code.op("same", i, j), lambda: added(totals, products(i, i)), totals)
+        return {
+            each: code.op("d/", total, order_at(code, k)) if each.weighted else total
+            for each, total in zip(convolutions, sums, strict=True)
+        }

@@ -97,6 +97,18 @@ def system_of(row: str, varied: tuple[str, ...]) -> System:
     return System(tuple(closure.wholes), tuple(closure.recurrences), result)
 
 
+@cache
+def partners_of(row: str) -> tuple[str, ...]:
+    """The other rows whose series come out of the same system, as that of cos does with that of sin."""
+
+    def rows_in(row: str) -> list[str]:
+        terms = [recurrence.term for recurrence in system_of(row, ("x",)).recurrences]
+        return [str(term[0]) for term in terms if isinstance(term, tuple) and term[1:] == ("x",)]
+
+    others = rows_in(row) if len(partial_terms(row)) == 1 else []
+    return tuple([other for other in others if other != row and row in rows_in(other)])
+
+
 class _Closure:
     def __init__(self, varied: tuple[str, ...]) -> None:
         self.varied = varied
