@@ -1,10 +1,14 @@
 """The disk cache saves compiling again, and never changes the output. `test_bad_input.py` damages it."""
 
 import json
+import shutil
+
+from conftest import ROOT
 
 from vlad.consoles import MemoryConsole
 from vlad.engines import Settings
 from vlad.evaluator.printer import show
+from vlad.native import cache
 from vlad.program import Program
 from vlad.syntax.source import Source
 
@@ -80,3 +84,18 @@ def test_a_cached_error_names_the_file_that_is_run_now(cli):
     for name in "first.vlad", "second.vlad":
         result = cli("run", "--engine", "native", cli.write(name, "\n(car (real 1))"))
         assert result.stderr.startswith(f"{name}:2:1: error: ")
+
+
+def test_an_edit_to_any_source_file_changes_the_stamp(tmp_path, monkeypatch):
+    for part in "vlad", "prelude":
+        shutil.copytree(ROOT / part, tmp_path / part, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(cache, "package_folder", lambda: str(tmp_path / "vlad"))
+    monkeypatch.setattr(cache, "prelude_folder", lambda: str(tmp_path / "prelude"))
+    sources = [
+        path for pattern in ("vlad/**/*.py", "vlad/**/*.ll", "prelude/**/*.vlad") for path in tmp_path.glob(pattern)
+    ]
+    stamps = {cache._stamp.__wrapped__()}
+    for path in sources:
+        path.write_bytes(path.read_bytes() + b"\n")
+        stamps.add(cache._stamp.__wrapped__())
+    assert len(stamps) == len(sources) + 1 > 100

@@ -5,6 +5,10 @@ from __future__ import annotations
 import os
 
 
+def package_folder() -> str:
+    return os.path.dirname(os.path.realpath(__file__))
+
+
 def prelude_folder() -> str:
     return _folder("prelude")
 
@@ -14,6 +18,6 @@ def benchmarks_folder() -> str:
 
 
 def _folder(name: str) -> str:
-    package = os.path.dirname(os.path.realpath(__file__))
+    package = package_folder()
     inside = os.path.join(package, name)
     return inside if os.path.isdir(inside) else os.path.join(os.path.dirname(package), name)

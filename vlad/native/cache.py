@@ -20,7 +20,7 @@ from typing import Any
 
 from vlad.evaluator.environment import Environment
 from vlad.flow.application import Application
-from vlad.folders import prelude_folder
+from vlad.folders import package_folder, prelude_folder
 from vlad.headroom import with_limit
 from vlad.native import llvm
 from vlad.native.executable import Executable
@@ -44,10 +44,13 @@ def folder() -> Path:
 
 @cache
 def _stamp() -> str:
-    package, prelude = Path(__file__).parent.parent, Path(prelude_folder())
+    """A digest of all that compiled code depends on, besides the program: any file of vlad may change it."""
     digest = hashlib.sha256(f"{sys.version} {llvm.target()}".encode())
-    for path in sorted([*package.glob("[!_]*/*.py"), *package.glob("native/runtime/*.ll"), *prelude.rglob("*.vlad")]):
-        digest.update(path.read_bytes())
+    for root, suffixes in (package_folder(), (".py", ".ll")), (prelude_folder(), (".vlad",)):
+        for place, folders, names in os.walk(root):
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            for path in [Path(place, name) for name in sorted(names) if name.endswith(suffixes)]:
+                digest.update(f"\0{path.relative_to(root)}\0".encode() + path.read_bytes())
     return digest.hexdigest()
 
 
