@@ -24,12 +24,12 @@ from vlad.bench.array_evals import ArrayEval, has_reference
 from vlad.bench.generated_inputs import GENERATORS, generated_input
 from vlad.bench.processes import Failure
 from vlad.bench.table import duration
-from vlad.engines import Settings
+from vlad.driver.report import render
+from vlad.driver.tiering import Settings
 from vlad.gradbench.evals import EVALS
 from vlad.gradbench.fields import Fields
 from vlad.gradbench.module import Module
 from vlad.gradbench.protocol import Runs
-from vlad.report import render
 from vlad.syntax.source import VladError
 
 SMALL_CASES = Path(__file__).resolve().parent.parent / "tests" / "data" / "gradbench"

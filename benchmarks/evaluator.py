@@ -14,10 +14,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
-from vlad.program import Program
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.syntax.source import Source
+from vlad.values.consoles import MemoryConsole
 
 Work = Callable[[], Any]
 

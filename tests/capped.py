@@ -121,7 +121,7 @@ def _warm_up(main):
             sys.argv[1:] = ["--engine", engine, "-e", _WARM_UP]
             assert main() == 0
         os.chdir("/")
-    import vlad.advice  # noqa: F401
+    import vlad.driver.advice  # noqa: F401
 
     gc.collect()
     gc.freeze()

@@ -15,12 +15,12 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from vlad.cli.main import main
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
-from vlad.evaluator.printer import show
-from vlad.program import Program
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.syntax.data import NIL, VOID
 from vlad.syntax.source import Source, VladError
+from vlad.values.consoles import MemoryConsole
+from vlad.values.printer import show
 
 ENGINES = ["eval", "native"]
 ROOT = Path(__file__).parent.parent

@@ -9,17 +9,17 @@ import numpy as np
 import pytest
 from conftest import ROOT, only_long_if, run_text
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
-from vlad.evaluator import reflect
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.evaluator.arrays import elementwise
 from vlad.evaluator.machine import Machine, OutOfFuel
-from vlad.evaluator.memory import Allowance
-from vlad.evaluator.printer import show
 from vlad.evaluator.run import Run
 from vlad.primitives.scalar import SCALARS
-from vlad.program import Program
 from vlad.syntax.source import Source
+from vlad.values import reflect
+from vlad.values.consoles import MemoryConsole
+from vlad.values.memory_limit import Allowance
+from vlad.values.printer import show
 
 ENGINES = ["eval", "native"]
 

@@ -9,10 +9,10 @@ import pytest
 from conftest import ROOT, InProcess
 from pytest import approx
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
-from vlad.program import Program
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.syntax.source import Source, VladError
+from vlad.values.consoles import MemoryConsole
 
 COUNT = "(define (count n) (let loop ((i 0)) (if (< i n) (loop (+ i 1)) i)))"
 NTH = "(define (nth n f) (if (= n 0) f (derivative (nth (- n 1) f))))"
@@ -94,7 +94,7 @@ def test_a_fault_in_the_compiler_leaves_the_work_to_the_evaluator(monkeypatch):
     def broken(self, expr, *limits):
         raise KeyError(expr)
 
-    monkeypatch.setattr("vlad.native.compiler.Compiler._lower", broken)
+    monkeypatch.setattr("vlad.compiler.pipeline.Compiler._lower", broken)
     assert perform("(count 3e5)") == (3e5, (1, 0))
 
 

@@ -156,7 +156,8 @@ def rebuilt_after(damage):
 
 def not_taken_from(elsewhere):
     def check(vlad):
-        cached_run(vlad, first=f"from vlad.native import cache, llvm; {elsewhere}; cache._stamp.cache_clear()")
+        imports = "from vlad.compiler import cache; from vlad.native import llvm"
+        cached_run(vlad, first=f"{imports}; {elsewhere}; cache._stamp.cache_clear()")
         assert cached_run(vlad) == 0
 
     return check

@@ -17,8 +17,8 @@ import pytest
 from conftest import ROOT, CommandHere
 from hatchling.builders.wheel import WheelBuilder
 
+from vlad.compiler.pipeline import Compiler
 from vlad.flow.places import Refusal
-from vlad.native.compiler import Compiler
 from vlad.standalone import c_source
 
 PROGRAMS = Path(__file__).parent / "built"

@@ -5,12 +5,12 @@ import shutil
 
 from conftest import ROOT
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
-from vlad.evaluator.printer import show
-from vlad.native import cache
-from vlad.program import Program
+from vlad.compiler import cache
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.syntax.source import Source
+from vlad.values.consoles import MemoryConsole
+from vlad.values.printer import show
 
 # The sum of 2i for i below 10.
 TEXT = "(sum ((gradient magnitude-squared) (iota (real 10))))"

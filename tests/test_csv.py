@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from vlad.evaluator.tables import read_table
 from vlad.syntax.source import VladError
+from vlad.values.csv_files import read_table
 
 ROWS = [[1900, 30.5, 4], [1901, -47.25, 6.125], [1902, 1e-3, 9.8]]
 CLEAN = "year,hare,lynx\n1900,30.5,4\n1901,-47.25,6.125\n1902,1e-3,9.8\n"

@@ -9,8 +9,7 @@ from conftest import ROOT
 
 # A module imports only from its own package, and from the packages and top modules before it.
 ORDER = """
-    headroom folders syntax primitives evaluator ir flow native
-    consoles report library loader advice rehearsal engines program explanation
+    recursion lazy folders syntax primitives values evaluator ir flow native compiler driver
     api graph testing gradbench bench manual repl standalone cli __main__
 """.split()  # noqa: SIM905
 
@@ -85,11 +84,10 @@ def test_no_module_imports_a_private_name_of_another():
     assert [each for each in own_imports() if each.name.startswith("_")] == []
 
 
-def test_the_compiler_takes_no_transform_from_the_evaluator():
+def test_the_compiler_imports_nothing_from_the_evaluator():
     """Or testing one against the other would prove less."""
-    users = [each for each in own_imports() if package_of(each.user) in ("ir", "flow", "native")]
-    shared = {each.module.split(".")[2] for each in users if package_of(each.module) == "evaluator"}
-    assert shared <= {"console", "environment", "faults", "memory", "printer", "reflect", "tables"}
+    users = [each for each in own_imports() if package_of(each.user) in ("ir", "flow", "native", "compiler")]
+    assert [each for each in users if package_of(each.module) == "evaluator"] == []
 
 
 def test_a_foreign_library_stays_behind_one_module():
@@ -98,4 +96,4 @@ def test_a_foreign_library_stays_behind_one_module():
 
     assert users_of("llvmlite") == {"vlad.native.llvm"}
     assert users_of("sexpdata") == {"vlad.syntax.reader"}
-    assert users_of("clevercsv") == {"vlad.evaluator.tables"}
+    assert users_of("clevercsv") == {"vlad.values.csv_files"}

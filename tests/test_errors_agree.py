@@ -3,9 +3,9 @@
 import pytest
 from conftest import run_text
 
-from vlad.consoles import MemoryConsole
-from vlad.report import render
+from vlad.driver.report import render
 from vlad.syntax.source import VladError
+from vlad.values.consoles import MemoryConsole
 
 # Each program reads 3, then 4, and the error must point at the text in the last column.
 FAULTS = {

@@ -7,12 +7,12 @@ import threading
 import pytest
 from conftest import InProcess, only_long_if
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.evaluator.machine import Machine, OutOfFuel
-from vlad.program import Program
 from vlad.syntax.source import Source
 from vlad.syntax.toplevel import expression
+from vlad.values.consoles import MemoryConsole
 
 run = InProcess("eval")
 MODES = {

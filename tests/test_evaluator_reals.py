@@ -13,13 +13,13 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import vlad
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.evaluator.machine import Machine
 from vlad.primitives import ieee
 from vlad.primitives.scalar import SCALARS
-from vlad.program import Program
 from vlad.syntax.toplevel import expression
+from vlad.values.consoles import MemoryConsole
 
 SIZES = [0.0, 5e-324, 1e-200, 0.3, 0.5, 1.0, 1.0000001, 1.5, 1.9999, 2.0, 2.5, 3.0, 800.0, 2e154, 1.7e308, math.inf]
 EDGES = [math.nan, *SIZES, *(-size for size in SIZES)]

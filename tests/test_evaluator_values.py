@@ -3,14 +3,14 @@
 import pytest
 from conftest import run_text
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
-from vlad.evaluator.environment import Definition
-from vlad.evaluator.printer import display_line, show
-from vlad.evaluator.reflect import Builtin, Foreign, Forward, Opaque, Plain, Reverse, build, describe
-from vlad.program import Program
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.syntax.data import NIL
 from vlad.syntax.source import Source, VladError
+from vlad.values.consoles import MemoryConsole
+from vlad.values.environment import Definition
+from vlad.values.printer import display_line, show
+from vlad.values.reflect import Builtin, Foreign, Forward, Opaque, Plain, Reverse, build, describe
 
 SCALE = "(define (scale a) (letrec ((times (lambda (x) (* a x)))) times))"
 

@@ -7,7 +7,7 @@ import pytest
 from conftest import only_long_if
 
 from vlad.bench.agreement import disagreement
-from vlad.engines import Engine, Settings
+from vlad.driver.tiering import Engine, Settings
 from vlad.flow.places import Refusal
 from vlad.gradbench.evals import EVALS
 from vlad.gradbench.protocol import Runs, Tool

@@ -16,10 +16,10 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
 import vlad
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
-from vlad.program import Program
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.syntax.source import Source
+from vlad.values.consoles import MemoryConsole
 
 INCLUDE = '(include "linear-map")'
 evaluate = InProcess("eval")

@@ -5,7 +5,7 @@ import re
 import pytest
 from conftest import ROOT, InProcess
 
-from vlad.library import LIBRARIES, library_index, public_names
+from vlad.driver.library import LIBRARIES, library_index, public_names
 from vlad.manual.entries import entries
 from vlad.manual.reference import page, phrases
 from vlad.syntax.expander import KEYWORDS

@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 from conftest import InProcess, run_text
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
-from vlad.evaluator.printer import show
-from vlad.ir.lanes import Lanes
-from vlad.ir.nodes import Host, Loop, Op, reachable, walk
-from vlad.native.compiler import Compiler
-from vlad.program import Program
+from vlad.compiler.pipeline import Compiler
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
+from vlad.ir.analysis.uniformity import Lanes
+from vlad.ir.nodes import Host, Loop, Op
+from vlad.ir.traversal import reachable, walk
 from vlad.syntax.source import Source
+from vlad.values.consoles import MemoryConsole
+from vlad.values.printer import show
 
 native = InProcess("native")
 random = np.random.default_rng(1)
@@ -90,14 +91,14 @@ def test_only_the_nearest_centre_gets_a_slope_and_a_tie_shares_it():
 def test_maps_fuse_into_their_reduction():
     text = "(let ((a (array-build (read-real) identity))) (array-sum (* (sigmoid a) (exp (- a)))))"
     statements = statements_of(text)
-    assert not [s for s in statements if type(s) is Op and s.name in ("blank", "zeros", "clone")]
+    assert not [s for s in statements if type(s) is Op and s.name in ("alloc", "zeros", "clone")]
 
 
 def test_a_loop_of_array_sets_copies_nothing_and_tests_no_index_for_being_whole():
     statements = statements_of("""(let ((a (make-array (read-real) 1)))
         (let fill ((i 1) (a a))
           (if (< i (array-length a)) (fill (+ i 1) (array-set a i (* 2 (array-ref a (- i 1))))) a)))""")
-    assert not [s for s in statements if type(s) is Op and s.name in ("clone", "whole")]
+    assert not [s for s in statements if type(s) is Op and s.name in ("clone", "is_whole")]
 
 
 def test_a_counter_may_pass_below_zero():

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from conftest import ROOT, only_long
 
-from vlad.library import LIBRARIES, library_index, prelude_index
+from vlad.driver.library import LIBRARIES, library_index, prelude_index
 
 CORNERS = ROOT / "tests" / "solvers" / "corners.vlad"
 

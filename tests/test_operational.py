@@ -12,10 +12,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
-from vlad.program import Program
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.syntax.source import Source, VladError
+from vlad.values.consoles import MemoryConsole
 
 DEFINITIONS = """
 (include "operational")

@@ -12,8 +12,9 @@ import llvmlite.binding as llvm
 import pytest
 from conftest import ROOT
 
-from vlad.native import crew, parts
-from vlad.native.context import Effort
+from vlad.native import thread_pool
+from vlad.native.abi import Effort
+from vlad.native.codegen import partition
 
 # Each of the three terms has a loop or a recursion of its own, and may fail.
 PROGRAM = """
@@ -35,7 +36,7 @@ def slope(x):
 @pytest.fixture
 def program(here, monkeypatch):
     """It is cut as finely as a large one."""
-    monkeypatch.setattr(parts, "_WEIGHT_OF_A_PART", dict.fromkeys(Effort, 1))
+    monkeypatch.setattr(partition, "_WEIGHT_OF_A_PART", dict.fromkeys(Effort, 1))
     monkeypatch.setenv("CFLAGS", "-O0")
     return here.write("p.vlad", PROGRAM + "(print (slope (read-real)))\n(print (slope (* 2 (read-real))))")
 
@@ -90,12 +91,12 @@ def test_work_is_done_here_if_the_system_gives_no_thread(monkeypatch):
         raise RuntimeError("can't start new thread")
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
-    assert crew.side_by_side(abs, [-1, 2, -3], threads=2) == [1, 2, 3]
+    assert thread_pool.side_by_side(abs, [-1, 2, -3], threads=2) == [1, 2, 3]
 
 
 def test_a_failure_on_a_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        crew.side_by_side(lambda x: 1 / x, [1, 0, 2], threads=2)
+        thread_pool.side_by_side(lambda x: 1 / x, [1, 0, 2], threads=2)
 
 
 def test_ctrl_c_waits_for_the_work_that_has_begun():
@@ -113,5 +114,5 @@ def test_ctrl_c_waits_for_the_work_that_has_begun():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        crew.side_by_side(work, items(), threads=2)
+        thread_pool.side_by_side(work, items(), threads=2)
     assert finished == [1]

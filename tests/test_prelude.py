@@ -8,12 +8,12 @@ from pathlib import Path
 import mpmath
 import pytest
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
+from vlad.driver.library import prelude_index
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.folders import prelude_folder
-from vlad.library import prelude_index
 from vlad.primitives.procedures import PRIMITIVE_NAMES
-from vlad.program import Program
+from vlad.values.consoles import MemoryConsole
 
 
 def test_every_definition_loads():

@@ -10,7 +10,7 @@ import vlad
 import vlad.graph
 from vlad.api.options import Options
 from vlad.cli.main import COMMANDS
-from vlad.library import LIBRARIES, library_index, public_names
+from vlad.driver.library import LIBRARIES, library_index, public_names
 from vlad.syntax.expander import KEYWORDS
 
 FORMS = """

@@ -190,9 +190,9 @@ def test_the_benchmark_of_a_call_gives_its_answer(tmp_path):
 
 
 FAR_APART = """
-from vlad.native.context import Effort
+from vlad.native.abi import Effort
 from vlad.native.llvm import Library, object_code
-from vlad.native.workspace import address_of, reserved
+from vlad.native.host.workspace import address_of, reserved
 
 objects = [object_code("define double @f(double %x) { %y = fmul double %x, 1.25 ret double %y }", Effort.LEAST)]
 libraries = [Library(objects, "f")]

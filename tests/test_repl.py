@@ -10,14 +10,14 @@ import sys
 
 import pytest
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
+from vlad.driver.tiering import Settings
 from vlad.repl.balance import Balance
 from vlad.repl.commands import obey
 from vlad.repl.sampling import sample
 from vlad.repl.session import Session
 from vlad.syntax.reader import read
 from vlad.syntax.source import Source, VladError
+from vlad.values.consoles import MemoryConsole
 
 
 class Repl:

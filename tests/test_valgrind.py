@@ -18,7 +18,8 @@ from conftest import ROOT, only_long, only_long_if
 from test_build import PROGRAMS, build, execute, leak_checked, shared_folder
 
 from vlad.bench.catalogue import BACKPROP, BENCHMARKS
-from vlad.native import llvm, lowerings, regions
+from vlad.native import llvm
+from vlad.native.codegen import lowerings, regions
 
 pytestmark = pytest.mark.skipif(not (shutil.which("valgrind") and shutil.which("cc")), reason="needs valgrind and cc")
 

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vlad.native import llvm
-from vlad.native.vector_math import ROUTINES, definition
+from vlad.native.codegen.vector_math import ROUTINES, definition
 
 ULPS = {"exp": 1.2, "log": 1.1, "tanh": 3, "sin": 2, "cos": 2}
 INF, NAN, LEAST, GREATEST = math.inf, math.nan, math.ulp(0.0), sys.float_info.max

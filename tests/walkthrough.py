@@ -28,11 +28,11 @@ import pytest
 from conftest import ROOT, is_usual_run
 from unrun_commands import check_without_running, is_unrun
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
+from vlad.driver.tiering import Settings
 from vlad.repl.commands import obey
 from vlad.repl.session import Session
 from vlad.syntax.source import Source
+from vlad.values.consoles import MemoryConsole
 
 _KINDS = ("scheme", "console", "sh", "repl", "pycon", "ipython", "diagram")
 _REAL = re.compile(r"(-?\d+\.\d+(?:e[-+]?\d+)?)")

@@ -10,7 +10,10 @@ from importlib import import_module
 from typing import Any
 
 # So that a short loop is cut into chunks for threads, and a small heap is compacted. Later modules copy the first.
-_THRESHOLDS = ("vlad.ir.kernels", "LEAST_CHUNK_WORK", 200), ("vlad.native.statements", "SMALLEST_COLLECTION", 0)
+_THRESHOLDS = (
+    ("vlad.ir.passes.schedule", "LEAST_CHUNK_WORK", 200),
+    ("vlad.native.codegen.function", "SMALLEST_COLLECTION", 0),
+)
 
 _IN_LLVM_TEXT = {
     ".careful": "speculation",
@@ -30,8 +33,8 @@ class Instruments:
         self.reached: set[str] = set()
         for module, name, value in _THRESHOLDS:
             _replace(import_module(module), name, lambda _, value=value: value)
-        _replace(import_module("vlad.native.compiler").Lowered, "executable", self._assembling)
-        _replace(import_module("vlad.ir.optimise"), "fused", self._fusing)
+        _replace(import_module("vlad.compiler.pipeline").Lowered, "executable", self._assembling)
+        _replace(import_module("vlad.ir.passes.simplify"), "fused", self._fusing)
 
     def _fusing(self, fused: Any) -> Any:
         def noted(*arguments: Any) -> Any:
@@ -42,7 +45,8 @@ class Instruments:
         return noted
 
     def _assembling(self, executable: Any) -> Any:
-        from vlad.ir.nodes import Box, Loop, Op, reachable, walk
+        from vlad.ir.nodes import Box, Loop, Op
+        from vlad.ir.traversal import reachable, walk
         from vlad.native.llvm import object_code
 
         def assemble(text: str, effort: Any) -> bytes:
@@ -58,7 +62,7 @@ class Instruments:
                 "loops": any(type(s) is Loop for s in statements),
                 "records": any(type(s) is Box for s in statements),
                 "recursive functions": any(function.recursive for function in functions),
-                "ownership: in place": any(type(s) is Op and s.name in ("store", "increase") for s in statements),
+                "ownership: in place": any(type(s) is Op and s.name in ("store", "store_add") for s in statements),
             }
             self._note(seen)
             return executable(lowered, assemble, **options)

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Engine, Settings
-from vlad.evaluator.printer import show
+from vlad.driver.program import Program
+from vlad.driver.tiering import Engine, Settings
 from vlad.flow.places import Refusal
-from vlad.program import Program
 from vlad.syntax.source import Source, VladError
+from vlad.values.consoles import MemoryConsole
+from vlad.values.printer import show
 
 from . import cases
 from .cases import Case, Sample, Verdict

@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from random import Random
 
-from vlad.loader import Loader, decode
-from vlad.report import render
+from vlad.driver.loader import Loader, decode
+from vlad.driver.report import render
 from vlad.syntax.source import VladError
 
 ROOT = Path(__file__).parents[2]

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy
 
-from vlad.evaluator.values import Value
 from vlad.syntax.data import NIL, VOID, Array, Symbol, packed
 from vlad.syntax.source import VladError
+from vlad.values.representation import Value
 
 # Gives the value of a `Procedure`, and None for anything else.
 Unwrap: TypeAlias = Callable[[Any], Value]

@@ -6,13 +6,13 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from vlad.api import turn
-from vlad.evaluator.values import Value
-from vlad.native.engine import Prepared
-from vlad.native.executable import BetLost
-from vlad.native.gate import PLACED
-from vlad.native.resident import Resident
-from vlad.native.workspace import Limits
-from vlad.rehearsal import Rehearsal
+from vlad.compiler.engine import Prepared
+from vlad.native.host.executable import BetLost
+from vlad.native.host.fast_call import Resident
+from vlad.native.host.trampoline import PLACED
+from vlad.native.host.workspace import Limits
+from vlad.values.replay import Rehearsal
+from vlad.values.representation import Value
 
 Lost: TypeAlias = frozenset[Hashable]
 

@@ -7,12 +7,12 @@ from typing import Any
 from vlad.api import turn
 from vlad.api.module import Module, text_source
 from vlad.api.session import CONSOLE, Session
-from vlad.engines import Settings
-from vlad.evaluator.printer import show
-from vlad.evaluator.values import Value
-from vlad.report import render
+from vlad.driver.report import render
+from vlad.driver.tiering import Settings
 from vlad.syntax.data import VOID
 from vlad.syntax.source import VladError
+from vlad.values.printer import show
+from vlad.values.representation import Value
 
 
 class _CellError(VladError):

@@ -11,9 +11,9 @@ from vlad.api import shipping, turn
 from vlad.api.options import Options, include_folders, settings_of
 from vlad.api.procedure import converter, named
 from vlad.api.session import Session
-from vlad.evaluator.values import Value
-from vlad.loader import decode
+from vlad.driver.loader import decode
 from vlad.syntax.source import Source, VladError
+from vlad.values.representation import Value
 
 
 class _NoAttribute(VladError, AttributeError):

@@ -14,8 +14,8 @@ from typing import Any, ClassVar
 
 from vlad.api.procedure import Procedure, parameters
 from vlad.api.results import NUMERIC, Sample, nested, sample_of
-from vlad.evaluator.values import Value
 from vlad.syntax.source import VladError
+from vlad.values.representation import Value
 
 
 def grad(f: Procedure, argnums: int | Sequence[int] = 0) -> Procedure:

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from numbers import Integral
 from typing import Any, Literal, TypedDict
 
-from vlad.engines import ENGINES, GREATEST, Settings
+from vlad.driver.tiering import ENGINES, GREATEST, Settings
 from vlad.syntax.source import VladError
 
 

@@ -10,17 +10,17 @@ from vlad.api.arguments import to_value
 from vlad.api.results import NUMERIC, Converter, Sample
 from vlad.api.session import CONSOLE, Session
 from vlad.api.signatures import Callee, Signature
-from vlad.evaluator import faults, reflect
-from vlad.evaluator.environment import Definition
-from vlad.evaluator.values import Value, name_of
 from vlad.flow.places import Refusal
-from vlad.rehearsal import Rehearsal
 from vlad.syntax.core import Lambda
 from vlad.syntax.source import VladError
+from vlad.values import messages, reflect
+from vlad.values.environment import Definition
+from vlad.values.replay import Rehearsal
+from vlad.values.representation import Value, name_of
 
 if TYPE_CHECKING:
     from vlad.api.compiled import Compiled
-    from vlad.native.resident import Resident
+    from vlad.native.host.fast_call import Resident
 
 # Past either of these, short lists are boxed as long ones are, so that one compilation serves every length.
 _MOST_UNROLLED_STRUCTURES = 4
@@ -83,7 +83,7 @@ class Procedure:
         """The procedure that a call with so many arguments goes to."""
         value, counts, listed = self._definition
         if counts and count not in counts:
-            raise VladError(faults.wrong_written_count(self.__name__, counts, count))
+            raise VladError(messages.wrong_written_count(self.__name__, counts, count))
         if listed is None:
             return value
         return self._session.closure(f"(lambda ({parameters(count)}) (f (list {parameters(count)})))", listed)

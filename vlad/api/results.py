@@ -13,11 +13,11 @@ from typing import Any, Final, TypeAlias
 
 import numpy
 
-from vlad.evaluator.printer import show_briefly
-from vlad.evaluator.values import Bundle, Value
-from vlad.headroom import deeply
+from vlad.recursion import deeply
 from vlad.syntax.data import NIL, VOID, is_array
 from vlad.syntax.source import VladError
+from vlad.values.printer import show_briefly
+from vlad.values.representation import Bundle, Value
 
 Sample: TypeAlias = Any
 

@@ -11,23 +11,23 @@ from weakref import WeakSet
 from vlad.api import turn
 from vlad.api.options import with_this_machines_threads
 from vlad.api.signatures import Signature
-from vlad.engines import Settings
-from vlad.evaluator import reflect
-from vlad.evaluator.console import Console
-from vlad.evaluator.environment import Definition
-from vlad.evaluator.linker import linker_of
-from vlad.evaluator.values import Value
-from vlad.flow.application import Application
-from vlad.loader import Form
-from vlad.program import Program
+from vlad.driver.loader import Form
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
+from vlad.flow.call_pattern import Application
 from vlad.syntax.core import Lambda
 from vlad.syntax.data import VOID
 from vlad.syntax.source import Source, VladError
 from vlad.syntax.toplevel import Define, Expression, expression
+from vlad.values import reflect
+from vlad.values.consoles import Console
+from vlad.values.environment import Definition
+from vlad.values.linker import linker_of
+from vlad.values.representation import Value
 
 if TYPE_CHECKING:
     from vlad.api.compiled import Compiled
-    from vlad.native.engine import Prepared
+    from vlad.compiler.engine import Prepared
 
 _MOST_COMPILED = 1000
 
@@ -156,7 +156,7 @@ class Session:
             return found
         with turn.lock:
             from vlad.api.compiled import Compiled
-            from vlad.native.workspace import Limits
+            from vlad.native.host.workspace import Limits
 
             settings = self.program.engine.settings
             limits = Limits(settings.max_depth, settings.max_memory, settings.threads)

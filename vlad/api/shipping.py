@@ -12,13 +12,13 @@ from typing import Any, TypeAlias
 
 from vlad.api import turn
 from vlad.api.session import Session, Step
-from vlad.engines import needs_no_work
-from vlad.evaluator import reflect
-from vlad.evaluator.environment import Definition
-from vlad.evaluator.values import Bundle, Value
+from vlad.driver.tiering import needs_no_work
 from vlad.syntax.reader import read
 from vlad.syntax.source import VladError
 from vlad.syntax.toplevel import Define, Include, expand
+from vlad.values import reflect
+from vlad.values.environment import Definition
+from vlad.values.representation import Bundle, Value
 
 # A value without nesting, which pickle would recurse on: each row is a maker, its label, and earlier rows.
 Rows: TypeAlias = list[tuple[Any, Any, tuple[int, ...]]]

@@ -7,11 +7,11 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from vlad.api.arguments import datum, to_value
-from vlad.evaluator import reflect
-from vlad.evaluator.values import Bundle, Value
-from vlad.flow.application import Application, Given, Unknown, UnknownClosure, UnknownList
+from vlad.flow.call_pattern import Application, Given, Unknown, UnknownClosure, UnknownList
 from vlad.flow.places import Refusal
 from vlad.syntax.data import NIL, is_array, items_of, packed, spread
+from vlad.values import reflect
+from vlad.values.representation import Bundle, Value
 
 # A list up to this long may be unrolled, so that no pair of it is left at run time.
 LONGEST_UNROLLED = 16

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vlad.bench.processes import Failure, execute_vlad
 from vlad.bench.workloads import RELATIVE_TOLERANCE, Benchmark, wrong_answer
-from vlad.loader import Loader
+from vlad.driver.loader import Loader
 from vlad.syntax.reader import read
 from vlad.syntax.source import VladError
 from vlad.syntax.toplevel import Expression, with_expectations

@@ -17,7 +17,7 @@ from vlad.bench.results import Report
 from vlad.bench.runner import measure
 from vlad.cli.errors import UsageError
 from vlad.cli.selection import select
-from vlad.report import complain
+from vlad.driver.report import complain
 
 _LONGEST_S = 86_400
 _MOST_ROUNDS = 1000

@@ -11,13 +11,11 @@ from pathlib import Path
 
 from vlad.cli import options
 from vlad.cli.errors import UsageError
-from vlad.consoles import StreamConsole
-from vlad.engines import Settings
-from vlad.evaluator.tables import files_read
-from vlad.headroom import UNLIMITED, with_limit
-from vlad.loader import Form, Loader
-from vlad.program import Program
-from vlad.report import complain
+from vlad.driver.loader import Form, Loader
+from vlad.driver.program import Program
+from vlad.driver.report import complain
+from vlad.driver.tiering import Settings
+from vlad.recursion import UNLIMITED, with_limit
 from vlad.standalone import c_source, interface, toolchain
 from vlad.standalone.exports import export
 from vlad.standalone.forms import compile_forms
@@ -25,6 +23,8 @@ from vlad.standalone.processors import processors
 from vlad.standalone.units import Units
 from vlad.syntax.core import Expr
 from vlad.syntax.toplevel import Define, Expression, expression
+from vlad.values.consoles import StreamConsole
+from vlad.values.csv_files import files_read
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

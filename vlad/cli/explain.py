@@ -7,12 +7,12 @@ import io
 import sys
 
 from vlad.cli import options
-from vlad.consoles import StreamConsole
-from vlad.engines import Settings
-from vlad.explanation import STAGES, explanation
-from vlad.native.compiler import Compiler
-from vlad.program import Program
+from vlad.compiler.pipeline import Compiler
+from vlad.driver.explanation import STAGES, explanation
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.syntax.toplevel import Define, Expression
+from vlad.values.consoles import StreamConsole
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

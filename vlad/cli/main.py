@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from vlad import __version__
 from vlad.cli.errors import UsageError
-from vlad.report import complain, render
+from vlad.driver.report import complain, render
 from vlad.syntax.source import VladError
 
 # A subcommand lives in the module of its name, which is imported only when it is chosen.

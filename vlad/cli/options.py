@@ -9,9 +9,9 @@ import sys
 from collections.abc import Iterable
 
 from vlad.cli.errors import UsageError, unreadable
-from vlad.engines import ENGINES, GREATEST, Settings, Timings
-from vlad.loader import Form, Loader, decode
-from vlad.report import complain
+from vlad.driver.loader import Form, Loader, decode
+from vlad.driver.report import complain
+from vlad.driver.tiering import ENGINES, GREATEST, Settings, Timings
 
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,12 +6,12 @@ import argparse
 import sys
 
 from vlad.cli import options
-from vlad.consoles import StreamConsole
-from vlad.evaluator.printer import show
-from vlad.program import Program
-from vlad.report import complain, render
+from vlad.driver.program import Program
+from vlad.driver.report import complain, render
 from vlad.syntax.data import VOID
 from vlad.syntax.source import VladError
+from vlad.values.consoles import StreamConsole
+from vlad.values.printer import show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

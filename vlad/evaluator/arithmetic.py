@@ -10,9 +10,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 from itertools import pairwise
 
-from vlad.evaluator import faults
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.faults import Fault
 from vlad.evaluator.invocation import Invocation, packing, unpacked
 from vlad.evaluator.run import MetArrays, Misjudged
 from vlad.evaluator.steps import (
@@ -27,10 +25,12 @@ from vlad.evaluator.steps import (
     Site,
     fresh,
 )
-from vlad.evaluator.values import DerivedCode, Procedure, Value
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.primitives.scalar import TESTS
 from vlad.syntax.data import is_array, spread
+from vlad.values import messages
+from vlad.values.messages import Fault
+from vlad.values.representation import DerivedCode, Procedure, Value
 
 
 def on_reals(use: Invocation) -> Atom:
@@ -46,7 +46,7 @@ def on_reals(use: Invocation) -> Atom:
         linker.for_reals_alone.add(use.hopeful)
 
     def describe_fault(packed: Value) -> str:
-        message = faults.bad_operands(name, packed, use.owner)
+        message = messages.bad_operands(name, packed, use.owner)
         if message is None:
             assert use.hopeful is not None and linker is not None
             if not linker.arrays_allowed and any(map(is_array, spread(packed))):
@@ -99,7 +99,7 @@ def _on_any_run(use: Invocation, argument: Atom) -> Atom:
 
 
 def _for_this_run(name: str, owner: str, argument: Value) -> Procedure:
-    if (message := faults.bad_operands(name, argument, owner)) is not None:
+    if (message := messages.bad_operands(name, argument, owner)) is not None:
         raise Fault(message)
     operands = spread(argument)
     return _for_count(name, len(operands), any(map(is_array, operands)))

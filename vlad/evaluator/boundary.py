@@ -12,13 +12,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from vlad.evaluator import basis, faults
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.expansions import bundle, fill, strip, unbundle
 from vlad.evaluator.liveness import prune
 from vlad.evaluator.reverse import identity
 from vlad.evaluator.steps import CALLER, Atom, Block, Const, Return, Routine, fresh
-from vlad.evaluator.values import BACKPROPAGATOR, FOREIGN, FORWARD, PULLBACK, REVERSE, Code
+from vlad.values import basis, messages
+from vlad.values.representation import BACKPROPAGATOR, FOREIGN, FORWARD, PULLBACK, REVERSE, Code
 
 _SITE = (CALLER,)
 
@@ -51,7 +51,7 @@ def _pullback(builder: Builder, procedure: Atom, dy: Atom) -> Atom:
 
 
 def _foreign(builder: Builder, procedure: Atom, argument: Atom) -> Atom:
-    return builder.fail(faults.foreign_call, (), _SITE)
+    return builder.fail(messages.foreign_call, (), _SITE)
 
 
 _BODIES: dict[Code, Callable[[Builder, Atom, Atom], Atom]] = {

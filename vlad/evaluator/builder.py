@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
-from vlad.evaluator.shadows import write_out
 from vlad.evaluator.steps import (
     CALLER,
     IS_ARRAY,
@@ -39,8 +38,9 @@ from vlad.evaluator.steps import (
     Watch,
     fresh,
 )
-from vlad.evaluator.values import Code
 from vlad.syntax.data import NIL
+from vlad.values.representation import Code
+from vlad.values.tangents import write_out
 
 # Known shadows may share their parts, so adding them part by part must stop somewhere.
 _DEEPEST_KNOWN_SUM: Final = 4

@@ -20,10 +20,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, Final, assert_never
 
 from vlad.evaluator.arrays import KERNELS
-from vlad.evaluator.faults import Fault
 from vlad.evaluator.liveness import everything_in
 from vlad.evaluator.run import OutOfFuel
-from vlad.evaluator.shadows import add
 from vlad.evaluator.steps import (
     CALLER,
     RUN,
@@ -48,10 +46,12 @@ from vlad.evaluator.steps import (
     Watch,
     Zip,
 )
-from vlad.evaluator.values import Code, Entry
 from vlad.primitives import ieee
 from vlad.primitives.scalar import SCALARS
 from vlad.syntax.data import NIL, Symbol
+from vlad.values.messages import Fault
+from vlad.values.representation import Code, Entry
+from vlad.values.tangents import add
 
 SITES: Final = "__sites__"
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Final
 
-from vlad.evaluator import basis, faults, probes, shadows
+from vlad.evaluator import probes
 from vlad.evaluator.arithmetic import on_reals
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.invocation import Invocation
@@ -40,9 +40,10 @@ from vlad.evaluator.steps import (
     Zip,
     fresh,
 )
-from vlad.evaluator.values import CHECKPOINT, RULED
 from vlad.primitives.procedures import ARRAYS, COMPILED, IDENTITIES
 from vlad.syntax.data import VOID, Marker, Symbol, fits_literal, items_of
+from vlad.values import basis, messages, tangents
+from vlad.values.representation import CHECKPOINT, RULED
 
 
 def expand(use: Invocation) -> Atom:
@@ -59,7 +60,7 @@ def primitive_routine(name: str) -> Routine:
     _, argument = parameters = fresh(2)
 
     def call(callee: Atom, arguments: Sequence[Atom]) -> Atom:
-        builder.require(IS_PROCEDURE, callee, faults.not_a_procedure, [callee], (CALLER,))
+        builder.require(IS_PROCEDURE, callee, messages.not_a_procedure, [callee], (CALLER,))
         return builder.call((callee, builder.pack(arguments)), None, CALLER, ())
 
     result = expand(Invocation(builder, name, [argument], (CALLER,), call))
@@ -91,13 +92,13 @@ def _if_procedure(use: Invocation) -> Atom:
 
 
 def _kind(use: Invocation) -> Atom:
-    from vlad.evaluator.mirroring import kind
+    from vlad.evaluator.reflection import kind
 
     return use.builder.apply(kind, use.argument())
 
 
 def _mirror(use: Invocation) -> Atom:
-    from vlad.evaluator.mirroring import mirrored
+    from vlad.evaluator.reflection import mirrored
 
     return use.builder.apply(mirrored, *use.exactly(2), carries=1)
 
@@ -132,7 +133,7 @@ def _write(use: Invocation) -> Atom:
 
 def _write_real(use: Invocation) -> Atom:
     value = use.argument()
-    complain = partial(faults.wrong_type, use.name, "real", owner=use.owner)
+    complain = partial(messages.wrong_type, use.name, "real", owner=use.owner)
     use.builder.require(IS_REAL, value, complain, [value], use.site)
     return _write(use._replace(arguments=[value]))
 
@@ -143,18 +144,18 @@ def _print(use: Invocation) -> Atom:
 
 
 def _error(use: Invocation) -> Atom:
-    return use.builder.fail(lambda values: faults.user_error(items_of(values)), [use.argument()], use.site)
+    return use.builder.fail(lambda values: messages.user_error(items_of(values)), [use.argument()], use.site)
 
 
 # The AD basis
 
 
 def strip(builder: Builder, value: Atom) -> Atom:
-    return builder.apply(shadows.strip, value, carries=0)
+    return builder.apply(tangents.strip, value, carries=0)
 
 
 def fill(builder: Builder, template: Atom, shadow: Atom) -> Atom:
-    return builder.apply(shadows.fill, template, shadow, carries=1)
+    return builder.apply(tangents.fill, template, shadow, carries=1)
 
 
 def bundle(builder: Builder, value: Atom, tangent: Atom) -> Atom:

@@ -13,11 +13,10 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import assert_never
 
-from vlad.evaluator import basis
 from vlad.evaluator.arrays.rules import pushed
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.liveness import prune
-from vlad.evaluator.rules import across_broadcast, moving_atoms, times_partial
+from vlad.evaluator.partials import across_broadcast, moving_atoms, times_partial
 from vlad.evaluator.steps import (
     ZERO,
     Add,
@@ -41,6 +40,7 @@ from vlad.evaluator.steps import (
     Zip,
     fresh,
 )
+from vlad.values import basis
 
 
 class Forward:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from vlad.evaluator import faults
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.steps import (
     IS_NULL,
@@ -14,8 +13,9 @@ from vlad.evaluator.steps import (
     Atom,
     Site,
 )
-from vlad.evaluator.values import LinkedCode, Value
 from vlad.syntax.data import packed
+from vlad.values import messages
+from vlad.values.representation import LinkedCode, Value
 
 
 class Invocation(NamedTuple):
@@ -40,7 +40,7 @@ class Invocation(NamedTuple):
         """The argument as so many operands, of which the last takes the rest."""
         rest = self.argument()
         complain, evidence = packing(
-            partial(faults.wrong_arguments, self.name, count, count, owner=self.owner), self.arguments, rest
+            partial(messages.wrong_arguments, self.name, count, count, owner=self.owner), self.arguments, rest
         )
         if count == 0:
             self.builder.require(IS_NULL, rest, complain, evidence, self.site)

@@ -13,11 +13,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Final, NamedTuple, assert_never
 
-from vlad.evaluator import faults
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.expansions import expand
 from vlad.evaluator.invocation import Invocation, packing
-from vlad.evaluator.linker import Linker, code_of
 from vlad.evaluator.liveness import finished, free_variables
 from vlad.evaluator.steps import (
     CALLER,
@@ -37,7 +35,6 @@ from vlad.evaluator.steps import (
     Var,
     fresh,
 )
-from vlad.evaluator.values import DerivedCode, DirectCode, LinkedCode, PrimitiveCode, SourceCode
 from vlad.syntax.core import (
     Call,
     Cons,
@@ -57,6 +54,9 @@ from vlad.syntax.core import (
 )
 from vlad.syntax.data import NIL, fits_literal
 from vlad.syntax.source import Span
+from vlad.values import messages
+from vlad.values.linker import Linker, code_of
+from vlad.values.representation import DerivedCode, DirectCode, LinkedCode, PrimitiveCode, SourceCode
 
 # Python compiles 100 levels of indentation. A branch deeper than this becomes a routine of its own.
 _DEEPEST_BRANCH: Final = 40
@@ -155,7 +155,7 @@ class _Lowering:
             case Global():
                 definition = frame.linker.resolve(expr, self._code)
                 if definition is None:
-                    return builder.fail(partial(faults.unbound, expr.name), (), frame.site(expr.span))
+                    return builder.fail(partial(messages.unbound, expr.name), (), frame.site(expr.span))
                 return Const(definition.value)
             case Lambda():
                 return builder.closure(code_of(expr, frame.linker), self._captured_by(expr, frame))
@@ -166,7 +166,7 @@ class _Lowering:
                 return self.value(expr.body, frame, tail)
             case Let():
                 value = self.value(expr.value, frame, tail=False)
-                complain = partial(faults.pattern_mismatch, expr.pattern)
+                complain = partial(messages.pattern_mismatch, expr.pattern)
                 matched = self._match(expr.pattern, value, complain, [value], frame.site(expr.span))
                 frame.bindings.update(zip(variables_of(expr.pattern), matched, strict=True))
                 return self.value(expr.body, frame, tail)
@@ -233,7 +233,7 @@ class _Lowering:
 
     def match_parameter(self, source: Lambda, arguments: Sequence[Atom], site: Site) -> list[Atom]:
         argument = self.builder.pack(arguments)
-        complain, evidence = packing(partial(faults.parameter_mismatch, source), arguments, argument)
+        complain, evidence = packing(partial(messages.parameter_mismatch, source), arguments, argument)
         return self._match(source.parameter, argument, complain, evidence, site)
 
     def _match(
@@ -264,7 +264,7 @@ class _Lowering:
         arguments = [self.value(argument, frame, tail=False) for argument in expr.arguments]
         if isinstance(expr.callee, Global) and (definition := frame.linker.resolve(expr.callee, self._code)):
             if definition.counts is not None and len(arguments) not in definition.counts:
-                complain = partial(faults.wrong_written_count, expr.callee.name, definition.counts, len(arguments))
+                complain = partial(messages.wrong_written_count, expr.callee.name, definition.counts, len(arguments))
                 return self.builder.fail(complain, (), frame.site(expr.span))
             if not expr.applied:
                 return Const((definition.listed is not None, definition.listed or definition.value))
@@ -274,7 +274,7 @@ class _Lowering:
             entered = frame._replace(caller=frame.blame(expr.span))
         else:
             entered = frame._replace(caller=None, pending=frame.site(expr.span))
-        return self._call(entered, callee, arguments, faults.owner_of(expr))
+        return self._call(entered, callee, arguments, messages.owner_of(expr))
 
     def _call(self, entered: _Frame, callee: Atom, arguments: Sequence[Atom], owner: str = "") -> Atom:
         """`entered` has the callee's own `caller` and `pending`."""
@@ -288,8 +288,8 @@ class _Lowering:
             captured = builder.captured(callee, len(code.source.captured))
             return self._known_call(code, (*captured, *self.match_parameter(code.source, arguments, site)), entered)
         if builder.outcome(IS_PROCEDURE, callee) is False:
-            return builder.fail(faults.not_a_procedure, [callee], site)
-        builder.require(IS_PROCEDURE, callee, faults.not_a_procedure, [callee], site)
+            return builder.fail(messages.not_a_procedure, [callee], site)
+        builder.require(IS_PROCEDURE, callee, messages.not_a_procedure, [callee], site)
         return builder.call((callee, builder.pack(arguments)), None, entered.caller, entered.pending)
 
     def _known_call(self, code: SourceCode, inputs: Sequence[Atom], entered: _Frame) -> Atom:

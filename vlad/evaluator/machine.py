@@ -13,21 +13,21 @@ from __future__ import annotations
 from types import TracebackType
 from typing import Final
 
-from vlad.evaluator import faults
-from vlad.evaluator.console import Console
 from vlad.evaluator.emit import SITES, emit
-from vlad.evaluator.environment import Environment
 from vlad.evaluator.expansions import primitive_routine
-from vlad.evaluator.faults import Fault
-from vlad.evaluator.linker import code_of, linker_of
 from vlad.evaluator.lower import ExpressionCode, lower
-from vlad.evaluator.memory import Allowance
 from vlad.evaluator.run import MetArrays, Misjudged, OutOfFuel, Run
 from vlad.evaluator.steps import CALLER, Routine
-from vlad.evaluator.values import CHECKPOINT, RULED, Code, Entry, LinkedCode, PrimitiveCode, Value
-from vlad.headroom import UNLIMITED, collector_paused, limit_allowing, with_limit
+from vlad.recursion import UNLIMITED, collector_paused, limit_allowing, with_limit
 from vlad.syntax.core import Expr, Global, Lambda, Literal
 from vlad.syntax.source import Span, VladError
+from vlad.values import messages
+from vlad.values.consoles import Console
+from vlad.values.environment import Environment
+from vlad.values.linker import code_of, linker_of
+from vlad.values.memory_limit import Allowance
+from vlad.values.messages import Fault
+from vlad.values.representation import CHECKPOINT, RULED, Code, Entry, LinkedCode, PrimitiveCode, Value
 
 __all__ = ["FUEL_PER_MILLISECOND", "Machine", "OutOfFuel"]
 
@@ -53,7 +53,7 @@ class Machine:
         self._linker = linker_of(environment)
         self._kind_of_run = Run
         if debug_nan:
-            from vlad.evaluator.nans import WatchedRun
+            from vlad.evaluator.nan_checks import WatchedRun
 
             self._kind_of_run = WatchedRun
 
@@ -99,11 +99,11 @@ class Machine:
                 met.linker.allow_arrays()
                 continue
             except (MemoryError, SystemError) as refusal:  # the second is CPython's, with no room for a frame
-                error = _located(faults.out_of_memory(run.memory.limit), refusal.__traceback__)
+                error = _located(messages.out_of_memory(run.memory.limit), refusal.__traceback__)
             except Fault as fault:
                 error = _located(str(fault), fault.__traceback__)
             except RecursionError as overflow:
-                error = _located(faults.too_deep(self._max_depth), overflow.__traceback__)
+                error = _located(messages.too_deep(self._max_depth), overflow.__traceback__)
             except OutOfFuel:
                 error = OutOfFuel()
             raise error
@@ -115,17 +115,18 @@ class Machine:
 
     def _routine(self, code: Code, path: str) -> Routine:
         if path not in code.routines and code in (RULED, CHECKPOINT):
-            from vlad.evaluator.own_rules import own_routine
+            from vlad.evaluator.custom_rules import own_routine
 
             if own := own_routine(code, path, self._kind_of_run.path, self._routine):
                 code.routines[path] = own
         if path not in code.routines:
             code.routines[path] = self._transformed(code, path) if path else self._as_written(code)
-        return code.routines[path]
+        routine: Routine = code.routines[path]
+        return routine
 
     def _transformed(self, code: Code, path: str) -> Routine:
         if path == self._kind_of_run.path:
-            from vlad.evaluator.watching import watched
+            from vlad.evaluator.nan_transform import watched
 
             return watched(self._routine(code, ""), code)
         if code is RULED and path == self._kind_of_run.path + "T":
@@ -165,4 +166,4 @@ def _located(message: str, traceback: TracebackType | None) -> VladError:
         for line in reversed(frames)
         for place in line.tb_frame.f_globals.get(SITES, {}).get(line.tb_lineno, ())
     )
-    return faults.located(message, (place for place in places if isinstance(place, Span)))
+    return messages.located(message, (place for place in places if isinstance(place, Span)))

@@ -5,11 +5,11 @@ from __future__ import annotations
 import operator
 from typing import Any, Final
 
-from vlad.evaluator.shadows import Memo, fill, write_out
-from vlad.evaluator.values import FILLED, Shadow, SourceCode, Value
-from vlad.headroom import walk_deeply
 from vlad.primitives.probes import FIRST_SEED, next_seed
+from vlad.recursion import walk_deeply
 from vlad.syntax.data import is_array
+from vlad.values.representation import FILLED, Shadow, SourceCode, Value
+from vlad.values.tangents import Memo, fill, write_out
 
 _ROWS: Final = {"+": operator.add, "*": operator.mul, "modulo": operator.mod}
 

@@ -17,11 +17,10 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Final, NamedTuple, TypeAlias, assert_never
 
-from vlad.evaluator import basis
 from vlad.evaluator.arrays.rules import rules_of
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.liveness import free_variables, prune
-from vlad.evaluator.rules import across_broadcast, moving_atoms, times_partial
+from vlad.evaluator.partials import across_broadcast, moving_atoms, times_partial
 from vlad.evaluator.steps import (
     ZERO,
     Add,
@@ -47,7 +46,8 @@ from vlad.evaluator.steps import (
     Zip,
     fresh,
 )
-from vlad.evaluator.values import BACKPROPAGATOR, DerivedCode, Procedure
+from vlad.values import basis
+from vlad.values.representation import BACKPROPAGATOR, DerivedCode, Procedure
 
 Sensitivities: TypeAlias = dict[Atom, Atom]
 

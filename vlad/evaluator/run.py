@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice, repeat
 from typing import Any, ClassVar, Final
 
-from vlad.evaluator import faults
-from vlad.evaluator.console import Console
-from vlad.evaluator.faults import Fault
-from vlad.evaluator.linker import Linker
-from vlad.evaluator.memory import Allowance
-from vlad.evaluator.printer import display_line, show
-from vlad.evaluator.shadows import write_out
-from vlad.evaluator.values import FILLED, Code, Entry, LinkedCode, Payload, Procedure, Value
 from vlad.syntax.numerals import parse_real
+from vlad.values import messages
+from vlad.values.consoles import Console
+from vlad.values.linker import Linker
+from vlad.values.memory_limit import Allowance
+from vlad.values.messages import Fault
+from vlad.values.printer import display_line, show
+from vlad.values.representation import FILLED, Code, Entry, LinkedCode, Payload, Procedure, Value
+from vlad.values.tangents import write_out
 
 _TICKS_BETWEEN_CHECKS: Final = 1 << 15
 # The fuel for calling NumPy, and the elements that it then works through for one unit more.
@@ -141,7 +141,7 @@ class Run:
         """Whether this was asked of the same code under another `hush` that is still pending."""
         code = self._visited[-1] = write_out(procedure)[0]
         if (visits := self._visited.count(code)) > _MOST_VISITS:
-            raise Fault(faults.rule_needs_itself())
+            raise Fault(messages.rule_needs_itself())
         return visits > 1
 
     def _write_line(self, line: str) -> None:
@@ -156,15 +156,15 @@ class Run:
         if self._hushed:
             reals, place = self._hushed[-1] or ([], 0)
             if place == len(reals):
-                raise Fault(faults.read_in_a_rule())
+                raise Fault(messages.read_in_a_rule())
             self._hushed[-1] = reals, place + 1
             return reals[place]
         if self._read == len(self._reals):
             token = self._console.read_token()
             if token is None:
-                raise Fault(faults.end_of_input())
+                raise Fault(messages.end_of_input())
             if (real := parse_real(token)) is None:
-                raise Fault(faults.bad_real(token))
+                raise Fault(messages.bad_real(token))
             self._reals.append(real)
         self._read += 1
         return self._reals[self._read - 1]

@@ -16,9 +16,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
-from vlad.evaluator.values import Code, Procedure, Value
 from vlad.syntax.data import NIL, Marker, Symbol, is_array
 from vlad.syntax.source import Span
+from vlad.values.representation import Code, Procedure, Value
 
 
 class Var:

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 
 from vlad.evaluator.arrays.series import of_operation
 from vlad.evaluator.forward import Forward
-from vlad.evaluator.series import of_row
 from vlad.evaluator.steps import ZERO, Arithmetic, Atom, Elementwise, Operation, Step, Watch
+from vlad.evaluator.taylor_arithmetic import of_row
 from vlad.primitives.scalar import partial_terms
 
 

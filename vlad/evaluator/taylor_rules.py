@@ -13,13 +13,13 @@ from functools import cache
 
 from vlad.evaluator.arrays.coefficients import Picks, order_of
 from vlad.evaluator.builder import Builder
+from vlad.evaluator.custom_rules import head_may_move, parts_of
 from vlad.evaluator.expansions import fill, strip
-from vlad.evaluator.own_rules import head_may_move, parts_of
 from vlad.evaluator.run import Run
-from vlad.evaluator.series import procedure_of
 from vlad.evaluator.steps import RUN, ZERO, Atom, Block, Const, Return, Routine, fresh
-from vlad.evaluator.values import RULED, Procedure, Shadow, Value
-from vlad.headroom import UNLIMITED, with_limit
+from vlad.evaluator.taylor_arithmetic import procedure_of
+from vlad.recursion import UNLIMITED, with_limit
+from vlad.values.representation import RULED, Procedure, Shadow, Value
 
 
 def by_series_rule(base: str) -> Routine:

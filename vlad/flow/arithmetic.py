@@ -11,25 +11,24 @@ from functools import partial
 from itertools import pairwise
 from typing import NoReturn
 
-from vlad.evaluator import faults
+from vlad.flow.array_view import is_numeric
 from vlad.flow.basis import Basis
 from vlad.flow.broadcasting import elementwise
-from vlad.flow.cells import is_numeric
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import NIL_KIND, PAIR_KIND, REAL_KIND, Family, Kind
 from vlad.flow.places import Place
 from vlad.flow.shapes import exposed_kinds
 from vlad.flow.values import FALSE, TRUE, InBox, Known, Leaf, Node, Value, boolean, kinds_of, packed, pair, tag_of
-from vlad.ir import nodes
-from vlad.ir.nodes import REAL, Operand, constant
+from vlad.ir import nodes as ir
 from vlad.primitives.procedures import COMPARISONS, NUMERICS, Comparison, Numeric
+from vlad.values import messages
 
 
 def apply_to_reals(basis: Basis, name: str, arguments: Sequence[Value], at: Place) -> Value:
     emitter = basis.emitter
 
     def fail() -> NoReturn:
-        emitter.fail(at, faults.bad_operands, name, packed(arguments), at.owner)
+        emitter.fail(at, messages.bad_operands, name, packed(arguments), at.owner)
 
     run = _Run(basis, emitter, NUMERICS.get(name) or COMPARISONS[name], fail, at)
     return run.unpack(list(arguments[:-1]), arguments[-1] if arguments else packed(()))
@@ -72,13 +71,13 @@ class _Run:
             return ends()
         return emitter.branch(emitter.test(last, lambda kind: kind is PAIR_KIND), longer, ends)
 
-    def real(self, value: Value, fail: Callable[[], NoReturn]) -> Operand:
+    def real(self, value: Value, fail: Callable[[], NoReturn]) -> ir.Operand:
         leaf = self.emitter.expect(value, REAL_KIND, fail)
         assert isinstance(leaf, Leaf)
         return leaf.operand
 
-    def op(self, name: str, *operands: Operand | float) -> Operand:
-        return self.emitter.code.op(name, *[constant(REAL, x) if isinstance(x, float) else x for x in operands])
+    def op(self, name: str, *operands: ir.Operand | float) -> ir.Operand:
+        return self.emitter.code.op(name, *[ir.constant(ir.REAL, x) if isinstance(x, float) else x for x in operands])
 
     def finish(self, values: Sequence[Value]) -> Value:
         row = self.row
@@ -92,12 +91,12 @@ class _Run:
         operands = [self.real(value, self.fail) for value in values]
         if isinstance(row, Numeric):
             result = row.expand(self.op, operands)
-            return Leaf(constant(REAL, result) if isinstance(result, float) else result)
+            return Leaf(ir.constant(ir.REAL, result) if isinstance(result, float) else result)
         if row.against is not None:
-            operands.append(constant(REAL, row.against))
-        holds: Operand = nodes.TRUE
+            operands.append(ir.constant(ir.REAL, row.against))
+        holds: ir.Operand = ir.TRUE
         for a, b in pairwise(operands):
-            holds = self.op("select", holds, self.op(row.test, a, b), nodes.FALSE)
+            holds = self.op("select", holds, self.op(row.test, a, b), ir.FALSE)
         return boolean(holds)
 
     def fold(self, before: Sequence[Value], rest: Value) -> Value:
@@ -107,7 +106,7 @@ class _Run:
             return self.fold_arrays(self.row, before, rest)
         self.emitter.require(tag_of(self.all_of(_is_real, rest)), self.fail)
         first, *others = [self.real(value, self.fail) for value in before]
-        state: Value = pair(Leaf(first), Leaf(nodes.ONE)) if isinstance(self.row, Numeric) else pair(TRUE, Leaf(first))
+        state: Value = pair(Leaf(first), Leaf(ir.ONE)) if isinstance(self.row, Numeric) else pair(TRUE, Leaf(first))
         for operand in others:
             state = self.step(state, operand)
 
@@ -123,7 +122,7 @@ class _Run:
     def fold_arrays(self, row: Numeric, before: Sequence[Value], rest: Value) -> Value:
         emitter, apply = self.emitter, partial(elementwise, self.emitter, self.at)
         emitter.require(tag_of(self.all_of(is_numeric, packed([*before, rest]))), self.fail)
-        state: tuple[Value, Value] = before[0], Leaf(nodes.ONE)
+        state: tuple[Value, Value] = before[0], Leaf(ir.ONE)
         for operand in before[1:]:
             state = row.step(apply, *state, operand)
 
@@ -145,12 +144,10 @@ class _Run:
 
         return self.basis.walk(wanted.__name__, visit, run)
 
-    def step(self, state: Value, x: Operand) -> Value:
+    def step(self, state: Value, x: ir.Operand) -> Value:
         so_far, memory = self.emitter.view(state, PAIR_KIND).parts
         kept = self.real(memory, unreachable)
         if isinstance(self.row, Comparison):
-            return pair(
-                boolean(self.op("select", tag_of(so_far), self.op(self.row.test, kept, x), nodes.FALSE)), Leaf(x)
-            )
+            return pair(boolean(self.op("select", tag_of(so_far), self.op(self.row.test, kept, x), ir.FALSE)), Leaf(x))
         result, ties = self.row.step(self.op, self.real(so_far, unreachable), kept, x)
         return pair(Leaf(result), Leaf(ties))

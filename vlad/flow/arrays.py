@@ -1,4 +1,4 @@
-"""The array primitives, as parallel loops over cells. `ir.fusion` later removes the copies that they make."""
+"""The array primitives, as parallel loops over cells. Fusion later removes the copies that they make."""
 
 from __future__ import annotations
 
@@ -6,22 +6,22 @@ import struct
 from collections.abc import Callable
 from typing import NoReturn
 
-from vlad.evaluator import faults
-from vlad.flow.cells import Cells, Element, Indices, generated, real_of, reduced, with_cells, written
+from vlad.flow.array_view import Cells, Element, Indices, generated, real_of, reduced, with_cells, written
 from vlad.flow.comprehensions import Comprehensions
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import NIL_KIND, PAIR_KIND, REAL_KIND
 from vlad.flow.places import Place
 from vlad.flow.primitives import unpacked
 from vlad.flow.values import NIL, InBox, Known, Leaf, Value, items_of, kinds_of, packed, tag_of
-from vlad.ir.bets import wager
-from vlad.ir.nodes import FALSE, INT, REAL, REF, Const, Operand, array_types, constant
+from vlad.ir import nodes as ir
+from vlad.ir.assumptions import wager
 from vlad.ir.parallel import for_each, volume
 from vlad.syntax.data import MOST_AXES
+from vlad.values import messages
 
 _IN_VLAD = {"%solve": 2, "%cholesky": 1, "%det": 1, "%log-det": 1}
 # Below this many multiplications a call of BLAS gains nothing on a loop that can be fused.
-_LEAST_FOR_BLAS = constant(INT, 40**3)
+_LEAST_FOR_BLAS = ir.constant(ir.INT, 40**3)
 
 
 class Arrays:
@@ -90,8 +90,8 @@ class Arrays:
             tag_of(column), lambda: self.table(path, column, 1, at), lambda: self.table(path, column, 2, at)
         )
 
-    def whole(self, value: Value) -> Operand:
-        return self.emitter.code.op("to-int", real_of(self.emitter, value))
+    def whole(self, value: Value) -> ir.Operand:
+        return self.emitter.code.op("to_int", real_of(self.emitter, value))
 
     def with_items(self, items: Value, then: Callable[[list[Value]], Value], before: tuple[Value, ...] = ()) -> Value:
         if isinstance(items, InBox):
@@ -107,9 +107,9 @@ class Arrays:
     def with_shape(self, shape: Value, then: Callable[[Indices], Value], at: Place | None = None) -> Value:
         def known(lengths: list[Value]) -> Value:
             if at and len(lengths) > MOST_AXES:
-                self.emitter.fail(at, faults.too_many_axes, len(lengths))
+                self.emitter.fail(at, messages.too_many_axes, len(lengths))
             return then(
-                tuple([self.emitter.code.op("length", real_of(self.emitter, n)) for n in lengths]) or unreachable()
+                tuple([self.emitter.code.op("to_length", real_of(self.emitter, n)) for n in lengths]) or unreachable()
             )
 
         return self.with_items(shape, known)
@@ -118,15 +118,15 @@ class Arrays:
         emitter, code = self.emitter, self.emitter.code
 
         def fail() -> NoReturn:
-            emitter.fail(at, faults.bad_index, name, i, n)
+            emitter.fail(at, messages.bad_index, name, i, n)
 
         x = real_of(emitter, emitter.expect(i, REAL_KIND, fail))
-        emitter.require(code.op("whole", x), fail)
-        index = code.op("to-int", x)
-        emitter.require(code.op("below", index, code.op("length", real_of(emitter, n))), fail)
-        return Leaf(code.op("to-real", index))
+        emitter.require(code.op("is_whole", x), fail)
+        index = code.op("to_int", x)
+        emitter.require(code.op("ult", index, code.op("to_length", real_of(emitter, n))), fail)
+        return Leaf(code.op("to_real", index))
 
-    def item(self, a: Cells, index: Operand) -> Cells:
+    def item(self, a: Cells, index: ir.Operand) -> Cells:
         """An item of an item is read from the whole, unless an update since then may want to be in place."""
         code = self.emitter.code
         whole, first = code.recall(("item", a, self.replacements)) or (a, ())
@@ -139,7 +139,7 @@ class Arrays:
             unreachable()
         code, first = self.emitter.code, tuple(map(self.whole, indices))
         self.replacements += 1
-        return self.emitter.array(written(code, "put", a, first, lambda at: x.at(code, at)), a.lengths)
+        return self.emitter.array(written(code, "update", a, first, lambda at: x.at(code, at)), a.lengths)
 
     def stack(self, items: Value, at: Place) -> Value:
         emitter, code = self.emitter, self.emitter.code
@@ -154,16 +154,16 @@ class Arrays:
                 return self.comprehensions.nothing(False)
             if any(len(row.lengths) != len(rows[0].lengths) for row in rows):
                 unreachable()
-            lengths = (constant(INT, len(rows)), *rows[0].lengths)
-            known = [row.content.value for row in rows if type(row.content) is Const and row.content.type == REAL]
+            lengths = (ir.constant(ir.INT, len(rows)), *rows[0].lengths)
+            known = [row.content.value for row in rows if type(row.content) is ir.Const and row.content.type == ir.REAL]
             if len(known) == len(rows):
                 return emitter.array(
-                    constant(REF, emitter.pool.add_array(struct.pack(f"={len(rows)}d", *known))), lengths
+                    ir.constant(ir.REF, emitter.pool.add_array(struct.pack(f"={len(rows)}d", *known))), lengths
                 )
-            content = code.op("blank", volume(code, lengths))
+            content = code.op("alloc", volume(code, lengths))
             for place, row in enumerate(rows):
-                first = (constant(INT, place),)
-                content = written(code, "place", Cells(content, lengths), first, lambda at, row=row: row.at(code, at))  # type: ignore[misc]
+                first = (ir.constant(ir.INT, place),)
+                content = written(code, "init", Cells(content, lengths), first, lambda at, row=row: row.at(code, at))  # type: ignore[misc]
             return emitter.array(content, lengths)
 
         if any(len(kinds_of(item)) > 1 for item in items_of(items)):
@@ -172,50 +172,52 @@ class Arrays:
 
     def slice(self, a: Cells, start: Value, end: Value) -> Cells:
         code, first = self.emitter.code, self.whole(start)
-        count = code.op("length", code.op("-", real_of(self.emitter, end), real_of(self.emitter, start)))
-        return generated(
-            code, (count, *a.lengths[1:]), lambda at: a.at(code, (code.op("count", at[0], first), *at[1:]))
-        )
+        count = code.op("to_length", code.op("-", real_of(self.emitter, end), real_of(self.emitter, start)))
+        return generated(code, (count, *a.lengths[1:]), lambda at: a.at(code, (code.op("iadd", at[0], first), *at[1:])))
 
     def append(self, a: Cells, b: Cells) -> Cells:
         if len(a.lengths) != len(b.lengths):
             unreachable()
-        if b.lengths == (FALSE,):
+        if b.lengths == (ir.FALSE,):
             return a
         code = self.emitter.code
-        lengths = (code.op("count", a.lengths[0], b.lengths[0]), *a.lengths[1:])
+        lengths = (code.op("iadd", a.lengths[0], b.lengths[0]), *a.lengths[1:])
         size = volume(code, lengths)
-        content = code.op("blank", size)
-        for part, offset in (a, FALSE), (b, volume(code, a.lengths)):
+        content = code.op("alloc", size)
+        for part, offset in (a, ir.FALSE), (b, volume(code, a.lengths)):
             count = volume(code, part.lengths)
 
             def turn(
-                i: Operand, whole: Operand, part: Cells = part, offset: Operand = offset, count: Operand = count
-            ) -> list[Operand]:
+                i: ir.Operand,
+                whole: ir.Operand,
+                part: Cells = part,
+                offset: ir.Operand = offset,
+                count: ir.Operand = count,
+            ) -> list[ir.Operand]:
                 return [
-                    code.op("place", whole, code.op("count", i, offset), size, code.op("load", part.content, i, count))
+                    code.op("init", whole, code.op("iadd", i, offset), size, code.op("load", part.content, i, count))
                 ]
 
             (content,) = for_each(code, count, [content], turn)
         return Cells(content, lengths)
 
-    def fold(self, name: str, lengths: Indices, element: Element) -> Operand:
+    def fold(self, name: str, lengths: Indices, element: Element) -> ir.Operand:
         code = self.emitter.code
         if name == "%total":
-            return reduced(code, "accrue", lengths, element)
+            return reduced(code, "reduce_add", lengths, element)
         # The greatest has the derivatives of the mean of those that tie for it.
-        best = reduced(code, "peak", lengths, element)
-        ties = reduced(code, "accrue", lengths, lambda at: code.op("%tie", element(at), best))
+        best = reduced(code, "reduce_max", lengths, element)
+        ties = reduced(code, "reduce_add", lengths, lambda at: code.op("%tie", element(at), best))
         tied = reduced(
-            code, "accrue", lengths, lambda at: code.op("%scale", code.op("%tie", element(at), best), element(at))
+            code, "reduce_add", lengths, lambda at: code.op("%scale", code.op("%tie", element(at), best), element(at))
         )
         return code.op("%stand-in", best, code.op("%scale", code.op("%reciprocal", ties), tied))
 
-    def along(self, name: str, axis: Operand, a: Cells, place: int = 0) -> Value:
+    def along(self, name: str, axis: ir.Operand, a: Cells, place: int = 0) -> Value:
         code = self.emitter.code
 
         def folded() -> Value:
-            def element(at: Indices) -> Operand:
+            def element(at: Indices) -> ir.Operand:
                 return self.fold(
                     name, a.lengths[place : place + 1], lambda k: a.at(code, (*at[:place], *k, *at[place:]))
                 )
@@ -225,7 +227,7 @@ class Arrays:
         if place >= len(a.lengths) - 1:
             return folded() if a.lengths else unreachable()
         return self.emitter.branch(
-            code.op("same", axis, constant(INT, place)), folded, lambda: self.along(name, axis, a, place + 1)
+            code.op("ieq", axis, ir.constant(ir.INT, place)), folded, lambda: self.along(name, axis, a, place + 1)
         )
 
     def matmul(self, a: Cells, b: Cells, at: Place) -> Value:
@@ -233,7 +235,7 @@ class Arrays:
         if len(a.lengths) != 2 or len(b.lengths) not in (1, 2):
             unreachable()
 
-        def element(at: Indices) -> Operand:
+        def element(at: Indices) -> ir.Operand:
             return self.fold(
                 "%total", a.lengths[1:], lambda k: code.op("*", a.at(code, (at[0], *k)), b.at(code, (*k, *at[1:])))
             )
@@ -241,22 +243,22 @@ class Arrays:
         def by_loops() -> Value:
             return generated(code, (a.lengths[0], *b.lengths[1:]), element).value(emitter)
 
-        large = code.op("below", _LEAST_FOR_BLAS, volume(code, (*a.lengths, b.lengths[-1])))
-        if len(b.lengths) == 1 or large is FALSE:
+        large = code.op("ult", _LEAST_FOR_BLAS, volume(code, (*a.lengths, b.lengths[-1])))
+        if len(b.lengths) == 1 or large is ir.FALSE:
             return by_loops()
         if self.comprehensions.depth and (bet := emitter.bet("a product inside a parallel loop is small", at)):
             # A call of BLAS would keep that loop out of lanes.
-            wager(code, code.op("same", large, FALSE), bet)
+            wager(code, code.op("ieq", large, ir.FALSE), bet)
             return by_loops()
-        test = code.op("select", large, code.op("has-blas", FALSE), FALSE)
+        test = code.op("select", large, code.op("has_blas", ir.FALSE), ir.FALSE)
         return emitter.branch(
             test, lambda: self.call_library("%matmul-by-rules", [a.value(emitter), b.value(emitter)], at), by_loops
         )
 
     def blas(self, a: Cells, b: Cells) -> Cells:
-        product = self.emitter.code.op("product", a.content, b.content, *a.lengths, b.lengths[1])
+        product = self.emitter.code.op("gemm", a.content, b.content, *a.lengths, b.lengths[1])
         return Cells(product, (a.lengths[0], b.lengths[1]))
 
     def table(self, path: Value, column: Value, rank: int, at: Place) -> Value:
-        cells, *lengths = self.emitter.effect(at, "table", packed([path, column, NIL]), results=array_types(rank))
+        cells, *lengths = self.emitter.effect(at, "table", packed([path, column, NIL]), results=ir.array_types(rank))
         return self.emitter.array(cells, lengths)

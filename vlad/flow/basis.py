@@ -10,14 +10,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from vlad.evaluator import faults
 from vlad.flow.calls import Calls, Routine
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import PAIR_KIND, Family, Kind
 from vlad.flow.lattice import bounded
 from vlad.flow.places import Context, Place
-from vlad.flow.shadows import shadow_of, written_out
 from vlad.flow.shapes import Shape, exposed_kinds, leaf_types, opened
+from vlad.flow.tangents import shadow_of, written_out
 from vlad.flow.values import (
     FALSE,
     TRUE,
@@ -33,7 +32,8 @@ from vlad.flow.values import (
     pair,
     tag_of,
 )
-from vlad.ir.nodes import INT, NULL, REAL, ZERO, Operand
+from vlad.ir import nodes as ir
+from vlad.values import messages
 
 
 def _is_data(kind: Kind) -> bool:
@@ -78,7 +78,7 @@ class Basis:
         return self.walk(name, visit, value)
 
     def with_leaves(
-        self, value: Value, change: Callable[[Operand], Operand], array: Callable[[Known], Value] | None = None
+        self, value: Value, change: Callable[[ir.Operand], ir.Operand], array: Callable[[Known], Value] | None = None
     ) -> Value:
         """The value with each real, and each record of more of them, changed. `array` takes over for arrays."""
         self.emitter.check_computed(value.shape)
@@ -87,7 +87,7 @@ class Basis:
         def visit(value: Value) -> Value:
             if value not in done:
                 if isinstance(value, Leaf):
-                    done[value] = value if value.operand.type == INT else Leaf(change(value.operand))
+                    done[value] = value if value.operand.type == ir.INT else Leaf(change(value.operand))
                 elif isinstance(value, InBox):
                     done[value] = InBox(value.shape, value.tag, change(value.real), change(value.ref))
                 elif isinstance(value, Choice):
@@ -105,9 +105,11 @@ class Basis:
 
         def zeros(array: Known) -> Value:
             _, *lengths = operands_of(array)
-            return emitter.array(emitter.dense(NULL, lengths), lengths)
+            return emitter.array(emitter.dense(ir.NULL, lengths), lengths)
 
-        return self.with_leaves(value, lambda leaf: ZERO if leaf.type == REAL else emitter.filled(leaf, NULL), zeros)
+        return self.with_leaves(
+            value, lambda leaf: ir.ZERO if leaf.type == ir.REAL else emitter.filled(leaf, ir.NULL), zeros
+        )
 
     def forward(self, value: Value) -> Value:
         """`j*`. A closure is opened before it is zeroed, so a call of the result reads nothing of that zero."""
@@ -119,12 +121,12 @@ class Basis:
 
         return self.walk("j*", visit, value)
 
-    def _alike(self, who: str, x: Value, y: Value, at: Place) -> tuple[Shape, list[Operand], list[Operand]]:
+    def _alike(self, who: str, x: Value, y: Value, at: Place) -> tuple[Shape, list[ir.Operand], list[ir.Operand]]:
         def fail() -> NoReturn:
             # Two backpropagators may differ only in the constants that were kept in their procedures.
             self.emitter.check_complete(x.shape)
             self.emitter.check_complete(y.shape)
-            self.emitter.fail(at, faults.unlike_shapes, who, x, y)
+            self.emitter.fail(at, messages.unlike_shapes, who, x, y)
 
         shape = bounded(opened(x.shape))
         leaves = self.emitter.leaves(x, shape)
@@ -134,7 +136,7 @@ class Basis:
         shape, first, second = self._alike("plus", x, y, at)
         code = self.emitter.code
         sums = [
-            a if a.type == INT else code.op("+" if a.type == REAL else "merge", a, b)
+            a if a.type == ir.INT else code.op("+" if a.type == ir.REAL else "record_add", a, b)
             for a, b in zip(first, second, strict=True)
         ]
         return assembled(shape, iter(sums))
@@ -163,7 +165,7 @@ class Basis:
 
     def require_forward(self, who: str, value: Value, at: Place) -> None:
         test = tag_of(self.is_forward(value))
-        self.emitter.require(test, lambda: self.emitter.fail(at, faults.not_a_bundle, who, value))
+        self.emitter.require(test, lambda: self.emitter.fail(at, messages.not_a_bundle, who, value))
 
     def half(self, value: Value, index: int) -> Value:
         """The primal (0) or the tangent (1) of a value that is known to be forward."""
@@ -184,7 +186,7 @@ class Basis:
 
     def unreversed(self, who: str, value: Value, at: Place) -> Value:
         fit = self.every("reversed?", value, lambda kind: not kind.is_procedure or kind.family is Family.REVERSED)
-        self.emitter.require(tag_of(fit), lambda: self.emitter.fail(at, faults.not_reversed, who, value))
+        self.emitter.require(tag_of(fit), lambda: self.emitter.fail(at, messages.not_reversed, who, value))
         return self._on_procedures(
             "*j-inverse", value, lambda known: known.parts[0] if known.kind.family is Family.REVERSED else unreachable()
         )
@@ -202,4 +204,4 @@ class Basis:
 
 def _is_rigid(shape: Shape) -> bool:
     """Whether any two values of this shape have one shape in the language's sense: its leaves are all reals."""
-    return shape.width == 0 or (bounded(shape) is shape and set(leaf_types(shape)) == {REAL})
+    return shape.width == 0 or (bounded(shape) is shape and set(leaf_types(shape)) == {ir.REAL})

@@ -9,48 +9,48 @@ from vlad.flow import shapes
 from vlad.flow.kinds import LENGTH_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, Family, Kind, check_computed
 from vlad.flow.shapes import Shape, Single
 from vlad.flow.values import NIL, Choice, InBox, Known, Leaf, Node, Value, in_box, pair, without_parts
+from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
-from vlad.ir.nodes import FIELD_ORDER, INT, NULL, ZERO, Const, Operand, constant
-from vlad.ir.records import FIRST_LENGTH_TAG, Pool
+from vlad.ir.heap_layout import FIRST_LENGTH_TAG, Pool
 
-_FIRST_LENGTH_TAG = constant(INT, FIRST_LENGTH_TAG)
+_FIRST_LENGTH_TAG = ir.constant(ir.INT, FIRST_LENGTH_TAG)
 
 
-def boxed_leaves(code: Builder, pool: Pool, value: Value) -> Sequence[Operand]:
+def boxed_leaves(code: Builder, pool: Pool, value: Value) -> Sequence[ir.Operand]:
     """The tag, real and ref of a value. What is constant goes in the pool."""
     if isinstance(value, InBox):
         return value.tag, value.real, value.ref
     if isinstance(value, Leaf):
         leaf = value.operand
         if value.kind is LENGTH_KIND:
-            return code.op("count", leaf, _FIRST_LENGTH_TAG), ZERO, NULL
-        return (TAPE_KIND.tag, ZERO, leaf) if value.kind is TAPE_KIND else (REAL_KIND.tag, leaf, NULL)
-    leaves: Sequence[Operand] | None = code.recall(("boxed", value))
+            return code.op("iadd", leaf, _FIRST_LENGTH_TAG), ir.ZERO, ir.NULL
+        return (TAPE_KIND.tag, ir.ZERO, leaf) if value.kind is TAPE_KIND else (REAL_KIND.tag, leaf, ir.NULL)
+    leaves: Sequence[ir.Operand] | None = code.recall(("boxed", value))
     if leaves is None:
         leaves = _boxed_choice(code, pool, value) if isinstance(value, Choice) else _boxed_node(code, pool, value)
         code.remember(("boxed", value), leaves)
     return leaves
 
 
-def _boxed_node(code: Builder, pool: Pool, node: Node) -> Sequence[Operand]:
+def _boxed_node(code: Builder, pool: Pool, node: Node) -> Sequence[ir.Operand]:
     check_computed(node.kind)
     if not node.parts:
-        return node.kind.tag, ZERO, NULL
+        return node.kind.tag, ir.ZERO, ir.NULL
     parts = [boxed_leaves(code, pool, part) for part in node.parts]
     fields = [part[column] for column in (1, 2, 0) for part in parts]
-    constants = [field for field in fields if isinstance(field, Const)]
-    return node.kind.tag, ZERO, pool.record(constants) if len(constants) == len(fields) else code.box(fields)
+    constants = [field for field in fields if isinstance(field, ir.Const)]
+    return node.kind.tag, ir.ZERO, pool.record(constants) if len(constants) == len(fields) else code.box(fields)
 
 
-def _boxed_choice(code: Builder, pool: Pool, value: Choice) -> Sequence[Operand]:
-    def contents_of(alternative: Known) -> Sequence[Operand]:
+def _boxed_choice(code: Builder, pool: Pool, value: Choice) -> Sequence[ir.Operand]:
+    def contents_of(alternative: Known) -> Sequence[ir.Operand]:
         return boxed_leaves(code, pool, alternative)[1:]
 
-    contents: Sequence[Operand] = ZERO, NULL
+    contents: Sequence[ir.Operand] = ir.ZERO, ir.NULL
     for kind, alternative in value.alternatives.items():
         check_computed(kind)
         if alternative.parts or isinstance(alternative, Leaf):
-            contents = code.provided(code.op("same", value.tag, kind.tag), partial(contents_of, alternative), contents)
+            contents = code.provided(code.op("ieq", value.tag, kind.tag), partial(contents_of, alternative), contents)
     return value.tag, *contents
 
 
@@ -69,27 +69,27 @@ def unboxed(code: Builder, value: InBox, kind: Kind) -> Known:
     if kind is PAIR_KIND and value.shape.row:
         parts[0] = _unboxed_row(code, value.shape.row, *fields[0:4:2])
     node = Node(kind, tuple(parts))
-    code.remember(("boxed", node), (kind.tag, ZERO, value.ref))
+    code.remember(("boxed", node), (kind.tag, ir.ZERO, value.ref))
     return node
 
 
-def _fields(code: Builder, kind: Kind, ref: Operand) -> Sequence[Operand]:
+def _fields(code: Builder, kind: Kind, ref: ir.Operand) -> Sequence[ir.Operand]:
     """The reals, then the refs, then the tags of its parts."""
-    return code.unbox(ref, [type for type in FIELD_ORDER for _ in range(kind.arity)])
+    return code.unbox(ref, [type for type in ir.FIELD_ORDER for _ in range(kind.arity)])
 
 
-def _unboxed_array(code: Builder, kind: Kind, ref: Operand) -> Known:
+def _unboxed_array(code: Builder, kind: Kind, ref: ir.Operand) -> Known:
     fields = _fields(code, kind, ref)
-    lengths = [code.op("minus", tag, _FIRST_LENGTH_TAG) for tag in fields[2 * kind.arity + 1 :]]
+    lengths = [code.op("isub", tag, _FIRST_LENGTH_TAG) for tag in fields[2 * kind.arity + 1 :]]
     return Node(kind, tuple([Leaf(operand) for operand in (fields[kind.arity], *lengths)]))
 
 
-def _unboxed_row(code: Builder, row: Shape, real: Operand, ref: Operand) -> Known:
+def _unboxed_row(code: Builder, row: Shape, real: ir.Operand, ref: ir.Operand) -> Known:
     if not row.parts:
         return Leaf(real) if row is shapes.REAL else NIL
     if isinstance(row, Single) and row.kind.family is Family.ARRAY:
         return _unboxed_array(code, row.kind, ref)
     fields = _fields(code, PAIR_KIND, ref)
     node = pair(_unboxed_row(code, row.parts[0], *fields[0:4:2]), _unboxed_row(code, row.parts[1], *fields[1:4:2]))
-    code.remember(("boxed", node), (PAIR_KIND.tag, ZERO, ref))
+    code.remember(("boxed", node), (PAIR_KIND.tag, ir.ZERO, ref))
     return node

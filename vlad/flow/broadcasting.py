@@ -9,14 +9,14 @@ from __future__ import annotations
 from itertools import zip_longest
 from typing import NoReturn
 
-from vlad.evaluator import faults
-from vlad.flow.cells import Cells, Indices, generated, with_cells
+from vlad.flow.array_view import Cells, Indices, generated, with_cells
 from vlad.flow.emitter import Emitter
 from vlad.flow.places import Place
 from vlad.flow.values import Leaf, Value
-from vlad.ir.bets import wager
+from vlad.ir import nodes as ir
+from vlad.ir.assumptions import wager
 from vlad.ir.indices import same_int
-from vlad.ir.nodes import FALSE, REAL, TRUE, Operand, constant
+from vlad.values import messages
 
 
 def elementwise(emitter: Emitter, at: Place, row: str, *operands: Value | float) -> Value:
@@ -25,17 +25,19 @@ def elementwise(emitter: Emitter, at: Place, row: str, *operands: Value | float)
     def apply(*arrays: Cells) -> Value:
         lengths, unsure = _broadcast(emitter, at, arrays[0], arrays[-1])
 
-        def read(array: Cells, indices: Indices) -> Operand:
+        def read(array: Cells, indices: Indices) -> ir.Operand:
             own = []
             for axis in range(-len(array.lengths), 0):
                 length = array.lengths[axis]
-                stretched = code.op("same", length, TRUE) if axis in unsure or code.canonical(length) is TRUE else FALSE
-                own.append(code.op("select", stretched, FALSE, indices[axis]))
+                stretched = (
+                    code.op("ieq", length, ir.TRUE) if axis in unsure or code.canonical(length) is ir.TRUE else ir.FALSE
+                )
+                own.append(code.op("select", stretched, ir.FALSE, indices[axis]))
             return array.at(code, tuple(own))
 
         return generated(code, lengths, lambda at: code.op(row, *[read(a, at) for a in arrays])).value(emitter)
 
-    return with_cells(emitter, [Leaf(constant(REAL, x)) if isinstance(x, float) else x for x in operands], apply)
+    return with_cells(emitter, [Leaf(ir.constant(ir.REAL, x)) if isinstance(x, float) else x for x in operands], apply)
 
 
 def _broadcast(emitter: Emitter, at: Place, a: Cells, b: Cells) -> tuple[Indices, set[int]]:
@@ -43,20 +45,20 @@ def _broadcast(emitter: Emitter, at: Place, a: Cells, b: Cells) -> tuple[Indices
     code = emitter.code
 
     def fail() -> NoReturn:
-        emitter.fail(at, faults.no_broadcast, a.shape(code), b.shape(code))
+        emitter.fail(at, messages.no_broadcast, a.shape(code), b.shape(code))
 
-    lengths: list[Operand] = []
+    lengths: list[ir.Operand] = []
     unsure = set()
-    for m, n in zip_longest(*[map(code.canonical, reversed(array.lengths)) for array in (a, b)], fillvalue=TRUE):
-        equal = TRUE if TRUE in (m, n) else same_int(code, m, n)
-        if equal is FALSE:
+    for m, n in zip_longest(*[map(code.canonical, reversed(array.lengths)) for array in (a, b)], fillvalue=ir.TRUE):
+        equal = ir.TRUE if ir.TRUE in (m, n) else same_int(code, m, n)
+        if equal is ir.FALSE:
             fail()
-        if equal is not TRUE and (bet := emitter.bet("no axis is stretched", at)):
+        if equal is not ir.TRUE and (bet := emitter.bet("no axis is stretched", at)):
             wager(code, equal, bet)
-        elif equal is not TRUE:
-            stretches = code.op("either", code.op("same", m, TRUE), code.op("same", n, TRUE))
-            emitter.require(code.op("either", equal, stretches), fail)
-            m = code.op("select", code.op("same", m, TRUE), n, m)
+        elif equal is not ir.TRUE:
+            stretches = code.op("or", code.op("ieq", m, ir.TRUE), code.op("ieq", n, ir.TRUE))
+            emitter.require(code.op("or", equal, stretches), fail)
+            m = code.op("select", code.op("ieq", m, ir.TRUE), n, m)
             unsure.add(-1 - len(lengths))
-        lengths.append(code.canonical(n if m is TRUE else m))
+        lengths.append(code.canonical(n if m is ir.TRUE else m))
     return tuple(reversed(lengths)), unsure

@@ -22,9 +22,10 @@ from vlad.flow.lattice import as_boxed, bounded, fits, trimmed, widen
 from vlad.flow.places import Context, OutOfSteps, Refusal
 from vlad.flow.shapes import LONGEST_LIST, Shape, leaf_types, part_of, skeleton
 from vlad.flow.values import NIL, Value, assembled
+from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder, Unreachable
-from vlad.ir.nodes import Call, Function, Operand, fresh, reachable, walk
-from vlad.ir.tail_calls import tie_loops
+from vlad.ir.passes.tail_calls import tie_loops
+from vlad.ir.traversal import reachable, walk
 from vlad.syntax.source import Span
 
 # After this many repeats, or steps, with no run-time branch, a loop is tried; it is kept if its shapes stay static.
@@ -53,7 +54,7 @@ class Routine(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Specialised:
-    function: Function
+    function: ir.Function
     shapes: Shapes
     result: Shape | None
     # While it is being made, or relies on one that is: the depth of the outermost such function.
@@ -258,7 +259,7 @@ class Calls:
     def _emit_call(self, made: Specialised, values: Sequence[Value], context: Context) -> Value:
         self._rely_on(made)
         made.called = True
-        leaves: list[Operand] = []
+        leaves: list[ir.Operand] = []
         for value, shape in zip(values, made.shapes, strict=True):
             self.emitter.put(value, shape, leaves)
         outs = self.emitter.code.call(made.function, leaves, context.trace(), context.tail)
@@ -311,8 +312,8 @@ class Calls:
         dynamic = any(shape and shape.dynamic for shape in (*given, assumed))
         if dynamic and self._must_stay_static:
             raise _TrialFailed
-        parameters = fresh([type for shape in frame.shapes for type in leaf_types(shape)])
-        function = Function(routine.name, parameters, None if assumed is None else leaf_types(assumed))
+        parameters = ir.fresh([type for shape in frame.shapes for type in leaf_types(shape)])
+        function = ir.Function(routine.name, parameters, None if assumed is None else leaf_types(assumed))
         made = frame.made = self._made[key] = Specialised(function, frame.shapes, assumed, depth)
         frames = self._frames.setdefault(routine.key, [])
         outer_code, emitter.code = emitter.code, Builder()
@@ -370,7 +371,7 @@ def _unpeel(frames: Sequence[_Frame], made: Specialised) -> None:
     if frames and made.called and made.function.finished and not (first := frames[-1]).made:
         pairs = list(zip(first.shapes, made.shapes, strict=True))
         if any(old.dynamic for old, _ in pairs) and all(new.dynamic or fits(old, new) for old, new in pairs):
-            calls = (s for s in walk(made.function.body.statements) if type(s) is Call)
+            calls = (s for s in walk(made.function.body.statements) if type(s) is ir.Call)
             if first.shapes != made.shapes and any(call.function is not made.function for call in calls):
                 raise _Generalise(first, _widened(made.shapes, [first]))
 

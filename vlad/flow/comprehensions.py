@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from vlad.flow.cells import Cells, Indices, cells_of, is_numeric, real_of, written
+from vlad.flow.array_view import Cells, Indices, cells_of, is_numeric, real_of, written
 from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.places import Place
 from vlad.flow.values import Leaf, Node, Value, kinds_of
-from vlad.ir.bets import NOTHING_FAILS, wager
+from vlad.ir import nodes as ir
+from vlad.ir.assumptions import NOTHING_FAILS, wager
 from vlad.ir.builder import Unreachable
 from vlad.ir.indices import same_int
-from vlad.ir.nodes import FALSE, INT, REAL, REF, ZERO, Block, Op, Operand, Var, needed_for
 from vlad.ir.parallel import close_turn, may_be_parallel, open_turn, volume
 from vlad.ir.rewriter import Rewriter
+from vlad.ir.traversal import needed_for
 
 CallLibrary: TypeAlias = Callable[[str, Sequence[Value], Place], Value]
 
@@ -31,8 +32,8 @@ class Comprehensions:
 
     def over(self, at: Place, summing: bool, name: Value, n: Value, procedure: Value) -> Value:
         emitter, code = self.emitter, self.emitter.code
-        count = code.op("length", real_of(emitter, n))
-        if count is FALSE:
+        count = code.op("to_length", real_of(emitter, n))
+        if count is ir.FALSE:
             return self.nothing(summing)
         mark, noted = code.mark(), len(emitter.boxings)
         if result := self.in_parallel(summing, count, procedure, at):
@@ -40,13 +41,13 @@ class Comprehensions:
         code.rewind(mark)
         del emitter.boxings[noted:]
         lowering = "%sum-in-order" if summing else "%build-in-order"
-        some = code.op("below", FALSE, count)
+        some = code.op("ult", ir.FALSE, count)
         return self.unless_empty(summing, some, lambda: self.call_library(lowering, [name, n, procedure], at), at)
 
     def nothing(self, summing: bool) -> Value:
-        return Leaf(ZERO) if summing else self.emitter.array(self.emitter.code.op("zeros", FALSE), [FALSE])
+        return Leaf(ir.ZERO) if summing else self.emitter.array(self.emitter.code.op("zeros", ir.FALSE), [ir.FALSE])
 
-    def unless_empty(self, summing: bool, some: Operand, emit: Callable[[], Value], at: Place) -> Value:
+    def unless_empty(self, summing: bool, some: ir.Operand, emit: Callable[[], Value], at: Place) -> Value:
         emitter = self.emitter
         results: list[Value] = []
 
@@ -57,19 +58,19 @@ class Comprehensions:
         def without() -> Value:
             nothing = self.nothing(summing)
             if results and kinds_of(nothing)[0] not in kinds_of(results[0]) and (bet := emitter.bet(_SOME_ITEMS, at)):
-                wager(emitter.code, FALSE, bet)
+                wager(emitter.code, ir.FALSE, bet)
                 unreachable()
             return nothing
 
         return emitter.branch(some, with_items, without)
 
-    def in_parallel(self, summing: bool, count: Operand, procedure: Value, at: Place) -> Value | None:
-        emitter, code, index = self.emitter, self.emitter.code, Var(INT)
+    def in_parallel(self, summing: bool, count: ir.Operand, procedure: Value, at: Place) -> Value | None:
+        emitter, code, index = self.emitter, self.emitter.code, ir.Var(ir.INT)
         head = open_turn(code, index, count)
         emitter.branches += 1
         self.depth += 1
         try:
-            item = self.apply(procedure, [Leaf(code.op("to-real", index))], at._replace(tail=False))
+            item = self.apply(procedure, [Leaf(code.op("to_real", index))], at._replace(tail=False))
         except Unreachable:
             return None
         finally:
@@ -82,7 +83,7 @@ class Comprehensions:
         cells = cells_of(item)
         turn = code.close(cells.lengths)
         if cells.lengths:
-            some = code.op("below", FALSE, count)
+            some = code.op("ult", ir.FALSE, count)
             if not code.truth(some) and not (bet := emitter.bet(_SOME_ITEMS, at)):
                 return None
             wager(code, some, None if code.truth(some) else bet)
@@ -90,29 +91,29 @@ class Comprehensions:
         if lengths is None:
             return None
         whole = lengths if summing else (count, *lengths)
-        start = code.op("zeros" if summing else "blank", volume(code, whole)) if whole else ZERO
+        start = code.op("zeros" if summing else "alloc", volume(code, whole)) if whole else ir.ZERO
 
         code.open(turn.statements)
-        carried = Var(REF if whole else REAL)
+        carried = ir.Var(ir.REF if whole else ir.REAL)
         for first, own in zip(lengths, cells.lengths, strict=True):
             wager(code, same_int(code, first, own))
         if whole:
-            update, first_indices = ("add-at", ()) if summing else ("place", (index,))
+            update, first_indices = ("scatter_add", ()) if summing else ("init", (index,))
             following = written(code, update, Cells(carried, whole), first_indices, lambda at: cells.at(code, at))
         else:
-            following = code.op("accrue", carried, cells.content)
+            following = code.op("reduce_add", carried, cells.content)
         return Cells(close_turn(code, head, (index, carried), [start], [following])[0], whole).value(emitter)
 
-    def first_lengths(self, turn: Block, index: Var) -> Indices | None:
+    def first_lengths(self, turn: ir.Block, index: ir.Var) -> Indices | None:
         """Those of the first item, worked out before the loop. What they do not need of its turn is dropped later."""
         steps = needed_for(turn.statements, turn.results or ())
-        steady = all(type(step) is Op and step.name != "load" and index not in step.args for step in steps)
+        steady = all(type(step) is ir.Op and step.name != "load" and index not in step.args for step in steps)
         steady &= index not in (turn.results or ())
         if not steady and NOTHING_FAILS in self.emitter.lost:
             return None
         copy = Rewriter(self.emitter.code)
-        copy.bind([index], [FALSE])
+        copy.bind([index], [ir.FALSE])
         try:
-            return tuple(copy.splice(Block(steps, turn.results) if steady else turn, ()))
+            return tuple(copy.splice(ir.Block(steps, turn.results) if steady else turn, ()))
         except Unreachable:
             return None

@@ -5,17 +5,17 @@ from __future__ import annotations
 from functools import reduce
 from typing import Any
 
-from vlad.evaluator import reflect
-from vlad.flow.application import Given, Unknown, UnknownClosure, UnknownList
 from vlad.flow.boxes import boxed_leaves
+from vlad.flow.call_pattern import Given, Unknown, UnknownClosure, UnknownList
 from vlad.flow.emitter import Emitter
 from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
 from vlad.flow.lattice import as_boxed, bounded, join
 from vlad.flow.shapes import LONGEST_LIST, MOST_PAIRS, WIDEST_ROW, Edge, Shape, State, as_row, boxed
 from vlad.flow.values import NIL, InBox, Leaf, Node, Value, packed, pair
-from vlad.ir.nodes import INT, REAL, REF, ZERO, Const, Var, array_types, constant, fresh
-from vlad.ir.records import Kept, Record
+from vlad.ir import nodes as ir
+from vlad.ir.heap_layout import Kept, Record
 from vlad.syntax.data import Marker, Symbol, is_array
+from vlad.values import reflect
 
 # A short list this near the top stays static around large items, as a few settings beside a table do.
 _STATIC_LEVELS = 2
@@ -37,7 +37,7 @@ class Constants:
 
     def value(self, original: Any, level: int = 0) -> Value:
         if type(original) is float:
-            return Leaf(constant(REAL, original))
+            return Leaf(ir.constant(ir.REAL, original))
         if isinstance(original, Late):
             return original.load(self.emitter)
         if id(original) not in self._known:
@@ -51,7 +51,7 @@ class Constants:
         self.emitter.note_boxing(self.emitter.latest, "a constant here is too large to unroll over:", value.shape)
         return value
 
-    def unknown(self, pattern: Any, parameters: list[Var]) -> Value:
+    def unknown(self, pattern: Any, parameters: list[ir.Var]) -> Value:
         """The argument of an `Application`, whose leaves are added to `parameters`."""
         if type(pattern) is tuple:
             return pair(self.unknown(pattern[0], parameters), self.unknown(pattern[1], parameters))
@@ -60,23 +60,23 @@ class Constants:
             return Node(self.emitter.kinds.get(Family.CLOSURE, pattern.code, len(parts)), parts)
         if isinstance(pattern, UnknownList):
             lists: list[Shape] = [as_boxed(packed([self.unknown(i, [])] * 2 + [NIL]).shape) for i in pattern.items]
-            parameters.append(ref := Var(REF))
-            return InBox(as_boxed(reduce(join, lists)), PAIR_KIND.tag, ZERO, ref)
+            parameters.append(ref := ir.Var(ir.REF))
+            return InBox(as_boxed(reduce(join, lists)), PAIR_KIND.tag, ir.ZERO, ref)
         if not isinstance(pattern, Unknown):
             return self.value(pattern.value if isinstance(pattern, Given) else pattern)
-        first, *lengths = leaves = fresh(array_types(pattern.rank) if pattern.rank else [REAL])
+        first, *lengths = leaves = ir.fresh(ir.array_types(pattern.rank) if pattern.rank else [ir.REAL])
         parameters += leaves
         return self.emitter.array(first, lengths) if lengths else Leaf(first)
 
     def _single(self, original: Any) -> Leaf | Node:
         emitter, kinds = self.emitter, self.emitter.kinds
         if type(original) is float:
-            return Leaf(constant(REAL, original))
+            return Leaf(ir.constant(ir.REAL, original))
         if isinstance(original, bool | str | Symbol | Marker):
             return Node(kinds.get(Family.DISCRETE, original))
         if is_array(original):
-            cells = constant(REF, emitter.pool.add_array(original.tobytes()))
-            return emitter.array(cells, [constant(INT, length) for length in original.shape])
+            cells = ir.constant(ir.REF, emitter.pool.add_array(original.tobytes()))
+            return emitter.array(cells, [ir.constant(ir.INT, length) for length in original.shape])
         match reflect.describe(original):
             case reflect.Plain(code, captured):
                 parts = tuple([self.value(part) for part in captured])
@@ -93,8 +93,8 @@ class Constants:
 
     def _residual(self, residual: float | Record | bytes | None) -> Leaf:
         if isinstance(residual, float):
-            return Leaf(constant(REAL, residual))
-        return Leaf(constant(REF, self.emitter.pool.add_tree(residual, {})))
+            return Leaf(ir.constant(ir.REAL, residual))
+        return Leaf(ir.constant(ir.REF, self.emitter.pool.add_tree(residual, {})))
 
     def _list(self, original: Any, level: int) -> Value:
         items: list[Any] = []
@@ -141,7 +141,9 @@ class _Pooler:
         root = PAIR_KIND, self.nesting
         for index, states in enumerate(self.states):
             self.edges.update([(root, index, root if state[0] is PAIR_KIND else state) for state in states])
-        return InBox(boxed([root], frozenset(self.edges), self.row(tree)), PAIR_KIND.tag, ZERO, constant(REF, ref))
+        return InBox(
+            boxed([root], frozenset(self.edges), self.row(tree)), PAIR_KIND.tag, ir.ZERO, ir.constant(ir.REF, ref)
+        )
 
     def row(self, tree: Any) -> Shape | None:
         first, rest = tree
@@ -172,6 +174,6 @@ class _Pooler:
             self.edges |= grammar.edges
             self.nesting |= grammar.nesting
             leaves = boxed_leaves(self.constants.emitter.code, self.pool, value)
-            tag, real, ref = [leaf.value for leaf in leaves if isinstance(leaf, Const)]
+            tag, real, ref = [leaf.value for leaf in leaves if isinstance(leaf, ir.Const)]
             self.placed[id(original)] = tag, real, ref
         return self.placed[id(original)]

@@ -12,24 +12,24 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NoReturn
 
-from vlad.evaluator import faults
 from vlad.flow.basis import Basis
 from vlad.flow.calls import Calls, Routine
 from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.kinds import Family, Kind
 from vlad.flow.lattice import bounded
 from vlad.flow.places import Context, Place
-from vlad.flow.shadows import shadow_of, written_out
 from vlad.flow.shapes import Shape, leaf_types, opened
+from vlad.flow.tangents import shadow_of, written_out
 from vlad.flow.values import Known, Leaf, Node, Value, assembled, pair
-from vlad.ir.bets import NOTHING_FAILS
-from vlad.ir.dependence import bits, chosen, varied_results
-from vlad.ir.directions import Directions
+from vlad.ir import nodes as ir
+from vlad.ir.ad.reverse import Adjoint, reverse
+from vlad.ir.ad.vector_forward import Directions
+from vlad.ir.analysis.activity import bits, chosen, varied_results
+from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.folding import is_zero
-from vlad.ir.nodes import INT, NULL, REAL, ZEROS, Function, Operand, Type, types_of
-from vlad.ir.optimise import optimise
+from vlad.ir.passes.simplify import optimise
 from vlad.ir.printer import show_program
-from vlad.ir.reverse import Adjoint, reverse
+from vlad.values import messages
 
 # Up to this many passes of a wide gradient are compiled each with the zeros of its own directions. The rest share one.
 MOST_DIRECTIONS = 16
@@ -47,7 +47,7 @@ class Pullback:
     argument: Shape
     result: Shape
     seeded: int
-    types: tuple[Type, ...]
+    types: tuple[ir.Type, ...]
 
     def does_as(self, other: Pullback) -> bool:
         """The code is compared, since a redefinition may lie between two specialisations of one procedure."""
@@ -79,12 +79,12 @@ class Derivatives:
         self.basis = basis
         self.apply = apply
         self.sensitive = sensitive
-        self._pullbacks: dict[tuple[Function, int], Kind] = {}
-        self._directions: dict[Function, set[tuple[int, ...]]] = {}
+        self._pullbacks: dict[tuple[ir.Function, int], Kind] = {}
+        self._directions: dict[ir.Function, set[tuple[int, ...]]] = {}
 
     def plain(
-        self, kind: Kind, shapes: tuple[Shape, Shape], leaves: list[Operand], at: Place
-    ) -> tuple[Function, Shape]:
+        self, kind: Kind, shapes: tuple[Shape, Shape], leaves: list[ir.Operand], at: Place
+    ) -> tuple[ir.Function, Shape]:
         def body(values: Sequence[Value], context: Context) -> Value:
             return self.apply(values[0], values[1:], Place(None, context, tail=True))
 
@@ -111,7 +111,7 @@ class Derivatives:
         directions = Directions(may_fail=NOTHING_FAILS not in emitter.lost)
         passes = self._directions.setdefault(function, set())
         if masks not in passes and len(passes) >= MOST_DIRECTIONS:
-            masks = tuple([mask | bits(leaf.type != INT for leaf in x_leaves) << len(f_leaves) for mask in masks])
+            masks = tuple([mask | bits(leaf.type != ir.INT for leaf in x_leaves) << len(f_leaves) for mask in masks])
         passes.add(masks)
         changes = [change for shadow, mask in zip(shadows, masks, strict=True) for change in chosen(shadow, mask)]
         outs = directions.call(emitter.code, function, masks, leaves + changes, at.trace())
@@ -119,7 +119,9 @@ class Derivatives:
         shadows = [_spread(y, varied_results(function, mask), following) for mask in masks]
         return [basis.zipped(assembled(shape, iter(y)), written_out(emitter, shape, y, shadow)) for shadow in shadows]
 
-    def _perturbed(self, primal: Value, tangents: Sequence[Value]) -> tuple[Shape, list[Operand], list[list[Operand]]]:
+    def _perturbed(
+        self, primal: Value, tangents: Sequence[Value]
+    ) -> tuple[Shape, list[ir.Operand], list[list[ir.Operand]]]:
         """A value's constants become leaves only if it has a tangent."""
         emitter = self.emitter
         shape = bounded(opened(primal.shape))
@@ -128,7 +130,7 @@ class Derivatives:
         if not any(_varies(change) for shadow in shadows for change in shadow):
             shape = bounded(primal.shape)
             leaves = emitter.leaves(primal, shape)
-            shadows = [[ZEROS[leaf.type] for leaf in leaves] for _ in tangents]
+            shadows = [[ir.ZEROS[leaf.type] for leaf in leaves] for _ in tangents]
         return shape, leaves, shadows
 
     def reverse(self, procedure: Known, argument: Value, at: Place) -> Value:
@@ -142,50 +144,52 @@ class Derivatives:
         function, shape = self.plain(kind, (f_shape, x_shape), leaves, at)
 
         first = 0 if sensitive else f_shape.width
-        varied = bits(leaf.type != INT for leaf in leaves) >> first << first
+        varied = bits(leaf.type != ir.INT for leaf in leaves) >> first << first
         seeded = varied_results(function, varied)
         adjoint = reverse(function, varied, seeded, (1 << shape.width) - 1) if seeded else None
         outs = emitter.code.call(adjoint.save if adjoint else function, leaves, at.trace())
         known = [*leaves, *outs]
         # Only the structure of the inputs is needed to write out their sensitivities.
-        held = [leaf for leaf in leaves[first:] if leaf.type != REAL] + list(outs[: shape.width])
+        held = [leaf for leaf in leaves[first:] if leaf.type != ir.REAL] + list(outs[: shape.width])
         held += [known[index] for index in adjoint.kept] if adjoint else []
         parts = self._hold(held)
         if (function, varied) not in self._pullbacks:
-            pullback = Pullback(adjoint, f_shape, None if sensitive else kind, x_shape, shape, seeded, types_of(held))
+            pullback = Pullback(
+                adjoint, f_shape, None if sensitive else kind, x_shape, shape, seeded, ir.types_of(held)
+            )
             # An earlier expression may have made this one, and the backpropagators of both must have one shape.
             pullback = next(filter(pullback.does_as, emitter.kinds.payloads(Family.BACKPROPAGATOR)), pullback)
             self._pullbacks[function, varied] = emitter.kinds.get(Family.BACKPROPAGATOR, pullback, len(parts))
         return pair(self.basis.reversed(assembled(shape, iter(outs))), Node(self._pullbacks[function, varied], parts))
 
-    def _hold(self, leaves: Sequence[Operand]) -> tuple[Leaf, ...]:
+    def _hold(self, leaves: Sequence[ir.Operand]) -> tuple[Leaf, ...]:
         """Ints go in a record, where `zero` and `plus` leave them alone."""
-        ints = [leaf for leaf in leaves if leaf.type == INT]
-        others = [leaf for leaf in leaves if leaf.type != INT]
+        ints = [leaf for leaf in leaves if leaf.type == ir.INT]
+        others = [leaf for leaf in leaves if leaf.type != ir.INT]
         return tuple([Leaf(leaf) for leaf in others + ([self.emitter.code.box(ints)] if ints else [])])
 
-    def _held(self, back: Known, types: Sequence[Type]) -> list[Operand]:
+    def _held(self, back: Known, types: Sequence[ir.Type]) -> list[ir.Operand]:
         others = [part.operand for part in back.parts if isinstance(part, Leaf)]
-        ints = iter(self.emitter.code.unbox(others.pop(), [INT] * types.count(INT)) if INT in types else ())
+        ints = iter(self.emitter.code.unbox(others.pop(), [ir.INT] * types.count(ir.INT)) if ir.INT in types else ())
         rest = iter(others)
-        return [next(ints if type == INT else rest) for type in types]
+        return [next(ints if type == ir.INT else rest) for type in types]
 
     def backpropagate(self, back: Known, sensitivity: Value, at: Place) -> Value:
         emitter = self.emitter
         pullback: Pullback = back.kind.payload
         held = iter(self._held(back, pullback.types))
         shapes = [pullback.argument] if pullback.withheld else [pullback.procedure, pullback.argument]
-        inputs = [ZEROS[t] if t == REAL else next(held) for shape in shapes for t in leaf_types(shape)]
+        inputs = [ir.ZEROS[t] if t == ir.REAL else next(held) for shape in shapes for t in leaf_types(shape)]
         y = [next(held) for _ in range(pullback.result.width)]
 
         def fail() -> NoReturn:
-            emitter.fail(at, faults.unlike_shapes, "backpropagator", assembled(pullback.result, iter(y)), sensitivity)
+            emitter.fail(at, messages.unlike_shapes, "backpropagator", assembled(pullback.result, iter(y)), sensitivity)
 
         seeds = chosen(shadow_of(emitter, pullback.result, y, sensitivity, fail), pullback.seeded)
-        reached, totals = 0, list[Operand]()
+        reached, totals = 0, list[ir.Operand]()
         if pullback.adjoint:
             reached = pullback.adjoint.reached >> (pullback.procedure.width if pullback.withheld else 0)
-            so_far = [NULL] * pullback.adjoint.threaded.bit_count()
+            so_far = [ir.NULL] * pullback.adjoint.threaded.bit_count()
             totals += emitter.code.call(pullback.adjoint.back, [*held, *seeds, *so_far], at.trace())
         shadow = _spread(inputs, reached, totals)
         split = len(inputs) - pullback.argument.width
@@ -195,11 +199,11 @@ class Derivatives:
         return pair(written_out(emitter, pullback.procedure, inputs[:split], shadow[:split]), dx)
 
 
-def _varies(change: Operand) -> bool:
-    return change.type != INT and change is not NULL and not is_zero(change)
+def _varies(change: ir.Operand) -> bool:
+    return change.type != ir.INT and change is not ir.NULL and not is_zero(change)
 
 
-def _spread(leaves: Sequence[Operand], mask: int, changes: Iterable[Operand]) -> list[Operand]:
+def _spread(leaves: Sequence[ir.Operand], mask: int, changes: Iterable[ir.Operand]) -> list[ir.Operand]:
     """The shadow of `leaves`, which has `changes` in the places of `mask` and zeros elsewhere."""
     given = iter(changes)
-    return [next(given) if mask >> index & 1 else ZEROS[leaf.type] for index, leaf in enumerate(leaves)]
+    return [next(given) if mask >> index & 1 else ir.ZEROS[leaf.type] for index, leaf in enumerate(leaves)]

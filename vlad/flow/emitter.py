@@ -30,11 +30,11 @@ from vlad.flow.values import (
     kinds_of,
     tag_of,
 )
-from vlad.ir.bets import NOTHING_FAILS
+from vlad.ir import nodes as ir
+from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.builder import Builder, Unreachable
-from vlad.ir.nodes import FALSE, FILLERS, NULL, TRUE, Block, Operand, Type
+from vlad.ir.heap_layout import Pool
 from vlad.ir.parallel import volume
-from vlad.ir.records import Pool
 from vlad.syntax.source import Span
 
 # Each transform of a value may double its leaves, so only nesting without end gets this far.
@@ -68,13 +68,13 @@ class Boxing(NamedTuple):
 
 class Emitter:
     def __init__(self, kinds: Kinds, pool: Pool, lost: frozenset[Hashable]) -> None:
-        self.lost = lost  # the `ir.bets` that this expression must do without
+        self.lost = lost  # the `ir.assumptions` that this expression must do without
         self.kinds = kinds
         self.code = Builder()
         self.pool = pool
         self.withheld_codes = 0
         # Refs to records that hold only zeros. A transform takes null for one, so it is seldom written out.
-        self.zeros: set[Operand] = {NULL}
+        self.zeros: set[ir.Operand] = {ir.NULL}
         self.branches = 0  # run-time branches around the code being emitted
         self.latest: Span | None = None  # the last place in the user's text that was reached
         self.boxings: list[Boxing] = []  # of the code in `code`, and thrown away with it
@@ -121,8 +121,8 @@ class Emitter:
 
     # Effects
 
-    def effect(self, at: Place, action: str, *arguments: Any, results: Sequence[Type] = ()) -> Sequence[Operand]:
-        leaves: list[Operand] = []
+    def effect(self, at: Place, action: str, *arguments: Any, results: Sequence[ir.Type] = ()) -> Sequence[ir.Operand]:
+        leaves: list[ir.Operand] = []
         described = []
         for argument in arguments:
             if isinstance(argument, Leaf | Node | Choice | InBox):
@@ -132,7 +132,7 @@ class Emitter:
                 described.append(argument)
         return self.code.host(Site(action, tuple(described)), leaves, results, at.trace())
 
-    def exported(self, value: Value, leaves: list[Operand]) -> Shape:
+    def exported(self, value: Value, leaves: list[ir.Operand]) -> Shape:
         """Add the leaves of a value that the host will see."""
         self.check_computed(value.shape)
         shape = bounded(value.shape)
@@ -146,7 +146,7 @@ class Emitter:
 
     # Branches
 
-    def branch(self, test: Operand, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
+    def branch(self, test: ir.Operand, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
         code = self.code
         known = code.truth(test)
         if known is not None:
@@ -169,7 +169,7 @@ class Emitter:
                 self.zeros.add(out)
         return assembled(shape, iter(outs))
 
-    def _arm(self, test: Operand, holds: bool, emit: Callable[[], Value]) -> tuple[Value | None, Block]:
+    def _arm(self, test: ir.Operand, holds: bool, emit: Callable[[], Value]) -> tuple[Value | None, ir.Block]:
         self.code.open()
         self.code.assume(test, holds)
         self.branches += 1
@@ -181,8 +181,8 @@ class Emitter:
             self.branches -= 1
         return value, self.code.close(())
 
-    def require(self, test: Operand, fail: Callable[[], NoReturn]) -> None:
-        self.code.provided(self.code.op("same", test, FALSE), fail, ())
+    def require(self, test: ir.Operand, fail: Callable[[], NoReturn]) -> None:
+        self.code.provided(self.code.op("ieq", test, ir.FALSE), fail, ())
 
     # Looking inside
 
@@ -205,16 +205,16 @@ class Emitter:
         roots = [root for root in value.shape.roots if root[0] in kinds]
         return in_box(shapes.boxed(roots, value.shape.edges, value.shape.row), value.tag, value.real, value.ref)
 
-    def test(self, value: Value, wanted: Callable[[Kind], bool]) -> Operand:
+    def test(self, value: Value, wanted: Callable[[Kind], bool]) -> ir.Operand:
         kinds = self.possible(value)
         accepted = [kind for kind in kinds if wanted(kind)]
         if len(accepted) in (0, len(kinds)):
-            return TRUE if accepted else FALSE
+            return ir.TRUE if accepted else ir.FALSE
         negate = len(accepted) > 1 and 2 * len(accepted) > len(kinds)
-        test: Operand = FALSE
+        test: ir.Operand = ir.FALSE
         for kind in [kind for kind in kinds if kind not in accepted] if negate else accepted:
-            test = self.code.op("either", test, self.code.op("same", tag_of(value), kind.tag))
-        return self.code.op("same", test, FALSE) if negate else test
+            test = self.code.op("or", test, self.code.op("ieq", tag_of(value), kind.tag))
+        return self.code.op("ieq", test, ir.FALSE) if negate else test
 
     def view(self, value: Value, kind: Kind) -> Known:
         """A value that is known to be of this kind."""
@@ -236,19 +236,19 @@ class Emitter:
         def among(kinds: Sequence[Kind]) -> Value:
             if len(kinds) == 1:
                 return then(self.view(value, kinds[0]))
-            test = self.code.op("same", tag_of(value), kinds[0].tag)
+            test = self.code.op("ieq", tag_of(value), kinds[0].tag)
             return self.branch(test, lambda: among(kinds[:1]), lambda: among(kinds[1:]))
 
         return among(kinds or self.possible(value))
 
     # Representation
 
-    def leaves(self, value: Value, shape: Shape) -> list[Operand]:
-        leaves: list[Operand] = []
+    def leaves(self, value: Value, shape: Shape) -> list[ir.Operand]:
+        leaves: list[ir.Operand] = []
         self.put(value, shape, leaves)
         return leaves
 
-    def put(self, value: Value, shape: Shape, leaves: list[Operand]) -> None:
+    def put(self, value: Value, shape: Shape, leaves: list[ir.Operand]) -> None:
         """Add the leaves that stand for `value` in `shape`, which must hold its own."""
         if shape.width == 0:
             return
@@ -262,7 +262,7 @@ class Emitter:
                 if alternative.kind in present:
                     self.put(present[alternative.kind], alternative, leaves)
                 else:
-                    leaves += [FILLERS[type] for type in leaf_types(alternative)]
+                    leaves += [ir.FILLERS[type] for type in leaf_types(alternative)]
         elif isinstance(value, Leaf):
             leaves.append(value.operand)
         else:
@@ -270,21 +270,21 @@ class Emitter:
             for part, part_shape in zip(value.parts, shape.parts, strict=True):
                 self.put(part, part_shape, leaves)
 
-    def filled(self, primal: Operand, change: Operand) -> Operand:
+    def filled(self, primal: ir.Operand, change: ir.Operand) -> ir.Operand:
         """The record `change`, written out to the structure of `primal`."""
-        ref = self.code.op("fill", primal, change)
+        ref = self.code.op("densify", primal, change)
         if change in self.zeros:
             self.zeros.add(ref)
         return ref
 
-    def dense(self, cells: Operand, lengths: Sequence[Operand]) -> Operand:
+    def dense(self, cells: ir.Operand, lengths: Sequence[ir.Operand]) -> ir.Operand:
         """Cells that may be null, written out."""
-        ref = self.code.op("dense", cells, volume(self.code, lengths))
+        ref = self.code.op("instantiate", cells, volume(self.code, lengths))
         if cells in self.zeros:
             self.zeros.add(ref)
         return ref
 
-    def array(self, cells: Operand, lengths: Sequence[Operand]) -> Node:
+    def array(self, cells: ir.Operand, lengths: Sequence[ir.Operand]) -> Node:
         return Node(self.kinds.array(len(lengths)), tuple([Leaf(operand) for operand in (cells, *lengths)]))
 
     def converted(self, value: Value, shape: Shape) -> Value:

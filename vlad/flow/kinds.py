@@ -10,8 +10,8 @@ from collections.abc import Hashable
 from enum import Enum
 from typing import Any, Final
 
-from vlad.ir.nodes import INT, constant
-from vlad.ir.records import FIRST_CONTINUOUS_TAG, NIL_TAG, TAPE_TAG
+from vlad.ir import nodes as ir
+from vlad.ir.heap_layout import FIRST_CONTINUOUS_TAG, NIL_TAG, TAPE_TAG
 from vlad.syntax.data import NIL, VOID
 
 
@@ -40,7 +40,7 @@ class Kind:
         self.family = family
         self.payload = payload
         self.arity = arity
-        self.tag = constant(INT, tag)
+        self.tag = ir.constant(ir.INT, tag)
         wraps = family in (Family.BUNDLE, Family.REVERSED)
         self.transforms: int = payload.transforms + 1 if wraps else 0
         self.is_procedure: bool = payload.is_procedure if wraps else family in _PROCEDURES

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NoReturn
 
-from vlad.evaluator import faults
-from vlad.flow import mirroring
+from vlad.flow import reflection
 from vlad.flow.basis import Basis
 from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.kinds import FALSE_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TRUE_KIND, Family, Kind
 from vlad.flow.lattice import any_tree
 from vlad.flow.places import Place
-from vlad.flow.structures import fold_reals, only_reals, zip_reals
+from vlad.flow.static_trees import fold_reals, only_reals, zip_reals
 from vlad.flow.values import VOID, Leaf, Value, boolean, items_of, kinds_of, tag_of
-from vlad.ir.nodes import FALSE, REAL, TRUE, Const, Operand
+from vlad.ir import nodes as ir
 from vlad.primitives.procedures import IDENTITIES
 from vlad.syntax.data import Symbol
+from vlad.values import messages
 
 _PREDICATES: dict[str, Callable[[Kind], bool]] = {
     "null?": lambda kind: kind is NIL_KIND,
@@ -30,27 +30,27 @@ _PREDICATES: dict[str, Callable[[Kind], bool]] = {
 }
 
 
-def equal_atoms(emitter: Emitter, a: Value, b: Value) -> Operand:
+def equal_atoms(emitter: Emitter, a: Value, b: Value) -> ir.Operand:
     """Whether two values are equal reals, or the same discrete value."""
     code = emitter.code
     shared = set(emitter.possible(a)) & set(emitter.possible(b))
-    test: Operand = FALSE
+    test: ir.Operand = ir.FALSE
     if any(kind.family is Family.DISCRETE for kind in shared):
         # The constant goes second, which is how a branch on it learns the other's kind.
-        test = code.op("same", *sorted((tag_of(a), tag_of(b)), key=lambda tag: isinstance(tag, Const)))
+        test = code.op("ieq", *sorted((tag_of(a), tag_of(b)), key=lambda tag: isinstance(tag, ir.Const)))
         if any(kind.family is not Family.DISCRETE for kind in shared):
-            test = code.op("select", emitter.test(a, lambda kind: kind.family is Family.DISCRETE), test, FALSE)
+            test = code.op("select", emitter.test(a, lambda kind: kind.family is Family.DISCRETE), test, ir.FALSE)
     if REAL_KIND in shared:
         x, y = emitter.view(a, REAL_KIND), emitter.view(b, REAL_KIND)
         assert isinstance(x, Leaf) and isinstance(y, Leaf)
-        both = code.op("select", *[emitter.test(value, _PREDICATES["real?"]) for value in (a, b)], FALSE)
+        both = code.op("select", *[emitter.test(value, _PREDICATES["real?"]) for value in (a, b)], ir.FALSE)
         test = emitter.code.provided(both, lambda: [code.op("=", x.operand, y.operand)], [test])[0]
     return test
 
 
 def unpacked(emitter: Emitter, name: str, count: int, argument: Value, at: Place) -> list[Value]:
     def fail() -> NoReturn:
-        emitter.fail(at, faults.wrong_arguments, name, count, count, argument, at.owner)
+        emitter.fail(at, messages.wrong_arguments, name, count, count, argument, at.owner)
 
     if not count:
         emitter.expect(argument, NIL_KIND, fail)
@@ -86,20 +86,20 @@ class Primitives:
                 test, yes, no = self.arguments(name, 3, argument, at)
                 return emitter.branch(tag_of(test), lambda: self.apply(yes, (), at), lambda: self.apply(no, (), at))
             case "real" | "stop-gradient":
-                operation = "hide" if name == "real" else "stop"
+                operation = "opaque" if name == "real" else "stop_gradient"
                 return basis.with_leaves(argument, lambda leaf: emitter.code.op(operation, leaf))
             case "%any-tree":
                 return emitter.converted(self.arguments(name, 2, argument, at)[1], any_tree(argument.shape))
             case "%kind":
-                return mirroring.kind(emitter, argument)
+                return reflection.kind(emitter, argument)
             case "%mirror":
-                return mirroring.mirrored(emitter, *self.arguments(name, 2, argument, at))
+                return reflection.mirrored(emitter, *self.arguments(name, 2, argument, at))
             case "%static?":
-                return boolean(FALSE if argument.shape.mixed else TRUE)
+                return boolean(ir.FALSE if argument.shape.mixed else ir.TRUE)
             case "%revisited?":
-                return boolean(FALSE)
+                return boolean(ir.FALSE)
             case "%only-reals?":
-                return boolean(TRUE if only_reals(argument) else FALSE)
+                return boolean(ir.TRUE if only_reals(argument) else ir.FALSE)
             case "%zip-reals":
                 f, structures = self.arguments(name, 2, argument, at)
                 return zip_reals(lambda reals: self.apply(f, reals, at._replace(tail=False)), items_of(structures))
@@ -108,7 +108,7 @@ class Primitives:
                 return fold_reals(lambda both: self.apply(f, both, at._replace(tail=False)), total, x)
             case "%fault":
                 fault, *evidence = items_of(argument)
-                emitter.fail(at, getattr(faults, kinds_of(fault)[0].payload.name), *evidence)
+                emitter.fail(at, getattr(messages, kinds_of(fault)[0].payload.name), *evidence)
             case "zero":
                 return basis.zero(argument)
             case "plus" | "bundle":
@@ -134,14 +134,14 @@ class Primitives:
         emitter = self.emitter
         if name == "read-real":
             self.arguments(name, 0, argument, at)
-            return Leaf(emitter.effect(at, "read", results=[REAL])[0])
+            return Leaf(emitter.effect(at, "read", results=[ir.REAL])[0])
         if name == "%error":
             emitter.effect(at, "error", argument)
             unreachable()
         if name == "write-real":
             whole = argument
             argument = emitter.expect(
-                whole, REAL_KIND, lambda: emitter.fail(at, faults.wrong_type, name, "real", whole, at.owner)
+                whole, REAL_KIND, lambda: emitter.fail(at, messages.wrong_type, name, "real", whole, at.owner)
             )
         emitter.effect(at, "print" if name == "%print" else "write", argument)
         return VOID if name == "%print" else argument

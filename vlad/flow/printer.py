@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from vlad.evaluator.printer import show
 from vlad.flow.derivatives import name_of
 from vlad.flow.kinds import NIL_KIND, PAIR_KIND, Family, Kind
 from vlad.flow.shapes import Boxed, Shape, Single, Union
+from vlad.values.printer import show
 
 _MOST_ITEMS = 6
 

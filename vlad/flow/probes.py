@@ -7,15 +7,15 @@ from collections.abc import Callable
 from vlad.flow.basis import Basis
 from vlad.flow.kinds import Family
 from vlad.flow.values import Known, Leaf, Node, Value
-from vlad.ir.nodes import REAL, Operand, constant
+from vlad.ir import nodes as ir
 from vlad.primitives.probes import FIRST_SEED, next_seed
 
 
 def probe(basis: Basis, value: Value, of_array: Callable[[Value, Value], Value]) -> Value:
     """`of_array` takes an array and its seed."""
 
-    def apply(row: str, *operands: Operand | float) -> Operand:
-        return basis.emitter.code.op(row, *[constant(REAL, x) if isinstance(x, float) else x for x in operands])
+    def apply(row: str, *operands: ir.Operand | float) -> ir.Operand:
+        return basis.emitter.code.op(row, *[ir.constant(ir.REAL, x) if isinstance(x, float) else x for x in operands])
 
     def visit(known: Known, seed: Leaf) -> Value:
         family = known.kind.family
@@ -29,4 +29,4 @@ def probe(basis: Basis, value: Value, of_array: Callable[[Value, Value], Value])
         parts = [basis.walk("%probe", visit, *each) for each in zip(known.parts, seeds, strict=True)]
         return Node(known.kind, tuple(parts))
 
-    return basis.walk("%probe", visit, value, Leaf(constant(REAL, FIRST_SEED)))
+    return basis.walk("%probe", visit, value, Leaf(ir.constant(ir.REAL, FIRST_SEED)))

@@ -17,8 +17,7 @@ from typing import Any, Final, TypeAlias
 from weakref import WeakValueDictionary
 
 from vlad.flow.kinds import FALSE_KIND, LENGTH_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, TRUE_KIND, Family, Kind
-from vlad.ir import nodes
-from vlad.ir.nodes import Const, Type
+from vlad.ir import nodes as ir
 
 # Past any of these a shape is `oversize`: code unrolled over it would take too long to compile.
 LONGEST_LIST = 100
@@ -78,7 +77,7 @@ class Single(Shape):
 
     __slots__ = ("ends_boxed", "kind", "value")
 
-    def __init__(self, kind: Kind, parts: tuple[Shape, ...], value: Const | None = None) -> None:
+    def __init__(self, kind: Kind, parts: tuple[Shape, ...], value: ir.Const | None = None) -> None:
         is_leaf = kind is TAPE_KIND or (kind in (REAL_KIND, LENGTH_KIND) and value is None)
         super().__init__(parts, int(is_leaf), kind.code_bit, False)
         self.kind = kind
@@ -130,7 +129,7 @@ class Boxed(Shape):
 REAL: Final = Single(REAL_KIND, ())
 TAPE: Final = Single(TAPE_KIND, ())
 LENGTH: Final = Single(LENGTH_KIND, ())
-LEAVES: Final[dict[Type, Single]] = {nodes.REAL: REAL, nodes.REF: TAPE, nodes.INT: LENGTH}
+LEAVES: Final[dict[ir.Type, Single]] = {ir.REAL: REAL, ir.REF: TAPE, ir.INT: LENGTH}
 
 _made: WeakValueDictionary[Hashable, Any] = WeakValueDictionary({(shape.kind, ()): shape for shape in LEAVES.values()})
 
@@ -142,7 +141,7 @@ def single(kind: Kind, parts: tuple[Shape, ...] = ()) -> Single:
     return shape
 
 
-def constant_leaf(value: Const) -> Single:
+def constant_leaf(value: ir.Const) -> Single:
     shape: Single | None = _made.get(value)
     if shape is None:
         shape = _made[value] = Single(LEAVES[value.type].kind, (), value)
@@ -231,22 +230,22 @@ def as_row(item: Shape) -> Shape | None:
 
 def zeroed(shape: Shape) -> Shape:
     """The shape of a tangent: the same leaves, and 0 for each constant."""
-    return _with_constants(shape, constant_leaf(nodes.ZERO))
+    return _with_constants(shape, constant_leaf(ir.ZERO))
 
 
-def leaf_types(shape: Shape) -> tuple[Type, ...]:
+def leaf_types(shape: Shape) -> tuple[ir.Type, ...]:
     if shape.width == 0:
         return ()
     if isinstance(shape, Single) and not shape.parts:
         return tuple([type for type, leaf in LEAVES.items() if leaf is shape])
     if isinstance(shape, Boxed):
-        return nodes.INT, nodes.REAL, nodes.REF
+        return ir.INT, ir.REAL, ir.REF
     if "types" not in shape.memo:
-        types: list[Type] = [nodes.INT] if isinstance(shape, Union) else []
+        types: list[ir.Type] = [ir.INT] if isinstance(shape, Union) else []
         for part in shape.parts:
             types += leaf_types(part)
         shape.memo["types"] = tuple(types)
-    result: tuple[Type, ...] = shape.memo["types"]
+    result: tuple[ir.Type, ...] = shape.memo["types"]
     return result
 
 

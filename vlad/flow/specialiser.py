@@ -12,28 +12,26 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import NamedTuple, NoReturn, assert_never
 
-from vlad.evaluator import faults
-from vlad.evaluator.environment import Definition, Environment
-from vlad.flow.application import Application
 from vlad.flow.arithmetic import apply_to_reals
 from vlad.flow.arrays import Arrays
 from vlad.flow.basis import Basis
+from vlad.flow.call_pattern import Application
 from vlad.flow.calls import Calls, Routine
 from vlad.flow.comprehensions import Comprehensions
 from vlad.flow.constants import Constants
+from vlad.flow.custom_rules import RuleMaker
 from vlad.flow.derivatives import Derivatives
 from vlad.flow.emitter import Boxing, Emitter
 from vlad.flow.kinds import PAIR_KIND, Family, Kind, Kinds, SensitivityWanted
 from vlad.flow.places import Context, EndlessNesting, Place
 from vlad.flow.primitives import Primitives, equal_atoms, unpacked
 from vlad.flow.probes import probe
-from vlad.flow.rules import RuleMaker
-from vlad.flow.series import Series
 from vlad.flow.shapes import Shape, forget_grammars
+from vlad.flow.taylor import Series
 from vlad.flow.values import NIL, Choice, InBox, Known, Node, Value, items_of, packed, pair, tag_of
+from vlad.ir import nodes as ir
 from vlad.ir.builder import Unreachable
-from vlad.ir.nodes import CompilerBug, Function, Operand, Var, types_of
-from vlad.ir.records import Pool
+from vlad.ir.heap_layout import Pool
 from vlad.primitives.procedures import ARRAYS, COMPARISONS, NUMERICS
 from vlad.syntax.core import (
     Call,
@@ -52,6 +50,8 @@ from vlad.syntax.core import (
     Variable,
 )
 from vlad.syntax.source import Span
+from vlad.values import messages
+from vlad.values.environment import Definition, Environment
 
 # Telling levels apart makes every recursion over closures slower to settle, so it is done only to avoid a refusal.
 _LEVELS = (0, 2, 16)
@@ -60,7 +60,7 @@ _LEVELS = (0, 2, 16)
 class Analysed(NamedTuple):
     """`result` is None if the expression never gives a value. `boxings` say where shapes became dynamic."""
 
-    function: Function
+    function: ir.Function
     result: Shape | None
     boxings: Sequence[Boxing]
 
@@ -81,7 +81,7 @@ def specialise(
             return _Specialiser(environment, Emitter(kinds, pool, lost), sensitive, most_steps).top_level(expr)
         except SensitivityWanted as request:
             if request.kind in sensitive:
-                raise CompilerBug("a sensitivity that was asked for is still withheld") from None
+                raise ir.CompilerBug("a sensitivity that was asked for is still withheld") from None
             sensitive.add(request.kind)
         except EndlessNesting:
             if (more := next(levels, None)) is None:
@@ -119,8 +119,8 @@ class _Specialiser:
     def top_level(self, expr: Expr | Application) -> Analysed:
         emitter, context = self.emitter, Context(tail=False)
         emitter.code.open()
-        leaves: list[Operand] = []
-        parameters: list[Var] = []
+        leaves: list[ir.Operand] = []
+        parameters: list[ir.Var] = []
         try:
             if isinstance(expr, Application):
                 argument = self.constants.unknown(expr.argument, parameters)
@@ -132,10 +132,10 @@ class _Specialiser:
             emitter.check_complete(shape)
         except Unreachable:
             return Analysed(
-                Function("main", tuple(parameters), None).finish(emitter.code.close(None)), None, emitter.boxings
+                ir.Function("main", tuple(parameters), None).finish(emitter.code.close(None)), None, emitter.boxings
             )
         return Analysed(
-            Function("main", tuple(parameters), types_of(leaves)).finish(emitter.code.close(leaves)),
+            ir.Function("main", tuple(parameters), ir.types_of(leaves)).finish(emitter.code.close(leaves)),
             shape,
             emitter.boxings,
         )
@@ -185,7 +185,7 @@ class _Specialiser:
             case _:
                 assert_never(expr)
 
-    def branch(self, test: Operand, expr: If, scope: _Scope, tail: bool) -> Value:
+    def branch(self, test: ir.Operand, expr: If, scope: _Scope, tail: bool) -> Value:
         return self.emitter.branch(
             test, lambda: self.evaluate(expr.yes, scope, tail), lambda: self.evaluate(expr.no, scope, tail)
         )
@@ -202,12 +202,12 @@ class _Specialiser:
 
     def definition(self, name: Global, scope: _Scope) -> Definition:
         return self.environment.lookup(name) or self.emitter.fail(
-            self.place(name.span, scope), faults.unbound, name.name
+            self.place(name.span, scope), messages.unbound, name.name
         )
 
     def let(self, let: Let, value: Value, scope: _Scope) -> None:
         def fail() -> NoReturn:
-            self.emitter.fail(self.place(let.span, scope), faults.pattern_mismatch, let.pattern, value)
+            self.emitter.fail(self.place(let.span, scope), messages.pattern_mismatch, let.pattern, value)
 
         self.match(let.pattern, value, scope.values, fail)
 
@@ -229,10 +229,10 @@ class _Specialiser:
         else:
             callee = self.constants.value(definition.value if definition.listed is None else definition.listed)
         arguments = [self.evaluate(argument, scope, False) for argument in call.arguments]
-        at = self.place(call.span, scope, tail, faults.owner_of(call))
+        at = self.place(call.span, scope, tail, messages.owner_of(call))
         if definition and isinstance(call.callee, Global):
             if definition.counts and len(arguments) not in definition.counts:
-                self.emitter.fail(at, faults.wrong_written_count, call.callee.name, definition.counts, len(arguments))
+                self.emitter.fail(at, messages.wrong_written_count, call.callee.name, definition.counts, len(arguments))
             if not call.applied:
                 return pair(self.constants.value(definition.listed is not None), callee)
             if definition.listed is not None:
@@ -244,7 +244,7 @@ class _Specialiser:
         if type(callee) is Node and callee.kind.family is not Family.WITHHELD and callee.kind.is_procedure:
             return self.apply_known(callee, arguments, at)
         callable_ = emitter.test(callee, lambda kind: kind.is_procedure)
-        emitter.require(callable_, lambda: emitter.fail(at, faults.not_a_procedure, callee))
+        emitter.require(callable_, lambda: emitter.fail(at, messages.not_a_procedure, callee))
         kinds = [kind for kind in emitter.possible(callee) if kind.is_procedure]
         return emitter.dispatch(callee, lambda known: self.apply_known(known, arguments, at), kinds)
 
@@ -291,7 +291,7 @@ class _Specialiser:
     def enter(self, code: Lambda, captured: Sequence[Value], argument: Value, at: Place) -> Value:
         bound = dict(zip(code.captured, captured, strict=True))
         self.match(
-            code.parameter, argument, bound, lambda: self.emitter.fail(at, faults.parameter_mismatch, code, argument)
+            code.parameter, argument, bound, lambda: self.emitter.fail(at, messages.parameter_mismatch, code, argument)
         )
         if type(code.body) is Local and code.body.variable in bound:
             return bound[code.body.variable]

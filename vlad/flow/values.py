@@ -18,7 +18,7 @@ from vlad.flow.kinds import (
     Kind,
 )
 from vlad.flow.shapes import Boxed, Shape, Single, Union
-from vlad.ir.nodes import REF, Const, Operand
+from vlad.ir import nodes as ir
 
 
 class Leaf:
@@ -27,9 +27,9 @@ class Leaf:
     __slots__ = ("kind", "operand", "shape")
     parts: Final = ()
 
-    def __init__(self, operand: Operand) -> None:
+    def __init__(self, operand: ir.Operand) -> None:
         self.operand = operand
-        known = type(operand) is Const and operand.type != REF
+        known = type(operand) is ir.Const and operand.type != ir.REF
         self.shape: Single = shapes.constant_leaf(operand) if known else shapes.LEAVES[operand.type]  # type: ignore[arg-type]
         self.kind = self.shape.kind
 
@@ -48,7 +48,7 @@ class Choice:
 
     __slots__ = ("alternatives", "shape", "tag")
 
-    def __init__(self, tag: Operand, alternatives: Sequence[Known]) -> None:
+    def __init__(self, tag: ir.Operand, alternatives: Sequence[Known]) -> None:
         self.tag = tag
         self.alternatives = {alternative.kind: alternative for alternative in alternatives}
         self.shape: Shape = shapes.union([alternative.shape for alternative in alternatives])
@@ -57,7 +57,7 @@ class Choice:
 class InBox:
     __slots__ = ("real", "ref", "shape", "tag")
 
-    def __init__(self, shape: Boxed, tag: Operand, real: Operand, ref: Operand) -> None:
+    def __init__(self, shape: Boxed, tag: ir.Operand, real: ir.Operand, ref: ir.Operand) -> None:
         self.shape = shape
         self.tag = tag
         self.real = real
@@ -94,30 +94,30 @@ def items_of(proper_list: Value) -> list[Value]:
     return items
 
 
-def operands_of(array: Known) -> list[Operand]:
+def operands_of(array: Known) -> list[ir.Operand]:
     """The cells of an array, and then its lengths."""
     return [part.operand for part in array.parts if isinstance(part, Leaf)]
 
 
-def boolean(test: Operand) -> Value:
+def boolean(test: ir.Operand) -> Value:
     return choice(test, (FALSE, TRUE))
 
 
-def choice(tag: Operand, alternatives: Sequence[Known]) -> Value:
-    if type(tag) is Const:
+def choice(tag: ir.Operand, alternatives: Sequence[Known]) -> Value:
+    if type(tag) is ir.Const:
         # A tag that fits no alternative is filler, in an alternative of an outer union that was not chosen.
         return next((alternative for alternative in alternatives if alternative.kind.tag is tag), alternatives[0])
     return alternatives[0] if len(alternatives) == 1 else Choice(tag, alternatives)
 
 
-def in_box(shape: Boxed, tag: Operand, real: Operand, ref: Operand) -> Value:
+def in_box(shape: Boxed, tag: ir.Operand, real: ir.Operand, ref: ir.Operand) -> Value:
     """The value of these three leaves. It comes out of its box at once if it can have no parts."""
     if any(kind.arity for kind in shape.kinds):
         return InBox(shape, tag, real, ref)
     return choice(tag, [without_parts(kind, real, ref) for kind in shape.kinds])
 
 
-def without_parts(kind: Kind, real: Operand, ref: Operand) -> Known:
+def without_parts(kind: Kind, real: ir.Operand, ref: ir.Operand) -> Known:
     return Leaf(real) if kind is REAL_KIND else Leaf(ref) if kind is TAPE_KIND else Node(kind)
 
 
@@ -127,11 +127,11 @@ def kinds_of(value: Value) -> Sequence[Kind]:
     return list(value.alternatives) if isinstance(value, Choice) else (value.kind,)  # type: ignore[union-attr]
 
 
-def tag_of(value: Value) -> Operand:
+def tag_of(value: Value) -> ir.Operand:
     return value.tag if isinstance(value, Choice | InBox) else value.kind.tag
 
 
-def assembled(shape: Shape, leaves: Iterator[Operand]) -> Value:
+def assembled(shape: Shape, leaves: Iterator[ir.Operand]) -> Value:
     """The value of this shape that the next leaves make."""
     if isinstance(shape, Boxed):
         return in_box(shape, next(leaves), next(leaves), next(leaves))
@@ -141,7 +141,7 @@ def assembled(shape: Shape, leaves: Iterator[Operand]) -> Value:
     return _known(shape, leaves)
 
 
-def _known(shape: Single, leaves: Iterator[Operand]) -> Known:
+def _known(shape: Single, leaves: Iterator[ir.Operand]) -> Known:
     if shape.kind in (REAL_KIND, TAPE_KIND, LENGTH_KIND):
         return Leaf(shape.value or next(leaves))
     value: Node | None = shape.memo.get("value")

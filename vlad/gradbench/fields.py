@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vlad.report import clip
+from vlad.driver.report import clip
 from vlad.syntax.data import Array
 
 

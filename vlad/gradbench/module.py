@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings, Timings
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings, Timings
 from vlad.flow.places import Refusal
 from vlad.folders import benchmarks_folder
-from vlad.program import Program
+from vlad.values.consoles import MemoryConsole
 
 
 class Module:

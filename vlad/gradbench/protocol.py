@@ -12,11 +12,11 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from vlad.engines import Settings
+from vlad.driver.report import render
+from vlad.driver.tiering import Settings
 from vlad.gradbench.evals import EVALS
 from vlad.gradbench.fields import BadMessage, Fields, excerpt
 from vlad.gradbench.module import Module
-from vlad.report import render
 from vlad.syntax.source import VladError
 
 

@@ -51,7 +51,7 @@ atan2, hypot, maximum, minimum = map(binary, ("atan2", "hypot", "maximum", "mini
 
 def from_csv(path: str | os.PathLike[str], column: str | None = None) -> Array:
     """The matrix of a file's rows without its header, or else the column that has the header `column`."""
-    from vlad.evaluator.tables import read_table
+    from vlad.values.csv_files import read_table
 
     if not isinstance(path, str | os.PathLike):
         raise GraphError(f"from_csv needs the path of a file, but got a {type(path).__name__}")

@@ -15,7 +15,6 @@ statement need not know it.
 from __future__ import annotations
 
 import struct
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal, NamedTuple, NoReturn, TypeAlias
@@ -90,57 +89,59 @@ OPERATIONS: Final[dict[str, Type | None]] = {
     "d-": REAL,
     "d*": REAL,
     "d/": REAL,
-    "gated": REAL,  # x * y, but 0 where y is: the sensitivity of what may never have been used
-    "square-bound": REAL,  # the greatest real whose square root is at most x, or with y = 1 is below x
-    "same": INT,
-    "differ": INT,
-    "either": INT,
-    "count": INT,
-    "to-real": REAL,  # of an int that is not negative
-    "signed": REAL,  # of any int
-    "to-int": INT,
+    "mul_or_zero": REAL,  # x * y, but 0 where y is: the sensitivity of what may never have been used
+    "square_bound": REAL,  # the greatest real whose square root is at most x, or with y = 1 is below x
+    "ieq": INT,
+    "ine": INT,
+    "or": INT,
+    "iadd": INT,
+    "to_real": REAL,  # of an int that is not negative
+    "signed_to_real": REAL,  # of any int
+    "to_int": INT,
     "select": None,
     "copy": None,
-    "hide": None,  # a copy that the optimiser cannot see through
-    "stop": None,  # a copy that no derivative passes
-    "merge": REF,  # the deep sum of two records, with the ints of the first
-    "fill": REF,  # the second record, its nulls written out as zeros and its ints taken from the first
+    "opaque": None,  # a copy that the optimiser cannot see through
+    "stop_gradient": None,  # a copy that no derivative passes
+    "record_add": REF,  # the deep sum of two records, with the ints of the first
+    "densify": REF,  # the second record, its nulls written out as zeros and its ints taken from the first
     "conforms": INT,  # whether two boxed values, each a tag and a ref, have one shape
     # Indices.
-    "minus": INT,
-    "times": INT,
-    "less": INT,
-    "below": INT,  # 0 <= x < y
-    "cell": INT,  # x * y + z: where item z of row x is, if rows are y long
-    "volume": INT,  # a product of lengths, which stops at more than memory can hold
-    "length": INT,  # a real as a length: 0 if it is negative or NaN
-    "whole": INT,  # whether a real is an int
+    "isub": INT,
+    "imul": INT,
+    "slt": INT,
+    "ult": INT,  # 0 <= x < y
+    "index": INT,  # x * y + z: where item z of row x is, if rows are y long
+    "size_mul": INT,  # a product of lengths, which stops at more than memory can hold
+    "to_length": INT,  # a real as a length: 0 if it is negative or NaN
+    "is_whole": INT,  # whether a real is an int
     # Arrays. An update gives a new array; `ownership` finds which can be made in place.
-    "blank": REF,  # of this size, to be filled by `place`
+    "alloc": REF,  # of this size, to be filled by `place`
     "zeros": REF,
-    "dense": REF,  # (array, size): a null written out as zeros
+    "instantiate": REF,  # (array, size): a null written out as zeros
     "load": REAL,  # (array, index, size)
-    "put": REF,  # (array, index, size, real)
-    "place": REF,  # the same, for the first and only value of a cell
-    "add-at": REF,
-    "sparse": REF,  # a copy of a sensitivity that has one cell, and so need never be written out
-    "single": REF,  # (index, size, real): what `settle` makes of that. Only `dense` and `merge` can take it
-    "product": REF,  # (a, b, m, k, n): the matrix product, by BLAS
-    "has-blas": INT,
+    "update": REF,  # (array, index, size, real)
+    "init": REF,  # the same, for the first and only value of a cell
+    "scatter_add": REF,
+    "mark_sparse": REF,  # a copy of a sensitivity that has one cell, and so need never be written out
+    "one_hot": REF,  # (index, size, real): what `settle` makes of that. Only `dense` and `merge` can take it
+    "gemm": REF,  # (a, b, m, k, n): the matrix product, by BLAS
+    "has_blas": INT,
     # What a parallel loop may do to a real that it carries, in any order.
-    "accrue": REAL,
-    "peak": REAL,  # the greater, with no derivative
+    "reduce_add": REAL,
+    "reduce_max": REAL,  # the greater, with no derivative
     # Only after `ownership`. The first two change an array, and their result means nothing.
     "store": INT,
-    "increase": INT,
+    "store_add": INT,
     "size": INT,
     "clone": REF,
     "trim": REF,  # (array, size): the same array, cut short
-    "absorb": REF,  # (a, b, may take b): `merge`, into a
+    "record_add_in_place": REF,  # (a, b, may take b): `merge`, into a
 }
-ALLOCATING: Final = frozenset({"merge", "fill", "blank", "zeros", "dense", "single", "product", "clone", "absorb"})
-UPDATES: Final = frozenset({"put", "place", "add-at"})
-WRITES: Final = frozenset({"store", "increase"})
+ALLOCATING: Final = frozenset(
+    {"record_add", "densify", "alloc", "zeros", "instantiate", "one_hot", "gemm", "clone", "record_add_in_place"}
+)
+UPDATES: Final = frozenset({"update", "init", "scatter_add"})
+WRITES: Final = frozenset({"store", "store_add"})
 
 
 @dataclass(slots=True, eq=False)
@@ -191,8 +192,8 @@ class Loop:
 
     outs: tuple[Var, ...]
     args: tuple[Operand, ...]
-    head: Block
-    step: Block
+    header: Block
+    body: Block
     parallel: bool = False
 
 
@@ -300,123 +301,6 @@ def array_types(rank: int) -> tuple[Type, ...]:
 
 def in_field_order(variables: Iterable[Var]) -> tuple[Var, ...]:
     return tuple(sorted(variables, key=lambda variable: FIELD_ORDER[variable.type]))
-
-
-def blocks_of(statement: Statement) -> tuple[Block, ...]:
-    if type(statement) is If:
-        return statement.yes, statement.no
-    if type(statement) is Loop:
-        return statement.head, statement.step
-    return ()
-
-
-def failing_arm(statement: Statement) -> Block | None:
-    """The arm of a branch that never ends, if the other does."""
-    if type(statement) is If and (statement.yes.results is None) != (statement.no.results is None):
-        return statement.yes if statement.yes.results is None else statement.no
-    return None
-
-
-def walk(statements: Sequence[Statement]) -> list[Statement]:
-    """Every statement at any depth, in no particular order."""
-    found: list[Statement] = []
-    pending = [statements]
-    while pending:
-        found += (some := pending.pop())
-        for statement in some:
-            if type(statement) is If:
-                pending += statement.yes.statements, statement.no.statements
-            elif type(statement) is Loop:
-                pending += statement.head.statements, statement.step.statements
-    return found
-
-
-def statement_count(statements: Sequence[Statement]) -> int:
-    return len(walk(statements))
-
-
-def defined(statements: Sequence[Statement]) -> list[Var]:
-    """The variables that these statements leave in scope."""
-    variables: list[Var] = []
-    for statement in statements:
-        variables += statement.outs
-        if type(statement) is Loop:
-            variables += defined(statement.head.statements)
-    return variables
-
-
-def free_variables(statements: Sequence[Statement], results: Iterable[Operand] | None = None) -> dict[Var, None]:
-    """An ordered set, so that a program always compiles to the same code."""
-    live = {operand: None for operand in results or () if type(operand) is Var}
-    for statement in reversed(statements):
-        if type(statement) is If:
-            live |= free_variables(statement.yes.statements, statement.yes.results)
-            live |= free_variables(statement.no.statements, statement.no.results)
-        elif type(statement) is Loop:
-            live |= free_variables(statement.step.statements, statement.step.results)
-            live = free_variables(statement.head.statements, [*live, *(statement.head.results or ())])
-        for out in statement.outs:
-            live.pop(out, None)
-        for operand in statement.args:
-            if type(operand) is Var:
-                live[operand] = None
-    return live
-
-
-def needed_for(statements: Sequence[Statement], results: Iterable[Operand]) -> list[Statement]:
-    """The statements that the values of `results` depend on, in order."""
-    needed = set(results)
-    kept: list[Statement] = []
-    for statement in reversed(statements):
-        if not needed.isdisjoint(defined([statement])):
-            kept.append(statement)
-            needed.update(statement.args if type(statement) is Op else free_variables([statement]))
-    return kept[::-1]
-
-
-def use_counts(block: Block) -> Counter[Operand]:
-    used = list(block.results or ())
-    for statement in walk(block.statements):
-        used += statement.args
-        if type(statement) is not Op:
-            for inner in blocks_of(statement):
-                used += inner.results or ()
-    return Counter(used)
-
-
-def callees(function: Function) -> list[Function]:
-    return list({statement.function: None for statement in walk(function.body.statements) if type(statement) is Call})
-
-
-def reachable(root: Function, skipping: Hashable = None) -> list[Function]:
-    """Callees before callers, cycles aside. Those whose memo has the key `skipping` are not entered."""
-    order: list[Function] = []
-    seen = {root}
-
-    def visit(function: Function) -> None:
-        for callee in callees(function):
-            if callee not in seen and skipping not in callee.memo:
-                seen.add(callee)
-                visit(callee)
-        order.append(function)
-
-    visit(root)
-    return order
-
-
-def has_loop(root: Function) -> bool:
-    """Whether it, or anything that it calls, has one."""
-    return any(Loop in map(type, walk(function.body.statements)) for function in reachable(root))
-
-
-def effects(root: Function) -> list[Host]:
-    """The input and output that a call may come to. Input has a result."""
-    statements = (statement for function in reachable(root) for statement in walk(function.body.statements))
-    return [statement for statement in statements if type(statement) is Host and not statement.site.fatal]
-
-
-def reads_input(root: Function) -> bool:
-    return any(effect.outs for effect in effects(root))
 
 
 def shared_slots(groups: Sequence[Sequence[Operand]]) -> tuple[list[Type], list[list[int]]]:

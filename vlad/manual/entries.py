@@ -6,7 +6,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from vlad.library import LIBRARIES, library_index, prelude_index
+from vlad.driver.library import LIBRARIES, library_index, prelude_index
 from vlad.manual.texts import FORMS, PRIMITIVES
 from vlad.syntax.source import Span
 

@@ -1,1 +1,1 @@
-"""IR to machine code: LLVM emission, run-time support, the JIT and the disk cache."""
+"""IR to machine code, and the run-time support that the code needs."""

@@ -13,8 +13,8 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
-from vlad.ir.nodes import CompilerBug
-from vlad.native.context import Effort
+from vlad.ir import nodes as ir
+from vlad.native.abi import Effort
 
 _library_numbers = itertools.count()
 # A JIT keeps some kilobytes of each library that it ever had. It goes, with them, when its last library does.
@@ -82,7 +82,7 @@ def _optimised(text: str, effort: Effort, machine: Any) -> Any:
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
     except RuntimeError as error:
-        raise CompilerBug(f"after emission: {error}") from None
+        raise ir.CompilerBug(f"after emission: {error}") from None
     if not effort:
         return module
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
@@ -112,7 +112,7 @@ def object_code(text: str, effort: Effort, cpu: str | None = None) -> bytes:
         module = _optimised(text, effort, machine)
         code = _unlocked(ffi.lib.LLVMPY_TargetMachineEmitToMemory)(machine, module, True, complaint)
         if not code:
-            raise CompilerBug(f"in LLVM: {complaint}")
+            raise ir.CompilerBug(f"in LLVM: {complaint}")
     try:
         return ctypes.string_at(ffi.lib.LLVMPY_GetBufferStart(code), ffi.lib.LLVMPY_GetBufferSize(code))
     finally:

@@ -131,10 +131,10 @@ REFLECTIVE = (
 # The prelude has checked their arguments. A shape is a list of lengths, and () for a real.
 ARRAYS = (
     "%shape",  # a
-    "%index",  # name i n: i, or else `faults.bad_index`
+    "%index",  # name i n: i, or else `messages.bad_index`
     "%item",  # a i
     "%replace",  # a indices x
-    "%build",  # name n f: may fail with `faults.bad_item` or `faults.unlike_items`
+    "%build",  # name n f: may fail with `messages.bad_item` or `messages.unlike_items`
     "%sum",  # name n f: likewise
     "%stack",  # items
     "%slice",  # a from to
@@ -146,8 +146,8 @@ ARRAYS = (
     "%total-along",  # axis a
     "%greatest-along",  # axis a
     "%matmul",  # m b
-    "%solve",  # m b: may fail with `faults.singular`
-    "%cholesky",  # m: may fail with `faults.not_positive_definite`
+    "%solve",  # m b: may fail with `messages.singular`
+    "%cholesky",  # m: may fail with `messages.not_positive_definite`
     "%det",  # m
     "%log-det",  # m
     "%series",  # f x rows: ((y . z) . the rows of y), where (f x) is (y . z), and row k is Taylor coefficient k + 1
@@ -173,7 +173,7 @@ COMPILED = (
     "%fold-reals",  # f init x: from the left, where `%only-reals?` holds
     "%zeros",  # shape
     "%blas",  # a b: the product of two matrices, with no derivative
-    "%fault",  # a list: the name of a function of `faults`, and its arguments
+    "%fault",  # a list: the name of a function of `messages`, and its arguments
 )
 
 # Called by name, these would take extra arguments for a pair in last place, and never fail.

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from vlad.advice import nearest
-from vlad.library import LIBRARIES
+from vlad.driver.advice import nearest
+from vlad.driver.library import LIBRARIES
 from vlad.manual.entries import comment_above, entries
 from vlad.repl.session import Session
 from vlad.syntax.reader import Syntax, read
@@ -134,8 +134,8 @@ def _duration(seconds: float) -> str:
 
 
 def _explain(request: Request) -> None:
-    from vlad.explanation import STAGES, explanation
-    from vlad.native.compiler import Compiler
+    from vlad.compiler.pipeline import Compiler
+    from vlad.driver.explanation import STAGES, explanation
 
     program, written, stage = request.session.program, request.forms(), None
     if written and written[0].name == "--emit":

@@ -5,8 +5,8 @@ from __future__ import annotations
 import warnings
 from importlib.util import find_spec
 
+from vlad.driver.report import clip
 from vlad.repl.sampling import Curves
-from vlad.report import clip
 from vlad.syntax.source import Span, VladError
 
 SAMPLES = 801

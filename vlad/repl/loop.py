@@ -6,12 +6,12 @@ import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from vlad.loader import decode
+from vlad.driver.loader import decode
+from vlad.driver.report import complain, render
 from vlad.repl.commands import Quit, obey
 from vlad.repl.interrupts import interruptible
 from vlad.repl.session import Session
 from vlad.repl.streams import Streams
-from vlad.report import complain, render
 from vlad.syntax.source import VladError
 
 _FAILED = 1

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from vlad.evaluator.printer import show, show_briefly
-from vlad.program import Program
+from vlad.driver.program import Program
 from vlad.syntax.core import Call, Expr, Literal
 from vlad.syntax.data import items_of
 from vlad.syntax.reader import Syntax
 from vlad.syntax.source import VladError
 from vlad.syntax.toplevel import Expression, expression
+from vlad.values.printer import show, show_briefly
 
 # One expression for all the points, so that a costly function is compiled once. As library text, it
 # sees the prelude whatever the user has redefined, and an error in it points at the user's function.

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from vlad.engines import Settings
-from vlad.evaluator.console import Console
-from vlad.evaluator.printer import show
-from vlad.library import public_names
-from vlad.loader import Form, Loader
-from vlad.program import Program
+from vlad.driver.library import public_names
+from vlad.driver.loader import Form, Loader
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
 from vlad.syntax.data import VOID
 from vlad.syntax.expander import KEYWORDS
 from vlad.syntax.reader import Syntax
 from vlad.syntax.source import Source, Span
 from vlad.syntax.toplevel import ARROW, Define, with_expectations
+from vlad.values.consoles import Console
+from vlad.values.printer import show
 
 
 class Session:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from enum import IntEnum, auto
 
 from vlad.flow import kinds
-from vlad.ir import records
-from vlad.native import context
+from vlad.ir import heap_layout
+from vlad.native import abi
 
 
 class Status(IntEnum):
@@ -40,13 +40,13 @@ class Action(IntEnum):
 
 
 def constants_header() -> str:
-    enumerations = {"WORD": context.Word, "FAULT": context.Fault, "VLAD": Status, "ACTION": Action}
+    enumerations = {"WORD": abi.Word, "FAULT": abi.Fault, "VLAD": Status, "ACTION": Action}
     numbers = {f"{prefix}_{item.name}": item.value for prefix, items in enumerations.items() for item in items}
     numbers |= {f"FAMILY_{family.name}": number for number, family in enumerate(kinds.Family)}
     for name in "FALSE", "TRUE", "NIL", "VOID", "TAPE", "REAL", "PAIR", "LENGTH":
         numbers[f"TAG_{name}"] = getattr(kinds, f"{name}_KIND").tag.value
     for name in "ZERO_BYTES", "COUNT_BITS", "CACHE_LINE", "FIRST_CONTINUOUS_TAG", "FIRST_LENGTH_TAG":
-        numbers[name] = getattr(records, name)
-    numbers |= {name: getattr(context, name) for name in ("HEAP_SLACK", "MOST_CHUNKS", "LEAST_BORROWED")}
-    numbers["ARRAY_BIT"] = records.ARRAY
+        numbers[name] = getattr(heap_layout, name)
+    numbers |= {name: getattr(abi, name) for name in ("HEAP_SLACK", "MOST_CHUNKS", "LEAST_BORROWED")}
+    numbers["ARRAY_BIT"] = heap_layout.ARRAY
     return "".join([f"#define {name} {number}\n" for name, number in numbers.items()])

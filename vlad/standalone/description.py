@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from vlad.engines import Settings
-from vlad.evaluator import faults
-from vlad.evaluator.printer import show
+from vlad.driver.report import render
+from vlad.driver.tiering import Settings
 from vlad.flow.derivatives import name_of
 from vlad.flow.kinds import Family, Kind
 from vlad.flow.shapes import leaf_types
-from vlad.ir.nodes import REF
-from vlad.native.layouts import Layout, Reader
-from vlad.report import render
+from vlad.ir import nodes as ir
+from vlad.native.host.unmarshal import Layout, Reader
 from vlad.standalone import c_source as c
 from vlad.standalone.effects import Effects, around
 from vlad.standalone.units import Unit, Units, Version
 from vlad.syntax.source import Span, VladError
+from vlad.values import messages
+from vlad.values.printer import show
 
 POOL_FILE = "pool.bin"
 
@@ -53,10 +53,10 @@ class _Description:
             exchange_words=max([executable.exchange_words for executable in executables.values()], default=0),
             limits=c.braced([settings.max_depth, settings.max_memory or 0, settings.threads or 0]),
             suits_processor="suitable",
-            too_deep=c.braced(map(c.text, around(faults.too_deep))),
-            out_of_memory=c.braced(map(c.text, faults.out_of_memory(1 << 30).split("1G"))),
-            bad_real=c.braced(map(c.text, around(faults.bad_real))),
-            end_of_input=c.text(faults.end_of_input()),
+            too_deep=c.braced(map(c.text, around(messages.too_deep))),
+            out_of_memory=c.braced(map(c.text, messages.out_of_memory(1 << 30).split("1G"))),
+            bad_real=c.braced(map(c.text, around(messages.bad_real))),
+            end_of_input=c.text(messages.end_of_input()),
         )
         entries = [entry for entry, executable in executables.items() if executable.objects]
         checks = [f"__builtin_cpu_supports({c.string(feature)})" for feature in units.processor.features]
@@ -111,7 +111,7 @@ class _Description:
             result=self._layout(executable.result) if executable.result else "NULL",
             homes=array("int64_t", version.homes),
             flag=version.flag,
-            keeps_heap=int(bool(version.homes and version.result and REF in leaf_types(version.result))),
+            keeps_heap=int(bool(version.homes and version.result and ir.REF in leaf_types(version.result))),
         )
         return self._constants.one("Version", made)
 

@@ -11,16 +11,16 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, assert_never
 
-from vlad.evaluator import faults
-from vlad.evaluator.printer import show
 from vlad.flow.kinds import Family, Kinds
-from vlad.native.executable import Effect
-from vlad.native.layouts import Layout, Reader
+from vlad.native.host.executable import Effect
+from vlad.native.host.unmarshal import Layout, Reader
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.standalone import c_source as c
 from vlad.standalone.constants import Action
 from vlad.syntax.core import LiteralPattern, PairPattern, Pattern, Variable
 from vlad.syntax.data import NIL
+from vlad.values import messages
+from vlad.values.printer import show
 
 # No text of a program holds a lone surrogate.
 _SHOWN, _BARE = "\ud800", "\ud801"
@@ -64,7 +64,7 @@ class Effects:
         if unknown and (facts := self._facts(fault, arguments)) is not None:
             return Action[fault.__name__.upper()], _layouts(arguments), facts
         # The host goes on to say where the two differ, and needs both for that.
-        compares = fault is faults.unlike_shapes and bool(unknown)
+        compares = fault is messages.unlike_shapes and bool(unknown)
         holes: list[Layout] = []
         given = []
         for argument in arguments:
@@ -85,23 +85,23 @@ class Effects:
 
     def _facts(self, fault: Callable[..., str], arguments: Sequence[Any]) -> dict[str, object] | None:
         match fault:
-            case faults.wrong_type:
+            case messages.wrong_type:
                 who, wanted, _, owner = arguments
                 return {"who": c.text(who), "wanted": c.text(wanted), "owner": c.text(owner)}
-            case faults.wrong_arguments:
+            case messages.wrong_arguments:
                 who, fewest, most, _, owner = arguments
                 return _counts(who, fewest, most, owner)
-            case faults.bad_operands:
+            case messages.bad_operands:
                 who, _, owner = arguments
                 row = NUMERICS.get(who) or COMPARISONS[who]
                 return _counts(who, row.fewest, row.most, owner) | {"takes_arrays": int(who in NUMERICS)}
-            case faults.parameter_mismatch:
+            case messages.parameter_mismatch:
                 code = arguments[0]
                 counts = _counts("", code.count, code.count, "")
                 return counts | {"who": c.text(code.name), "pattern": self._pattern(code.parameter)}
-            case faults.pattern_mismatch:
+            case messages.pattern_mismatch:
                 return {"pattern": self._pattern(arguments[0])}
-            case faults.not_a_procedure:
+            case messages.not_a_procedure:
                 return {}
         return None
 
@@ -127,5 +127,5 @@ def _layouts(arguments: Sequence[Any]) -> list[Layout]:
 
 
 def _counts(who: str, fewest: int, most: int | None, owner: str) -> dict[str, object]:
-    wanted = faults.wrong_arguments(who, fewest, most, NIL).removeprefix(f"{who} takes ").partition(", but got")[0]
+    wanted = messages.wrong_arguments(who, fewest, most, NIL).removeprefix(f"{who} takes ").partition(", but got")[0]
     return {"who": c.text(who), "wanted": c.text(wanted), "owner": c.text(owner), "fewest": fewest, "most": most or 0}

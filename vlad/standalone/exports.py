@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Engine
-from vlad.evaluator import reflect
+from vlad.driver.program import Program
+from vlad.driver.tiering import Engine
 from vlad.evaluator.machine import FUEL_PER_MILLISECOND, Machine, OutOfFuel
-from vlad.evaluator.printer import show_briefly
-from vlad.flow.application import Application, split
+from vlad.flow.call_pattern import Application, split
 from vlad.flow.kinds import Family
 from vlad.flow.shapes import Shape, Single
-from vlad.program import Program
 from vlad.standalone.signatures import Part, default_example, inputs, outputs
 from vlad.standalone.units import Units
 from vlad.syntax.core import Call, Expr, Global, Literal, Pattern, Variable
 from vlad.syntax.source import Source, Span, VladError
 from vlad.syntax.toplevel import Expression
+from vlad.values import reflect
+from vlad.values.consoles import MemoryConsole
+from vlad.values.printer import show_briefly
 
 _FUEL = 300 * FUEL_PER_MILLISECOND
 

@@ -10,20 +10,20 @@ from collections.abc import Sequence, Set
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from vlad.advice import advise
-from vlad.engines import Settings
-from vlad.evaluator.environment import Definition, Environment
+from vlad.compiler.fingerprint import Fingerprint
+from vlad.driver.advice import advise
+from vlad.driver.library import Library, declared
+from vlad.driver.loader import Form
+from vlad.driver.tiering import Settings
 from vlad.evaluator.machine import FUEL_PER_MILLISECOND, Machine, OutOfFuel
-from vlad.headroom import UNLIMITED, with_limit
-from vlad.library import Library, declared
-from vlad.loader import Form
-from vlad.native.fingerprint import Fingerprint
+from vlad.recursion import UNLIMITED, with_limit
 from vlad.standalone.kept import KeptValue
 from vlad.standalone.processors import Processor
 from vlad.standalone.units import Units
 from vlad.syntax.core import Expr, Fail, Global, Literal
 from vlad.syntax.source import Span, VladError
 from vlad.syntax.toplevel import Define, Expression
+from vlad.values.environment import Definition, Environment
 
 _FUEL = 30 * FUEL_PER_MILLISECOND
 _MOST_BYTES = 32 << 20

@@ -15,9 +15,9 @@ from vlad.flow.constants import Late
 from vlad.flow.emitter import Emitter
 from vlad.flow.shapes import Shape, leaf_types
 from vlad.flow.values import Value, assembled
-from vlad.ir.bets import NOTHING_FAILS, wager
-from vlad.ir.nodes import FALSE, FIELD_ORDER, INT, REF, Type, constant
-from vlad.ir.records import WORD, ZERO_BYTES, Pool, header
+from vlad.ir import nodes as ir
+from vlad.ir.assumptions import NOTHING_FAILS, wager
+from vlad.ir.heap_layout import WORD, ZERO_BYTES, Pool, header
 from vlad.standalone.units import Unit
 
 
@@ -29,8 +29,8 @@ class _Home(NamedTuple):
     fields: list[int]
 
     def load(self, emitter: Emitter) -> Value:
-        types = sorted(leaf_types(self.shape), key=FIELD_ORDER.__getitem__)
-        loaded = emitter.code.unbox(constant(REF, self.ref), types) if types else ()
+        types = sorted(leaf_types(self.shape), key=ir.FIELD_ORDER.__getitem__)
+        loaded = emitter.code.unbox(ir.constant(ir.REF, self.ref), types) if types else ()
         return assembled(self.shape, iter([loaded[field] for field in self.fields]))
 
 
@@ -39,7 +39,7 @@ class KeptValue(Late):
         """`self.unit` is the same unit, with versions that fill the homes. One of them must give a value."""
         homes = {v.result: _home(v.result, pool) for v in unit.versions if v.result}
         self._homes = list(homes.values())
-        self._flag = _reserve(pool, [INT]) if len(homes) > 1 else 0
+        self._flag = _reserve(pool, [ir.INT]) if len(homes) > 1 else 0
         versions = []
         for version in unit.versions:
             if home := version.result and homes[version.result]:
@@ -51,8 +51,8 @@ class KeptValue(Late):
     def load(self, emitter: Emitter) -> Value:
         first, last = self._homes[0], self._homes[-1]
         if self._flag:
-            (flag,) = emitter.code.unbox(constant(REF, self._flag), [INT])
-            in_first = emitter.code.op("same", flag, FALSE)
+            (flag,) = emitter.code.unbox(ir.constant(ir.REF, self._flag), [ir.INT])
+            in_first = emitter.code.op("ieq", flag, ir.FALSE)
             if NOTHING_FAILS in emitter.lost:
                 return emitter.branch(in_first, lambda: first.load(emitter), lambda: last.load(emitter))
             wager(emitter.code, in_first)
@@ -61,11 +61,11 @@ class KeptValue(Late):
 
 def _home(shape: Shape, pool: Pool) -> _Home:
     types = leaf_types(shape)
-    leaves = sorted(range(len(types)), key=lambda leaf: FIELD_ORDER[types[leaf]])
+    leaves = sorted(range(len(types)), key=lambda leaf: ir.FIELD_ORDER[types[leaf]])
     return _Home(shape, _reserve(pool, types), sorted(range(len(types)), key=leaves.__getitem__))
 
 
-def _reserve(pool: Pool, types: Sequence[Type]) -> int:
+def _reserve(pool: Pool, types: Sequence[ir.Type]) -> int:
     """`Pool.add` would share it with an equal record."""
     ref = ZERO_BYTES + len(pool.data)
     pool.data += struct.pack("=q", header(types)) + bytes(WORD * len(types))

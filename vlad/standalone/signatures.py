@@ -13,10 +13,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from vlad.evaluator.printer import show_briefly
 from vlad.syntax.core import LiteralPattern, PairPattern, Pattern, Variable
 from vlad.syntax.data import NIL, VOID, Symbol, is_array
 from vlad.syntax.source import VladError
+from vlad.values.printer import show_briefly
 
 
 class Part(NamedTuple):

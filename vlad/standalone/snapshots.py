@@ -8,12 +8,12 @@ from __future__ import annotations
 from itertools import product
 from typing import NamedTuple
 
-from vlad.evaluator.tables import read_table
 from vlad.flow.kinds import FALSE_KIND, PAIR_KIND, Family, Kind
 from vlad.flow.lattice import as_boxed
 from vlad.flow.shapes import Boxed, Shape, part_of
-from vlad.ir.records import Pool
+from vlad.ir.heap_layout import Pool
 from vlad.syntax.source import Span, VladError
+from vlad.values.csv_files import read_table
 
 
 class Snapshot(NamedTuple):

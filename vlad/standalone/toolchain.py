@@ -14,10 +14,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from vlad.engines import Settings
-from vlad.headroom import UNLIMITED, with_limit
+from vlad.driver.tiering import Settings
 from vlad.native import llvm
-from vlad.native.context import Effort
+from vlad.native.abi import Effort
+from vlad.recursion import UNLIMITED, with_limit
 from vlad.standalone.constants import constants_header
 from vlad.standalone.description import POOL_FILE, describe
 from vlad.standalone.units import Units

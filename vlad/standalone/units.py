@@ -1,6 +1,6 @@
 """Compiles the units of a build: its top-level forms, or its exported calls. They share one set of tags and one pool.
 
-A built program cannot compile again when it loses a bet (see `ir.bets`). So a unit that makes any has a second
+A built program cannot compile again when it loses a bet (see `ir.assumptions`). So a unit that makes any has a second
 version, which makes none.
 """
 
@@ -10,31 +10,32 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from vlad.evaluator import faults
-from vlad.evaluator.environment import Environment
-from vlad.flow.application import Application
+from vlad.compiler.pipeline import Compiler, Lowered, Tables
+from vlad.flow.call_pattern import Application
 from vlad.flow.kinds import Family, Kinds
 from vlad.flow.places import Refusal
 from vlad.flow.shapes import Shape
-from vlad.headroom import UNLIMITED, with_limit
-from vlad.ir.bets import NOTHING_FAILS
-from vlad.ir.nodes import Host, reachable, walk
-from vlad.ir.records import Pool
+from vlad.ir import nodes as ir
+from vlad.ir.assumptions import NOTHING_FAILS
+from vlad.ir.heap_layout import Pool
+from vlad.ir.traversal import reachable, walk
 from vlad.native import llvm
-from vlad.native.compiler import Compiler, Lowered, Tables
-from vlad.native.context import ENTRY, Effort
-from vlad.native.executable import Effect, Executable
+from vlad.native.abi import ENTRY, Effort
+from vlad.native.host.executable import Effect, Executable
+from vlad.recursion import UNLIMITED, with_limit
 from vlad.standalone.processors import Processor
 from vlad.standalone.snapshots import Snapshots
 from vlad.syntax.core import Expr
 from vlad.syntax.source import Span, VladError
+from vlad.values import messages
+from vlad.values.environment import Environment
 
 # Of the symbols in a module, only these are seen from another.
 _LINKED = re.compile(rf"@(?={ENTRY}\(|f\d+\.|vlad\.)")
 # In characters. The JIT leaves straight code untuned, as it runs once; in a library it may run for ever.
 _LONGEST_WORTH_TUNING = 400_000
 # Faults whose messages gain advice, which needs Python, and so is given when building.
-_ADVISED = (faults.unbound, faults.wrong_written_count)
+_ADVISED = (messages.unbound, messages.wrong_written_count)
 
 
 class Version(NamedTuple):
@@ -129,7 +130,7 @@ class Units:
                 fault, *arguments = host.site.arguments
                 self._advise(error := VladError(fault(*arguments), place))
                 advised[host.site.arguments] = error.message
-                if fault is faults.unbound:
+                if fault is messages.unbound:
                     self.warnings[f"{place}: {error.message}"] = None
         executable = lowered.executable(assemble)
         effects = [
@@ -149,6 +150,6 @@ class Units:
         return error.message.removeprefix(message)
 
 
-def _hosts(lowered: Lowered) -> Iterator[Host]:
+def _hosts(lowered: Lowered) -> Iterator[ir.Host]:
     for function in reachable(lowered.function):
-        yield from [statement for statement in walk(function.body.statements) if type(statement) is Host]
+        yield from [statement for statement in walk(function.body.statements) if type(statement) is ir.Host]

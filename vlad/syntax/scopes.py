@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Set
 from contextlib import suppress
 
-from vlad.headroom import UNLIMITED, with_limit
+from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.core import Expr
 from vlad.syntax.expander import Expander, parse_define
 from vlad.syntax.reader import Syntax, read

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from vlad.headroom import UNLIMITED, with_limit
+from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.closures import convert_closures
 from vlad.syntax.core import Expr, Let, Literal, Variable
 from vlad.syntax.data import VOID

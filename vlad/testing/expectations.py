@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from vlad.headroom import UNLIMITED, with_limit
+from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.data import VOID, Datum, is_array
 from vlad.syntax.reader import Syntax, bad_syntax, read, to_datum
 from vlad.syntax.source import Source, VladError

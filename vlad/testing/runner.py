@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vlad.consoles import MemoryConsole
-from vlad.engines import Settings
-from vlad.evaluator.printer import show
-from vlad.program import Program
-from vlad.report import clip, render
+from vlad.driver.program import Program
+from vlad.driver.report import clip, render
+from vlad.driver.tiering import Settings
 from vlad.syntax.data import VOID
 from vlad.syntax.reader import Syntax, bad_syntax, read
 from vlad.syntax.source import Source, Span, VladError
 from vlad.syntax.toplevel import is_defining, with_expectations
 from vlad.testing.expectations import Outcome, Tolerance, alternatives, is_met
+from vlad.values.consoles import MemoryConsole
+from vlad.values.printer import show
 
 _SHOWN_WIDTH = 400
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from vlad.evaluator.arrays import KERNELS
 from vlad.evaluator.run import Run
-from vlad.evaluator.shadows import Memo
-from vlad.evaluator.values import FILLED, FORWARD, REVERSE, Bundle, Shadow, Value
-from vlad.headroom import walk_deeply
+from vlad.recursion import walk_deeply
 from vlad.syntax.data import is_array
+from vlad.values.representation import FILLED, FORWARD, REVERSE, Bundle, Shadow, Value
+from vlad.values.tangents import Memo
 
 
 class Picks(NamedTuple):

@@ -9,14 +9,14 @@ from typing import Any, Final
 
 import numpy as np
 
-from vlad.evaluator import faults
 from vlad.evaluator.arrays.layout import shape_list
-from vlad.evaluator.arrays.scattered import dense, quietly
-from vlad.evaluator.faults import Fault
 from vlad.evaluator.run import Run
-from vlad.evaluator.values import Value
 from vlad.primitives.scalar import SCALARS
 from vlad.syntax.data import Array
+from vlad.values import messages
+from vlad.values.messages import Fault
+from vlad.values.representation import Value
+from vlad.values.sparse_tangents import dense, quietly
 
 
 @quietly
@@ -38,7 +38,7 @@ def _broadcast_size(x: Value, y: Value) -> int:
         return int(y.size if type(x) is float else x.size)
     axes = list(zip_longest(reversed(x.shape), reversed(y.shape), fillvalue=1))
     if any(m != n and 1 not in (m, n) for m, n in axes):
-        raise Fault(faults.no_broadcast(shape_list(x), shape_list(y)))
+        raise Fault(messages.no_broadcast(shape_list(x), shape_list(y)))
     return int(math.prod([n if m == 1 else m for m, n in axes]))
 
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from vlad.evaluator import faults
 from vlad.evaluator.arrays.loops import items_backwards, sum_of_items
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.faults import Fault
 from vlad.evaluator.invocation import Invocation
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import IS_REAL, RUN, Atom, Const, Var
-from vlad.evaluator.values import SourceCode, Value
-from vlad.headroom import UNLIMITED, with_limit
+from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.core import Literal, Local, Variable
 from vlad.syntax.source import VladError
+from vlad.values import messages
+from vlad.values.messages import Fault
+from vlad.values.representation import SourceCode, Value
 
 
 def _shape(builder: Builder, array: Atom) -> Atom:
@@ -37,7 +37,7 @@ def _contiguous(use: Invocation, array: Atom) -> Atom:
 def _checked_index(name: str, index: Value, bound: float) -> float:
     if type(index) is float and 0.0 <= index < bound and index.is_integer():
         return index
-    raise Fault(faults.bad_index(name, index, bound))
+    raise Fault(messages.bad_index(name, index, bound))
 
 
 def _take(builder: Builder, array: Atom, index: Atom) -> Atom:
@@ -100,7 +100,7 @@ def _constant_result(builder: Builder, f: Atom) -> Atom | None:
 
 def _read_table(run: Run, path: str, column: str | bool) -> Value:
     def read() -> Value:
-        from vlad.evaluator.tables import read_table
+        from vlad.values.csv_files import read_table
 
         return read_table(path, column if isinstance(column, str) else None)
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from vlad.evaluator import faults
-from vlad.evaluator.arrays.scattered import Index, Scattered, Shape, dense, piece, quietly
-from vlad.evaluator.faults import Fault
 from vlad.evaluator.run import Run
-from vlad.evaluator.values import Shadow, Value
 from vlad.syntax.data import MOST_AXES, NIL, Array, items_of, packed
+from vlad.values import messages
+from vlad.values.messages import Fault
+from vlad.values.representation import Shadow, Value
+from vlad.values.sparse_tangents import Index, Scattered, Shape, dense, piece, quietly
 
 # Shapes and indices
 
@@ -39,11 +39,11 @@ def item_shape(run: Run, name: str, item: Value, first: Shape | bool, count: flo
     """The shape of an item of a loop that keeps `count` of them. `first` is the first one's, or #f if this is it."""
     shape: Shape | None = () if type(item) is float else getattr(item, "shape", None)
     if shape is None:
-        raise Fault(faults.bad_item(name, item))
+        raise Fault(messages.bad_item(name, item))
     if isinstance(first, bool):
         run.allot(int(count) * math.prod(shape), work=0)
     elif shape != first:
-        raise Fault(faults.unlike_items(name, _listed(first), _listed(shape)))
+        raise Fault(messages.unlike_items(name, _listed(first), _listed(shape)))
     return shape
 
 
@@ -57,7 +57,7 @@ def stacked_shape(items: Value) -> Shape:
 
 def _possible(shape: Shape) -> Shape:
     if len(shape) > MOST_AXES:
-        raise Fault(faults.too_many_axes(len(shape)))
+        raise Fault(messages.too_many_axes(len(shape)))
     # NumPy refuses such lengths even beside a 0.
     if math.prod([length or 1 for length in shape]) >= 1 << 60:
         raise MemoryError

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from vlad.evaluator import faults
-from vlad.evaluator.arrays.scattered import dense, quietly
-from vlad.evaluator.faults import Fault
 from vlad.evaluator.run import Run
-from vlad.evaluator.values import Shadow
 from vlad.syntax.data import Array
+from vlad.values import messages
+from vlad.values.messages import Fault
+from vlad.values.representation import Shadow
+from vlad.values.sparse_tangents import dense, quietly
 
 
 def _allot(run: Run, rows: int, columns: int, depth: int) -> None:
@@ -49,7 +49,7 @@ def solve(run: Run, m: Array, b: Array) -> Any:
     try:
         return np.linalg.solve(m, b)
     except np.linalg.LinAlgError:
-        raise Fault(faults.singular()) from None
+        raise Fault(messages.singular()) from None
 
 
 @quietly
@@ -71,10 +71,10 @@ def cholesky(run: Run, m: Array) -> Any:
     try:
         factor = np.linalg.cholesky(m)
     except np.linalg.LinAlgError:
-        raise Fault(faults.not_positive_definite()) from None
+        raise Fault(messages.not_positive_definite()) from None
     # Some builds of LAPACK let a NaN through.
     if np.isnan(factor).any():
-        raise Fault(faults.not_positive_definite())
+        raise Fault(messages.not_positive_definite())
     return factor
 
 

@@ -14,8 +14,8 @@ from functools import cache
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.liveness import finished
 from vlad.evaluator.steps import RUN, Atom, Block, Const, Return, Routine, Site, Var, fresh
-from vlad.evaluator.values import Code
 from vlad.syntax.data import NIL
+from vlad.values.representation import Code
 
 
 def items_backwards(builder: Builder, name: Atom, count: Atom, f: Atom, site: Site) -> Atom:

@@ -14,10 +14,10 @@ from vlad.evaluator.arrays.rules import pushed, rules_of, times_matrices
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.reverse import identity
 from vlad.evaluator.run import Run
-from vlad.evaluator.series import Convolver, Write, kernel_call, procedure_of, times_elements
 from vlad.evaluator.steps import RUN, ZERO, Atom, Call, Const, Operation, Var, fresh
-from vlad.evaluator.values import Procedure, Shadow, Value
-from vlad.headroom import UNLIMITED, with_limit
+from vlad.evaluator.taylor_arithmetic import Convolver, Write, kernel_call, procedure_of, times_elements
+from vlad.recursion import UNLIMITED, with_limit
+from vlad.values.representation import Procedure, Shadow, Value
 
 Coefficients: TypeAlias = Sequence[Atom]
 

@@ -1,7 +1,7 @@
 ; Making arrays. Out of heap, each gives null and leaves the top past the limit, which the caller checks.
 
 ; Unless they are few, the cells start a cache line, so that no vector straddles two.
-define internal i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size) alwaysinline nounwind {
+define internal i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %size) alwaysinline nounwind {
 start:
   %top = load i64, ptr %context
   %limit.place = getelementptr i64, ptr %context, i64 $HEAP_LIMIT
@@ -41,7 +41,7 @@ define internal i64 @vlad.array.size(ptr %context, ptr %heap, i64 %array) nounwi
 }
 
 define internal i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 %size) nounwind {
-  %array = call i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size)
+  %array = call i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %size)
   %failed = icmp eq i64 %array, 0
   %count = select i1 %failed, i64 0, i64 %size
   %bytes = shl i64 %count, 3
@@ -50,7 +50,7 @@ define internal i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 %size) nounwi
   ret i64 %array
 }
 
-define internal i64 @vlad.array.dense(ptr %context, ptr %heap, i64 %array, i64 %size) nounwind {
+define internal i64 @vlad.array.instantiate(ptr %context, ptr %heap, i64 %array, i64 %size) nounwind {
 start:
   %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %array)
   %is.array = icmp uge i64 %header, $ARRAY
@@ -70,7 +70,7 @@ start:
   br i1 %is.array, label %allocate, label %keep
 allocate:
   %size = sub i64 %header, $ARRAY
-  %new = call i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size)
+  %new = call i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %size)
   %failed = icmp eq i64 %new, 0
   br i1 %failed, label %done, label %copy
 copy:
@@ -86,7 +86,7 @@ keep:
 }
 
 ; Adds b to a, in place. Either may be null or a pending sum.
-define internal i64 @vlad.array.absorb(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %may.take) noinline nounwind {
+define internal i64 @vlad.array.record_add_in_place(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %may.take) noinline nounwind {
 start:
   %a.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %a)
   %b.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %b)
@@ -133,7 +133,7 @@ start:
   br i1 %fill, label %filling, label %adding
 filling:
   %given = select i1 %alike, i64 %b, i64 0
-  %filled = call i64 @vlad.array.dense(ptr %context, ptr %heap, i64 %given, i64 %size)
+  %filled = call i64 @vlad.array.instantiate(ptr %context, ptr %heap, i64 %given, i64 %size)
   ret i64 %filled
 adding:
   br i1 %alike, label %add, label %keep
@@ -153,11 +153,11 @@ define internal i64 @vlad.array.blas(ptr %context) nounwind {
 }
 
 ; BLAS's own threads round differently for each number of them, so fork.ll shares out the rows.
-define internal i64 @vlad.array.product(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %m, i64 %k, i64 %n) nounwind {
+define internal i64 @vlad.array.gemm(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %m, i64 %k, i64 %n) nounwind {
 start:
   %job = alloca [8 x i64]
   %size = mul i64 %m, %n
-  %c = call i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size)
+  %c = call i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %size)
   %failed = icmp eq i64 %c, 0
   br i1 %failed, label %done, label %plan
 plan:
@@ -177,16 +177,16 @@ plan:
   %several = icmp ugt i64 %chunks, 1
   br i1 %several, label %fork, label %whole
 whole:
-  %never = call i1 @vlad.array.product.rows(ptr %context, ptr %heap, i64 0, ptr %job)
+  %never = call i1 @vlad.array.gemm.rows(ptr %context, ptr %heap, i64 0, ptr %job)
   br label %done
 fork:
-  %nor = call i1 @vlad.fork(ptr %context, ptr %heap, i64 0, ptr @vlad.array.product.rows, ptr %job, ptr %job, i64 8, i64 0, i64 0, i64 %chunks)
+  %nor = call i1 @vlad.fork(ptr %context, ptr %heap, i64 0, ptr @vlad.array.gemm.rows, ptr %job, ptr %job, i64 8, i64 0, i64 0, i64 %chunks)
   br label %done
 done:
   ret i64 %c
 }
 
-define internal i1 @vlad.array.product.rows(ptr %context, ptr %heap, i64 %depth, ptr %job) nounwind {
+define internal i1 @vlad.array.gemm.rows(ptr %context, ptr %heap, i64 %depth, ptr %job) nounwind {
   %words = load [8 x i64], ptr %job
   %first = extractvalue [8 x i64] %words, 0
   %end = extractvalue [8 x i64] %words, 1
@@ -242,9 +242,9 @@ start:
   br i1 %null, label %none, label %allocate
 allocate:
   %size = call i64 @vlad.pending.measure(ptr %context, ptr %heap, i64 %array, i64 5)
-  %narrow = call i64 @vlad.array.dense(ptr %context, ptr %heap, i64 %array, i64 %size)
+  %narrow = call i64 @vlad.array.instantiate(ptr %context, ptr %heap, i64 %array, i64 %size)
   %count = mul i64 %size, %lanes
-  %wide = call i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %count)
+  %wide = call i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %count)
   %from = call ptr @vlad.array.cells(ptr %heap, i64 %narrow)
   %to = call ptr @vlad.array.cells(ptr %heap, i64 %wide)
   %shift = call i64 @llvm.cttz.i64(i64 %lanes, i1 true)

@@ -181,7 +181,7 @@ list:
 borrowed:
   ret i64 %ref
 copy:
-  %own = call i64 @vlad.array.blank(ptr %context, ptr %heap, i64 %size)
+  %own = call i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %size)
   %full = icmp eq i64 %own, 0
   br i1 %full, label %exhausted, label %fill
 fill:

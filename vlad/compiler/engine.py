@@ -1,0 +1,62 @@
+"""Gets the machine code for an expression: from the disk cache, or else from the compiler."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, NamedTuple
+
+from vlad.compiler.cache import Entry
+from vlad.flow.call_pattern import Application
+from vlad.ir import nodes as ir
+from vlad.ir.assumptions import NOTHING_FAILS
+from vlad.native.host.executable import Loaded
+from vlad.syntax.core import Expr
+from vlad.values.environment import Environment
+
+if TYPE_CHECKING:
+    from vlad.compiler.pipeline import Compiler
+
+# Each costs a compilation and a run, so after these all bets are off.
+_MOST_LOST_BETS = 3
+
+
+class Prepared(NamedTuple):
+    loaded: Loaded
+    from_cache: bool
+    returns_backpropagator: bool = False
+    lost: frozenset[Hashable] = frozenset()
+
+    def without(self, bet: Hashable) -> frozenset[Hashable]:
+        """The bets that the next attempt must not make."""
+        if NOTHING_FAILS in self.lost:
+            raise ir.CompilerBug("code that makes no bet has retreated")
+        return self.lost | {bet if len(self.lost) < _MOST_LOST_BETS and bet not in self.lost else NOTHING_FAILS}
+
+
+class NativeEngine:
+    def __init__(self, environment: Environment, use_cache: bool, fast_math: bool, threads: int | None) -> None:
+        self.threads = threads
+        self.fast_math = fast_math
+        self.environment = environment
+        self.use_cache = use_cache
+        self._compiler: Compiler | None = None
+
+    def prepare(
+        self, expr: Expr | Application, most_steps: int | None = None, lost: frozenset[Hashable] = frozenset()
+    ) -> Prepared:
+        """Raises `Refusal` for what cannot be compiled."""
+        entry = Entry(expr, self.environment, self.fast_math) if self.use_cache and not lost else None
+        if entry and (executable := entry.read()):
+            return Prepared(Loaded(executable), from_cache=True)
+
+        # A hit in the cache does not pay for importing these.
+        from vlad.compiler.pipeline import MOST_STEPS, Compiler
+        from vlad.flow.kinds import Family
+
+        self._compiler = self._compiler or Compiler(self.environment, self.fast_math)
+        lowered = self._compiler.lower(expr, most_steps or MOST_STEPS, lost)
+        executable = lowered.executable(threads=self.threads)
+        returns_backpropagator = bool(lowered.returned(Family.BACKPROPAGATOR))
+        if entry and not returns_backpropagator:
+            entry.write(executable, {kind.payload for kind in lowered.returned(Family.CLOSURE)})
+        return Prepared(Loaded(executable), False, returns_backpropagator, lost)

@@ -1,0 +1,172 @@
+"""The pipeline from a core expression to an executable: analyse, optimise, emit, assemble."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from vlad.flow import shapes
+from vlad.flow.call_pattern import Application
+from vlad.flow.kinds import Family, Kind, Kinds
+from vlad.flow.shapes import Boxed, Shape, Single, Union
+from vlad.flow.specialiser import Analysed, specialise
+from vlad.ir import nodes as ir
+from vlad.ir.assumptions import NOTHING_FAILS
+from vlad.ir.checker import check
+from vlad.ir.heap_layout import Kept, Pool
+from vlad.ir.passes.append_in_place import append_in_place
+from vlad.ir.passes.elide_zero_guards import speculate
+from vlad.ir.passes.hotness import plan_effort
+from vlad.ir.passes.in_place import own_arrays
+from vlad.ir.passes.merge_functions import drop_copies
+from vlad.ir.passes.schedule import make_kernels
+from vlad.ir.passes.simplify import optimise
+from vlad.ir.passes.sink_loop_header import lighten_heads
+from vlad.ir.passes.skip_zero_loops import skip_zeros
+from vlad.ir.passes.sqrt_compare import compare_squares
+from vlad.ir.passes.strip_ad_markers import settle
+from vlad.ir.traversal import has_loop, reachable
+from vlad.native.abi import Effort
+from vlad.native.codegen.module import Module, ModuleWriter
+from vlad.native.host.executable import Effect, Executable
+from vlad.native.host.unmarshal import Layout, Tag
+from vlad.native.host.workspace import usable_cores
+from vlad.native.llvm import object_code, register_width
+from vlad.native.thread_pool import side_by_side
+from vlad.recursion import UNLIMITED, collector_paused, with_limit
+from vlad.syntax.core import Expr
+from vlad.values.environment import Environment
+
+Result = TypeVar("Result")
+Assembler: TypeAlias = Callable[[str, Effort], bytes]
+
+# Each is a call that the analysis follows, and takes some tens of microseconds.
+MOST_STEPS = 2_000_000
+
+_NAMED_BY_PAYLOAD = (Family.DISCRETE, Family.CLOSURE, Family.PRIMITIVE, Family.ARRAY)
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """The tags and constants that compiled code names."""
+
+    kinds: Kinds = field(default_factory=Kinds)
+    pool: Pool = field(default_factory=Pool)
+
+
+class Lowered(NamedTuple):
+    """An expression, as far as its optimised IR."""
+
+    analysed: Analysed
+    function: ir.Function
+    tables: Tables
+    fast_math: bool
+
+    def returned(self, family: Family) -> list[Kind]:
+        """The kinds of procedure, of one family, that the result may hold."""
+        codes = self.analysed.result.codes if self.analysed.result else 0
+        return [kind for kind in self.tables.kinds.made.values() if kind.family is family and kind.code_bit & codes]
+
+    def modules(self) -> list[Module]:
+        return _unhindered(lambda: list(ModuleWriter(self.function, self.fast_math).modules()))
+
+    def executable(self, assemble: Assembler = object_code, threads: int | None = None) -> Executable:
+        return _unhindered(lambda: self._assemble(assemble, usable_cores(threads)))
+
+    def _assemble(self, assemble: Assembler, threads: int) -> Executable:
+        done: dict[Shape, Layout] = {}
+        result = _layout(self.analysed.result, done) if self.analysed.result else None
+        tags = {
+            kind.tag.value: Tag(kind.family.value, kind.payload if kind.family in _NAMED_BY_PAYLOAD else None)
+            for kind in self.tables.kinds.made.values()
+        }
+        for kind in self.returned(Family.BACKPROPAGATOR):
+            tags[kind.tag.value] = Tag(kind.family.value, Kept(self.tables, kind, ()))
+        if result and not result.width and not self.function.body.statements and not self.function.parameters:
+            return Executable([], b"", [], [], tags, result, 0)
+        writer = ModuleWriter(self.function, self.fast_math)
+        texts, objects = zip(*_assembled(writer, assemble, threads), strict=True)
+        effects = [
+            Effect(site.action, tuple([_layout(a, done) if isinstance(a, Shape) else a for a in site.arguments]))
+            for site in writer.sites
+        ]
+        needs_blas = any("@vlad.array.blas(" in text for text in texts)
+        may_retreat = any("@vlad.fork(" in text for text in texts) or any(e.action == "retreat" for e in effects)
+        pool, traces, words = bytes(self.tables.pool.data), list(writer.traces), writer.exchange_words
+        loops = has_loop(self.function) or any(function.recursive for function in reachable(self.function))
+        return Executable(list(objects), pool, effects, traces, tags, result, words, needs_blas, may_retreat, loops)
+
+
+class Compiler:
+    def __init__(
+        self,
+        environment: Environment,
+        fast_math: bool = False,
+        tables: Tables | None = None,
+        register: int | None = None,
+    ) -> None:
+        self.register = register or register_width()
+        self.fast_math = fast_math
+        self.environment = environment
+        self.check_each_pass = bool(os.environ.get("VLAD_CHECK_PASSES"))
+        # Expressions share their tables if some are given, or for as long as a backpropagator from one lives.
+        self._shared: Callable[[], Tables | None] = lambda: tables
+
+    def lower(
+        self, expr: Expr | Application, most_steps: int = MOST_STEPS, lost: frozenset[Hashable] = frozenset()
+    ) -> Lowered:
+        """Without the bets that are `lost`. Raises `Refusal` for what cannot be compiled."""
+        lowered = _unhindered(lambda: self._lower(expr, most_steps, lost, self._shared() or Tables()))
+        if lowered.returned(Family.BACKPROPAGATOR) and not self._shared():
+            self._shared = weakref.ref(lowered.tables)
+        return lowered
+
+    def _lower(self, expr: Expr | Application, most_steps: int, lost: frozenset[Hashable], tables: Tables) -> Lowered:
+        analysed = specialise(expr, self.environment, tables.kinds, tables.pool, most_steps, lost)
+        function = analysed.function
+
+        def kernels(root: ir.Function) -> ir.Function:
+            return make_kernels(root, self.register, threads=NOTHING_FAILS not in lost)
+
+        simplifying = settle, optimise, drop_copies
+        tightening = plan_effort, compare_squares, lighten_heads
+        in_place = own_arrays, append_in_place, skip_zeros
+        for step in *simplifying, *tightening, *in_place, kernels, speculate:
+            function = step(function)
+            if self.check_each_pass or step is speculate:
+                check(function, after=step.__name__)
+        return Lowered(analysed, function, tables, self.fast_math)
+
+
+def _assembled(writer: ModuleWriter, assemble: Assembler, threads: int) -> list[tuple[str, bytes]]:
+    """Each module's text and object code. LLVM works on some while the next is being written."""
+
+    def both(module: Module) -> tuple[str, bytes]:
+        return module.text, assemble(*module)
+
+    return side_by_side(both, writer.modules(), min(threads, len(writer.parts)))
+
+
+def _unhindered(work: Callable[[], Result]) -> Result:
+    """Passes recurse as deep as the program nests, and Python's collector would only rescan what they keep."""
+    with collector_paused():
+        return with_limit(UNLIMITED, work)
+
+
+def _layout(shape: Shape, done: dict[Shape, Layout]) -> Layout:
+    if shape not in done:
+        parts = tuple([_layout(part, done) for part in shape.parts])
+        if isinstance(shape, Boxed):
+            done[shape] = Layout("boxed", shape.width)
+        elif isinstance(shape, Union):
+            done[shape] = Layout("union", shape.width, [part.kind.tag.value for part in shape.alternatives], parts)
+        elif isinstance(shape, Single) and shape in shapes.LEAVES.values():
+            done[shape] = Layout(shape.kind.family.value, 1)
+        elif isinstance(shape, Single) and isinstance(shape.value, ir.Const):
+            done[shape] = Layout("constant", 0, shape.value.value)
+        elif isinstance(shape, Single):
+            done[shape] = Layout("node", shape.width, shape.kind.tag.value, parts)
+    return done[shape]

@@ -1,0 +1,1 @@
+"""Loads a program, chooses the engine for each expression, and reports errors."""

@@ -1,0 +1,83 @@
+"""A running program: its definitions, the files that it has loaded, and the engine that runs its forms.
+
+program = Program(console, Settings())
+for form in program.loader.load(program.loader.open("model.vlad")):
+    value = program.perform(form)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from vlad.driver.library import Library, declared
+from vlad.driver.loader import Form, Loader
+from vlad.driver.tiering import Engine, Settings
+from vlad.evaluator.machine import Machine
+from vlad.syntax.core import Expr, Global
+from vlad.syntax.data import VOID
+from vlad.syntax.source import VladError
+from vlad.syntax.toplevel import Declare, Define, Expression
+from vlad.values.consoles import Console
+from vlad.values.environment import Definition, Environment
+from vlad.values.linker import linker_of
+from vlad.values.memory_limit import Sweeper
+
+
+class Program:
+    def __init__(self, console: Console, settings: Settings, include_folders: Sequence[str] = ()) -> None:
+        self.loader = Loader(include_folders)
+        self.environment = Environment(Library(self._evaluate_in_library).lookup)
+        self.engine = Engine(self.environment, console, settings)
+        # A prelude name is first looked up in the middle of a run, so it needs a machine of its own.
+        self._library_machine = Machine(self.environment, console, Settings().max_depth)
+        self._sweeper = Sweeper()
+
+    def perform(self, form: Form) -> Any:
+        """Run one form. The value of a define or a declaration is void."""
+        try:
+            if isinstance(form, Expression):
+                return self.engine.run(form.value)
+            if isinstance(form, Define):
+                self._define(form)
+            else:
+                self._declare(form)
+        except VladError as error:
+            error.span = error.span or form.span
+            self.advise(error)
+            raise
+        return VOID
+
+    def advise(self, error: VladError) -> None:
+        """Add what the engines cannot know to an error from one of them, such as the name that was meant."""
+        from vlad.driver.advice import advise
+
+        advise(error, self.environment.user, self.loader.defined)
+
+    @contextmanager
+    def forgetting(self) -> Iterator[None]:
+        """Whatever is defined or included inside is gone afterwards."""
+        loader, definitions, version = self.loader.copy(), dict(self.environment.user), self.environment.version
+        try:
+            yield
+        finally:
+            self.loader = loader
+            if self.environment.version != version:
+                self.environment.restore(definitions)
+
+    def _define(self, form: Define) -> None:
+        replaces = form.name in self.environment.user
+        self.environment.define(form.name, Definition(self.engine.define(form.value)))
+        if replaces:
+            linker_of(self.environment).discard_stale_code()
+            self._sweeper.sweep_if_grown()
+
+    def _declare(self, form: Declare) -> None:
+        definition = self.environment.lookup(Global(form.name, form.span))
+        if definition is None:
+            raise VladError(f"declare-arguments must come after the define of {form.name}", form.span)
+        self.environment.define(form.name, declared(definition, form, self.engine.define))
+
+    def _evaluate_in_library(self, expr: Expr) -> Any:
+        return self._library_machine.evaluate(expr)

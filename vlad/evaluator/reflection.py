@@ -1,0 +1,32 @@
+"""`%kind` and `%mirror` (see `syntax.mirrors`), on the evaluator's values."""
+
+from __future__ import annotations
+
+from vlad.primitives.procedures import kind_of_primitive
+from vlad.syntax.data import Symbol
+from vlad.syntax.mirrors import mirror
+from vlad.values.linker import code_of
+from vlad.values.representation import FORWARD, REVERSE, Bundle, PrimitiveCode, Procedure, SourceCode, Value
+from vlad.values.tangents import write_out
+
+_CLOSURE, _FORWARD, _REVERSE, _OTHER = (
+    (Symbol(word), Symbol(word)) for word in ("closure", "forward", "reverse", "other")
+)
+
+
+def kind(value: Value) -> Value:
+    if type(value) is not list:
+        return _FORWARD if type(value) is Bundle else _OTHER
+    code = write_out(value)[0]
+    if type(code) is SourceCode:
+        return _CLOSURE
+    if type(code) is PrimitiveCode:
+        return Symbol(kind_of_primitive(code.name)), Symbol(code.name)
+    return _FORWARD if code is FORWARD else _REVERSE if code is REVERSE else _OTHER
+
+
+def mirrored(role: Symbol, closure: Procedure) -> Procedure:
+    code, *captured = write_out(closure)
+    if role.name not in code.mirrors:
+        code.mirrors[role.name] = code_of(mirror(role.name, code.source), code.linker)
+    return [code.mirrors[role.name], *captured]

@@ -1,0 +1,184 @@
+"""`%with-rules` and `%checkpoint`: calls that are differentiated in a way of their own.
+
+Each becomes a call of a small IR function, marked for the transforms, around that of the procedure. A rule is
+specialised only when a transform asks for it. So it may call the procedure that it is the rule of.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+from vlad.flow.calls import Calls, Routine, Specialised
+from vlad.flow.emitter import Apply, Emitter, unreachable
+from vlad.flow.kinds import PAIR_KIND
+from vlad.flow.lattice import bounded
+from vlad.flow.places import Context, Place
+from vlad.flow.shapes import Shape, Single, leaf_types, opened, skeleton
+from vlad.flow.tangents import arrays_in, lengths_of, shadow_of, written_out
+from vlad.flow.values import FALSE, TRUE, Known, Value, assembled
+from vlad.ir import nodes as ir
+from vlad.ir.ad.reverse import NeedsItself
+from vlad.ir.analysis.activity import bits, chosen
+from vlad.ir.builder import Builder
+from vlad.ir.parallel import volume
+from vlad.ir.traversal import reads_input
+from vlad.values import messages
+
+
+class RuleMaker:
+    def __init__(self, emitter: Emitter, calls: Calls, apply: Apply) -> None:
+        self.emitter = emitter
+        self.calls = calls
+        self.apply = apply
+
+    def call(self, at: Place, procedure: Value, forward: Value, backward: Value, series: Value, x: Value) -> Value:
+        """The procedure and its rules capture nothing. Any that does is a part of `x`."""
+        # Data of all sizes share one function, while a closure keeps its constants.
+        x_shape = bounded(x.shape if x.shape.codes else skeleton(x.shape))
+        made = self._outlined(at, ("by-rules", forward.shape, backward.shape), (procedure, x), x_shape)
+        y_shape = bounded(opened(made.result or unreachable()))
+        if "marked" not in made.function.memo:
+            function = made.function.memo["marked"] = self._around(made, y_shape)
+            sides = enumerate((forward, backward))
+            push, pull = [cache(partial(self._rule, rule, x_shape, y_shape, side)) for side, rule in sides]
+            function.rules = ir.Rules(push, pull, cache(partial(self._series_rule, series, x_shape, y_shape)))
+        return self._call_marked(at, made, (procedure, x), y_shape)
+
+    def checkpoint(self, at: Place, procedure: Value, x: Value) -> Value:
+        made = self._outlined(at, ("checkpoint",), (procedure, x), bounded(x.shape))
+        y_shape = made.result or unreachable()
+        if "marked" not in made.function.memo:
+            function = made.function.memo["marked"] = self._around(made, y_shape)
+            function.recomputed = True
+        return self._call_marked(at, made, (procedure, x), y_shape)
+
+    def again(self, at: Place, procedure: Value, x: Value) -> Value:
+        """A call that has been made before, so its output is dropped."""
+        made = self._outlined(at, ("again",), (procedure, x), bounded(x.shape))
+        y_shape = made.result or unreachable()
+        if "marked" not in made.function.memo:
+            if made.function.finished and reads_input(made.function):
+                self.emitter.refuse(messages.read_in_a_rule())
+            function = made.function.memo["marked"] = self._around(made, y_shape)
+            function.quiet = True
+        return self._call_marked(at, made, (procedure, x), y_shape)
+
+    def _outlined(self, at: Place, key: tuple[object, ...], values: tuple[Value, Value], x: Shape) -> Specialised:
+        def body(values: Sequence[Value], context: Context) -> Value:
+            return self.apply(values[0], values[1:], Place(None, context, tail=True))
+
+        made = self.calls.outlined(Routine(key, str(key[0]), None, body), (bounded(values[0].shape), x))
+        if made.result is None:
+            self.emitter.code.call(made.function, self._leaves(values, made), at.trace())
+        return made
+
+    def _leaves(self, values: Sequence[Value], made: Specialised) -> list[ir.Operand]:
+        return [leaf for pair in zip(values, made.shapes, strict=True) for leaf in self.emitter.leaves(*pair)]
+
+    def _call_marked(self, at: Place, made: Specialised, values: Sequence[Value], y: Shape) -> Value:
+        outs = self.emitter.code.call(made.function.memo["marked"], self._leaves(values, made), at.trace())
+        return assembled(y, iter(outs))
+
+    def _around(self, made: Specialised, y: Shape) -> ir.Function:
+        parameters = ir.fresh(ir.types_of(made.function.parameters))
+
+        def emit() -> list[ir.Operand]:
+            code = self.emitter.code
+            leaves = self.emitter.leaves(
+                assembled(made.result or unreachable(), iter(code.call(made.function, parameters))), y
+            )
+            # A rule may give a derivative to what the procedure holds constant.
+            return [leaf if type(leaf) is ir.Var or leaf.type == ir.INT else code.op("opaque", leaf) for leaf in leaves]
+
+        return self._function(made.function.name, parameters, leaf_types(y), emit)
+
+    def _rule(self, rule: Value, x: Shape, y: Shape, side: int, varied: int = -1) -> ir.Function:
+        """It is given a change of x (side 0) or of y (side 1), and gives one of the other."""
+        emitter, shapes = self.emitter, (x, y)
+        leaves = ir.fresh(leaf_types(x)), ir.fresh(leaf_types(y))
+        real = [bits(leaf.type != ir.INT for leaf in group) for group in leaves]
+        moving = varied & real[0], real[1]
+        changes = ir.fresh(ir.types_of(chosen(leaves[side], real[side])))
+        types = ir.types_of(chosen(leaves[1 - side], moving[1 - side]))
+
+        def by_rule() -> list[ir.Operand]:
+            given = dict(zip(chosen(leaves[side], real[side]), changes, strict=True))
+            used = set(chosen(leaves[side], moving[side]))
+            shadow = [given[leaf] if leaf in used else ir.ZEROS[leaf.type] for leaf in leaves[side]]
+            values = [assembled(shape, iter(group)) for shape, group in zip(shapes, leaves, strict=True)]
+            change = written_out(emitter, shapes[side], leaves[side], shadow)
+            head = x.parts[0] if isinstance(x, Single) and x.kind is PAIR_KIND else x
+            head_moves = TRUE if moving[0] & (1 << head.width) - 1 else FALSE
+            result = self.apply(rule, [*values, change, head_moves], Place(None, Context(tail=False)))
+            return chosen(shadow_of(emitter, shapes[1 - side], leaves[1 - side], result, None), moving[1 - side])
+
+        return self._quiet((*leaves[0], *leaves[1], *changes), types, by_rule)
+
+    def _series_rule(self, rule: Value, x: Shape, y: Shape) -> ir.SeriesRule:
+        arrays = dict([*arrays_in(x, 0), *arrays_in(y, x.width)])
+
+        def size(code: Builder, leaves: Sequence[ir.Operand], place: int) -> ir.Operand | None:
+            return volume(code, lengths_of(arrays[place], iter(leaves[place + 1 :]))) if place in arrays else None
+
+        if isinstance(rule, Known) and rule.kind is PAIR_KIND:
+            residual, correction = [self._like_result(part, x, y, changed) for changed, part in enumerate(rule.parts)]
+            return ir.SeriesRule(residual, correction, size, self.emitter.refuse)
+        steps = None if rule.shape is FALSE.shape else self._like_result(rule, x, y, False)
+        return ir.SeriesRule(steps, None, size, self.emitter.refuse)
+
+    def _like_result(self, rule: Value, x: Shape, y: Shape, changed: int) -> ir.Function:
+        """It is given x and y and, if `changed`, a change of y. It gives what has the shape of y."""
+        xs, ys = ir.fresh(leaf_types(x)), ir.fresh(leaf_types(y))
+        changes = {leaf: ir.Var(leaf.type) for leaf in ys if leaf.type != ir.INT}
+
+        def by_rule() -> list[ir.Operand]:
+            values = [assembled(x, iter(xs)), assembled(y, iter(ys))]
+            if changed:
+                values.append(written_out(self.emitter, y, ys, [changes.get(leaf, ir.FALSE) for leaf in ys]))
+            result = self.apply(rule, values, Place(None, Context(tail=False)))
+            return [leaf for leaf in shadow_of(self.emitter, y, ys, result, None) if leaf.type != ir.INT]
+
+        return self._quiet((*xs, *ys, *(changes.values() if changed else ())), ir.types_of(changes), by_rule)
+
+    def _quiet(
+        self, parameters: tuple[ir.Var, ...], types: tuple[ir.Type, ...], by_rule: Callable[[], Sequence[ir.Operand]]
+    ) -> ir.Function:
+        emitter = self.emitter
+
+        def emit() -> Sequence[ir.Operand]:
+            # A rule that always fails must still have results, for the code after it.
+            code = emitter.code
+            code.open()
+            block = code.attempt(by_rule)
+            if block.results is None:
+                zeros = ir.Block([], tuple([ir.ZEROS[type] for type in types]))
+                return code.branch(code.op("opaque", ir.TRUE), block, zeros)
+            for statement in block.statements:
+                code.append(statement)
+            return block.results
+
+        try:
+            with self.calls.isolated():
+                function = self._function("rule", parameters, types, emit)
+        except NeedsItself:
+            emitter.refuse(messages.rule_needs_itself())
+        if reads_input(function):
+            emitter.refuse(messages.read_in_a_rule())
+        function.quiet = True
+        return function
+
+    def _function(
+        self,
+        name: str,
+        parameters: tuple[ir.Var, ...],
+        types: tuple[ir.Type, ...],
+        emit: Callable[[], Sequence[ir.Operand]],
+    ) -> ir.Function:
+        emitter = self.emitter
+        outer, emitter.code = emitter.code, Builder()
+        try:
+            emitter.code.open()
+            return ir.Function(name, parameters, types).finish(emitter.code.close(emit()))
+        finally:
+            emitter.code = outer

@@ -1,0 +1,100 @@
+"""Gets the primal's values to the backward code: as results, in a record, or by computing them again.
+
+The backward block names the primal's own variables. Each function here puts statements in front of it
+that define those names anew; `rewriter.renamed_body` then tells the two definitions apart.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from vlad.ir import nodes as ir
+from vlad.ir.traversal import defined, free_variables, needed_for
+
+# More residuals than this travel in a record, so that each level of calls or branches copies one pointer.
+MOST_UNBOXED = 32
+
+# A record with this many wanted fields is kept by its ref, and read again.
+_FEWEST_REREAD = 2
+
+_CHEAPER_THAN_SAVING = frozenset({"+", "-", "*", "d+", "d-", "d*", "%negate", "<", ">", "<=", ">=", "=", "ieq"})
+
+_ON_INDICES = frozenset({"iadd", "isub", "imul", "index", "size_mul", "to_real", "signed_to_real"})
+
+
+def wanted(
+    forward: Sequence[ir.Statement], local: Sequence[ir.Var], backward: ir.Block, recompute: bool
+) -> tuple[ir.Var, ...]:
+    """Those of `local` that must be saved for `backward`, once it recomputes what it cheaply can."""
+    free = free_variables(backward.statements, backward.results)
+    needed = {variable: None for variable in local if variable in free}
+    indices = _indices_again(forward, local, needed)
+    backward.statements[:0] = indices
+    if recompute:
+        reread = [s for s in forward if type(s) is ir.Unbox and sum(out in needed for out in s.outs) >= _FEWEST_REREAD]
+        inner = set(local)
+        for unbox in reversed(reread):
+            for out in unbox.outs:
+                needed.pop(out, None)
+            needed |= {record: None for record in unbox.args if type(record) is ir.Var and record in inner}
+        read = {out for unbox in reread for out in unbox.outs}
+        missing = inner - set(needed) - read
+        again: list[ir.Statement] = [
+            statement
+            for statement in forward
+            if type(statement) is ir.Op
+            and statement.name in _CHEAPER_THAN_SAVING
+            and statement.outs[0] in needed
+            and missing.isdisjoint(statement.args)
+        ]
+        for statement in again:
+            del needed[statement.outs[0]]
+        backward.statements[:0] = [*reread, *again]
+    return tuple(needed)
+
+
+def _indices_again(
+    forward: Sequence[ir.Statement], local: Sequence[ir.Var], needed: dict[ir.Var, None]
+) -> list[ir.Statement]:
+    """Index arithmetic on what is at hand anyway. Its results are taken out of `needed`."""
+    missing = set(local).difference(needed)
+    steps: list[ir.Statement] = []
+    for op in forward:
+        if type(op) is ir.Op and op.name in _ON_INDICES and missing.isdisjoint(op.args):
+            steps.append(op)
+            missing.discard(op.outs[0])
+    steps = needed_for(steps, needed)
+    for step in steps:
+        needed.pop(step.outs[0], None)
+    return steps
+
+
+def hand_over(
+    forward: list[ir.Statement],
+    local: Sequence[ir.Var],
+    backward: ir.Block,
+    boxed: bool = False,
+    recompute: bool = False,
+) -> tuple[ir.Var, ...]:
+    """The variables that `forward` must pass on for `backward` to have what it needs of `local`."""
+    saved = wanted(forward, local, backward, recompute)
+    if not boxed and len(saved) <= MOST_UNBOXED:
+        return saved
+    record, fields = ir.Var(ir.REF), ir.in_field_order(saved)
+    forward.append(ir.Box((record,), fields))
+    backward.statements.insert(0, ir.Unbox(fields, (record,)))
+    return (record,)
+
+
+def through_branch(forward: Sequence[ir.Block], backward: Sequence[ir.Block]) -> tuple[ir.Var, ...]:
+    """Extra results of the forward `If`, which its arms share, that carry each arm's residuals out."""
+    handed = [
+        hand_over(arm.statements, defined(arm.statements), back) for arm, back in zip(forward, backward, strict=True)
+    ]
+    types, places = ir.shared_slots(handed)
+    slots = ir.fresh(types)
+    for arm, back, variables, taken in zip(forward, backward, handed, places, strict=True):
+        if arm.results is not None:
+            arm.results += ir.in_slots(types, taken, variables)
+        back.statements[:0] = [ir.Op((v,), (slots[place],), "copy") for v, place in zip(variables, taken, strict=True)]
+    return slots

@@ -1,0 +1,323 @@
+"""The IR functions that do arithmetic on series. Each is made once, and takes the order n at run time.
+
+The series of a real is an array of its coefficients 1 to n, and that of an array of s reals has n rows of s.
+Null is the series of a constant. These functions are ordinary IR, so every transform applies to them again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+from vlad.ir import nodes as ir
+from vlad.ir.builder import Builder
+from vlad.primitives.scalar import Term
+from vlad.primitives.series import (
+    INTEGRAL,
+    PRODUCT,
+    WHOLE_POWER,
+    Convolution,
+    System,
+    Whole,
+    partners_of,
+    system_of,
+    value_of,
+    whole_term,
+)
+
+_TWO = ir.constant(ir.REAL, 2.0)
+_MINUS_ONE = ir.constant(ir.INT, -1)
+
+
+def repeat_while(
+    code: Builder,
+    test: Callable[..., ir.Operand],
+    starts: Sequence[ir.Operand],
+    turn: Callable[..., Sequence[ir.Operand]],
+) -> Sequence[ir.Operand]:
+    """Emit a loop. `test(*carried)` says whether to go on, and `turn(*carried)` what is carried next."""
+    carried = ir.fresh(ir.types_of(starts))
+    code.open()
+    head = code.detach([test(*carried)])
+    code.open()
+    code.append(ir.Loop(carried, tuple(starts), head, code.close(turn(*carried))))
+    return carried
+
+
+def in_order(
+    code: Builder, count: ir.Operand, starts: Sequence[ir.Operand], turn: Callable[..., Sequence[ir.Operand]]
+) -> Sequence[ir.Operand]:
+    """As `parallel.for_each`, but a turn may read what the earlier ones wrote."""
+    return repeat_while(
+        code,
+        lambda index, *_: code.op("slt", index, count),
+        (ir.FALSE, *starts),
+        lambda index, *carried: (code.op("iadd", index, ir.TRUE), *turn(index, *carried)),
+    )[1:]
+
+
+def tabulated(code: Builder, size: ir.Operand, element: Callable[[ir.Operand], ir.Operand]) -> ir.Operand:
+    def turn(index: ir.Operand, cells: ir.Operand) -> list[ir.Operand]:
+        return [code.op("update", cells, index, size, element(index))]
+
+    return in_order(code, size, [code.op("zeros", size)], turn)[0]
+
+
+def order_at(code: Builder, index: ir.Operand) -> ir.Operand:
+    """Which coefficient is in this row of a series."""
+    return code.op("to_real", code.op("iadd", index, ir.TRUE))
+
+
+class Rows(NamedTuple):
+    """A series of `order` coefficients, each of `size` reals."""
+
+    cells: ir.Operand
+    order: ir.Operand
+    size: ir.Operand
+
+
+class Kernels:
+    """Those of one compilation. `depth` counts the rules that it is now inside."""
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self._made: dict[Hashable, ir.Function] = {}
+
+    def _call(self, code: Builder, key: Hashable, write: Callable[..., ir.Operand], *args: ir.Operand) -> ir.Operand:
+        return self._call_for_several(code, key, lambda *given: [write(*given)], *args)[0]
+
+    def _call_for_several(
+        self, code: Builder, key: Hashable, write: Callable[..., Sequence[ir.Operand]], *args: ir.Operand
+    ) -> Sequence[ir.Operand]:
+        if key not in self._made:
+            body, parameters = Builder(), ir.fresh(ir.types_of(args))
+            results = tuple(write(body, *parameters))
+            # One copy serves every use, so that code grows by a call for each operation.
+            function = ir.Function("series", parameters, ir.types_of(results), never_inlined=True)
+            self._made[key] = function.finish(ir.Block(body.statements, results))
+        return code.call(self._made[key], args)
+
+    def of_row(
+        self,
+        code: Builder,
+        n: ir.Operand,
+        row: str,
+        args: Sequence[ir.Operand],
+        result: ir.Operand,
+        series: Sequence[ir.Operand],
+    ) -> ir.Operand:
+        found: ir.Operand | None = code.recall(("series", row, n, *args, *series))
+        if found:
+            return found
+        given = {name: each for name, each in zip("xy", series, strict=False) if each is not ir.NULL}
+        values: dict[Term, ir.Operand] = dict(zip("xy", args, strict=False))
+        values[whole_term(row)] = result
+        partners = partners_of(row)
+        found, *others = self._solve(code, n, system_of(row, tuple(given)), values, given, partners)
+        for partner, other in zip(partners, others, strict=True):
+            code.remember(("series", partner, n, *args, *series), other)
+        return found
+
+    def element(
+        self, code: Builder, n: ir.Operand, series: ir.Operand, index: ir.Operand, size: ir.Operand
+    ) -> ir.Operand:
+        """The series of one element, from that of an array."""
+
+        def write(code: Builder, n: ir.Operand, cells: ir.Operand, index: ir.Operand, size: ir.Operand) -> ir.Operand:
+            total = code.op("size_mul", n, size)
+            return tabulated(code, n, lambda k: code.op("load", cells, code.op("index", k, size, index), total))
+
+        return self._call(
+            code, "load", write, n, code.op("instantiate", series, code.op("size_mul", n, size)), index, size
+        )
+
+    def updated(
+        self,
+        code: Builder,
+        n: ir.Operand,
+        name: str,
+        series: ir.Operand,
+        index: ir.Operand,
+        size: ir.Operand,
+        item: ir.Operand,
+    ) -> ir.Operand:
+        """The series of an array after one of `nodes.UPDATES`, whose real has the series `item`."""
+        name = "update" if name == "init" else name
+
+        def write(
+            code: Builder, n: ir.Operand, cells: ir.Operand, index: ir.Operand, size: ir.Operand, item: ir.Operand
+        ) -> ir.Operand:
+            total, item = code.op("size_mul", n, size), code.op("instantiate", item, n)
+
+            def turn(k: ir.Operand, cells: ir.Operand) -> list[ir.Operand]:
+                return [code.op(name, cells, code.op("index", k, size, index), total, code.op("load", item, k, n))]
+
+            return in_order(code, n, [cells], turn)[0]
+
+        return self._call(
+            code, name, write, n, code.op("instantiate", series, code.op("size_mul", n, size)), index, size, item
+        )
+
+    def moved(
+        self,
+        code: Builder,
+        source: Rows,
+        first: ir.Operand,
+        count: ir.Operand,
+        target: Rows,
+        at: ir.Operand,
+        scaling: str = "",
+    ) -> ir.Operand:
+        """`target`, with so many rows of `source` added to it. They may be scaled: times the order that each had,
+        or over the order that it gets."""
+
+        def write(code: Builder, *args: ir.Operand) -> ir.Operand:
+            old, old_total, new, new_total, size, first, count, at = args
+
+            def row(k: ir.Operand, new: ir.Operand) -> Sequence[ir.Operand]:
+                here, there = code.op("iadd", first, k), code.op("iadd", at, k)
+
+                def cell(i: ir.Operand, new: ir.Operand) -> list[ir.Operand]:
+                    x = code.op("load", old, code.op("index", here, size, i), old_total)
+                    x = code.op(scaling, x, order_at(code, here if scaling == "d*" else there)) if scaling else x
+                    return [code.op("scatter_add", new, code.op("index", there, size, i), new_total, x)]
+
+                return in_order(code, size, [new], cell)
+
+            return in_order(code, count, [new], row)[0]
+
+        arrays: list[ir.Operand] = []
+        for rows in source, target:
+            total = code.op("size_mul", rows.order, rows.size)
+            arrays += (
+                code.op("zeros", total) if rows.cells is ir.NULL else code.op("instantiate", rows.cells, total),
+                total,
+            )
+        return self._call(code, ("moved", scaling), write, *arrays, source.size, first, count, at)
+
+    def _solve(
+        self,
+        code: Builder,
+        n: ir.Operand,
+        system: System,
+        values: dict[Term, ir.Operand],
+        series: dict[str, ir.Operand],
+        partners: Sequence[str] = (),
+    ) -> Sequence[ir.Operand]:
+        """The series of the system's result, and then those of these other rows."""
+
+        def write(code: Builder, n: ir.Operand, *args: ir.Operand) -> list[ir.Operand]:
+            known = dict(zip(values, args, strict=False))
+            given: dict[Term, ir.Operand] = dict(zip(series, args[len(values) :], strict=True))
+            found = _Solver(code, n, known, given).solve(system, self._whole)
+            return [found[term] for term in (system.result, *map(whole_term, partners))]
+
+        return self._call_for_several(code, (system, *values, *series), write, n, *values.values(), *series.values())
+
+    def _whole(
+        self, code: Builder, n: ir.Operand, whole: Whole, x: ir.Operand, series: ir.Operand, degree: ir.Operand
+    ) -> ir.Operand:
+        return (self._power if whole.row == WHOLE_POWER else self._polygamma)(code, n, x, series, degree)
+
+    def _power(
+        self, code: Builder, n: ir.Operand, x: ir.Operand, series: ir.Operand, exponent: ir.Operand
+    ) -> ir.Operand:
+        def times(a: Sequence[ir.Operand], b: Sequence[ir.Operand]) -> list[ir.Operand]:
+            (product,) = self._solve(code, n, PRODUCT, {"x": a[0], "y": b[0]}, {"x": a[1], "y": b[1]})
+            return [code.op("%scale", a[0], b[0]), product]
+
+        def turn(left: ir.Operand, *carried: ir.Operand) -> list[ir.Operand]:
+            so_far, square = carried[:2], carried[2:]
+            odd = code.op("=", code.op("modulo", left, _TWO), ir.ONE)
+            code.open()
+            more = code.branch(odd, code.close(times(so_far, square)), ir.Block([], so_far))
+            return [code.op("quotient", left, _TWO), *more, *times(square, square)]
+
+        return repeat_while(
+            code, lambda left, *_: code.op(">=", left, ir.ONE), (exponent, ir.ONE, ir.NULL, x, series), turn
+        )[2]
+
+    def _polygamma(
+        self, code: Builder, n: ir.Operand, x: ir.Operand, series: ir.Operand, rank: ir.Operand
+    ) -> ir.Operand:
+        def turn(done: ir.Operand, slope: ir.Operand) -> Sequence[ir.Operand]:
+            value = code.op("%polygamma", code.op("+", rank, code.op("to_real", code.op("isub", n, done))), x)
+            return self._solve(code, n, INTEGRAL, {"y": value}, {"x": series, "y": slope})
+
+        return in_order(code, n, [ir.NULL], turn)[0]
+
+
+class _Solver:
+    def __init__(
+        self, code: Builder, n: ir.Operand, known: dict[Term, ir.Operand], given: dict[Term, ir.Operand]
+    ) -> None:
+        self.code = code
+        self.n = n
+        self.known = known
+        self.series = {term: code.op("instantiate", each, n) for term, each in given.items()}
+
+    def value(self, term: Term) -> ir.Operand:
+        def real(x: ir.Operand | float) -> ir.Operand:
+            return ir.constant(ir.REAL, x) if isinstance(x, float) else x
+
+        return real(value_of(term, self.known, lambda row, *args: self.code.op(row, *map(real, args))))
+
+    def solve(self, system: System, find: Callable[..., ir.Operand]) -> dict[Term, ir.Operand]:
+        code, n = self.code, self.n
+        for whole in system.wholes:
+            x = whole.argument
+            found = find(code, n, whole, self.value(x), self.series[x], self.value(whole.degree))
+            self.series[whole.term] = code.op("instantiate", found, n)
+        terms = [recurrence.term for recurrence in system.recurrences]
+        # Each value is emitted before the loop, where the builder finds it again.
+        for recurrence in system.recurrences:
+            for term in (recurrence.factor, *[slope for slope, _ in recurrence.linear]):
+                self.value(term)
+
+        def turn(k: ir.Operand, *carried: ir.Operand) -> list[ir.Operand]:
+            self.series.update(zip(terms, carried, strict=True))
+            sums = self.convolved([each for recurrence in system.recurrences for each in recurrence.convolutions], k)
+            for term, linear, convolutions, factor in system.recurrences:
+                parts = [code.op("%scale", self.value(slope), self.at(driver, k)) for slope, driver in linear]
+                total: ir.Operand = ir.ZERO
+                for part in parts + [sums[convolution] for convolution in convolutions]:
+                    total = code.op("d+", total, part)
+                total = code.op("%scale", self.value(factor), total)
+                # Adding to a zero leaves no -0.0.
+                self.series[term] = code.op("scatter_add", self.series[term], k, n, total)
+            return [self.series[term] for term in terms]
+
+        if terms:
+            self.series.update(zip(terms, in_order(code, n, [code.op("zeros", n) for _ in terms], turn), strict=True))
+        return self.series
+
+    def at(self, term: Term, index: ir.Operand) -> ir.Operand:
+        return self.code.op("load", self.series[term], index, self.n)
+
+    def convolved(self, convolutions: Sequence[Convolution], k: ir.Operand) -> dict[Convolution, ir.Operand]:
+        """Each addition waits for the last, so one loop makes all the sums, and a turn takes a term from each end."""
+        if not convolutions:
+            return {}
+        code = self.code
+
+        def products(i: ir.Operand, j: ir.Operand) -> list[ir.Operand]:
+            firsts = [
+                code.op("d*", order_at(code, i), self.at(a, i)) if weighted else self.at(a, i)
+                for a, _, weighted in convolutions
+            ]
+            return [code.op("%scale", x, self.at(each.b, j)) for x, each in zip(firsts, convolutions, strict=True)]
+
+        def added(xs: Sequence[ir.Operand], ys: Sequence[ir.Operand]) -> list[ir.Operand]:
+            return [code.op("d+", x, y) for x, y in zip(xs, ys, strict=True)]
+
+        def turn(i: ir.Operand, j: ir.Operand, *totals: ir.Operand) -> list[ir.Operand]:
+            both = added(products(i, j), products(j, i))
+            return [code.op("iadd", i, ir.TRUE), code.op("iadd", j, _MINUS_ONE), *added(totals, both)]
+
+        starts = ir.FALSE, code.op("iadd", k, _MINUS_ONE), *[ir.ZERO] * len(convolutions)
+        i, j, *totals = repeat_while(code, lambda i, j, *_: code.op("slt", i, j), starts, turn)
+        sums = code.provided(code.op("ieq", i, j), lambda: added(totals, products(i, i)), totals)
+        return {
+            each: code.op("d/", total, order_at(code, k)) if each.weighted else total
+            for each, total in zip(convolutions, sums, strict=True)
+        }

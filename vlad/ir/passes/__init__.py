@@ -1,0 +1,1 @@
+"""Optimisations from IR to IR. `vlad.compiler.pipeline` gives their order."""

@@ -1,0 +1,216 @@
+"""Computes an array's items where they are read, so that the array need never exist.
+
+    t = build i: a[i] * b[i];  s = sum i: t[i]      becomes      s = sum i: a[i] * b[i]
+
+That is done where no item would be computed twice, or where an item costs about as much as reading it. The
+loop that built the array is left for `optimise` to drop, all but its checks.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vlad.ir import nodes as ir
+from vlad.ir.assumptions import unguarded
+from vlad.ir.builder import Builder
+from vlad.ir.parallel import count_of
+from vlad.ir.passes.licm import hoisted
+from vlad.ir.rewriter import Rewriter
+from vlad.ir.traversal import blocks_of, free_variables, needed_for, use_counts, walk
+
+_CHEAP = frozenset(
+    {"load", "+", "-", "*", "d+", "d-", "d*", "mul_or_zero", "%negate", "%square", "%tie", "select", "to_real"}
+)
+_MOST_CHEAP_STEPS = 4
+
+
+class _Build(NamedTuple):
+    """A nest of parallel loops, outermost first, in which `update` writes each cell of an array once."""
+
+    loops: list[ir.Loop]
+    update: ir.Op
+
+    def steps(self, depth: int | None = None) -> list[ir.Statement]:
+        """What an item takes, in the outermost `depth` loops."""
+        every = [s for loop in self.loops for s in loop.body.statements if s not in self.loops]
+        wanted = needed_for(every, [self.update.args[3]])
+        outer = {s for loop in self.loops[:depth] for s in loop.body.statements}
+        return [statement for statement in wanted if statement in outer]
+
+
+class _Reading(NamedTuple):
+    load: ir.Op
+    loops: tuple[ir.Loop, ...]  # those around the load but not around the array
+
+
+def fused(body: ir.Block) -> tuple[ir.Block, bool]:
+    """And whether any array was fused, which may let others be."""
+    fuser = _Fuser(body)
+    if not fuser.wanted and not fuser.added_to_zeros:
+        return body, False
+    fuser.code.open()
+    return hoisted(fuser.finish(body, ())), bool(fuser.recipes)
+
+
+def _build_in(loop: ir.Loop, place: int) -> _Build | None:
+    loops = [loop]
+    while True:
+        carried, following = loop.outs[place], (loop.body.results or loop.outs)[place]
+        maker = next((statement for statement in loop.body.statements if following in statement.outs), None)
+        if type(maker) is ir.Op and maker.name in ("init", "scatter_add") and maker.args[0] is carried:
+            return _Build(loops, maker)
+        if (
+            type(maker) is not ir.Loop
+            or not maker.parallel
+            or maker.args[place := maker.outs.index(following)] is not carried
+        ):
+            return None
+        loop = maker
+        loops.append(loop)
+
+
+def _reads_carried(build: _Build) -> bool:
+    """As a loop that `merging` made may."""
+    needed = free_variables(build.steps(), build.update.args[3:])
+    return any(carried in needed for loop in build.loops for carried in loop.outs[1:])
+
+
+def _is_cheap(steps: Sequence[ir.Statement]) -> bool:
+    costly = [step for step in steps if type(step) is not ir.Op or step.outs[0].type != ir.INT]
+    return len(costly) <= _MOST_CHEAP_STEPS and all(type(step) is ir.Op and step.name in _CHEAP for step in costly)
+
+
+class _Fuser(Rewriter):
+    def __init__(self, body: ir.Block) -> None:
+        super().__init__(Builder())
+        self.uses: Counter[ir.Operand] = use_counts(body)
+        self.makers: dict[ir.Operand, ir.Op] = {}
+        self.builds: dict[ir.Operand, int] = {}  # each array that a parallel loop gives, and the loops around that
+        self.readings: defaultdict[ir.Operand, list[_Reading]] = defaultdict(list)
+        self.survey(body, ())
+        # Reading these later than the program does would keep them from being changed in place.
+        self.changing = {
+            array
+            for s in walk(body.statements)
+            if type(s) is ir.Loop or (type(s) is ir.Op and s.name in ("update", "scatter_add", "record_add"))
+            for array in s.args
+        }
+        self.recipes: dict[ir.Operand, _Build] = {}
+        self.wanted: set[ir.Operand] = set()
+        self.added_to_zeros: set[ir.Operand] = set()
+        for loop in walk(body.statements):
+            for place, (array, start) in enumerate(zip(loop.outs, loop.args, strict=False)):
+                made = self.makers.get(start) if array in self.builds else None
+                if (
+                    made
+                    and made.name in ("alloc", "zeros")
+                    and type(loop) is ir.Loop
+                    and (build := _build_in(loop, place))
+                ):
+                    self.wanted.update([array] if self.is_wanted(array, build) else [])
+                    self.added_to_zeros.update([array] if made.name == "zeros" else [])
+
+    def survey(self, block: ir.Block, loops: tuple[ir.Loop, ...]) -> None:
+        for s in block.statements:
+            if type(s) is ir.Op:
+                self.makers[s.outs[0]] = s
+                if s.name == "load" and s.args[0] in self.builds:
+                    self.readings[s.args[0]].append(_Reading(s, loops[self.builds[s.args[0]] :]))
+            for inner in blocks_of(s):
+                self.survey(inner, (*loops, s) if type(s) is ir.Loop else loops)
+            if type(s) is ir.Loop and s.parallel:
+                self.builds |= {out: len(loops) for out in s.outs if out.type == ir.REF}
+
+    def is_wanted(self, array: ir.Operand, build: _Build) -> bool:
+        # The turn's own use of the array is one more.
+        if self.uses[array] != len(self.readings[array]) + 1 or _reads_carried(build):
+            return False
+        reads = [s.args[0] for s in walk(build.steps()) if type(s) is ir.Op and s.name == "load"]
+        return self.changing.isdisjoint(reads) and self.worth_fusing(build, self.readings[array])
+
+    def loop(self, loop: ir.Loop) -> None:
+        super().loop(loop)
+        new = self.code.statements[-1]
+        assert type(new) is ir.Loop
+        for place, array in enumerate(loop.outs):
+            build = _build_in(new, place) if array in self.wanted or array in self.added_to_zeros else None
+            filled = build and self.fills(build, new.args[place], self.uses[loop.args[place]] == 1)
+            # Its items may cost more by now, with others fused into them.
+            if build and filled and array in self.wanted and self.worth_fusing(build, self.readings[array]):
+                self.recipes[new.outs[place]] = build
+
+    def fills(self, build: _Build, start: ir.Operand, unshared: bool) -> bool:
+        """Whether every cell is written, into a new array. Adding to zeros then becomes placing."""
+        code = self.code
+        made = code.made_by(start, "alloc") or code.made_by(start, "zeros")
+        if not made or self.indices(build, build.update.args[1]) != [loop.outs[0] for loop in build.loops]:
+            return False
+        if Counter(self.lengths(*map(count_of, build.loops))) != Counter(self.lengths(made.args[0])):
+            return False
+        if unshared:
+            made.name, build.update.name = "alloc", "init"
+        return True
+
+    def lengths(self, *sizes: ir.Operand) -> list[ir.Operand]:
+        """The factors, by the names that they have here. Their product may be from before two were found equal."""
+        known, found = 1, list[ir.Operand]()
+        pending = list(sizes)
+        while pending:
+            size = self.code.canonical(pending.pop())
+            if type(size) is ir.Const:
+                known *= size.value
+            elif product := self.code.made_by(size, "size_mul"):
+                pending += product.args
+            else:
+                found.append(size)
+        return [ir.constant(ir.INT, known), *found]
+
+    def indices(self, build: _Build, cell: ir.Operand) -> list[ir.Operand] | None:
+        """The turn of each loop of the build that wrote this cell."""
+        code, found = self.code, list[ir.Operand]()
+        for loop in reversed(build.loops[1:]):
+            length = code.canonical(count_of(loop))
+            if type(cell) is ir.Const and type(length) is ir.Const and length.value:
+                cell, item = list[ir.Operand](ir.constant(ir.INT, part) for part in divmod(cell.value, length.value))
+            elif (op := code.made_by(cell, "index")) and code.canonical(op.args[1]) is length:
+                cell, _, item = op.args
+            else:
+                return None
+            found.append(item)
+        return [cell, *reversed(found)]
+
+    def worth_fusing(self, build: _Build, readings: list[_Reading]) -> bool:
+        steps = build.steps()
+        repeats = [self.repeats(reading) for reading in readings]
+        if _is_cheap(steps):
+            # An array that is swept again and again is quicker to read from a copy of its own.
+            swept = any(extra and own for extra, own in repeats)
+            return not swept or not any(type(step) is ir.Op and step.name == "load" for step in steps)
+        alone = len(build.loops[0].outs) == 2
+        return alone and len(readings) == 1 and not repeats[0][0] and _is_cheap(build.steps(len(build.loops) - 1))
+
+    def repeats(self, reading: _Reading) -> tuple[bool, bool]:
+        """Whether some loop around a load reads the same cell again, and whether some loop moves it on."""
+        indices, pending = set(), [reading.load.args[1]]
+        while pending:
+            indices.add(index := pending.pop())
+            op = self.makers.get(index)
+            if op and op.name in ("index", "iadd", "isub"):
+                # A sum of two counters meets each cell many times.
+                moving = [arg for arg in op.args if any(arg is loop.outs[0] for loop in reading.loops)]
+                pending += op.args if op.name == "index" else moving[:1]
+        own = [loop.parallel and loop.outs[0] in indices for loop in reading.loops]
+        return not all(own), any(own)
+
+    def op(self, op: ir.Op) -> None:
+        if op.name == "load":
+            array, cell, _ = self.get(op.args)
+            build = self.recipes.get(array)
+            if build and (indices := self.indices(build, cell)):
+                copy = Rewriter(self.code)
+                copy.bind([loop.outs[0] for loop in build.loops], indices)
+                self.bind(op.outs, copy.splice(ir.Block(unguarded(build.steps()), build.update.args[3:]), ()))
+                return
+        super().op(op)

@@ -1,0 +1,314 @@
+"""One IR function as LLVM text, with the code that gives back and compacts its heap."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING, assert_never
+
+from vlad.ir import nodes as ir
+from vlad.ir.folding import is_power_of_two
+from vlad.ir.heap_layout import WORD, header
+from vlad.ir.traversal import use_counts
+from vlad.native.abi import Word
+from vlad.native.codegen.lowerings import LOWERINGS, TYPES
+from vlad.native.codegen.writer import LEFT_AS_IT_IS, RARELY, Text, result_type
+
+if TYPE_CHECKING:
+    from vlad.native.codegen.module import ModuleWriter
+
+# A region is compacted once it has grown by this much, which fits in a core's own cache.
+SMALLEST_COLLECTION = 256 << 10
+_GARBAGE_PER_CALL = 1 << 10
+PREFETCH_BYTES = 1280
+
+
+def _sweeps_an_array(loop: ir.Loop) -> bool:
+    """Such a loop soon ends, so it need not listen for Ctrl-C."""
+    if not loop.parallel or any(isinstance(statement, ir.Loop | ir.Call) for statement in loop.body.statements):
+        return False
+    ops = [op for op in loop.body.statements if type(op) is ir.Op]
+    cells = {loop.outs[0], *[op.outs[0] for op in ops if op.name == "index" and loop.outs[0] in op.args]}
+    return any(op.args[1] in cells for op in ops if op.name == "load" or op.name in ir.WRITES)
+
+
+class FunctionWriter(Text):
+    def __init__(self, module: ModuleWriter, function: ir.Function) -> None:
+        super().__init__(function, module.traces)
+        self.module = module
+        self.regions = module.regions
+        self.uses = use_counts(function.body)
+        self.most_roots = 0
+
+    def text(self) -> str:
+        function, returned = self.function, result_type(self.function)
+        head = f"define {self.module.signature(function, self.typed(function.parameters))} {{"
+        self.add(f"%depth = sub i64 %allowed, {int(function.recursive)}")
+        if function.recursive:
+            self.check_depth()
+        mark = self.load(Word.TOP) if self.regions.compacts_on_return(function) else None
+        results = self.block(function.body)
+        if results is not None:
+            names = [self.name(result) for result in results]
+            if mark:
+                names = self.compact_on_return(mark, names, ir.types_of(results))
+            value = self.value(f"insertvalue {returned} undef, i1 false, 0")
+            for index, (name, result) in enumerate(zip(names, results, strict=True)):
+                value = self.value(f"insertvalue {returned} {value}, {TYPES[result.type]} {name}, {index + 1}")
+            self.add(f"ret {returned} {value}")
+        self.failure_blocks()
+        opening = [f"  %{word.name} = getelementptr i64, ptr %context, i64 {word.value}" for word in sorted(self.words)]
+        if self.most_roots:
+            opening.append(f"  %roots = alloca i64, i64 {self.most_roots}")
+        return "\n".join([head, "start:", *opening, *self.lines, "}"])
+
+    # Statements
+
+    def block(self, block: ir.Block) -> Sequence[ir.Operand] | None:
+        self.statements(block.statements, block.results or ())
+        if block.results is None:
+            self.add("unreachable")
+        return block.results
+
+    def statements(self, statements: Sequence[ir.Statement], kept: Sequence[ir.Operand]) -> None:
+        resets = self.regions.resets(statements, kept)
+        self.heap_checked = False
+        descents = self.regions.before_descent(statements, kept, self.function)
+        first = self.load(Word.TOP) if descents else ""
+        mark, last = "", -1
+        for index, statement in enumerate(statements):
+            if roots := descents.get(index):
+                due = self.value(f"add i64 {first}, {_GARBAGE_PER_CALL}")
+                moved = self.compact_if_due(first, due, [self.name(root) for root in roots], ir.types_of(roots))
+                self.names.update(zip(roots, moved, strict=False))
+            if index in resets:
+                mark, last = self.load(Word.TOP), resets[index]
+            self.cut_if_long()
+            self.statement(statement)
+            if index == last:
+                self.add(f"store i64 {mark}, ptr {self.word(Word.TOP)}")
+
+    def statement(self, statement: ir.Statement) -> None:
+        match statement:
+            case ir.Op():
+                self.op(statement)
+            case ir.Box():
+                self.box(statement)
+            case ir.Unbox():
+                self.unbox(statement)
+            case ir.Host():
+                self.host(statement)
+            case ir.If():
+                self.branch(statement)
+            case ir.Loop():
+                self.loop(statement)
+            case ir.Call():
+                self.call(statement)
+            case _:
+                assert_never(statement)
+        if isinstance(statement, ir.If | ir.Loop | ir.Call) and self.regions.allocates(statement):
+            self.heap_checked = False
+
+    def op(self, op: ir.Op) -> None:
+        (out,), name = op.outs, op.name
+        if name in ("stop_gradient", "copy") or (name == "opaque" and out.type != ir.REAL):
+            self.names[out] = self.name(op.args[0])
+            return
+        if name == "load" or name in ir.WRITES:
+            self.cell(op)
+            return
+        result = self.name(out)
+        if name == "select":
+            self.add(f"{result} = select i1 {self.flag(op.args[0])}, {', '.join(self.typed(op.args[1:]))}")
+        elif name == "d*" and is_power_of_two(op.args[1]):
+            self.add(f"{result} = fmul contract double {self.name(op.args[0])}, {self.name(op.args[1])}")
+        elif name == "conforms":
+            self.add(f"{result} = call i64 @vlad.conforms(ptr %context, ptr %heap, {', '.join(self.typed(op.args))})")
+            self.check_heap()
+        elif (lowering := LOWERINGS[name]).startswith("@"):
+            self.add(f"{result} = call double {lowering}({', '.join(self.typed(op.args))})")
+        else:
+            self.lower(lowering, out, [self.name(arg) for arg in op.args], ", ".join(self.typed(op.args)))
+            if out.type == ir.REF:
+                self.check_heap()
+
+    def lower(self, lowering: str, out: ir.Operand, args: Sequence[str], typed: str = "", flag: str = "i1") -> None:
+        result = self.name(out)
+        self.add(
+            lowering.format(r=result, x=args[0], m=args[len(args) // 2], y=args[-1], all=typed).replace("\n", "\n  ")
+        )
+        if "{r}.t = " in lowering:
+            self.flags[out] = f"{result}.t"
+            self.add(f"{result} = zext {flag} {result}.t to {self.type_of(out)}")
+
+    def address(self, array: str, index: str, index_type: str = "i64") -> str:
+        header = self.value(f"getelementptr i8, ptr %heap, i64 {array}")
+        return self.value(f"getelementptr double, ptr {self.slot(header, 1)}, {index_type} {index}")
+
+    def cell(self, op: ir.Op) -> None:
+        address = self.address(self.name(op.args[0]), self.name(op.args[1]))
+        if op.name == "load":
+            self.add(f"{self.name(op.outs[0])} = load double, ptr {address}")
+        elif op.name == "store":
+            self.add(f"store double {self.name(op.args[3])}, ptr {address}")
+        else:
+            self.increase(address, self.name(op.args[3]))
+
+    def increase(self, address: str, amount: str) -> None:
+        total = self.value(f"fadd double {self.value(f'load double, ptr {address}')}, {amount}")
+        self.add(f"store double {total}, ptr {address}")
+
+    def prefetch(self, address: str, distance: int) -> None:
+        """Processors foresee neither a walk down records nor, well, one across pages."""
+        ahead = self.value(f"getelementptr i8, ptr {address}, i64 {distance}")
+        self.add(f"call void @llvm.prefetch.p0(ptr {ahead}, i32 0, i32 3, i32 1)")
+
+    def words_of(self, field: ir.Operand) -> int:
+        return 1
+
+    def unbox(self, unbox: ir.Unbox) -> None:
+        record, place = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {self.name(unbox.args[0])}"), 1
+        if self.function.recursive:
+            self.prefetch(record, -PREFETCH_BYTES)
+        for out in unbox.outs:
+            if self.uses[out]:
+                self.cut_if_long()
+                self.add(f"{self.name(out)} = load {self.type_of(out)}, ptr {self.slot(record, place)}, align {WORD}")
+            place += self.words_of(out)
+
+    def box(self, box: ir.Box) -> None:
+        self.record(box, self.typed(box.args), [1] * len(box.args))
+
+    def record(self, box: ir.Box, fields: Sequence[str], words: Sequence[int]) -> None:
+        if not self.heap_checked:
+            self.check_heap()
+        place = self.names[box.outs[0]] = self.load(Word.TOP)
+        top = self.value(f"add nuw i64 {place}, {WORD * (sum(words) + 1)}")
+        self.add(f"store i64 {top}, ptr {self.word(Word.TOP)}")
+        record = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {place}")
+        if self.function.recursive and self.function.saves:
+            self.prefetch(record, PREFETCH_BYTES)
+        types = [field.type for field, count in zip(box.args, words, strict=True) for _ in range(count)]
+        self.add(f"store i64 {header(types)}, ptr {record}")
+        for index, field in zip(accumulate(words, initial=1), fields, strict=False):
+            self.cut_if_long()
+            self.add(f"store {field}, ptr {self.slot(record, index)}, align {WORD}")
+
+    def host(self, host: ir.Host) -> None:
+        module, exchange = self.module, self.word(Word.EXCHANGE)
+        module.exchange_words = max(module.exchange_words, len(host.args), len(host.outs))
+        for index, argument in enumerate(self.typed(host.args)):
+            self.add(f"store {argument}, ptr {self.slot(exchange, index)}")
+        address = self.value(f"load ptr, ptr {self.word(Word.HOST)}")
+        status = self.value(f"call i32 {address}(i64 {len(module.sites)}, ptr %context, ptr %heap)")
+        module.sites.append(host.site)
+        failed = "true" if host.site.fatal else self.value(f"icmp ne i32 {status}, 0")
+        self.will_unwind(host.trace)
+        self.leave_if(failed, "unwind")
+        for index, out in enumerate(host.outs):
+            self.add(f"{self.name(out)} = load {self.type_of(out)}, ptr {self.slot(exchange, index)}")
+
+    def call(self, call: ir.Call) -> None:
+        returned = result_type(call.function)
+        arguments = ", ".join(["ptr %context, ptr %heap, i64 %depth", *self.typed(call.args)])
+        results = self.value(f"call fastcc {returned} {self.module.callable(call.function)}({arguments})")
+        if self.regions.allocates(call) or any(type(inner) is not ir.Op for inner in call.function.body.statements):
+            failed = self.value(f"extractvalue {returned} {results}, 0")
+            self.will_unwind(call.trace)
+            self.leave_if(failed, "unwind")
+        for index, out in enumerate(call.outs):
+            self.add(f"{self.name(out)} = extractvalue {returned} {results}, {index + 1}")
+
+    def branch(self, branch: ir.If) -> None:
+        label = self.unique("if")
+        rare = any(type(statement) is ir.Call and statement.function.cold for statement in branch.yes.statements)
+        # A check of speculation may add up slots that are unused. Either arm is then right, but one must be taken.
+        test = self.value(f"freeze i1 {self.flag(branch.args[0])}") if rare else self.flag(branch.args[0])
+        self.add(f"br i1 {test}, label %{label}.yes, label %{label}.no{RARELY * rare}")
+        arrivals = []
+        for arm, suffix in (branch.yes, "yes"), (branch.no, "no"):
+            self.start(f"{label}.{suffix}")
+            results = self.block(arm)
+            if results is not None:
+                names = list(map(self.name_for, results, branch.outs))
+                self.add(f"br label %{label}.end")
+                arrivals.append([f"[{name}, %{self.label}]" for name in names])
+        self.start(f"{label}.end")
+        self.heap_checked = False
+        for index, out in enumerate(branch.outs):
+            if arrivals:
+                self.add(f"{self.name(out)} = phi {self.type_of(out)} {', '.join([row[index] for row in arrivals])}")
+            else:
+                self.names[out] = "undef"
+
+    def loop(self, loop: ir.Loop) -> None:
+        label, regions = self.unique("loop"), self.regions
+        types = ir.types_of(loop.outs)
+        tidies = regions.allocates(loop) and not (ir.REF in types and regions.only_grows(loop))
+        mark = self.load(Word.TOP) if tidies else ""
+        carried, starts = [self.name(out) for out in loop.outs], list(map(self.name_for, loop.args, loop.outs))
+        if tidies and ir.REF in types:
+            carried.append(self.unique("%due"))
+            starts.append(self.value(f"add i64 {mark}, {SMALLEST_COLLECTION}"))
+        before = self.label
+        self.add(f"br label %{label}")
+        self.start(label)
+        first_line = len(self.lines)
+        self.statements(loop.header.statements, regions.outliving(loop, self.function))
+        self.add(f"br i1 {self.flag((loop.header.results or ())[0])}, label %{label}.step, label %{label}.end")
+        self.start(f"{label}.step")
+        results = self.block(loop.body)
+        arrivals = [[f"[{start}, %{before}]"] for start in starts]
+        if results is not None:
+            following = list(map(self.name_for, results, loop.outs))
+            if tidies and ir.REF in types:
+                following = self.compact_if_due(mark, carried[-1], following, types)
+            elif tidies:
+                self.add(f"store i64 {mark}, ptr {self.word(Word.TOP)}")
+            self.listen(loop)
+            self.add(f"br label %{label}{LEFT_AS_IT_IS * loop.parallel}")
+            for row, name in zip(arrivals, following, strict=True):
+                row.append(f"[{name}, %{self.label}]")
+        self.lines[first_line:first_line] = [
+            f"  {name} = phi {type} {', '.join(row)}"
+            for name, type, row in zip(carried, (*map(self.type_of, loop.outs), "i64"), arrivals, strict=False)
+        ]
+        self.start(f"{label}.end")
+        self.heap_checked = False
+
+    def listen(self, loop: ir.Loop) -> None:
+        if not _sweeps_an_array(loop):
+            self.poll()
+
+    # Compaction
+
+    def compact_on_return(self, mark: str, names: list[str], types: Sequence[ir.Type]) -> list[str]:
+        least = self.value(f"add i64 {mark}, {SMALLEST_COLLECTION}")
+        planned = self.load(Word.NEXT_COLLECTION)
+        due = self.value(f"select i1 {self.value(f'icmp ugt i64 {least}, {planned}')}, i64 {least}, i64 {planned}")
+        *names, later = self.compact_if_due(mark, due, names, types, otherwise=planned)
+        self.add(f"store i64 {later}, ptr {self.word(Word.NEXT_COLLECTION)}")
+        return names
+
+    def compact_if_due(
+        self, mark: str, due: str, names: list[str], types: Sequence[ir.Type], otherwise: str = ""
+    ) -> list[str]:
+        """The values as they are afterwards, and then when to compact next."""
+        label = self.unique("compact")
+        roots = [index for index, type in enumerate(types) if type == ir.REF]
+        self.most_roots = max(self.most_roots, len(roots))
+        full = self.value(f"icmp ugt i64 {self.load(Word.TOP)}, {due}")
+        skipped = self.label
+        self.add(f"br i1 {full}, label %{label}, label %{label}.end{RARELY}")
+        self.start(label)
+        for place, index in enumerate(roots):
+            self.add(f"store i64 {names[index]}, ptr {self.slot('%roots', place)}")
+        arguments = f"ptr %context, ptr %heap, i64 {mark}, ptr %roots, i64 {len(roots)}, i64 {SMALLEST_COLLECTION}"
+        later = self.value(f"call i64 @vlad.compact({arguments})")
+        moved = [self.value(f"load i64, ptr {self.slot('%roots', place)}") for place in range(len(roots))]
+        self.add(f"br label %{label}.end")
+        self.start(f"{label}.end")
+        names = [*names, otherwise or due]
+        for index, name in zip([*roots, len(types)], [*moved, later], strict=True):
+            names[index] = self.value(f"phi i64 [{names[index]}, %{skipped}], [{name}, %{label}]")
+        return names

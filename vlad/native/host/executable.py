@@ -1,0 +1,168 @@
+"""A compiled expression, and how to run one."""
+
+from __future__ import annotations
+
+import ctypes
+import time
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from vlad.ir.assumptions import NOTHING_FAILS
+from vlad.native.abi import ENTRY, Fault, Word
+from vlad.native.host.unmarshal import Layout, Reader, Tag
+from vlad.native.host.workspace import Limits, Workspace
+from vlad.native.llvm import Library
+from vlad.recursion import deeply
+from vlad.syntax.data import items_of
+from vlad.syntax.numerals import parse_real
+from vlad.syntax.source import Span, VladError
+from vlad.values import messages
+from vlad.values.consoles import Console
+from vlad.values.printer import display_line, show
+
+_Host = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
+_Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p)
+
+
+class BetLost(Exception):
+    """The code retreated, as `ir.assumptions` explains."""
+
+    def __init__(self, bet: Hashable) -> None:
+        self.bet = bet
+
+
+class Effect(NamedTuple):
+    """Among `arguments`, a layout stands for a value that compiled code supplies."""
+
+    action: str
+    arguments: tuple[Any, ...]
+
+
+class Executable(NamedTuple):
+    """`objects` is empty when the result is a constant, and there is nothing to run."""
+
+    objects: list[bytes]
+    pool: bytes
+    effects: list[Effect]
+    traces: list[tuple[Span, ...]]
+    tags: dict[int, Tag]
+    result: Layout | None
+    exchange_words: int
+    needs_blas: bool = False
+    may_retreat: bool = False
+    loops: bool = False
+
+
+class Loaded:
+    def __init__(self, executable: Executable) -> None:
+        self.executable = executable
+        if executable.objects:
+            self.library = Library(executable.objects, ENTRY)
+
+    def run(
+        self, console: Console, limits: Limits, given: Sequence[Any] = (), again: Callable[[int], bool] | None = None
+    ) -> Any:
+        """`given` are the reals and arrays of an application. `again` is told the nanoseconds of each run, and
+        says whether to make another."""
+        space = Workspace(self.executable.pool, self.executable.exchange_words, limits)
+        try:
+            arguments = [word for value in given for word in space.words_of(value)]
+            run = Run(self.executable, space, console)
+            run.complete(lambda: self._enter(space, arguments, again))
+            return run.read((self.executable.result,))[0]
+        finally:
+            space.close()
+
+    def _enter(self, space: Workspace, arguments: list[int], again: Callable[[int], bool] | None) -> bool:
+        context, entry, top = space.context, _Entry(self.library.address), space.context[Word.TOP]
+        while not context[Word.INTERRUPTED]:
+            context[Word.TOP], context[Word.NEXT_COLLECTION] = top, 0
+            context[Word.EXCHANGE : Word.EXCHANGE + len(arguments)] = [*arguments]
+            start = time.perf_counter_ns()
+            if entry(context, space.address):
+                return True
+            if not (again and again(time.perf_counter_ns() - start)):
+                break
+        return False
+
+
+class Run:
+    """The host's side of one run: its effects and its error."""
+
+    def __init__(self, executable: Executable, space: Workspace, console: Console) -> None:
+        self.executable = executable
+        self.space = space
+        self.context = space.context
+        self.console = console
+        self.raised: BaseException | None = None
+        self.failed = False
+
+    def complete(self, enter: Callable[[], bool]) -> None:
+        """`enter` calls the compiled code, and gives whether it failed."""
+
+        def work() -> None:
+            self.failed = enter()
+
+        if self.executable.objects:
+            self.space.host = _Host(self.host)
+            self.space.run(work, self.executable.needs_blas)
+        if self.failed:
+            raise self.error()
+
+    def read(self, arguments: tuple[Any, ...]) -> list[Any]:
+        return deeply(lambda: self._read(arguments))
+
+    def _read(self, arguments: tuple[Any, ...]) -> list[Any]:
+        reader = Reader(self.executable.tags, self.space.heap, self.space.borrowed())
+        width = sum([argument.width for argument in arguments if isinstance(argument, Layout)])
+        words = iter(self.context[Word.EXCHANGE : Word.EXCHANGE + width])
+        return [reader.value(argument, words) if isinstance(argument, Layout) else argument for argument in arguments]
+
+    def host(self, site: int, context: int, heap: int) -> int:
+        try:
+            action, arguments = self.executable.effects[site]
+            if action == "retreat" or context != ctypes.addressof(self.context):
+                # A thread cannot tell whether another would have failed first.
+                raise BetLost(arguments[0] if action == "retreat" else NOTHING_FAILS)
+            self.perform(action, self.read(arguments))
+        except BaseException as error:  # It cannot pass through compiled code, so it waits here.
+            self.raised = error
+            return 1
+        return 0
+
+    def perform(self, action: str, values: list[Any]) -> None:
+        match action:
+            case "write":
+                self.console.write_line(show(values[0]))
+            case "print":
+                self.console.write_line(display_line(items_of(values[0])))
+            case "read":
+                token = self.console.read_token()
+                real = None if token is None else parse_real(token)
+                if real is None:
+                    raise VladError(messages.end_of_input() if token is None else messages.bad_real(token))
+                self.context[Word.EXCHANGE] = self.space.words_of(real)[0]
+            case "table":
+                from vlad.values.csv_files import read_table
+
+                path, (column, _) = values[0]
+                words = self.space.words_of(read_table(path, None if column is False else column))
+                self.context[Word.EXCHANGE : Word.EXCHANGE + len(words)] = [*words]
+            case "error":
+                raise VladError(messages.user_error(items_of(values[0])))
+            case _:
+                raise VladError(values[0](*values[1:]))
+
+    def error(self) -> BaseException:
+        error = self.raised
+        if error is None:
+            fault = self.context[Word.FAULT]
+            if fault == Fault.WORKER:
+                return BetLost(NOTHING_FAILS)
+            too_deep = messages.too_deep(self.context[Word.MAX_DEPTH])
+            error = VladError(too_deep if fault == Fault.DEPTH else messages.out_of_memory(self.space.limit))
+        if isinstance(error, VladError):
+            numbers = self.context[Word.TRACES : Word.TRACES + self.context[Word.TRACE_COUNT]]
+            spans = [span for number in numbers for span in self.executable.traces[number]]
+            error.span, error.calls = spans[0] if spans else None, tuple(spans[1:])
+        return error

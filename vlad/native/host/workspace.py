@@ -1,0 +1,131 @@
+"""What compiled code runs in: its heap, its contexts and a thread with a large stack."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import mmap
+import os
+import struct
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from vlad.ir.heap_layout import ARRAY, CACHE_LINE, WORD, ZERO_BYTES
+from vlad.native.abi import HEAP_SLACK, MOST_CHUNKS, Word
+from vlad.native.host.blas import blas_alone
+from vlad.native.thread_pool import start_thread
+from vlad.syntax.source import VladError
+from vlad.values import messages
+from vlad.values.memory_limit import spare_address_space, usual_limit
+
+Reserved = TypeVar("Reserved")
+
+# Both are address space: a page costs memory only once it is used.
+_STACK_BYTES = 4 << 30
+_STACK_FOR_THE_HOST = 16 << 20
+_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if os.uname().sysname == "Linux" else 0)
+# A program that stays below this never has a huge page cleared for it.
+_SMALL_HEAP = 4 << 20
+
+_abandoned: list[object] = []
+
+
+class Limits(NamedTuple):
+    depth: int
+    memory: int | None = None
+    threads: int | None = None
+
+
+class Workspace:
+    def __init__(self, pool: bytes, exchange_words: int, limits: Limits) -> None:
+        # Under a cap on address space the heap maps half, and its slack an eighth. The stack and Python need the rest.
+        spare = spare_address_space()
+        self.threads = threads = min(usable_cores(limits.threads), MOST_CHUNKS, spare // (16 * HEAP_SLACK) or 1)
+        start, wanted = ZERO_BYTES + len(pool), min(limits.memory or usual_limit(), spare // 4)
+        self._stack_bytes = min(_STACK_BYTES, max(spare // 4 & -_STACK_FOR_THE_HOST, 4 * _STACK_FOR_THE_HOST))
+        # Compacting copies above the top, so the mapping is twice the limit.
+        self.limit, self.heap = _largest(wanted, lambda size: reserved(start + 2 * (size + threads * HEAP_SLACK)))
+        with contextlib.suppress(AttributeError, OSError):
+            self.heap.madvise(mmap.MADV_HUGEPAGE, _SMALL_HEAP)
+        self.heap[ZERO_BYTES:start] = pool
+        self.address = address_of(self.heap)
+        self.host: Any = None  # a ctypes function, for `Word.HOST`
+
+        context_bytes = -(-WORD * (Word.EXCHANGE + exchange_words) // mmap.PAGESIZE) * mmap.PAGESIZE
+        self._context_pages = reserved(context_bytes * (threads + 1))
+        first, words = address_of(self._context_pages), ctypes.c_int64 * (context_bytes // WORD)
+        self.contexts = [words.from_address(first + context_bytes * i) for i in range(threads + 1)]
+        self.context = self.contexts[0]
+        self.context[Word.TOP], self.context[Word.HEAP_LIMIT] = start, start + self.limit
+        self.context[Word.MAX_DEPTH], self.context[Word.THREADS] = limits.depth, threads
+        self.context[Word.WORKERS], self.context[Word.CONTEXT_BYTES] = first + context_bytes, context_bytes
+
+    def words_of(self, value: Any) -> list[int]:
+        """The leaves of a real, or of an array, which is copied into the heap."""
+        if type(value) is float:
+            return list(struct.unpack("=q", struct.pack("=d", value)))
+        import numpy
+
+        ref = self.context[Word.TOP] | CACHE_LINE - WORD
+        end = ref + WORD * (value.size + 1)
+        if end > self.context[Word.HEAP_LIMIT]:
+            raise VladError(messages.out_of_memory(self.limit))
+        struct.pack_into("=q", self.heap, ref, ARRAY | value.size)
+        numpy.frombuffer(self.heap, count=value.size, offset=ref + WORD).reshape(value.shape)[...] = value
+        self.context[Word.TOP] = end
+        return [ref, *value.shape]
+
+    def borrowed(self) -> dict[int, Any]:
+        """The cells of each array that lies outside the heap, by its ref."""
+        return {}
+
+    def run(self, work: Callable[[], None], needs_blas: bool) -> None:
+        """On a thread with a large stack, while this one waits, so that it can hear Ctrl-C."""
+        done = threading.Event()
+
+        def start(stack_bytes: int) -> None:
+            self.context[Word.STACK_BYTES] = stack_bytes - _STACK_FOR_THE_HOST
+            start_thread(work, stack_bytes, done)
+
+        with blas_alone() if needs_blas else contextlib.nullcontext(0) as blas:
+            for context in self.contexts:
+                context[Word.HOST], context[Word.BLAS] = ctypes.cast(self.host, ctypes.c_void_p).value or 0, blas
+            try:
+                _largest(self._stack_bytes, start)
+                done.wait()
+            except KeyboardInterrupt:
+                for context in self.contexts:
+                    context[Word.INTERRUPTED] = 1
+                if not done.wait(0.5):
+                    # It is blocked in an effect, and will touch its heap and its code when it wakes.
+                    _abandoned.append((work, self.host, self.heap))
+                    self.heap = reserved(1)
+                raise
+
+    def close(self) -> None:
+        self.heap.close()
+
+
+def usable_cores(most: int | None) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(most or cores, cores)
+
+
+def reserved(size: int) -> mmap.mmap:
+    return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
+
+
+def address_of(memory: mmap.mmap) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(memory))
+
+
+def _largest(size: int, reserve: Callable[[int], Reserved]) -> tuple[int, Reserved]:
+    """Reserve `size` bytes, or where the system refuses that the largest half, quarter and so on that fits."""
+    while True:
+        try:
+            return size, reserve(size)
+        except (OSError, OverflowError, RuntimeError):
+            size //= 2
+            if size < 4 * _STACK_FOR_THE_HOST:
+                raise MemoryError from None

@@ -1,0 +1,1 @@
+"""Run-time values, and what both engines, the API and `vlad build` do with them."""

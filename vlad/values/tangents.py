@@ -1,0 +1,188 @@
+"""Between values and their shadows (see `values`).
+
+    strip   (1 a . 2)              =>  (1.0, (0.0, 2.0))
+    fill    (1 a . 2), (5.0, 0.0)  =>  (5 a . 0)
+
+With `add`, these give `zero` and `plus`. Each walk keeps a memo by identity, so it visits a shared part
+once and keeps it shared: a tree of 2^100 leaves in 100 pairs costs 100 steps.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Final, TypeAlias
+
+from vlad.lazy import LazyModule
+from vlad.recursion import walk_deeply
+from vlad.syntax.data import NIL, is_array
+from vlad.values.representation import (
+    FILLED,
+    FORWARD,
+    PULLBACK,
+    REVERSE,
+    Bundle,
+    Payload,
+    Procedure,
+    Shadow,
+    SourceCode,
+    Value,
+)
+
+Memo: TypeAlias = dict[Any, Any]
+
+_sparse: Final = LazyModule("vlad.values.sparse_tangents")
+
+
+def add(a: Shadow, b: Shadow) -> Shadow:
+    """The work is only where both are written out."""
+    if type(a) is float:
+        return a + b if type(b) is float else b
+    return a if type(b) is float else walk_deeply(_add, a, b)
+
+
+def _add(a: Shadow, b: Shadow, memo: Memo) -> Shadow:
+    if type(a) is float:
+        return a + b if type(b) is float else b
+    if type(b) is float:
+        return a
+    key = id(a), id(b)
+    if key not in memo:
+        if type(a) is not tuple:
+            memo[key] = _sparse.add(a, b)
+        elif len(a) == 2:
+            memo[key] = _add(a[0], b[0], memo), _add(a[1], b[1], memo)
+        else:
+            memo[key] = tuple([_add(part, b[index], memo) for index, part in enumerate(a)])
+    return memo[key]
+
+
+def strip(value: Value) -> Shadow:
+    return value if type(value) is float else walk_deeply(_strip, value)
+
+
+def _strip(value: Value, memo: Memo) -> Shadow:
+    kind = type(value)
+    if kind is float:
+        return value
+    if kind is Bundle:
+        return _strip(value.primal, memo), value.tangent
+    if kind is not tuple and kind is not list:
+        return value if is_array(value) else 0.0
+    key = id(value)
+    if key not in memo:
+        if kind is tuple and len(value) == 2:
+            memo[key] = _strip(value[0], memo), _strip(value[1], memo)
+        elif kind is list and value[0] is FILLED:
+            return value[2]
+        elif kind is list and value[0] is REVERSE:
+            return _strip(value[1], memo)
+        else:
+            memo[key] = tuple([_strip(part, memo) for part in (value if kind is tuple else value[1:])]) or 0.0
+    return memo[key]
+
+
+def fill(template: Value, shadow: Shadow) -> Value:
+    """The value shaped like `template` that has the reals of `shadow`."""
+    return shadow if type(template) is float else walk_deeply(_fill, template, shadow)
+
+
+def _fill(template: Value, shadow: Shadow, memo: Memo) -> Value:
+    kind = type(template)
+    if kind is float:
+        return shadow
+    if kind is Bundle:
+        primal, tangent = shadow or (0.0, 0.0)
+        return Bundle(_fill(template.primal, primal, memo), tangent)
+    if kind is not tuple and kind is not list:
+        if is_array(template):
+            return _fill_array(template, shadow, memo)
+        return Payload(None) if kind is Payload else template
+    key = (id(template), id(shadow)) if shadow else id(template)
+    if key not in memo:
+        if kind is list:
+            memo[key] = _fill_procedure(template, shadow, memo)
+        elif len(template) == 2:
+            car, cdr = shadow or (0.0, 0.0)
+            memo[key] = _fill(template[0], car, memo), _fill(template[1], cdr, memo)
+        else:
+            memo[key] = tuple(_fill_each(template, shadow, memo))
+    return memo[key]
+
+
+def _fill_array(template: Value, shadow: Shadow, memo: Memo) -> Value:
+    key = id(template) if type(shadow) is float else (id(template), id(shadow))
+    if key not in memo:
+        memo[key] = _sparse.as_value(shadow, template.shape)
+    return memo[key]
+
+
+def _fill_each(templates: Any, shadow: Shadow, memo: Memo) -> list[Value]:
+    return [_fill(part, shadow[index] if shadow else 0.0, memo) for index, part in enumerate(templates)]
+
+
+def _fill_procedure(template: Procedure, shadow: Shadow, memo: Memo) -> Procedure:
+    code = template[0]
+    if code is REVERSE:
+        return [REVERSE, _fill(template[1], shadow, memo)]
+    if code is FORWARD:
+        primal, tangent = shadow or (0.0, 0.0)
+        return [FORWARD, _fill(template[1], primal, memo), tangent]
+    # Most gradients throw df away, so they should not pay for all the data that f captures.
+    return [FILLED, _template(template), shadow] if len(template) > 1 else template
+
+
+def _template(procedure: Procedure) -> Procedure:
+    template: Procedure = procedure[1] if procedure[0] is FILLED else procedure
+    return template
+
+
+def write_out(procedure: Procedure) -> Procedure:
+    """Turn a FILLED procedure into an ordinary one, in place."""
+    seen = procedure[:]
+    if seen[0] is FILLED:
+        _, template, shadow = seen
+        procedure[:] = template[0], *walk_deeply(_fill_each, template[1:], shadow)
+    return procedure
+
+
+def alike(x: Value, y: Value) -> bool:
+    """Whether two values have one shape."""
+    return (type(x) is float and type(y) is float) or walk_deeply(_alike, x, y, False)
+
+
+def _alike(x: Value, y: Value, hidden: bool, memo: Memo) -> bool:
+    """What a backpropagator has saved is `hidden`, and may be a shadow."""
+    kind = type(x)
+    if is_array(x) or is_array(y):
+        return x.shape == y.shape if is_array(x) and is_array(y) else hidden and float in (kind, type(y))
+    if kind is not type(y):
+        if hidden and {kind, type(y)} == {float, tuple}:
+            return not (x and y)
+        return y is NIL and kind not in (float, tuple, list, Bundle)
+    if x is y or kind is float or kind is Payload:
+        return True
+    if kind is Bundle:
+        return _alike(x.primal, y.primal, hidden, memo)
+    if kind is not tuple and kind is not list:
+        return bool(x == y) or y is NIL
+    key = id(x), id(y)
+    if key in memo:
+        return True
+    memo[key] = True
+    if kind is list:
+        x, y = _template(x), _template(y)
+        if x is y:
+            return True
+        if not _same_code(x[0], y[0]):
+            return False
+        hidden = hidden or x[0] is PULLBACK
+        x, y = (x[1:2], y[1:2]) if x[0] is FORWARD else (x[1:], y[1:])
+    if len(x) != len(y):
+        return False
+    for index, part in enumerate(x):  # noqa: SIM110 (`all` would recurse through C)
+        if not _alike(part, y[index], hidden, memo):
+            return False
+    return True
+
+
+def _same_code(a: Any, b: Any) -> bool:
+    return a is b or (type(a) is SourceCode and type(b) is SourceCode and a.source is b.source)
