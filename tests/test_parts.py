@@ -13,7 +13,7 @@ import pytest
 from conftest import ROOT
 
 from vlad.native import thread_pool
-from vlad.native.abi import Effort
+from vlad.native.abi import OptLevel
 from vlad.native.codegen import partition
 
 # Each of the three terms has a loop or a recursion of its own, and may fail.
@@ -36,7 +36,7 @@ def slope(x):
 @pytest.fixture
 def program(here, monkeypatch):
     """It is cut as finely as a large one."""
-    monkeypatch.setattr(partition, "_WEIGHT_OF_A_PART", dict.fromkeys(Effort, 1))
+    monkeypatch.setattr(partition, "_WEIGHT_OF_A_PART", dict.fromkeys(OptLevel, 1))
     monkeypatch.setenv("CFLAGS", "-O0")
     return here.write("p.vlad", PROGRAM + "(print (slope (read-real)))\n(print (slope (* 2 (read-real))))")
 

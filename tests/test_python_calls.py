@@ -190,11 +190,11 @@ def test_the_benchmark_of_a_call_gives_its_answer(tmp_path):
 
 
 FAR_APART = """
-from vlad.native.abi import Effort
+from vlad.native.abi import OptLevel
 from vlad.native.llvm import Library, object_code
 from vlad.native.host.workspace import address_of, reserved
 
-objects = [object_code("define double @f(double %x) { %y = fmul double %x, 1.25 ret double %y }", Effort.LEAST)]
+objects = [object_code("define double @f(double %x) { %y = fmul double %x, 1.25 ret double %y }", OptLevel.LEAST)]
 libraries = [Library(objects, "f")]
 vast, above = reserved(64 << 30), []
 for size in 1 << 26, 1 << 22, 1 << 18, 1 << 15, 1 << 12:

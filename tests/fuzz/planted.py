@@ -52,7 +52,7 @@ PLANTED = (
         "compiled reverse mode: a second read of an array forgets the first",
         "vlad/ir/ad/reverse.py",
         'code.op("instantiate", self.ledger.total(array).operand, size)',
-        'code.op("instantiate", NULL, size)',
+        'code.op("instantiate", ir.NULL, size)',
     ),
     Planted(
         "twins: variables of a loop that start equal stay equal",
@@ -64,7 +64,7 @@ PLANTED = (
         "fusion: a fused item is always the first",
         "vlad/ir/passes/vertical_fusion.py",
         "copy.bind([loop.outs[0] for loop in build.loops], indices)",
-        "copy.bind([loop.outs[0] for loop in build.loops], [*indices[:-1], constant(INT, 0)])",
+        "copy.bind([loop.outs[0] for loop in build.loops], [*indices[:-1], ir.FALSE])",
     ),
     Planted(
         "ownership: an array that is still wanted is updated in place",
@@ -76,13 +76,13 @@ PLANTED = (
         "speculation: a run that meets 0 × ∞ is not done again",
         "vlad/ir/passes/elide_zero_guards.py",
         'fast.code.op("-", total, total)',
-        "ZERO",
+        "ir.ZERO",
     ),
     Planted(
         "regions: compaction forgets a root",
         "vlad/native/codegen/function.py",
-        "in enumerate(types) if type == REF]",
-        "in enumerate(types) if type == REF][1:]",
+        "in enumerate(types) if type == ir.REF]",
+        "in enumerate(types) if type == ir.REF][1:]",
     ),
 )
 

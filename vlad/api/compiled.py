@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from vlad.api import turn
 from vlad.compiler.engine import Prepared
-from vlad.native.host.executable import BetLost
+from vlad.native.host.executable import Deoptimised
 from vlad.native.host.fast_call import Resident
 from vlad.native.host.trampoline import PLACED
 from vlad.native.host.workspace import Limits
@@ -42,25 +42,25 @@ class Compiled:
 
     def run(self, leaves: tuple[Any, ...], console: Rehearsal) -> Value | None:
         """None if the call must be evaluated."""
-        lost = first = self._usually_lost
-        while variant := self._variant(lost):
+        disabled = first = self._usually_lost
+        while variant := self._variant(disabled):
             console.restart(final=False)
             try:
                 value = variant.resident.run(leaves, console)
-            except BetLost as retreat:
-                lost = variant.prepared.without(retreat.bet)
+            except Deoptimised as deoptimise:
+                disabled = variant.prepared.without(deoptimise.assumption)
                 continue
-            self._retreats += lost != first
-            if lost != first and self._retreats >= _MOST_RETREATS:
-                self._usually_lost, self._retreats = lost, 0
+            self._retreats += disabled != first
+            if disabled != first and self._retreats >= _MOST_RETREATS:
+                self._usually_lost, self._retreats = disabled, 0
             return value
         return None
 
-    def _variant(self, lost: Lost) -> _Variant | None:
-        if lost not in self._variants:
+    def _variant(self, disabled: Lost) -> _Variant | None:
+        if disabled not in self._variants:
             with turn.lock:
-                if lost not in self._variants:
-                    prepared = self._prepare(lost)
+                if disabled not in self._variants:
+                    prepared = self._prepare(disabled)
                     variant = prepared and _Variant(prepared, Resident(prepared.loaded, self._ranks, self._limits))
-                    self._variants[lost] = variant
-        return self._variants[lost]
+                    self._variants[disabled] = variant
+        return self._variants[disabled]

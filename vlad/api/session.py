@@ -162,12 +162,12 @@ class Session:
             limits = Limits(settings.max_depth, settings.max_memory, settings.threads)
             if len(self._compiled) >= _MOST_COMPILED:
                 del self._compiled[next(iter(self._compiled))]
-            made = Compiled(lambda lost: self._prepare(application, lost), signature.leaves, limits)
+            made = Compiled(lambda disabled: self._prepare(application, disabled), signature.leaves, limits)
             return self._compiled.setdefault(application, made)
 
-    def _prepare(self, application: Application, lost: frozenset[Hashable]) -> Prepared | None:
+    def _prepare(self, application: Application, disabled: frozenset[Hashable]) -> Prepared | None:
         try:
-            prepared = self.program.engine.compile_call(application, lost)
+            prepared = self.program.engine.compile_call(application, disabled)
         except Exception as error:  # whatever stops the compiler, a fault of its own too, the evaluator can answer
             if self.settings.engine == "auto":
                 return None

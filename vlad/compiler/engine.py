@@ -17,20 +17,22 @@ if TYPE_CHECKING:
     from vlad.compiler.pipeline import Compiler
 
 # Each costs a compilation and a run, so after these all bets are off.
-_MOST_LOST_BETS = 3
+_MOST_DISABLED = 3
 
 
 class Prepared(NamedTuple):
     loaded: Loaded
     from_cache: bool
     returns_backpropagator: bool = False
-    lost: frozenset[Hashable] = frozenset()
+    disabled: frozenset[Hashable] = frozenset()
 
-    def without(self, bet: Hashable) -> frozenset[Hashable]:
+    def without(self, assumption: Hashable) -> frozenset[Hashable]:
         """The bets that the next attempt must not make."""
-        if NOTHING_FAILS in self.lost:
+        if NOTHING_FAILS in self.disabled:
             raise ir.CompilerBug("code that makes no bet has retreated")
-        return self.lost | {bet if len(self.lost) < _MOST_LOST_BETS and bet not in self.lost else NOTHING_FAILS}
+        return self.disabled | {
+            assumption if len(self.disabled) < _MOST_DISABLED and assumption not in self.disabled else NOTHING_FAILS
+        }
 
 
 class NativeEngine:
@@ -42,10 +44,10 @@ class NativeEngine:
         self._compiler: Compiler | None = None
 
     def prepare(
-        self, expr: Expr | Application, most_steps: int | None = None, lost: frozenset[Hashable] = frozenset()
+        self, expr: Expr | Application, most_steps: int | None = None, disabled: frozenset[Hashable] = frozenset()
     ) -> Prepared:
         """Raises `Refusal` for what cannot be compiled."""
-        entry = Entry(expr, self.environment, self.fast_math) if self.use_cache and not lost else None
+        entry = Entry(expr, self.environment, self.fast_math) if self.use_cache and not disabled else None
         if entry and (executable := entry.read()):
             return Prepared(Loaded(executable), from_cache=True)
 
@@ -54,9 +56,9 @@ class NativeEngine:
         from vlad.flow.kinds import Family
 
         self._compiler = self._compiler or Compiler(self.environment, self.fast_math)
-        lowered = self._compiler.lower(expr, most_steps or MOST_STEPS, lost)
+        lowered = self._compiler.lower(expr, most_steps or MOST_STEPS, disabled)
         executable = lowered.executable(threads=self.threads)
         returns_backpropagator = bool(lowered.returned(Family.BACKPROPAGATOR))
         if entry and not returns_backpropagator:
             entry.write(executable, {kind.payload for kind in lowered.returned(Family.CLOSURE)})
-        return Prepared(Loaded(executable), False, returns_backpropagator, lost)
+        return Prepared(Loaded(executable), False, returns_backpropagator, disabled)

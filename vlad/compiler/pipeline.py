@@ -16,7 +16,7 @@ from vlad.flow.specialiser import Analysed, specialise
 from vlad.ir import nodes as ir
 from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.checker import check
-from vlad.ir.heap_layout import Kept, Pool
+from vlad.ir.heap_layout import Pool, SavedPullback
 from vlad.ir.passes.append_in_place import append_in_place
 from vlad.ir.passes.elide_zero_guards import speculate
 from vlad.ir.passes.hotness import plan_effort
@@ -29,7 +29,7 @@ from vlad.ir.passes.skip_zero_loops import skip_zeros
 from vlad.ir.passes.sqrt_compare import compare_squares
 from vlad.ir.passes.strip_ad_markers import settle
 from vlad.ir.traversal import has_loop, reachable
-from vlad.native.abi import Effort
+from vlad.native.abi import OptLevel
 from vlad.native.codegen.module import Module, ModuleWriter
 from vlad.native.host.executable import Effect, Executable
 from vlad.native.host.unmarshal import Layout, Tag
@@ -41,7 +41,7 @@ from vlad.syntax.core import Expr
 from vlad.values.environment import Environment
 
 Result = TypeVar("Result")
-Assembler: TypeAlias = Callable[[str, Effort], bytes]
+Assembler: TypeAlias = Callable[[str, OptLevel], bytes]
 
 # Each is a call that the analysis follows, and takes some tens of microseconds.
 MOST_STEPS = 2_000_000
@@ -84,7 +84,7 @@ class Lowered(NamedTuple):
             for kind in self.tables.kinds.made.values()
         }
         for kind in self.returned(Family.BACKPROPAGATOR):
-            tags[kind.tag.value] = Tag(kind.family.value, Kept(self.tables, kind, ()))
+            tags[kind.tag.value] = Tag(kind.family.value, SavedPullback(self.tables, kind, ()))
         if result and not result.width and not self.function.body.statements and not self.function.parameters:
             return Executable([], b"", [], [], tags, result, 0)
         writer = ModuleWriter(self.function, self.fast_math)
@@ -94,10 +94,10 @@ class Lowered(NamedTuple):
             for site in writer.sites
         ]
         needs_blas = any("@vlad.array.blas(" in text for text in texts)
-        may_retreat = any("@vlad.fork(" in text for text in texts) or any(e.action == "retreat" for e in effects)
+        may_deoptimise = any("@vlad.fork(" in text for text in texts) or any(e.action == "deoptimise" for e in effects)
         pool, traces, words = bytes(self.tables.pool.data), list(writer.traces), writer.exchange_words
         loops = has_loop(self.function) or any(function.recursive for function in reachable(self.function))
-        return Executable(list(objects), pool, effects, traces, tags, result, words, needs_blas, may_retreat, loops)
+        return Executable(list(objects), pool, effects, traces, tags, result, words, needs_blas, may_deoptimise, loops)
 
 
 class Compiler:
@@ -116,20 +116,22 @@ class Compiler:
         self._shared: Callable[[], Tables | None] = lambda: tables
 
     def lower(
-        self, expr: Expr | Application, most_steps: int = MOST_STEPS, lost: frozenset[Hashable] = frozenset()
+        self, expr: Expr | Application, most_steps: int = MOST_STEPS, disabled: frozenset[Hashable] = frozenset()
     ) -> Lowered:
         """Without the bets that are `lost`. Raises `Refusal` for what cannot be compiled."""
-        lowered = _unhindered(lambda: self._lower(expr, most_steps, lost, self._shared() or Tables()))
+        lowered = _unhindered(lambda: self._lower(expr, most_steps, disabled, self._shared() or Tables()))
         if lowered.returned(Family.BACKPROPAGATOR) and not self._shared():
             self._shared = weakref.ref(lowered.tables)
         return lowered
 
-    def _lower(self, expr: Expr | Application, most_steps: int, lost: frozenset[Hashable], tables: Tables) -> Lowered:
-        analysed = specialise(expr, self.environment, tables.kinds, tables.pool, most_steps, lost)
+    def _lower(
+        self, expr: Expr | Application, most_steps: int, disabled: frozenset[Hashable], tables: Tables
+    ) -> Lowered:
+        analysed = specialise(expr, self.environment, tables.kinds, tables.pool, most_steps, disabled)
         function = analysed.function
 
         def kernels(root: ir.Function) -> ir.Function:
-            return make_kernels(root, self.register, threads=NOTHING_FAILS not in lost)
+            return make_kernels(root, self.register, threads=NOTHING_FAILS not in disabled)
 
         simplifying = settle, optimise, drop_copies
         tightening = plan_effort, compare_squares, lighten_heads

@@ -128,9 +128,9 @@ class Engine:
         self._console.begin()
         return self._timed(partial(self._machine.apply, procedure, argument))
 
-    def compile_call(self, application: Application, lost: frozenset[Hashable] = frozenset()) -> Prepared:
+    def compile_call(self, application: Application, disabled: frozenset[Hashable] = frozenset()) -> Prepared:
         """For a caller that runs the code itself."""
-        return self._prepare(application, lost=lost)
+        return self._prepare(application, disabled=disabled)
 
     def _run_compiled(
         self,
@@ -139,20 +139,20 @@ class Engine:
         given: Sequence[Any] = (),
         again: Callable[[int], bool] | None = None,
     ) -> tuple[Any, Prepared]:
-        from vlad.native.host.executable import BetLost
+        from vlad.native.host.executable import Deoptimised
         from vlad.native.host.workspace import Limits
 
         limits = Limits(self.settings.max_depth, self.settings.max_memory, self.settings.threads)
         while True:
-            self._console.restart(final=not prepared.loaded.executable.may_retreat)
+            self._console.restart(final=not prepared.loaded.executable.may_deoptimise)
             try:
                 return self._timed(partial(prepared.loaded.run, self._console, limits, given, again)), prepared
-            except BetLost as retreat:
-                lost = prepared.without(retreat.bet)
-            prepared = self._prepare(expr, lost=lost)
+            except Deoptimised as deoptimise:
+                disabled = prepared.without(deoptimise.assumption)
+            prepared = self._prepare(expr, disabled=disabled)
 
     def _prepare(
-        self, expr: Expr | Application, most_steps: int | None = None, lost: frozenset[Hashable] = frozenset()
+        self, expr: Expr | Application, most_steps: int | None = None, disabled: frozenset[Hashable] = frozenset()
     ) -> Prepared:
         if self._native is None:
             from vlad.compiler.engine import NativeEngine
@@ -161,7 +161,7 @@ class Engine:
             self._native = NativeEngine(self._environment, settings.cache, settings.fast_math, settings.threads)
         start = time.perf_counter()
         try:
-            return self._native.prepare(expr, most_steps, lost)
+            return self._native.prepare(expr, most_steps, disabled)
         finally:
             self.timings.compile_s += time.perf_counter() - start
 

@@ -86,9 +86,9 @@ class _Watching:
                 yield from self._call(step)
             case Arithmetic() | Elementwise() if step.row in _INTERNAL_ROWS or not step.row.startswith("%"):
                 # The compiler takes x·x for a square, whose rule is guarded.
-                unguarded = step.row == "*" and step.operands[0] is not step.operands[1]
+                unchecked = step.row == "*" and step.operands[0] is not step.operands[1]
                 yield from self._between_watches(
-                    step._replace(unguarded=unguarded), _INTERNAL_ROWS.get(step.row, step.row)
+                    step._replace(unchecked=unchecked), _INTERNAL_ROWS.get(step.row, step.row)
                 )
             case Operation() if step.kernel in _COMPUTING_KERNELS:
                 yield from self._between_watches(step, _COMPUTING_KERNELS[step.kernel])

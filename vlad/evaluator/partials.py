@@ -42,7 +42,7 @@ def times_partial(builder: Builder, step: Arithmetic | Elementwise, index: int, 
         return apply("-", 0.0, shadow)
     factor = _compute(apply, term, step)
     share = apply("%scale", shadow, factor)
-    if step.unguarded:
+    if step.unchecked:
         # This adds 0, except where an infinite shadow meets a zero factor.
         return apply("+", share, apply("%scale", apply("%tie", factor, 0.0), apply("*", 0.0, shadow)))
     return share

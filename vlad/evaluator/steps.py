@@ -80,7 +80,7 @@ class Arithmetic(NamedTuple):
     operands: tuple[Atom, ...]
     row: str
     origin: Site = ()
-    unguarded: bool = False
+    unchecked: bool = False
 
 
 class Elementwise(NamedTuple):
@@ -91,7 +91,7 @@ class Elementwise(NamedTuple):
     row: str
     site: Site | None = None
     origin: Site = ()
-    unguarded: bool = False
+    unchecked: bool = False
 
 
 class Operation(NamedTuple):

@@ -14,7 +14,7 @@ from vlad.flow.places import Place
 from vlad.flow.primitives import unpacked
 from vlad.flow.values import NIL, InBox, Known, Leaf, Value, items_of, kinds_of, packed, tag_of
 from vlad.ir import nodes as ir
-from vlad.ir.assumptions import wager
+from vlad.ir.assumptions import guard
 from vlad.ir.parallel import for_each, volume
 from vlad.syntax.data import MOST_AXES
 from vlad.values import messages
@@ -246,9 +246,11 @@ class Arrays:
         large = code.op("ult", _LEAST_FOR_BLAS, volume(code, (*a.lengths, b.lengths[-1])))
         if len(b.lengths) == 1 or large is ir.FALSE:
             return by_loops()
-        if self.comprehensions.depth and (bet := emitter.bet("a product inside a parallel loop is small", at)):
+        if self.comprehensions.depth and (
+            assumption := emitter.assumption("a product inside a parallel loop is small", at)
+        ):
             # A call of BLAS would keep that loop out of lanes.
-            wager(code, code.op("ieq", large, ir.FALSE), bet)
+            guard(code, code.op("ieq", large, ir.FALSE), assumption)
             return by_loops()
         test = code.op("select", large, code.op("has_blas", ir.FALSE), ir.FALSE)
         return emitter.branch(

@@ -14,7 +14,7 @@ from vlad.flow.emitter import Emitter
 from vlad.flow.places import Place
 from vlad.flow.values import Leaf, Value
 from vlad.ir import nodes as ir
-from vlad.ir.assumptions import wager
+from vlad.ir.assumptions import guard
 from vlad.ir.indices import same_int
 from vlad.values import messages
 
@@ -53,8 +53,8 @@ def _broadcast(emitter: Emitter, at: Place, a: Cells, b: Cells) -> tuple[Indices
         equal = ir.TRUE if ir.TRUE in (m, n) else same_int(code, m, n)
         if equal is ir.FALSE:
             fail()
-        if equal is not ir.TRUE and (bet := emitter.bet("no axis is stretched", at)):
-            wager(code, equal, bet)
+        if equal is not ir.TRUE and (assumption := emitter.assumption("no axis is stretched", at)):
+            guard(code, equal, assumption)
         elif equal is not ir.TRUE:
             stretches = code.op("or", code.op("ieq", m, ir.TRUE), code.op("ieq", n, ir.TRUE))
             emitter.require(code.op("or", equal, stretches), fail)

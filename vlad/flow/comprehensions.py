@@ -10,7 +10,7 @@ from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.places import Place
 from vlad.flow.values import Leaf, Node, Value, kinds_of
 from vlad.ir import nodes as ir
-from vlad.ir.assumptions import NOTHING_FAILS, wager
+from vlad.ir.assumptions import NOTHING_FAILS, guard
 from vlad.ir.builder import Unreachable
 from vlad.ir.indices import same_int
 from vlad.ir.parallel import close_turn, may_be_parallel, open_turn, volume
@@ -57,8 +57,12 @@ class Comprehensions:
 
         def without() -> Value:
             nothing = self.nothing(summing)
-            if results and kinds_of(nothing)[0] not in kinds_of(results[0]) and (bet := emitter.bet(_SOME_ITEMS, at)):
-                wager(emitter.code, ir.FALSE, bet)
+            if (
+                results
+                and kinds_of(nothing)[0] not in kinds_of(results[0])
+                and (assumption := emitter.assumption(_SOME_ITEMS, at))
+            ):
+                guard(emitter.code, ir.FALSE, assumption)
                 unreachable()
             return nothing
 
@@ -78,15 +82,15 @@ class Comprehensions:
             self.depth -= 1
         if not isinstance(item, Leaf | Node) or not is_numeric(item.kind):
             return None
-        if not may_be_parallel(code.statements, may_fail=NOTHING_FAILS not in emitter.lost):
+        if not may_be_parallel(code.statements, may_fail=NOTHING_FAILS not in emitter.disabled):
             return None
         cells = cells_of(item)
         turn = code.close(cells.lengths)
         if cells.lengths:
             some = code.op("ult", ir.FALSE, count)
-            if not code.truth(some) and not (bet := emitter.bet(_SOME_ITEMS, at)):
+            if not code.truth(some) and not (assumption := emitter.assumption(_SOME_ITEMS, at)):
                 return None
-            wager(code, some, None if code.truth(some) else bet)
+            guard(code, some, None if code.truth(some) else assumption)
         lengths = self.first_lengths(turn, index)
         if lengths is None:
             return None
@@ -96,7 +100,7 @@ class Comprehensions:
         code.open(turn.statements)
         carried = ir.Var(ir.REF if whole else ir.REAL)
         for first, own in zip(lengths, cells.lengths, strict=True):
-            wager(code, same_int(code, first, own))
+            guard(code, same_int(code, first, own))
         if whole:
             update, first_indices = ("scatter_add", ()) if summing else ("init", (index,))
             following = written(code, update, Cells(carried, whole), first_indices, lambda at: cells.at(code, at))
@@ -109,7 +113,7 @@ class Comprehensions:
         steps = needed_for(turn.statements, turn.results or ())
         steady = all(type(step) is ir.Op and step.name != "load" and index not in step.args for step in steps)
         steady &= index not in (turn.results or ())
-        if not steady and NOTHING_FAILS in self.emitter.lost:
+        if not steady and NOTHING_FAILS in self.emitter.disabled:
             return None
         copy = Rewriter(self.emitter.code)
         copy.bind([index], [ir.FALSE])

@@ -13,7 +13,7 @@ from vlad.flow.lattice import as_boxed, bounded, join
 from vlad.flow.shapes import LONGEST_LIST, MOST_PAIRS, WIDEST_ROW, Edge, Shape, State, as_row, boxed
 from vlad.flow.values import NIL, InBox, Leaf, Node, Value, packed, pair
 from vlad.ir import nodes as ir
-from vlad.ir.heap_layout import Kept, Record
+from vlad.ir.heap_layout import Record, SavedPullback
 from vlad.syntax.data import Marker, Symbol, is_array
 from vlad.values import reflect
 
@@ -87,7 +87,7 @@ class Constants:
                 return emitter.wrapped(Family.BUNDLE, self._single(primal), self._single(tangent))
             case reflect.Reverse(procedure):
                 return emitter.wrapped(Family.REVERSED, self._single(procedure))
-            case reflect.Foreign(Kept(_, kind, residuals)):
+            case reflect.Foreign(SavedPullback(_, kind, residuals)):
                 return Node(kind, tuple([self._residual(residual) for residual in residuals]))
         emitter.refuse("it uses a backpropagator that the evaluator made")
 

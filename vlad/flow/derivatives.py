@@ -108,7 +108,7 @@ class Derivatives:
         function, shape = self.plain(procedure.kind, (f_shape, x_shape), leaves, at)
 
         masks = tuple([bits(map(_varies, shadow)) for shadow in shadows])
-        directions = Directions(may_fail=NOTHING_FAILS not in emitter.lost)
+        directions = Directions(may_fail=NOTHING_FAILS not in emitter.disabled)
         passes = self._directions.setdefault(function, set())
         if masks not in passes and len(passes) >= MOST_DIRECTIONS:
             masks = tuple([mask | bits(leaf.type != ir.INT for leaf in x_leaves) << len(f_leaves) for mask in masks])

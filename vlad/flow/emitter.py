@@ -67,8 +67,8 @@ class Boxing(NamedTuple):
 
 
 class Emitter:
-    def __init__(self, kinds: Kinds, pool: Pool, lost: frozenset[Hashable]) -> None:
-        self.lost = lost  # the `ir.assumptions` that this expression must do without
+    def __init__(self, kinds: Kinds, pool: Pool, disabled: frozenset[Hashable]) -> None:
+        self.disabled = disabled  # the `ir.assumptions` that this expression must do without
         self.kinds = kinds
         self.code = Builder()
         self.pool = pool
@@ -86,10 +86,10 @@ class Emitter:
         reason = "derivatives are nested to a depth that is known only at run time"
         raise EndlessNesting(f"cannot compile this: {reason}{otherwise}", self.latest)
 
-    def bet(self, claim: str, at: Place) -> Hashable | None:
+    def assumption(self, claim: str, at: Place) -> Hashable | None:
         """The name of the bet that `claim` holds at this place, unless an earlier run has lost it."""
-        bet = claim, (at.trace() or (self.latest,))[0]
-        return None if bet in self.lost or NOTHING_FAILS in self.lost else bet
+        assumption = claim, (at.trace() or (self.latest,))[0]
+        return None if assumption in self.disabled or NOTHING_FAILS in self.disabled else assumption
 
     def note_boxing(self, span: Span | None, what: str, shape: Shape) -> None:
         if span and shape.mixed:

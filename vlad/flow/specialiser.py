@@ -71,14 +71,14 @@ def specialise(
     kinds: Kinds,
     pool: Pool,
     most_steps: int,
-    lost: frozenset[Hashable],
+    disabled: frozenset[Hashable],
 ) -> Analysed:
     sensitive: set[Kind] = set()
     levels = iter(_LEVELS)
     kinds.tell_apart(next(levels))
     while True:
         try:
-            return _Specialiser(environment, Emitter(kinds, pool, lost), sensitive, most_steps).top_level(expr)
+            return _Specialiser(environment, Emitter(kinds, pool, disabled), sensitive, most_steps).top_level(expr)
         except SensitivityWanted as request:
             if request.kind in sensitive:
                 raise ir.CompilerBug("a sensitivity that was asked for is still withheld") from None

@@ -21,32 +21,32 @@ if TYPE_CHECKING:
 NOTHING_FAILS = "nothing fails"
 
 
-class Retreat(NamedTuple):
+class Deoptimise(NamedTuple):
     """The site of an effect that gives up the run."""
 
-    bet: Hashable = NOTHING_FAILS
-    action: str = "retreat"
+    assumption: Hashable = NOTHING_FAILS
+    action: str = "deoptimise"
     fatal: bool = True
 
     @property
     def arguments(self) -> tuple[Hashable]:
-        return (self.bet,)
+        return (self.assumption,)
 
     def __str__(self) -> str:
         return self.action
 
 
-def retreat(bet: Hashable = NOTHING_FAILS) -> ir.Block:
-    return ir.Block([ir.Host((), (), Retreat(bet), ())], None)
+def deoptimise(assumption: Hashable = NOTHING_FAILS) -> ir.Block:
+    return ir.Block([ir.Host((), (), Deoptimise(assumption), ())], None)
 
 
-def wager(code: Builder, holds: ir.Operand, bet: Hashable = NOTHING_FAILS) -> None:
+def guard(code: Builder, holds: ir.Operand, assumption: Hashable = NOTHING_FAILS) -> None:
     """Go on only if `holds` is true, and otherwise retreat."""
     if not code.truth(holds):
-        code.branch(holds, ir.Block([], ()), retreat(bet))
+        code.branch(holds, ir.Block([], ()), deoptimise(assumption))
 
 
-def is_guard(statement: ir.Statement) -> bool:
+def is_check(statement: ir.Statement) -> bool:
     """Whether it is a test with nothing to do but fail."""
     if type(statement) is not ir.If or statement.outs:
         return False
@@ -54,37 +54,37 @@ def is_guard(statement: ir.Statement) -> bool:
     return any(a.results is None and b.results is not None and not b.statements for a, b in ((yes, no), (no, yes)))
 
 
-def is_wager(statement: ir.Statement) -> bool:
-    return is_guard(statement) and any(map(_only_retreats, blocks_of(statement)))
+def is_guard(statement: ir.Statement) -> bool:
+    return is_check(statement) and any(map(_only_deoptimises, blocks_of(statement)))
 
 
-def _only_retreats(block: ir.Block) -> bool:
-    return [type(s) is ir.Host and type(s.site) is Retreat for s in block.statements] == [True]
+def _only_deoptimises(block: ir.Block) -> bool:
+    return [type(s) is ir.Host and type(s.site) is Deoptimise for s in block.statements] == [True]
 
 
-def unguarded(statements: Sequence[ir.Statement]) -> list[ir.Statement]:
+def unchecked(statements: Sequence[ir.Statement]) -> list[ir.Statement]:
     """For code that has run once already, and passed."""
 
     def block(old: ir.Block) -> ir.Block:
-        return old if old.results is None else ir.Block(unguarded(old.statements), old.results)
+        return old if old.results is None else ir.Block(unchecked(old.statements), old.results)
 
     kept: list[ir.Statement] = []
     for s in statements:
         if type(s) is ir.Loop:
             kept.append(ir.Loop(s.outs, s.args, block(s.header), block(s.body), s.parallel))
-        elif not is_guard(s):
+        elif not is_check(s):
             kept.append(ir.If(s.outs, s.args, block(s.yes), block(s.no)) if type(s) is ir.If else s)
     return kept
 
 
-def retreating(block: ir.Block) -> ir.Block:
+def deoptimising(block: ir.Block) -> ir.Block:
     """For code that cannot tell which turn would have failed first."""
     if block.results is None:
-        return block if _only_retreats(block) else retreat()
+        return block if _only_deoptimises(block) else deoptimise()
     statements = [
-        replace(s, yes=retreating(s.yes), no=retreating(s.no))
+        replace(s, yes=deoptimising(s.yes), no=deoptimising(s.no))
         if type(s) is ir.If
-        else replace(s, header=retreating(s.header), body=retreating(s.body))
+        else replace(s, header=deoptimising(s.header), body=deoptimising(s.body))
         if type(s) is ir.Loop
         else s
         for s in block.statements

@@ -52,7 +52,7 @@ class Record(NamedTuple):
     ints: tuple[int, ...]
 
 
-class Kept(NamedTuple):
+class SavedPullback(NamedTuple):
     """A backpropagator between one compiled expression and the next. It keeps alive the `tables` that it names."""
 
     tables: Any

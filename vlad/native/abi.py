@@ -35,7 +35,7 @@ class Word(IntEnum):
     EXCHANGE = WALKS + 2 + 4 * 4096  # the arguments and results of the host, and the program's results
 
 
-class Effort(IntEnum):
+class OptLevel(IntEnum):
     """How hard LLVM works on a module."""
 
     LEAST = 0

@@ -14,7 +14,7 @@ import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
 from vlad.ir import nodes as ir
-from vlad.native.abi import Effort
+from vlad.native.abi import OptLevel
 
 _library_numbers = itertools.count()
 # A JIT keeps some kilobytes of each library that it ever had. It goes, with them, when its last library does.
@@ -31,7 +31,7 @@ def _native_target() -> Any:
 
 
 @contextmanager
-def _machine(effort: Effort, cpu: str | None) -> Iterator[Any]:
+def _machine(effort: OptLevel, cpu: str | None) -> Iterator[Any]:
     """One that no other thread is using."""
     idle = _idle_machines[bool(effort), cpu]
     try:
@@ -76,7 +76,7 @@ def register_width() -> int:
     return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
 
 
-def _optimised(text: str, effort: Effort, machine: Any) -> Any:
+def _optimised(text: str, effort: OptLevel, machine: Any) -> Any:
     try:
         module = llvm.parse_assembly(text, llvm.create_context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -88,7 +88,7 @@ def _optimised(text: str, effort: Effort, machine: Any) -> Any:
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.slp_vectorization = True
     builder = llvm.create_pass_builder(machine, tuning)
-    passes = builder.getModulePassManager() if effort == Effort.FULL else _tidying()
+    passes = builder.getModulePassManager() if effort == OptLevel.FULL else _tidying()
     _unlocked(ffi.lib.LLVMPY_RunNewModulePassManager)(passes, module, builder)
     # llvmlite's own finaliser frees nothing here, since the wrong base class comes first.
     llvm.NewPassManager._dispose(passes)
@@ -106,7 +106,7 @@ def _tidying() -> Any:
     return passes
 
 
-def object_code(text: str, effort: Effort, cpu: str | None = None) -> bytes:
+def object_code(text: str, effort: OptLevel, cpu: str | None = None) -> bytes:
     """For this machine, unless `cpu` is LLVM's name for another of its architecture. Threads may call it at once."""
     with _machine(effort, cpu) as machine, ffi.OutputString() as complaint:
         module = _optimised(text, effort, machine)
@@ -119,7 +119,7 @@ def object_code(text: str, effort: Effort, cpu: str | None = None) -> bytes:
         ffi.lib.LLVMPY_DisposeMemoryBuffer(code)
 
 
-def assembly(text: str, effort: Effort) -> str:
+def assembly(text: str, effort: OptLevel) -> str:
     with _machine(effort, None) as machine:
         return str(machine.emit_assembly(_optimised(text, effort, machine)))
 

@@ -16,7 +16,7 @@ from vlad.flow.emitter import Emitter
 from vlad.flow.shapes import Shape, leaf_types
 from vlad.flow.values import Value, assembled
 from vlad.ir import nodes as ir
-from vlad.ir.assumptions import NOTHING_FAILS, wager
+from vlad.ir.assumptions import NOTHING_FAILS, guard
 from vlad.ir.heap_layout import WORD, ZERO_BYTES, Pool, header
 from vlad.standalone.units import Unit
 
@@ -53,9 +53,9 @@ class KeptValue(Late):
         if self._flag:
             (flag,) = emitter.code.unbox(ir.constant(ir.REF, self._flag), [ir.INT])
             in_first = emitter.code.op("ieq", flag, ir.FALSE)
-            if NOTHING_FAILS in emitter.lost:
+            if NOTHING_FAILS in emitter.disabled:
                 return emitter.branch(in_first, lambda: first.load(emitter), lambda: last.load(emitter))
-            wager(emitter.code, in_first)
+            guard(emitter.code, in_first)
         return first.load(emitter)
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from vlad.driver.tiering import Settings
 from vlad.native import llvm
-from vlad.native.abi import Effort
+from vlad.native.abi import OptLevel
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.standalone.constants import constants_header
 from vlad.standalone.description import POOL_FILE, describe
@@ -50,7 +50,7 @@ def link(compiler: list[str], units: Units, settings: Settings, output: Path, fu
     """An executable, or with the C of its `functions` a library."""
     objects = [code for unit in units.linked for version in unit.versions for code in version.executable.objects]
     objects.append(
-        llvm.object_code((_HOST / "stack.ll").read_text(encoding="utf-8"), Effort.LEAST, units.processor.model)
+        llvm.object_code((_HOST / "stack.ll").read_text(encoding="utf-8"), OptLevel.LEAST, units.processor.model)
     )
     files = {f"unit{number}.o": code for number, code in enumerate(objects)}
     files["program.c"] = (with_limit(UNLIMITED, lambda: describe(units, settings)) + (functions or "")).encode()

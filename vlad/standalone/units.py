@@ -20,7 +20,7 @@ from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.heap_layout import Pool
 from vlad.ir.traversal import reachable, walk
 from vlad.native import llvm
-from vlad.native.abi import ENTRY, Effort
+from vlad.native.abi import ENTRY, OptLevel
 from vlad.native.host.executable import Effect, Executable
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.standalone.processors import Processor
@@ -98,10 +98,10 @@ class Units:
             refusal.span = refusal.span or span
             raise
         first = self._version(lowered, span, often)
-        if not first.executable.may_retreat:
+        if not first.executable.may_deoptimise:
             return Unit(span, (first,))
         try:
-            second = self._version(self._compiler.lower(expr, lost=frozenset({NOTHING_FAILS})), span, often)
+            second = self._version(self._compiler.lower(expr, disabled=frozenset({NOTHING_FAILS})), span, often)
         except Refusal as refusal:
             refusal.span = refusal.span or span
             if first.result is None:
@@ -117,8 +117,8 @@ class Units:
         self._count += 1
         prefix = f"vlad_host_{self._count}_"
 
-        def assemble(text: str, effort: Effort) -> bytes:
-            effort = effort or (Effort.FULL if often and len(text) <= _LONGEST_WORTH_TUNING else Effort.LEAST)
+        def assemble(text: str, effort: OptLevel) -> bytes:
+            effort = effort or (OptLevel.FULL if often and len(text) <= _LONGEST_WORTH_TUNING else OptLevel.LEAST)
             return llvm.object_code(_LINKED.sub(f"@{prefix}", text), effort, self.processor.model)
 
         advised: dict[tuple[object, ...], str] = {}

@@ -20,7 +20,7 @@ from vlad.ir import nodes as ir
 from vlad.ir.ad import residuals
 from vlad.ir.ad.preaccumulate import Chains
 from vlad.ir.analysis.activity import bits, chosen, sinks, sources
-from vlad.ir.assumptions import unguarded
+from vlad.ir.assumptions import unchecked
 from vlad.ir.builder import Builder
 from vlad.ir.parallel import Origins, picked_arrays, uses_arrays
 from vlad.ir.partials import DIFFERENTIABLE, HIDE_UNUSED, add, along
@@ -329,7 +329,7 @@ class _Sweep:
         ledger = _LoopLedger({variable: None for variable in free_variables([loop]) if variable.type == ir.REF})
         turn = _Sweep(self.active, ledger)
         turn.seed(loop.body.results, changes)
-        again = turn.over(unguarded(loop.body.statements))
+        again = turn.over(unchecked(loop.body.statements))
         turn.take(loop.outs)
         totals = {variable: ledger.accumulators.get(variable) or ir.Var(ir.REAL) for variable in ledger.own}
         following = [
@@ -357,7 +357,7 @@ class _Sweep:
                 starts = list(loop.args)
                 starts[place] = self.code.op("instantiate", change.operand, puts[0].args[2])
                 clearing = _Clearing(Builder(), puts)
-                step = ir.Block(unguarded(loop.body.statements), loop.body.results)
+                step = ir.Block(unchecked(loop.body.statements), loop.body.results)
                 clearing.loop(ir.Loop(loop.outs, tuple(starts), loop.header, step, parallel=True))
                 cleared = clearing.code.statements[-1]
                 changes[place] = Sensitivity(self.optimised(cleared, cleared.outs[place : place + 1])[0], False)

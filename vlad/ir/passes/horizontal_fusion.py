@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from vlad.ir import nodes as ir
-from vlad.ir.assumptions import retreating
+from vlad.ir.assumptions import deoptimising
 from vlad.ir.builder import Builder
 from vlad.ir.parallel import Origins, Turns, count_of
 from vlad.ir.rewriter import Rewriter
@@ -126,7 +126,7 @@ class _Merger:
             # The first may fail, and then nothing that was written after it may show.
             if any(type(s) is ir.Host and not s.site.fatal for s in walk(before)):
                 return None
-            before = retreating(ir.Block(before, ())).statements
+            before = deoptimising(ir.Block(before, ())).statements
         needed = free_variables([second])
         crossed = free_variables(after).keys() & second.args or needed.keys() & defined(after)
         # What goes after the second would read an array that has changed, or hold up its being changed in place.
@@ -183,9 +183,9 @@ class _Merger:
                 starts.append(start)
                 following.append(new)
         self.uses.subtract(use_counts(ir.Block([a, b], ())))
-        second = _substituted(retreating(b.body), given)
+        second = _substituted(deoptimising(b.body), given)
         results = [given.get(new, new) if new in b.outs else new for new in following]
-        step = ir.Block([*_substituted(retreating(a.body), renamed).statements, *second.statements], tuple(results))
+        step = ir.Block([*_substituted(deoptimising(a.body), renamed).statements, *second.statements], tuple(results))
         loop = ir.Loop(tuple(outs), tuple(starts), a.header, step, parallel=True)
         self.uses.update(use_counts(ir.Block([loop], ())))
         return loop

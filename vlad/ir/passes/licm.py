@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from vlad.ir import nodes as ir
-from vlad.ir.assumptions import is_guard, is_wager, retreating, wager
+from vlad.ir.assumptions import deoptimising, guard, is_check, is_guard
 from vlad.ir.builder import Builder
 from vlad.ir.parallel import Origins, count_of
 from vlad.ir.rewriter import Rewriter
@@ -36,7 +36,7 @@ def hoisted(block: ir.Block) -> ir.Block:
     return block
 
 
-def wagers_first(body: ir.Block) -> ir.Block:
+def hoist_guards(body: ir.Block) -> ir.Block:
     """Bets on equal lengths are made as early as can be, so that all the loops after them count to one length."""
     tests: dict[ir.Operand, ir.Op] = {
         s.outs[0]: s for s in walk(body.statements) if type(s) is ir.Op and s.name == "ieq"
@@ -51,7 +51,7 @@ def wagers_first(body: ir.Block) -> ir.Block:
     for block in [body, *[inner for s in walk(body.statements) for inner in blocks_of(s)]] if tests else ():
         statements: list[ir.Statement] = []
         for s in block.statements:
-            if type(s) is ir.If and (test := tests.get(s.args[0])) and is_wager(s):
+            if type(s) is ir.If and (test := tests.get(s.args[0])) and is_guard(s):
                 if test in statements:
                     statements.remove(test)
                     lift(test, statements)
@@ -101,7 +101,7 @@ class _Hoister:
             ):
                 self.move(s)
                 continue
-            if type(s) is ir.If and not is_guard(s):
+            if type(s) is ir.If and not is_check(s):
                 self.index_arithmetic(s.yes)
                 self.index_arithmetic(s.no)
             kept.append(s)
@@ -112,8 +112,8 @@ class _Hoister:
         # A read must stay behind whatever may have checked its index.
         may_read = True
         for s in self.loop.body.statements:
-            if type(s) is ir.If and is_guard(s):
-                if self.guard(s):
+            if type(s) is ir.If and is_check(s):
+                if self.check(s):
                     continue
             elif type(s) is ir.Op:
                 fixed = s.name in ir.UPDATES or (s.name in ir.ALLOCATING and s.name != "instantiate")
@@ -144,14 +144,14 @@ class _Hoister:
         earlier[:] = [statement for statement in earlier if statement not in made]
         for statement in made:
             self.move(statement)
-        self.move(replace(inner, body=retreating(inner.body)))
+        self.move(replace(inner, body=deoptimising(inner.body)))
         return True
 
-    def guard(self, guard: ir.If) -> bool:
-        test: ir.Operand = guard.args[0]
-        passes = guard.no.results is None
+    def check(self, check: ir.If) -> bool:
+        test: ir.Operand = check.args[0]
+        passes = check.no.results is None
         if test not in self.inside:
-            self.before += retreating(ir.Block([guard], ())).statements
+            self.before += deoptimising(ir.Block([check], ())).statements
             return True
         while (op := self.makers.get(test)) and op.name in ("ieq", "ine") and op.args[1] is ir.FALSE:
             test, passes = op.args[0], passes == (op.name == "ine")
@@ -168,7 +168,7 @@ class _Hoister:
         if ir.FALSE in holds:
             return False
         for each in holds:
-            wager(code, each)
+            guard(code, each)
         self.before += code.statements
         return True
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from vlad.ir import nodes as ir
 from vlad.ir.analysis.costs import STARTING_A_LOOP, UNKNOWN_TURNS, cost, turn_in_lanes, turns_of
 from vlad.ir.analysis.uniformity import Lanes, lanes_for, totals_of
-from vlad.ir.assumptions import retreating
+from vlad.ir.assumptions import deoptimising
 from vlad.ir.builder import Builder
 from vlad.ir.parallel import Turns, count_of, uses_arrays
 from vlad.ir.passes.merge_functions import drop_copies
@@ -148,7 +148,7 @@ class _Chooser:
         has_choice = any(self.choice(each)[1] for each in inner)
         if lanes is None or (has_choice and not nests):
             return [self.plain(loop, threads, nests)]
-        function = self.outlined("lanes", [replace(loop, body=retreating(loop.body))], loop.outs[1:])
+        function = self.outlined("lanes", [replace(loop, body=deoptimising(loop.body))], loop.outs[1:])
         function.kernel = lanes
         may_be_short = has_choice and loop.body in self.major
         may_be_short &= statement_count([loop]) <= _LARGEST_MADE_TWICE

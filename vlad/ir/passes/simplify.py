@@ -19,7 +19,7 @@ from vlad.ir.builder import Builder
 from vlad.ir.parallel import uses_arrays
 from vlad.ir.passes.horizontal_fusion import merged
 from vlad.ir.passes.int_induction import with_int_counters
-from vlad.ir.passes.licm import hoisted, wagers_first
+from vlad.ir.passes.licm import hoist_guards, hoisted
 from vlad.ir.passes.vertical_fusion import fused
 from vlad.ir.rewriter import Rewriter, inline, stub_like
 from vlad.ir.traversal import blocks_of, failing_arm, walk
@@ -78,7 +78,7 @@ def _pruned(
     if not apart:
         new.memo["rounds"] = 0
     elif uses_arrays(function):
-        body = hoisted(with_int_counters(wagers_first(body)))
+        body = hoisted(with_int_counters(hoist_guards(body)))
         if rounds < MOST_FUSING_ROUNDS:
             body, may_go_on = fused(body)
             if rounds == MOST_FUSING_ROUNDS - 1 or (rounds and not may_go_on):

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vlad.ir import nodes as ir
-from vlad.ir.assumptions import unguarded
+from vlad.ir.assumptions import unchecked
 from vlad.ir.builder import Builder
 from vlad.ir.parallel import count_of
 from vlad.ir.passes.licm import hoisted
@@ -211,6 +211,6 @@ class _Fuser(Rewriter):
             if build and (indices := self.indices(build, cell)):
                 copy = Rewriter(self.code)
                 copy.bind([loop.outs[0] for loop in build.loops], indices)
-                self.bind(op.outs, copy.splice(ir.Block(unguarded(build.steps()), build.update.args[3:]), ()))
+                self.bind(op.outs, copy.splice(ir.Block(unchecked(build.steps()), build.update.args[3:]), ()))
                 return
         super().op(op)

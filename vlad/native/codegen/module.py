@@ -15,7 +15,7 @@ from vlad.ir import nodes as ir
 from vlad.ir.analysis.uniformity import Lanes
 from vlad.ir.passes.schedule import Threads
 from vlad.ir.traversal import callees, reachable
-from vlad.native.abi import ENTRY, Effort, Word
+from vlad.native.abi import ENTRY, OptLevel, Word
 from vlad.native.codegen.forking import forking
 from vlad.native.codegen.function import FunctionWriter
 from vlad.native.codegen.link_runtime import with_support
@@ -31,7 +31,7 @@ _ARITHMETIC = re.compile(r"= (fadd|fsub|fmul|fdiv|fneg)( contract)? ")
 
 class Module(NamedTuple):
     text: str
-    effort: Effort
+    effort: OptLevel
 
 
 class ModuleWriter:
@@ -54,7 +54,7 @@ class ModuleWriter:
         self.exchange_words = 1
 
     def modules(self) -> Iterator[Module]:
-        routines: dict[str, str] | None = {} if sum([part.effort > Effort.LEAST for part in self.parts]) > 1 else None
+        routines: dict[str, str] | None = {} if sum([part.effort > OptLevel.LEAST for part in self.parts]) > 1 else None
         for part in self.parts:
             texts = [self.entry(self.root)] if self.homes[self.root] is part else []
             texts += map(self.definition, part.functions)

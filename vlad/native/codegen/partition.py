@@ -12,7 +12,7 @@ from typing import NamedTuple
 from vlad.ir import nodes as ir
 from vlad.ir.passes.schedule import Threads
 from vlad.ir.traversal import callees, statement_count, walk
-from vlad.native.abi import Effort
+from vlad.native.abi import OptLevel
 
 # In statements. Up to this, the cost of its calls matters more than that of compiling its loops.
 _SMALL_RECURSION = 300
@@ -22,13 +22,13 @@ _LONGEST_PAIRED = 700
 # A statement that is no operation comes to about this many times as much LLVM.
 _WEIGHT_OF_CONTROL = 12
 # LLVM takes some tens of milliseconds over any module, so a part must be heavy enough to repay that.
-_WEIGHT_OF_A_PART = {Effort.FULL: 1200, Effort.BACK_END: 1200, Effort.LEAST: 20_000}
+_WEIGHT_OF_A_PART = {OptLevel.FULL: 1200, OptLevel.BACK_END: 1200, OptLevel.LEAST: 20_000}
 _MOST_PARTS = 4  # of one effort
 
 
 class Part(NamedTuple):
     functions: list[ir.Function]
-    effort: Effort
+    effort: OptLevel
 
 
 def parts_of(functions: Sequence[ir.Function]) -> list[Part]:
@@ -67,15 +67,15 @@ def _inlining(function: ir.Function) -> str:
     return "alwaysinline" * isinstance(function.kernel, Threads)
 
 
-def _effort(function: ir.Function) -> Effort:
+def _effort(function: ir.Function) -> OptLevel:
     if not function.tuned:
-        return Effort.LEAST
+        return OptLevel.LEAST
     is_array_code = function.kernel or any(
         s.function.kernel if type(s) is ir.Call else type(s) is ir.Loop and s.parallel
         for s in walk(function.body.statements)
     )
     is_small_recursion = function.recursive and statement_count(function.body.statements) <= _SMALL_RECURSION
-    return Effort.BACK_END if is_array_code and not is_small_recursion else Effort.FULL
+    return OptLevel.BACK_END if is_array_code and not is_small_recursion else OptLevel.FULL
 
 
 def _weight(function: ir.Function) -> int:

@@ -24,11 +24,11 @@ _Host = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64, ctypes.c_void_p, ctypes
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p)
 
 
-class BetLost(Exception):
+class Deoptimised(Exception):
     """The code retreated, as `ir.assumptions` explains."""
 
-    def __init__(self, bet: Hashable) -> None:
-        self.bet = bet
+    def __init__(self, assumption: Hashable) -> None:
+        self.assumption = assumption
 
 
 class Effect(NamedTuple):
@@ -49,7 +49,7 @@ class Executable(NamedTuple):
     result: Layout | None
     exchange_words: int
     needs_blas: bool = False
-    may_retreat: bool = False
+    may_deoptimise: bool = False
     loops: bool = False
 
 
@@ -121,9 +121,9 @@ class Run:
     def host(self, site: int, context: int, heap: int) -> int:
         try:
             action, arguments = self.executable.effects[site]
-            if action == "retreat" or context != ctypes.addressof(self.context):
+            if action == "deoptimise" or context != ctypes.addressof(self.context):
                 # A thread cannot tell whether another would have failed first.
-                raise BetLost(arguments[0] if action == "retreat" else NOTHING_FAILS)
+                raise Deoptimised(arguments[0] if action == "deoptimise" else NOTHING_FAILS)
             self.perform(action, self.read(arguments))
         except BaseException as error:  # It cannot pass through compiled code, so it waits here.
             self.raised = error
@@ -158,7 +158,7 @@ class Run:
         if error is None:
             fault = self.context[Word.FAULT]
             if fault == Fault.WORKER:
-                return BetLost(NOTHING_FAILS)
+                return Deoptimised(NOTHING_FAILS)
             too_deep = messages.too_deep(self.context[Word.MAX_DEPTH])
             error = VladError(too_deep if fault == Fault.DEPTH else messages.out_of_memory(self.space.limit))
         if isinstance(error, VladError):

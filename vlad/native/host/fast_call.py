@@ -14,7 +14,7 @@ from typing import Any
 
 from vlad.native.abi import Word
 from vlad.native.host.blas import blas_alone
-from vlad.native.host.executable import BetLost, Loaded, Run
+from vlad.native.host.executable import Deoptimised, Loaded, Run
 from vlad.native.host.fast_results import is_numbers, reader_of
 from vlad.native.host.marshal import Boxer
 from vlad.native.host.trampoline import PLACED, KeptWorkspace, Status, gate, plan
@@ -70,11 +70,11 @@ class Resident:
         return value
 
     def run(self, leaves: tuple[Any, ...], console: Console) -> Any:
-        """Each leaf is a float or a contiguous float64 array, or a list. Raises `VladError` or `BetLost`."""
+        """Each leaf is a float or a contiguous float64 array, or a list. Raises `VladError` or `Deoptimised`."""
         space = self._workspace()
         try:
             value = self._run_in(space, self._placed(leaves, space), console)
-        except (VladError, BetLost):
+        except (VladError, Deoptimised):
             # After any other exception, as at Ctrl-C, the code may still be running there.
             space.reset()
             self._idle.append(space)
@@ -122,7 +122,7 @@ class Resident:
             run = Run(self._executable, space, console)
             run.complete(lambda: self._gate(self._plan, space.door_address, leaves) != Status.DONE)
             value = self._read(space)
-        except (VladError, BetLost):
+        except (VladError, Deoptimised):
             # The next call will most likely have other arguments, and succeed.
             self._patience = 0
             raise

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from vlad.ir.heap_layout import ARRAY, WORD, ZERO_BYTES
-from vlad.native.abi import MOST_BORROWED, Effort, Word
+from vlad.native.abi import MOST_BORROWED, OptLevel, Word
 from vlad.native.codegen.link_runtime import with_support
 from vlad.native.host.blas import blas_alone
 from vlad.native.host.executable import Loaded
@@ -58,7 +58,7 @@ class _MethodDef(ctypes.Structure):
 
 @cache
 def gate() -> Gate:
-    objects = [object_code(with_support("; @vlad.gate @vlad.gate.refuse"), Effort.LEAST)]
+    objects = [object_code(with_support("; @vlad.gate @vlad.gate.refuse"), OptLevel.LEAST)]
     library = Library(objects, "vlad.gate")
     definition = _MethodDef(b"gate", library.address, _METH_FASTCALL, None)
     prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
