@@ -7,6 +7,7 @@ from conftest import InProcess, run_text
 from vlad.compiler.pipeline import Compiler
 from vlad.driver.program import Program
 from vlad.driver.tiering import Settings
+from vlad.ir.actions import Action
 from vlad.ir.analysis.uniformity import Lanes
 from vlad.ir.nodes import Host, Loop, Op
 from vlad.ir.traversal import reachable, walk
@@ -229,7 +230,7 @@ def test_a_list_of_rows_with_arrays_keeps_their_structure():
     text = """(let* ((rows (lambda (v) (map-n (lambda (k) (list (* k v) k)) (real 5))))
                      (f (lambda (v) (fold (lambda (total (list u k)) (+ total (* k (dot u u)))) 0 (rows v)))))
                 (array->list ((gradient f) (array 1 2 3))))"""
-    assert not any(type(s) is Host and s.site.action == "fail" for s in statements_of(text))
+    assert not any(type(s) is Host and s.site.action is Action.FAIL for s in statements_of(text))
     assert native(text) == [200, 400, 600]
 
 

@@ -15,6 +15,7 @@ from vlad.driver.loader import Form, Loader
 from vlad.driver.program import Program
 from vlad.driver.report import complain
 from vlad.driver.tiering import Settings
+from vlad.ir.actions import Action
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.standalone import c_source, interface, toolchain
 from vlad.standalone.exports import export
@@ -77,7 +78,7 @@ def _build_executable(arguments: argparse.Namespace, settings: Settings) -> Unit
     units = compile_forms(forms, loader.defined, settings, processors()[arguments.cpu], arguments.print_values)
     toolchain.link(compiler, units, settings, output)
     actions = {e.action for unit in units.linked for version in unit.versions for e in version.executable.effects}
-    if not arguments.print_values and actions.isdisjoint({"write", "print"}):
+    if not arguments.print_values and actions.isdisjoint({Action.WRITE, Action.PRINT}):
         units.warnings["the program writes nothing; --print-values would print its top-level values"] = None
     return units
 

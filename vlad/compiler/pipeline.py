@@ -14,6 +14,7 @@ from vlad.flow.kinds import Family, Kind, Kinds
 from vlad.flow.shapes import Boxed, Shape, Single, Union
 from vlad.flow.specialiser import Analysed, specialise
 from vlad.ir import nodes as ir
+from vlad.ir.actions import Action
 from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.checker import check
 from vlad.ir.heap_layout import Pool, SavedPullback
@@ -94,7 +95,9 @@ class Lowered(NamedTuple):
             for site in writer.sites
         ]
         needs_blas = any("@vlad.array.blas(" in text for text in texts)
-        may_deoptimise = any("@vlad.fork(" in text for text in texts) or any(e.action == "deoptimise" for e in effects)
+        may_deoptimise = any("@vlad.fork(" in text for text in texts) or any(
+            e.action is Action.DEOPTIMISE for e in effects
+        )
         pool, traces, words = bytes(self.tables.pool.data), list(writer.traces), writer.exchange_words
         loops = has_loop(self.function) or any(function.recursive for function in reachable(self.function))
         return Executable(list(objects), pool, effects, traces, tags, result, words, needs_blas, may_deoptimise, loops)

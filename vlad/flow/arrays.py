@@ -14,6 +14,7 @@ from vlad.flow.places import Place
 from vlad.flow.primitives import unpacked
 from vlad.flow.values import NIL, InBox, Known, Leaf, Value, items_of, kinds_of, packed, tag_of
 from vlad.ir import nodes as ir
+from vlad.ir.actions import Action
 from vlad.ir.assumptions import guard
 from vlad.ir.parallel import for_each, volume
 from vlad.syntax.data import MOST_AXES
@@ -262,5 +263,7 @@ class Arrays:
         return Cells(product, (a.lengths[0], b.lengths[1]))
 
     def table(self, path: Value, column: Value, rank: int, at: Place) -> Value:
-        cells, *lengths = self.emitter.effect(at, "table", packed([path, column, NIL]), results=ir.array_types(rank))
+        cells, *lengths = self.emitter.effect(
+            at, Action.TABLE, packed([path, column, NIL]), results=ir.array_types(rank)
+        )
         return self.emitter.array(cells, lengths)

@@ -31,6 +31,7 @@ from vlad.flow.values import (
     tag_of,
 )
 from vlad.ir import nodes as ir
+from vlad.ir.actions import Action
 from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.builder import Builder, Unreachable
 from vlad.ir.heap_layout import Pool
@@ -47,15 +48,15 @@ Apply: TypeAlias = Callable[[Value, Sequence[Value], Place], Value]
 class Site(NamedTuple):
     """What the host does at an effect. Among `arguments`, a shape stands for a value that run time supplies."""
 
-    action: str
+    action: Action
     arguments: tuple[Any, ...]
 
     @property
     def fatal(self) -> bool:
-        return self.action in ("fail", "error")
+        return self.action.fatal
 
     def __str__(self) -> str:
-        return self.action
+        return self.action.value
 
 
 class Boxing(NamedTuple):
@@ -121,7 +122,9 @@ class Emitter:
 
     # Effects
 
-    def effect(self, at: Place, action: str, *arguments: Any, results: Sequence[ir.Type] = ()) -> Sequence[ir.Operand]:
+    def effect(
+        self, at: Place, action: Action, *arguments: Any, results: Sequence[ir.Type] = ()
+    ) -> Sequence[ir.Operand]:
         leaves: list[ir.Operand] = []
         described = []
         for argument in arguments:
@@ -141,7 +144,7 @@ class Emitter:
 
     def fail(self, at: Place, fault: Callable[..., object], *arguments: Any) -> NoReturn:
         """Stop the program with the message `fault(*arguments)`."""
-        self.effect(at, "fail", fault, *arguments)
+        self.effect(at, Action.FAIL, fault, *arguments)
         raise Unreachable
 
     # Branches

@@ -14,6 +14,7 @@ from vlad.flow.places import Place
 from vlad.flow.static_trees import fold_reals, only_reals, zip_reals
 from vlad.flow.values import VOID, Leaf, Value, boolean, items_of, kinds_of, tag_of
 from vlad.ir import nodes as ir
+from vlad.ir.actions import Action
 from vlad.primitives.procedures import IDENTITIES
 from vlad.syntax.data import Symbol
 from vlad.values import messages
@@ -134,14 +135,14 @@ class Primitives:
         emitter = self.emitter
         if name == "read-real":
             self.arguments(name, 0, argument, at)
-            return Leaf(emitter.effect(at, "read", results=[ir.REAL])[0])
+            return Leaf(emitter.effect(at, Action.READ, results=[ir.REAL])[0])
         if name == "%error":
-            emitter.effect(at, "error", argument)
+            emitter.effect(at, Action.ERROR, argument)
             unreachable()
         if name == "write-real":
             whole = argument
             argument = emitter.expect(
                 whole, REAL_KIND, lambda: emitter.fail(at, messages.wrong_type, name, "real", whole, at.owner)
             )
-        emitter.effect(at, "print" if name == "%print" else "write", argument)
+        emitter.effect(at, Action.PRINT if name == "%print" else Action.WRITE, argument)
         return VOID if name == "%print" else argument

@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from vlad.ir import nodes as ir
+from vlad.ir.actions import Action
 from vlad.ir.traversal import blocks_of
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class Deoptimise(NamedTuple):
     """The site of an effect that gives up the run."""
 
     assumption: Hashable = NOTHING_FAILS
-    action: str = "deoptimise"
+    action: Action = Action.DEOPTIMISE
     fatal: bool = True
 
     @property
@@ -33,7 +34,7 @@ class Deoptimise(NamedTuple):
         return (self.assumption,)
 
     def __str__(self) -> str:
-        return self.action
+        return self.action.value
 
 
 def deoptimise(assumption: Hashable = NOTHING_FAILS) -> ir.Block:

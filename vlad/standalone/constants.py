@@ -23,7 +23,7 @@ class Status(IntEnum):
 class Action(IntEnum):
     """What the host does at an effect. From `PIECES` on it fails, with a message that `host/faults.h` makes."""
 
-    RETREAT = auto()
+    DEOPTIMISE = auto()
     WRITE = auto()
     PRINT = auto()
     READ = auto()

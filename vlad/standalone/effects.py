@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, assert_never
 
 from vlad.flow.kinds import Family, Kinds
+from vlad.ir import actions
 from vlad.native.host.executable import Effect
 from vlad.native.host.unmarshal import Layout, Reader
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
@@ -50,10 +51,10 @@ class Effects:
         self._layout = layout
 
     def initialiser(self, effect: Effect, reader: Reader) -> str:
-        if effect.action == "fail":
+        if effect.action is actions.Action.FAIL:
             action, values, facts = self._failure(effect.arguments[0], effect.arguments[1:], reader)
         else:
-            action, values, facts = Action[effect.action.upper()], _layouts(effect.arguments), {}
+            action, values, facts = Action[effect.action.name], _layouts(effect.arguments), {}
         layouts = self._constants.array("const Layout *", map(self._layout, values))
         return c.fields(action=f"ACTION_{action.name}", values=layouts, **facts)
 

@@ -16,6 +16,7 @@ from vlad.flow.kinds import Family, Kinds
 from vlad.flow.places import Refusal
 from vlad.flow.shapes import Shape
 from vlad.ir import nodes as ir
+from vlad.ir.actions import Action
 from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.heap_layout import Pool
 from vlad.ir.traversal import reachable, walk
@@ -124,9 +125,9 @@ class Units:
         advised: dict[tuple[object, ...], str] = {}
         for host in _hosts(lowered):
             place = host.trace[0] if host.trace else span
-            if host.site.action == "table":
+            if host.site.action is Action.TABLE:
                 self.snapshots.take(host.site.arguments[0], len(host.outs) - 1, place)
-            elif host.site.action == "fail" and host.site.arguments[0] in _ADVISED:
+            elif host.site.action is Action.FAIL and host.site.arguments[0] in _ADVISED:
                 fault, *arguments = host.site.arguments
                 self._advise(error := VladError(fault(*arguments), place))
                 advised[host.site.arguments] = error.message
@@ -134,8 +135,8 @@ class Units:
                     self.warnings[f"{place}: {error.message}"] = None
         executable = lowered.executable(assemble)
         effects = [
-            Effect("fail", (str, advised[effect.arguments]))
-            if effect.action == "fail" and effect.arguments[0] in _ADVISED
+            Effect(Action.FAIL, (str, advised[effect.arguments]))
+            if effect.action is Action.FAIL and effect.arguments[0] in _ADVISED
             else effect
             for effect in executable.effects
         ]

@@ -5,8 +5,9 @@ from __future__ import annotations
 import ctypes
 import time
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
+from vlad.ir.actions import Action
 from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.native.abi import ENTRY, Fault, Word
 from vlad.native.host.unmarshal import Layout, Reader, Tag
@@ -34,7 +35,7 @@ class Deoptimised(Exception):
 class Effect(NamedTuple):
     """Among `arguments`, a layout stands for a value that compiled code supplies."""
 
-    action: str
+    action: Action
     arguments: tuple[Any, ...]
 
 
@@ -121,37 +122,41 @@ class Run:
     def host(self, site: int, context: int, heap: int) -> int:
         try:
             action, arguments = self.executable.effects[site]
-            if action == "deoptimise" or context != ctypes.addressof(self.context):
+            if action is Action.DEOPTIMISE or context != ctypes.addressof(self.context):
                 # A thread cannot tell whether another would have failed first.
-                raise Deoptimised(arguments[0] if action == "deoptimise" else NOTHING_FAILS)
+                raise Deoptimised(arguments[0] if action is Action.DEOPTIMISE else NOTHING_FAILS)
             self.perform(action, self.read(arguments))
         except BaseException as error:  # It cannot pass through compiled code, so it waits here.
             self.raised = error
             return 1
         return 0
 
-    def perform(self, action: str, values: list[Any]) -> None:
+    def perform(self, action: Action, values: list[Any]) -> None:
         match action:
-            case "write":
+            case Action.WRITE:
                 self.console.write_line(show(values[0]))
-            case "print":
+            case Action.PRINT:
                 self.console.write_line(display_line(items_of(values[0])))
-            case "read":
+            case Action.READ:
                 token = self.console.read_token()
                 real = None if token is None else parse_real(token)
                 if real is None:
                     raise VladError(messages.end_of_input() if token is None else messages.bad_real(token))
                 self.context[Word.EXCHANGE] = self.space.words_of(real)[0]
-            case "table":
+            case Action.TABLE:
                 from vlad.values.csv_files import read_table
 
                 path, (column, _) = values[0]
                 words = self.space.words_of(read_table(path, None if column is False else column))
                 self.context[Word.EXCHANGE : Word.EXCHANGE + len(words)] = [*words]
-            case "error":
+            case Action.ERROR:
                 raise VladError(messages.user_error(items_of(values[0])))
-            case _:
+            case Action.FAIL:
                 raise VladError(values[0](*values[1:]))
+            case Action.DEOPTIMISE:
+                raise Deoptimised(values[0])
+            case _:
+                assert_never(action)
 
     def error(self) -> BaseException:
         error = self.raised

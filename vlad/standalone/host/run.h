@@ -130,7 +130,7 @@ static int32_t perform(int64_t number, int64_t *context, char *heap) {
     int64_t *leaves = context + WORD_EXCHANGE;
     run->text.length = 0;
     switch (site->action) {
-    case ACTION_RETREAT: run->retreated = true; return 1;
+    case ACTION_DEOPTIMISE: run->retreated = true; return 1;
     case ACTION_READ: read_real(run, leaves); break;
     case ACTION_TABLE: read_table(run, value_at(site, 0, leaves, heap), leaves); break;
     case ACTION_WRITE:

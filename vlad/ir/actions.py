@@ -1,0 +1,22 @@
+"""What compiled code may ask of its host, which is Python or, in a built program, C."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+
+class Action(Enum):
+    """The value is the word in printed IR. Each comment gives the arguments of such an effect."""
+
+    DEOPTIMISE = "deoptimise"  # the assumption that does not hold
+    WRITE = "write"  # a value
+    PRINT = "print"  # a list of values
+    READ = "read"  # none
+    TABLE = "table"  # the path of a CSV file, and a column
+    ERROR = "error"  # the list of values that the program gave to `error`
+    FAIL = "fail"  # a function of `values.messages`, and its arguments
+
+    @property
+    def fatal(self) -> bool:
+        """Whether the run ends here."""
+        return self in (Action.DEOPTIMISE, Action.ERROR, Action.FAIL)
