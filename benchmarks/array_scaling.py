@@ -32,7 +32,7 @@ from vlad.gradbench.module import Module
 from vlad.gradbench.protocol import Runs
 from vlad.syntax.source import VladError
 
-SMALL_CASES = Path(__file__).resolve().parent.parent / "tests" / "data" / "gradbench"
+SMALL_CASES = Path(__file__).resolve().parent.parent / "tests" / "gradbench" / "samples"
 CHEAP_GRADIENTS = ("gmm", "lse", "llsq", "lstm")
 THREADED = ("gmm", "kmeans")
 RUNS_A_ROUND, SECONDS_A_ROUND = 3, 0.3

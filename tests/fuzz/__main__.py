@@ -1,4 +1,4 @@
-"""python -m tests.fuzz COMMAND, from the root of a checkout. docs/testing.md describes each."""
+"""python -m tests.fuzz COMMAND, from the root of a checkout. docs/internals/testing.md describes each."""
 
 from __future__ import annotations
 

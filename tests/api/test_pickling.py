@@ -1,0 +1,105 @@
+"""The Python API beyond one interpreter's plain calls: pickles, Dask and notebooks."""
+
+import pickle
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+import vlad
+from tests.support.paths import ROOT
+
+MANUAL = ROOT / "docs" / "python.md"
+
+
+def shipped(thing):
+    return pickle.loads(pickle.dumps(thing))
+
+
+def test_a_pickle_needs_no_files_and_repeats_no_effect(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    files = {
+        "data.csv": "y\n1\n2\n",
+        "square.vlad": "(define (square x) (* x x))",
+        "model.vlad": """(include "square") (print "loading")
+            (define ((loss-on y) x) (array-sum (square (- x y))))
+            (begin (define loss (loss-on (write (read-csv-column "data.csv" "y")))) (define kind 'fit))""",
+    }
+    for name, text in files.items():
+        Path(name).write_text(text)
+    module = vlad.load("model.vlad", engine="eval")
+    content = pickle.dumps((module, vlad.grad(module.loss)))
+    for name in files:
+        Path(name).unlink()
+    capsys.readouterr()
+
+    twin, slope = pickle.loads(content)
+    assert (twin.loss(0), slope(0), twin.kind) == (5, -6, vlad.Symbol("fit"))
+    assert b"(define (square x)" in content
+    assert capsys.readouterr().out == ""
+
+
+def test_a_process_unpickles_one_callable_only_once():
+    f = vlad.hessian(vlad.loads("(define (f x) (* x x x))").f)
+    assert f(2) == shipped(f)(2) == shipped(shipped(f))(2) == 12
+    assert shipped(f) is shipped(f)
+
+
+def test_a_closure_pickles_with_what_it_captures():
+    module = vlad.loads("(define k 10) (define ((weigh l) x) (* k x (sum l)))", engine="eval")
+    assert shipped(module.weigh([1.0] * 3000))(2) == 60_000
+    assert shipped(vlad.evaluate("(derivative sin)", engine="eval"))(0) == 1
+
+
+def test_a_pullback_says_that_it_does_not_pickle():
+    with pytest.raises(vlad.VladError, match="backpropagator"):
+        pickle.dumps(vlad.evaluate("(cdr ((vjp sin) 0))"))
+
+
+def test_a_define_whose_value_does_not_pickle_runs_again():
+    assert shipped(vlad.loads("(define back (cdr ((vjp sqr) 3)))")).back(1) == 6
+
+
+def test_an_error_pickles_with_its_place():
+    with pytest.raises(vlad.VladError) as caught:
+        shipped(vlad.loads("\n(define (f x) (car x))", engine="eval")).f(1)
+    assert (shipped(caught.value).line, shipped(caught.value).column) == (2, 15)
+
+
+def test_the_multistart_fit_runs_on_two_dask_workers():
+    distributed = pytest.importorskip("dask.distributed")
+    sweep = runpy.run_path(str(ROOT / "examples" / "python" / "multistart.py"))["sweep"]
+    options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "dashboard_address": None}
+    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, distributed.Client(cluster) as client:
+        assert sweep(client, starts=16, batches=4) == pytest.approx([2, 0.3, 17, 0.5], abs=0.02)
+
+
+@pytest.fixture
+def notebook(tmp_path, monkeypatch):
+    shells = pytest.importorskip("IPython.core.interactiveshell")
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    # A shell puts its own namespace there.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    shell = shells.InteractiveShell.instance(user_ns={"vlad": vlad}, colors="nocolor")
+    yield shell
+    shells.InteractiveShell.clear_instance()
+
+
+def test_the_cells_of_a_notebook_are_one_program(notebook, capsys):
+    cells = re.findall(r"```ipython\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)
+    assert [notebook.run_cell(cell).result for cell in cells] == [None, None, 2]
+    assert capsys.readouterr().out.startswith("2\n")
+
+    model = notebook.user_ns["model"]
+    slope = vlad.grad(model.growth)
+    assert slope(0) == 2
+    notebook.run_cell("%%vlad\n(define rate 3)")
+    assert slope(0) == shipped(slope)(0) == model.rate == 3
+
+    failure = notebook.run_cell("%%vlad\n(define (growth t) t)\n(car rate)")
+    shown = capsys.readouterr().out
+    assert isinstance(failure.error_in_exec, vlad.VladError)
+    assert "<cell 3>:2:1: error: car needs a pair" in shown and "Traceback" not in shown
+    assert (model.growth(5), slope(0), shipped(slope)(0)) == (5, 3, 3)

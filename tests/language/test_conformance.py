@@ -1,0 +1,31 @@
+"""The conformance cases, through `vlad test`."""
+
+import re
+
+import pytest
+
+from tests.support.paths import ROOT
+from tests.support.profiles import only_long
+
+CASES = ROOT / "tests" / "cases"
+
+NAMES = ["syntax", "nesting", "numerics", "control", "dynamic-depth", "scale", "arrays", "array-scale", "toolbox"]
+NAMES += ["fuzzed"]
+RUNS = [(name, engine) for name in NAMES for engine in ("eval", "native", "auto")]
+RUNS.remove(("dynamic-depth", "native"))
+RUNS += [("linear-map", "eval"), ("numerical", "auto"), ("operational", "eval")]
+# Most of its cases compile an interpreter of terms, for a minute in all.
+LONG_RUNS = [only_long("linear-map", engine) for engine in ("native", "auto")]
+LONG_RUNS += [only_long("numerical", engine) for engine in ("eval", "native")]
+LONG_RUNS += [only_long("operational", engine) for engine in ("native", "auto")]
+
+
+@pytest.mark.parametrize(("name", "engine"), RUNS + LONG_RUNS)
+def test_every_case_passes(cli, name, engine):
+    result = cli("test", CASES / f"{name}.vlad", "--engine", engine)
+    assert re.fullmatch(r"[1-9]\d* passed, 0 failed\n", result.stdout), result.stdout + result.stderr
+    assert result.returncode == 0
+
+
+def test_no_file_of_cases_is_left_out():
+    assert {path.stem for path in CASES.glob("*.vlad")} == {name for name, _ in RUNS}

@@ -1,0 +1,168 @@
+"""The vector routines against mpmath, with multiply-adds fused (where the processor can) and unfused."""
+
+import ctypes
+import math
+import re
+import sys
+from functools import cache
+
+import mpmath
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.profiles import examples
+from vlad.native import llvm
+from vlad.native.codegen.vector_math import ROUTINES, definition
+
+ULPS = {"exp": 1.2, "log": 1.1, "tanh": 3, "sin": 2, "cos": 2}
+INF, NAN, LEAST, GREATEST = math.inf, math.nan, math.ulp(0.0), sys.float_info.max
+SPECIAL = [0.0, -0.0, INF, -INF, NAN]
+
+every_routine = pytest.mark.parametrize("name", ROUTINES)
+fused_or_not = pytest.mark.parametrize("fused", [True, False], ids=["fused", "unfused"])
+
+
+def unfused(text):
+    """`text` with each multiply-add rounded twice."""
+    return re.sub(
+        r"(%\w+) = call (<.*?>) @llvm\.fmuladd\.\w+\(\2 (.*), \2 (.*), \2 (.*)\)",
+        r"\1.product = fmul \2 \3, \4\n  \1 = fadd \2 \1.product, \5",
+        text,
+    )
+
+
+@cache
+def compiled(name, lanes=4, fused=True, tuned=True):
+    """The routine as a function from any number of doubles to an array of its answers."""
+    vector = f"<{lanes} x double>"
+    text = f"""{definition(name, lanes)}
+        define void @apply(ptr %place) {{
+          %x = load {vector}, ptr %place, align 8
+          %y = call {vector} @vlad.{name}.v{lanes}({vector} %x)
+          store {vector} %y, ptr %place, align 8
+          ret void
+        }}"""
+    library = llvm.Library([llvm.object_code(text if fused else unfused(text), tuned)], "apply")
+
+    def routine(xs):
+        apply = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library.address)
+        rows = np.resize(np.array(xs, float), (math.ceil(len(xs) / lanes), lanes))
+        for row in rows:
+            apply(row.ctypes.data)
+        return rows.ravel()[: len(xs)]
+
+    return routine
+
+
+@cache
+def truth(name, x):
+    with mpmath.workprec(90):
+        # Beyond ±800 no double can tell the difference, and mpmath would labour over the exponent.
+        return getattr(mpmath, name)(min(max(x, -800), 800) if name in ("exp", "tanh") else x)
+
+
+def assert_accurate(name, xs, fused):
+    xs = [float(x) for x in xs if math.isfinite(x) and (name != "log" or x > 0)]
+    for x, y in zip(xs, compiled(name, fused=fused)(xs).tolist(), strict=True):
+        exact = truth(name, x)
+        nearest = float(exact)
+        assert y == nearest or abs(exact - y) / math.ulp(nearest) <= ULPS[name], f"{name}({x!r}) gave {y!r}"
+
+
+def spelled(xs):
+    """Tells the zeros apart, and makes all NaNs alike."""
+    return [repr(float(x)) for x in xs]
+
+
+def with_neighbours(xs):
+    return [y for x in xs for y in (math.nextafter(x, -INF), x, math.nextafter(x, INF))]
+
+
+def edges(name):
+    """The ends of the doubles, and the places where the reduction changes its mind or cancels most."""
+    angles = [k * math.pi / 4 for k in (*range(1, 60), 2 * 204551, 2 * 1081409, 2 * 5340353)] + [2.0**23, 1e22]
+    own = {
+        "exp": [math.log(GREATEST), 708.3964185322641, 745.1332191019411, 710, 746]
+        + [k * math.log(2) / 2 for k in range(1, 2150, 42)],
+        "log": [math.sqrt(2) * 2.0**k for k in (-1070, -1023, -2, -1, 0, 1, 1023)],
+        "tanh": [k * math.log(2) / 4 for k in range(1, 120, 2)] + [0.75, 20],
+        "sin": angles,
+        "cos": angles,
+    }
+    xs = with_neighbours([LEAST, sys.float_info.min, 1e-160, 1e-8, 0.5, 1, 2, GREATEST, *own[name]])
+    return xs + [-x for x in xs]
+
+
+def samples(name, count=500):
+    random = np.random.default_rng(1)
+    reach = {"exp": 750, "log": 100, "tanh": 20, "sin": 1e7, "cos": 1e7}[name]
+    any_magnitude = 2 ** random.uniform(-1074, 1023, count // 5)
+    return np.concatenate([any_magnitude, *(random.uniform(-end, end, count) for end in (0.6, 3, reach))])
+
+
+@every_routine
+@fused_or_not
+def test_edge_values_are_accurate(name, fused):
+    assert_accurate(name, edges(name), fused)
+
+
+@every_routine
+@fused_or_not
+def test_random_values_are_accurate(name, fused):
+    assert_accurate(name, samples(name), fused)
+
+
+@every_routine
+@examples(30)
+@given(xs=st.lists(st.floats(), min_size=4, max_size=4), fused=st.booleans())
+def test_any_double_is_accurate(name, xs, fused):
+    assert_accurate(name, xs, fused)
+
+
+@fused_or_not
+@pytest.mark.parametrize(
+    ("name", "xs", "expected"),
+    [
+        ("exp", [*SPECIAL, 709.79, GREATEST, -745.13, -745.14, -GREATEST], [1, 1, INF, 0, NAN, INF, INF, LEAST, 0, 0]),
+        ("log", [*SPECIAL, 1, -1, -LEAST, -GREATEST], [-INF, -INF, INF, NAN, NAN, 0, NAN, NAN, NAN]),
+        ("tanh", [*SPECIAL, 19.07, -25, GREATEST, -LEAST, 1e-10], [0, -0.0, 1, -1, NAN, 1, -1, 1, -LEAST, 1e-10]),
+        ("sin", [*SPECIAL, math.pi / 2, -LEAST, 1e-10], [0, -0.0, NAN, NAN, NAN, 1, -LEAST, 1e-10]),
+        ("cos", [*SPECIAL, math.pi, 1e-10], [1, 1, NAN, NAN, NAN, -1, 1]),
+    ],
+    ids=ROUTINES,
+)
+def test_special_values_are_exact(name, xs, expected, fused):
+    assert spelled(compiled(name, fused=fused)(xs)) == spelled(expected)
+
+
+@fused_or_not
+@pytest.mark.parametrize(("name", "peak"), [("tanh", 18.5), ("sin", math.pi / 2), ("cos", math.pi)])
+def test_bounded_functions_never_pass_one(name, peak, fused):
+    steps = np.geomspace(1e-12, 2, 500)
+    assert np.abs(compiled(name, fused=fused)([*(peak - steps), *(peak + steps)])).max() == 1
+
+
+@every_routine
+@pytest.mark.parametrize("lanes", [1, 2, 8, 16, 32])
+def test_an_answer_depends_on_neither_the_width_nor_the_other_lanes(name, lanes):
+    xs = np.random.default_rng(2).permutation([*SPECIAL, *edges(name), *samples(name, 100)])
+    assert spelled(compiled(name, lanes)(xs)) == spelled(compiled(name)(xs))
+
+
+@every_routine
+def test_unoptimised_code_gives_the_same_answers(name):
+    xs = [*SPECIAL, *edges(name)]
+    assert spelled(compiled(name, tuned=False)(xs)) == spelled(compiled(name)(xs))
+
+
+@every_routine
+def test_the_unfused_routines_tested_here_really_are(name):
+    assert not re.search("call .*fmuladd", unfused(definition(name, 4)))
+
+
+def test_routines_share_a_module_once_repeated_declarations_are_dropped():
+    lines = [line for name in ROUTINES for lanes in (1, 8) for line in definition(name, lanes).splitlines()]
+    declarations = {line for line in lines if line.startswith("declare ")}
+    assert llvm.object_code("\n".join([*declarations, *(line for line in lines if line not in declarations)]), True)
