@@ -187,26 +187,3 @@ def test_deep_recursion_and_ctrl_c_are_safe_on_a_small_stack_and_after_a_fork():
 
 def test_the_benchmark_of_a_call_gives_its_answer(tmp_path):
     assert Compiler(tmp_path, 120).run(CATALOGUE["python-array"], 2).count == 2
-
-
-FAR_APART = """
-from vlad.native.abi import OptLevel
-from vlad.native.llvm import Library, object_code
-from vlad.native.host.workspace import address_of, reserved
-
-objects = [object_code("define double @f(double %x) { %y = fmul double %x, 1.25 ret double %y }", OptLevel.LEAST)]
-libraries = [Library(objects, "f")]
-vast, above = reserved(64 << 30), []
-for size in 1 << 26, 1 << 22, 1 << 18, 1 << 15, 1 << 12:
-    while address_of(block := reserved(size)) > address_of(vast):
-        above.append(block)
-    block.close()
-above.pop().close()
-libraries += [Library(objects, "f") for _ in range(3)]
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="relies on how Linux places mappings")
-def test_code_loads_when_the_free_pages_are_gigabytes_apart():
-    """Kept workspaces make them so. Code reaches its constants by 32-bit offsets."""
-    subprocess.run([sys.executable, "-c", FAR_APART], check=True, timeout=120)

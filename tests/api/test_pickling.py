@@ -1,21 +1,14 @@
-"""The Python API beyond one interpreter's plain calls: pickles, Dask and notebooks."""
+"""Modules, procedures and errors pickle, so Dask can send them to other processes."""
 
 import pickle
-import re
 import runpy
-import sys
 from pathlib import Path
 
 import pytest
 
 import vlad
 from tests.support.paths import ROOT
-
-MANUAL = ROOT / "docs" / "python.md"
-
-
-def shipped(thing):
-    return pickle.loads(pickle.dumps(thing))
+from tests.support.python_api import shipped
 
 
 def test_a_pickle_needs_no_files_and_repeats_no_effect(tmp_path, monkeypatch, capsys):
@@ -74,32 +67,3 @@ def test_the_multistart_fit_runs_on_two_dask_workers():
     options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "dashboard_address": None}
     with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, distributed.Client(cluster) as client:
         assert sweep(client, starts=16, batches=4) == pytest.approx([2, 0.3, 17, 0.5], abs=0.02)
-
-
-@pytest.fixture
-def notebook(tmp_path, monkeypatch):
-    shells = pytest.importorskip("IPython.core.interactiveshell")
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    # A shell puts its own namespace there.
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
-    shell = shells.InteractiveShell.instance(user_ns={"vlad": vlad}, colors="nocolor")
-    yield shell
-    shells.InteractiveShell.clear_instance()
-
-
-def test_the_cells_of_a_notebook_are_one_program(notebook, capsys):
-    cells = re.findall(r"```ipython\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)
-    assert [notebook.run_cell(cell).result for cell in cells] == [None, None, 2]
-    assert capsys.readouterr().out.startswith("2\n")
-
-    model = notebook.user_ns["model"]
-    slope = vlad.grad(model.growth)
-    assert slope(0) == 2
-    notebook.run_cell("%%vlad\n(define rate 3)")
-    assert slope(0) == shipped(slope)(0) == model.rate == 3
-
-    failure = notebook.run_cell("%%vlad\n(define (growth t) t)\n(car rate)")
-    shown = capsys.readouterr().out
-    assert isinstance(failure.error_in_exec, vlad.VladError)
-    assert "<cell 3>:2:1: error: car needs a pair" in shown and "Traceback" not in shown
-    assert (model.growth(5), slope(0), shipped(slope)(0)) == (5, 3, 3)

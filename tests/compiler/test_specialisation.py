@@ -1,4 +1,4 @@
-"""Compiled code takes shapes that only run time knows, and keeps the language's promises of stack and memory.
+"""Specialising takes shapes that only run time knows, nested derivatives, top-level values and large constants.
 
 `(real n)` hides a constant from the compiler, so `(iota (real 3))` is a list of a length known only at run time.
 """
@@ -6,36 +6,15 @@
 import itertools
 import math
 import re
-import resource
-import subprocess
-import sys
 
 import mpmath
 import numpy as np
 import pytest
 from pytest import approx
 
-from tests.support.engines import InProcess
-from tests.support.paths import ROOT
-
-# A guard against a hang, and no measure of speed.
-PATIENCE = 40
+from tests.support.compiling import INTERPRETER, cap_memory
 
 NTH = "(define (nth operator n f) (if (= n 0) f (operator (nth operator (- n 1) f))))"
-
-INTERPRETER = """
-(define (look-up name env) (if (eq? name (car (car env))) (cdr (car env)) (look-up name (cdr env))))
-(define (ev e env)
-  (cond ((real? e) e)
-        ((symbol? e) (look-up e env))
-        (else (case (car e)
-                ((lambda) (lambda (v) (ev (third e) (cons (cons (second e) v) env))))
-                ((let) (ev (fourth e) (cons (cons (second e) (ev (third e) env)) env)))
-                ((if0) (if (zero? (ev (second e) env)) (ev (third e) env) (ev (fourth e) env)))
-                ((+) (+ (ev (second e) env) (ev (third e) env)))
-                ((*) (* (ev (second e) env) (ev (third e) env)))
-                (else ((ev (car e) env) (ev (second e) env)))))))
-"""
 
 # The first of (chain n x) takes y to x^n y, through the list that it captures.
 CHAIN = """
@@ -46,41 +25,6 @@ CHAIN = """
 """
 
 SECOND_ORDERS = [f"({a} ({b} f))" for a, b in itertools.product(("derivative", "gradient"), repeat=2)]
-
-
-@pytest.fixture
-def native():
-    return InProcess("native")
-
-
-def cap_memory():
-    resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
-
-
-@pytest.fixture
-def apart(cli):
-    """Runs text natively in a process of its own, and gives the lines that it prints."""
-
-    def run(text, *flags, **options):
-        result = cli("run", "--engine", "native", *flags, "-e", text, timeout=PATIENCE, **options)
-        assert (result.returncode, result.stderr) == (0, "")
-        return result.stdout.splitlines()
-
-    return run
-
-
-def value_and_megabytes(text, stdin=""):
-    """A process inherits its parent's peak, so a small one stands between the test and vlad."""
-    meter = (
-        "import resource, subprocess, sys;"
-        f"subprocess.run(sys.argv[1:], check=True, timeout={PATIENCE});"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    vlad = [sys.executable, "-m", "vlad", "run", "--engine", "native", "--no-cache", "-e", text]
-    result = subprocess.run([sys.executable, "-c", meter, *vlad], input=stdin, capture_output=True, text=True, cwd=ROOT)
-    assert result.returncode == 0, result.stderr
-    value, peak = result.stdout.split()
-    return float(value), int(peak) >> (20 if sys.platform == "darwin" else 10)
 
 
 # Dynamic shapes
@@ -346,114 +290,6 @@ def test_the_code_for_filtering_a_static_list_grows_in_step_with_it(here):
     assert operations(40) <= 6 * operations(10)
 
 
-# Stack
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        """(define (a n l) (cond ((= n 0) 'done) ((even? n) (b (- n 1) (list n))) (else (c (- n 1) 1 2))))
-           (define (b n l) (if (< n 0) l (a n (cons 1 l))))
-           (define (c n x y) (if (< n 0) (lambda () x) (b n (list x y))))
-           (a (real 1e6) '())""",
-        """(define (loop n k) (if (= n 0) (k 'done) (step n (lambda (m) (loop m k)))))
-           (define (step n k) (if (> n 0) (k (- n 1)) 'lost))
-           (loop (real 1e6) identity)""",
-        """(define (wrap n k) (if (= n 0) (k 0) (wrap (- n 1) (lambda (v) (k (+ v 1))))))
-           (wrap (real 1e6) (lambda (v) (if (= v 1e6) 'done v)))""",
-        f"""{INTERPRETER}
-            (ev '(let p (lambda self (lambda n (if0 n end ((self self) (+ n -1))))) ((p p) k))
-                (list (cons 'k (real 1e6)) (cons 'end 'done)))""",
-    ],
-    ids=["unlike states", "a continuation", "a chain of continuations", "an interpreted loop"],
-)
-def test_tail_calls_need_no_depth(native, text):
-    assert native.shown(text, max_depth=100) == "done"
-
-
-@pytest.mark.parametrize("operator", ["derivative", "gradient"])
-def test_mutual_tail_calls_need_no_depth_under_a_transform(native, operator):
-    text = f"""(define (f x n) (if (= n 0) x (g (* x 1.000001) (- n 1))))
-               (define (g x n) (if (< n 0) 0 (f x n)))
-               (({operator} (lambda (x) (f x (real 1e6)))) 1)"""
-    assert native(text, max_depth=100) == approx(1.000001**1e6)
-
-
-# Memory
-
-
-@pytest.mark.parametrize("start", ["(list 5 6 7)", "(iota (real 3))"], ids=["static", "on the heap"])
-def test_ten_million_gradients_take_the_memory_of_ten_thousand(start):
-    text = f"""(define (loss w) (sum (map (lambda (x) (sqr (- x 1))) w)))
-               (sum (iterate (read-real) (lambda (w) (v- w (k*v 0.1 ((gradient loss) w)))) {start}))"""
-    (few, small), (many, large) = value_and_megabytes(text, "1e4"), value_and_megabytes(text, "1e7")
-    assert (few, many) == approx((3, 3))
-    assert large <= small + 8
-
-
-def test_a_stream_forgets_what_has_been_passed():
-    text = """(define (from n) (cons n (lambda () (from (+ n 1)))))
-              (define (each f s) (cons (f (car s)) (lambda () (each f ((cdr s))))))
-              (define (item s n) (if (= n 0) (car s) (item ((cdr s)) (- n 1))))
-              (item (each sqr (from 0)) (read-real))"""
-    (few, small), (many, large) = value_and_megabytes(text, "1e4"), value_and_megabytes(text, "1e7")
-    assert (few, many) == (1e8, 1e14)
-    assert large <= small + 8
-
-
-@pytest.mark.parametrize(
-    "collect",
-    [
-        "(let loop ((i 0) (kept '())) (if (= i 1e4) kept (loop (+ i 1) (cons (last-pair (iota n)) kept))))",
-        "(map (lambda (i) (last-pair (iota n))) (iota 1e4))",
-    ],
-    ids=["a loop", "map"],
-)
-def test_keeping_a_little_of_each_turn_frees_the_rest(collect):
-    text = f"""(define (last-pair l) (if (null? (cdr l)) l (last-pair (cdr l))))
-               (let ((n (read-real))) (sum (map car {collect})))"""
-    (few, small), (many, large) = value_and_megabytes(text, "2"), value_and_megabytes(text, "401")
-    assert (few, many) == (1e4, 4e6)
-    assert large <= small + 20
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("(leftmost (zero (doubled (real 40) 1)))", "0"),
-        ("(let ((t (doubled (real 40) 1))) (leftmost (plus t t)))", "2"),
-        ("((gradient (lambda (x) (leftmost (doubled (real 40) (* x x))))) 3)", "6"),
-        ("(length ((gradient (lambda (t) (sum (map car t)))) (tails (iota (real 2e4)))))", "20000"),
-    ],
-)
-def test_shared_parts_stay_shared(apart, text, expected):
-    definitions = """(define (doubled n t) (if (= n 0) t (doubled (- n 1) (cons t t))))
-                     (define (leftmost t) (if (pair? t) (leftmost (car t)) t))
-                     (define (tails l) (if (null? l) '() (cons l (tails (cdr l)))))"""
-    assert apart(definitions + text, preexec_fn=cap_memory) == [expected]
-
-
-def test_transforming_a_closure_does_not_copy_the_list_that_it_captures(apart):
-    # If it did, this would take 10^11 steps.
-    text = """(define (scalers l) (if (null? l) '() (cons (lambda (x) (* x (car l))) (scalers (cdr l)))))
-              (define (total k) (sum (map (lambda (f) ((derivative f) 2)) (scalers (k*v k (iota (real 4e5)))))))
-              ((derivative total) 1)"""
-    assert apart(text) == [str(sum(range(400_000)))]
-
-
-@pytest.mark.parametrize("outer", ["derivative", "gradient"])
-def test_nor_does_transforming_one_of_several_closures(apart, outer):
-    text = f"""
-    (define (scaler l)
-      (cond ((< (car l) 10) (lambda (x) (* x (car l))))
-            ((< (car l) 20) (let ((k (car l))) (lambda (x) (* x k))))
-            (else (lambda (x) (* (car l) x)))))
-    (define (scalers l) (if (null? l) '() (cons (scaler l) (scalers (cdr l)))))
-    (define (total k) (sum (map (lambda (f) ((derivative f) 2)) (scalers (k*v k (iota (real 4e5)))))))
-    (({outer} total) 1)"""
-    assert apart(text) == [str(sum(range(400_000)))]
-
-
 # The IR
 
 
@@ -464,7 +300,7 @@ def test_no_closure_pair_or_heap_reaches_the_ir_of_a_static_program(here):
     ((derivative (lambda (x) (magnitude (iterate (read-real) step (list x 1))))) (read-real))"""
     ir = here("explain", "--emit", "ir", "-e", text).stdout
     assert "loop" in ir
-    assert not re.search(r"\b(box|unbox|merge|fill|r\d+)\b", ir)
+    assert not re.search(r"\b(box|unbox|record_add|densify|r\d+)\b", ir)
 
 
 def test_a_static_kernel_stays_unboxed_when_dynamic_code_calls_it(here):

@@ -97,3 +97,16 @@ def test_a_foreign_library_stays_behind_one_module():
     assert users_of("llvmlite") == {"vlad.native.llvm"}
     assert users_of("sexpdata") == {"vlad.syntax.reader"}
     assert users_of("clevercsv") == {"vlad.values.csv_files"}
+
+
+def test_no_file_of_tests_imports_a_test_module_or_a_conftest():
+    """What they share belongs in `tests/support/`."""
+    found = [
+        (path.relative_to(ROOT).as_posix(), name)
+        for path in (ROOT / "tests").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for name in [getattr(node, "module", None) or "", *(alias.name for alias in node.names)]
+        if any(word == "conftest" or word.startswith("test_") for word in name.split("."))
+    ]
+    assert found == []

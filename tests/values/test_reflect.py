@@ -1,4 +1,4 @@
-"""Values from outside the machine: how they print, and how the compiler reads and makes them."""
+"""How the compiler reads the evaluator's values, and makes them."""
 
 import pytest
 
@@ -9,7 +9,7 @@ from vlad.syntax.data import NIL
 from vlad.syntax.source import Source, VladError
 from vlad.values.consoles import MemoryConsole
 from vlad.values.environment import Definition
-from vlad.values.printer import display_line, show
+from vlad.values.printer import show
 from vlad.values.reflect import Builtin, Foreign, Forward, Opaque, Plain, Reverse, build, describe
 
 SCALE = "(define (scale a) (letrec ((times (lambda (x) (* a x)))) times))"
@@ -21,30 +21,6 @@ def with_value(value, text):
     program.environment.define("v", Definition(value))
     (form,) = program.loader.load(Source("<text>", text))
     return program.perform(form)
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["3", "0.1", "1e+21", "-0.0", "+inf.0", "-inf.0", "+nan.0", "()", "(1 (a #t) #f . 2)", r'"a \"b\" \\ \n"'],
-)
-def test_a_datum_prints_as_it_is_written(text):
-    assert show(run_text(f"'{text}")) == text
-
-
-@pytest.mark.parametrize(
-    ("text", "shown"),
-    [
-        ("(list (j* (*j sin)) (zero (scale 1)))", "(#<procedure sin> #<procedure times>)"),
-        ("(cdr ((*j sin) 1))", "#<procedure backpropagator>"),
-        ("(j* (bundle 1 2))", "#<bundle #<bundle 1 2> #<bundle 0 0>>"),
-    ],
-)
-def test_procedures_and_bundles_print_without_their_insides(text, shown):
-    assert show(run_text(f"{SCALE} {text}")) == shown
-
-
-def test_print_leaves_its_string_arguments_bare():
-    assert display_line(["at", 1.0, ("a", NIL)]) == 'at 1 ("a")'
 
 
 def test_a_description_has_its_zeros_written_out():
