@@ -117,10 +117,10 @@ def test_vmap_is_a_loop_that_starts_threads():
         y, slope = np.sin(y), slope * np.cos(y)
     assert_allclose(f(x), (y, slope))
     (code,) = f._session._compiled.values()
-    assert any(b"pthread_create" in part for part in code.usual()._executable.objects)
+    assert any(b"pthread_create" in partition for partition in code.usual()._executable.objects)
 
 
-def test_a_lost_bet_changes_neither_the_answer_nor_the_effects(capsys):
+def test_deoptimising_changes_neither_the_answer_nor_the_effects(capsys):
     f = compiled("(lambda (n) (write n) (array-build n (lambda (i) (array i i))))")
     assert [f(n).shape for n in (2, 0, 1, 0, 0, 0, 3)] == [(2, 2), (0,), (1, 2), (0,), (0,), (0,), (3, 2)]
     assert capsys.readouterr().out.split() == list("2010003")

@@ -18,7 +18,7 @@ def megabytes(pid="self"):
 
 
 def growth(step, count, pid="self"):
-    """In megabytes, once a tenth as many steps have filled whatever is kept for reuse."""
+    """In megabytes, once a tenth as many steps have filled the caches and the pool of workspaces."""
     for i in range(count // 10):
         step(i)
     before = megabytes(pid)

@@ -1,4 +1,4 @@
-"""What only compiled array code has: lanes, threads, bets, fusion and updates in place."""
+"""What only compiled array code has: lanes, threads, assumptions, fusion and updates in place."""
 
 import numpy as np
 import pytest
@@ -44,7 +44,7 @@ def test_threads_change_no_bit_of_a_gradient():
     np.testing.assert_allclose(alone, x.T @ (1 - np.tanh(x @ w) ** 2), rtol=1e-9)
 
 
-def test_an_error_on_a_thread_is_that_of_the_first_turn_to_fail():
+def test_an_error_on_a_thread_is_that_of_the_first_iteration_to_fail():
     text = """(let ((a (array-build (real 2000000) identity)))
                 (sum-n 2000000 (lambda (i) (exp (- (array-ref a (if (< i 700000) i (* i i))))))))"""
     assert "490000000000" in native.error(text, threads=2).message
@@ -59,7 +59,7 @@ def test_an_error_on_a_thread_is_that_of_the_first_turn_to_fail():
         ("(array-build (real 0) (lambda (i) (array-ref #(1 2) (real 5))))", "#()"),
     ],
 )
-def test_a_lost_bet_gives_the_right_value_and_repeats_no_effect(text, value):
+def test_deoptimising_gives_the_right_value_and_repeats_no_effect(text, value):
     assert native.printed(f"(begin (write (read-real)) (write {text}))", inputs="7") == ["7", value]
 
 
@@ -114,15 +114,15 @@ def test_forward_directions_over_an_array_go_in_lanes():
     assert any("x double>" in module.text for module in lowered(text).modules())
 
 
-def test_a_walk_down_a_table_with_a_loop_in_each_turn_is_one_loop():
-    def program(rows):
+def test_a_walk_down_a_uniform_list_with_a_loop_in_each_iteration_is_one_loop():
+    def program(length):
         return f"""((derivative-R (lambda (k)
                       (fold (lambda (total (list n x)) (+ total (iterate n (lambda (y) (* k y)) x)))
-                            0 '({" ".join(f"({20 + i} {i})" for i in range(rows))}))))
+                            0 '({" ".join(f"({20 + i} {i})" for i in range(length))}))))
                     (real 1))"""
 
     assert native(program(40)) == sum((20 + i) * i for i in range(40))
-    few, many = (sum(type(s) is Loop for s in statements_of(program(rows))) for rows in (10, 40))
+    few, many = (sum(type(s) is Loop for s in statements_of(program(length))) for length in (10, 40))
     assert few == many
 
 
@@ -204,19 +204,19 @@ def test_each_lane_updates_its_own_copy_of_an_array_from_outside():
     np.testing.assert_allclose(native(text), powers.sum() - powers + np.exp(2), rtol=1e-13)
 
 
-@pytest.mark.parametrize("kept", ["(array-length a)", "3", "(array-ref a 0)"])
-def test_appending_to_a_new_array_or_its_start(kept):
+@pytest.mark.parametrize("end", ["(array-length a)", "3", "(array-ref a 0)"])
+def test_appending_to_a_new_array_or_its_start(end):
     text = f"""(let ((a (array-build (real 40) (lambda (i) (+ 3 (sqrt i))))))
-                 (array-append (array-slice a 0 {kept}) (array-build (real 2) identity)))"""
+                 (array-append (array-slice a 0 {end}) (array-build (real 2) identity)))"""
     start = 3 + np.sqrt(np.arange(40))
-    np.testing.assert_array_equal(native(text), [*start[: 40 if "length" in kept else 3], 0, 1])
+    np.testing.assert_array_equal(native(text), [*start[: 40 if "length" in end else 3], 0, 1])
 
 
 def test_the_directions_of_a_hessian_through_a_checkpointed_loop_go_in_lanes():
     """The function is e (1 + a)^30 + (a b + c d) ((1 + a)^30 - 1) / a. Its output keeps the rest out of lanes."""
-    text = """(let* ((turn (lambda (a b c d) (lambda (x) (+ x (* a b) (* c d) (* x a)))))
-                     (turns (checkpoint (lambda ((list a b c d e)) (iterate (real 30) (turn a b c d) e))))
-                     (f (lambda (v) (write-real (turns v)))))
+    text = """(let* ((advance (lambda (a b c d) (lambda (x) (+ x (* a b) (* c d) (* x a)))))
+                     (steps (checkpoint (lambda ((list a b c d e)) (iterate (real 30) (advance a b c d) e))))
+                     (f (lambda (v) (write-real (steps v)))))
                 ((hessian f) (map real '(0 2 3 5 7))))"""
     assert any(f.kernel and ".again.directions" in f.name for f in reachable(lowered(text).function))
     pairs, triples = 30 * 29 / 2, 30 * 29 * 28 / 6
@@ -225,10 +225,10 @@ def test_the_directions_of_a_hessian_through_a_checkpointed_loop_go_in_lanes():
     assert native(text) == [*rows, [30, 0, 0, 0, 0]]
 
 
-def test_a_list_of_rows_with_arrays_keeps_their_structure():
+def test_a_uniform_list_with_arrays_keeps_their_structure():
     """The sum of k |k v|^2 for k up to 4 is 100 |v|^2."""
-    text = """(let* ((rows (lambda (v) (map-n (lambda (k) (list (* k v) k)) (real 5))))
-                     (f (lambda (v) (fold (lambda (total (list u k)) (+ total (* k (dot u u)))) 0 (rows v)))))
+    text = """(let* ((items (lambda (v) (map-n (lambda (k) (list (* k v) k)) (real 5))))
+                     (f (lambda (v) (fold (lambda (total (list u k)) (+ total (* k (dot u u)))) 0 (items v)))))
                 (array->list ((gradient f) (array 1 2 3))))"""
     assert not any(type(s) is Host and s.site.action is Action.FAIL for s in statements_of(text))
     assert native(text) == [200, 400, 600]
@@ -244,7 +244,7 @@ def test_directions_through_what_turns_out_never_to_return_give_its_error():
     assert native.error(HOPELESS + text).message == "not positive"
 
 
-def test_an_array_loop_whose_turn_turns_out_never_to_end_fails_unless_it_is_empty():
+def test_an_array_loop_whose_body_turns_out_never_to_end_fails_unless_it_is_empty():
     text = "((gradient (lambda (x) (+ x (sum-n (read-real) (lambda (i) (hopeless x (- x i))))))) (real -1))"
     assert native(HOPELESS + text, inputs="0") == 1
     assert native.error(HOPELESS + text, inputs="3").message == "not positive"

@@ -61,9 +61,9 @@ def test_a_top_level_value_that_was_read_is_part_of_the_key():
     assert [compiled(text, k)[0] for k in ("2", "4", "0", "-0.0")] == ["0.5", "0.25", "+inf.0", "-inf.0"]
 
 
-def test_a_change_deep_in_a_large_table_is_noticed():
-    text = """(define table (let ((k (read-real))) (map-n (lambda (i) (list 1 (if (= i 500) k 0))) 1000)))
-              (sum (map second table))"""
+def test_a_change_deep_in_a_large_uniform_list_is_noticed():
+    text = """(define items (let ((k (read-real))) (map-n (lambda (i) (list 1 (if (= i 500) k 0))) 1000)))
+              (sum (map second items))"""
     assert [compiled(text, k) for k in "778"] == [("7", 0), ("7", 1), ("8", 0)]
 
 

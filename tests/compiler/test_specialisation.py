@@ -115,7 +115,7 @@ def test_an_unused_item_of_a_list_adds_no_nan_to_a_gradient(native):
         ("(lambda ((list x y z)) (max x y z))", "1 1 1", [1 / 3] * 3),
     ],
 )
-def test_the_rules_keep_their_guards_in_a_hot_loop(native, operator, f, point, expected):
+def test_the_rules_keep_their_zero_guards_in_a_hot_loop(native, operator, f, point, expected):
     text = f"""(let ((point (list {point})))
                  (iterate (real 3) (lambda (g) (({operator} {f}) (map real point))) point))"""
     assert native(text) == approx(expected, rel=1e-9, abs=0)
@@ -237,9 +237,9 @@ def test_top_level_bundles_and_transformed_closures_are_values_like_any_other(na
     assert native.shown(text) == "#<bundle 18 12>"
 
 
-def test_a_gradient_over_a_large_table_at_top_level(apart):
-    text = """(define table (map-n (lambda (i) (list i (* 2 i))) 100000))
-              (define (loss a) (sum (map (lambda ((list x y)) (sqr (- y (* a x)))) table)))
+def test_a_gradient_over_a_large_uniform_list_at_top_level(apart):
+    text = """(define points (map-n (lambda (i) (list i (* 2 i))) 100000))
+              (define (loss a) (sum (map (lambda ((list x y)) (sqr (- y (* a x)))) points)))
               ((gradient loss) 1)"""
     assert float(*apart(text)) == approx(-2 * sum(i * i for i in range(100000)))
 

@@ -87,7 +87,7 @@ def test_a_stream_forgets_what_has_been_passed():
     ],
     ids=["a loop", "map"],
 )
-def test_keeping_a_little_of_each_turn_frees_the_rest(collect):
+def test_keeping_a_little_of_each_iteration_frees_the_rest(collect):
     text = f"""(define (last-pair l) (if (null? (cdr l)) l (last-pair (cdr l))))
                (let ((n (read-real))) (sum (map car {collect})))"""
     (few, small), (many, large) = value_and_megabytes(text, "2"), value_and_megabytes(text, "401")

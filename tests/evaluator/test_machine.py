@@ -240,7 +240,7 @@ def test_a_transformed_call_fails_like_the_plain_one(transform):
         assert pointed_at(transformed)[:-1] == pointed_at(plain)[:-1]
 
 
-def test_only_the_innermost_calls_are_kept():
+def test_an_error_lists_only_the_innermost_calls():
     error = run.error("(define (f n) (+ 1 (f n))) (f 0)", max_depth=50_000)
     assert "depth" in error.message and len(error.calls) < 10_001
 

@@ -69,7 +69,7 @@ def tally(entries: list[Entry]) -> str:
     lines += [f"{outcomes[fault]:8,}   {fault}" for fault in FAULTS if outcomes[fault]]
     for title, counts in (
         ("use", Counter(feature for entry in compared for feature in entry.features)),
-        ("reach", Counter(part for entry in compared for part in entry.reached)),
+        ("reach", Counter(label for entry in compared for label in entry.reached)),
     ):
         lines += [f"Of the {len(compared):,} on which the engines agree, so many {title}:"]
         lines += [f"{count:8,}   {name}" for name, count in counts.most_common()]

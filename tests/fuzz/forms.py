@@ -60,7 +60,7 @@ HELPERS = {
                       (lambda (a b) (cons (* a b) (lambda (dy) (cons (* dy b) (* a dy)))))))""",
 }
 
-# In the next three tables, `$` is the value at hand.
+# In the next three dicts, `$` is the value at hand.
 
 FROM_REAL = {
     "r": ["$"],

@@ -45,7 +45,7 @@ class Scope(NamedTuple):
     variables: tuple[Variable, ...]
     features: frozenset[str]
     level: int = 1  # of derivatives
-    sweeps: int = 0  # loops of n turns
+    sweeps: int = 0  # loops of n iterations
 
 
 def generate(seed: int, always: Iterable[str] = (), never: Iterable[str] = (), size: int | None = None) -> Case:
@@ -59,7 +59,7 @@ def generate(seed: int, always: Iterable[str] = (), never: Iterable[str] = (), s
     # A rule may not read.
     features |= set() if "rules" in features else {"input"}
     size = size or random.choices(list(SIZES), list(SIZES.values()))[0] + 3 * is_rich
-    operator = random.choices(list(OPERATORS), [row.weight + 10 * is_rich for row in OPERATORS.values()])[0]
+    operator = random.choices(list(OPERATORS), [each.weight + 10 * is_rich for each in OPERATORS.values()])[0]
     return _Writer(random).case(frozenset(features), size, operator)
 
 
@@ -71,12 +71,12 @@ def _forms(type: str, features: frozenset[str], levels_left: int) -> tuple[list[
 @cache
 def _needs(type: str) -> list[tuple[Form, frozenset[str], int]]:
     """Each form of a type, with the features and the levels of derivative that it needs."""
-    rows = []
+    entries = []
     for form in FORMS:
         holes = _HOLE.findall(form.text)
         needed = form.features.union(TYPE_FEATURES[letter] for letter, _, _ in holes if letter in TYPE_FEATURES)
-        rows.append((form, needed, max([marks.count("'") for _, marks, _ in holes], default=0)))
-    return [row for row in rows if type in row[0].types]
+        entries.append((form, needed, max([marks.count("'") for _, marks, _ in holes], default=0)))
+    return [entry for entry in entries if type in entry[0].types]
 
 
 def _types(letters: str, features: frozenset[str]) -> list[str]:

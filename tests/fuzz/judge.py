@@ -187,8 +187,8 @@ def _against_differences(derivatives: list[np.ndarray], centre: Result, calls: _
         return [(right.reals - left.reals) / (2 * step), (right.reals - 2 * middle.reals + left.reals) / step**2]
 
     def agree(found: list[np.ndarray] | None, wanted: list[np.ndarray], slack: float = 1) -> bool:
-        rows = zip(found or (), wanted, _SLOPE_ERRORS, strict=False)
-        return found is not None and all(_near(a, b, slack * error, scale) for a, b, error in rows)
+        orders = zip(found or (), wanted, _SLOPE_ERRORS, strict=False)
+        return found is not None and all(_near(a, b, slack * error, scale) for a, b, error in orders)
 
     if not np.isfinite(middle.reals).all():
         return Verdict(cases.NO_SLOPE)

@@ -23,7 +23,7 @@ def test_both_engines_and_finite_differences_agree_on_random_programs(first):
         entries = list(campaign(range(first, first + SEEDS_PER_TEST), worker))
     assert [(entry.seed, entry.outcome, entry.detail) for entry in entries if entry.outcome in cases.FAULTS] == []
     assert sum(entry.outcome == cases.COMPARED for entry in entries) >= 0.9 * SEEDS_PER_TEST
-    assert {part for entry in entries for part in entry.reached} >= FAST_PATHS
+    assert {label for entry in entries for label in entry.reached} >= FAST_PATHS
 
 
 def test_a_campaign_goes_on_from_its_log(tmp_path):

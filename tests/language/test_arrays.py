@@ -174,8 +174,8 @@ FUNCTIONS = {
 
 
 def derivative_by_cauchy(f, order, radius=0.1, count=32):
-    turns = np.exp(2j * np.pi * np.arange(count) / count)
-    return (np.mean([f(radius * turn) / turn**order for turn in turns]) * math.factorial(order) / radius**order).real
+    roots = np.exp(2j * np.pi * np.arange(count) / count)
+    return (np.mean([f(radius * root) / root**order for root in roots]) * math.factorial(order) / radius**order).real
 
 
 @pytest.mark.parametrize("text", FUNCTIONS)

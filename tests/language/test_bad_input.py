@@ -1,4 +1,4 @@
-"""Bad and unusual input. `ROWS` has each kind of it, with its checks; `test_limits.py` has what must fit.
+"""Bad and unusual input. `KINDS` has each kind of it, with its checks; `test_limits.py` has what must fit.
 
 Every check runs under each engine, in a process with caps on memory and time. None may end in a traceback, a crash or a
 hang, an error in a program has its place, and what was printed before an error stays printed.
@@ -268,7 +268,7 @@ def output_on_a_full_disk(program):
 # Limits
 
 BOTTOMLESS = "(define (f x) (* x (f x)))"
-SAVES_EVERY_TURN = "((gradient (lambda (x) (iterate 1e12 (lambda (y) (* y (sin y))) x))) 1)"
+SAVES_EVERY_ITERATION = "((gradient (lambda (x) (iterate 1e12 (lambda (y) (* y (sin y))) x))) 1)"
 NESTED = "(define (d n f) (if (= n 0) f (derivative (d (- n 1) f))))\n((d (read-real) (lambda (x) (* x x x))) 2)"
 
 
@@ -286,7 +286,7 @@ def nested_at_run_time(vlad):
     (refusal if vlad.engine == "native" else runs(NESTED, "12\n", stdin="2"))(vlad)
 
 
-ROWS = {
+KINDS = {
     # Source
     "CRLF, a UTF-8 BOM, tabs, no last newline": [
         like_clean_source(CLEAN_SOURCE.replace("\n", "\r\n")),
@@ -462,13 +462,13 @@ ROWS = {
     "an array, or saved values, past the cap": [
         stops("(make-array 1e15 0)", "memory", "--max-memory"),
         stops("(let ((a (make-array 2000 1))) (outer a a))", "memory", "16M", "--max-memory", flags="--max-memory 16M"),
-        stops(SAVES_EVERY_TURN, "memory", "16M", "--max-memory", flags="--max-memory 16M"),
+        stops(SAVES_EVERY_ITERATION, "memory", "16M", "--max-memory", flags="--max-memory 16M"),
     ],
     "derivatives nested to a depth read at run time": [nested_at_run_time],
 }
-CHECKS = {f"{row} #{number}": check for row, checks in ROWS.items() for number, check in enumerate(checks, start=1)}
+CHECKS = {f"{kind} #{number}": check for kind, checks in KINDS.items() for number, check in enumerate(checks, start=1)}
 
 
 @pytest.mark.parametrize("check", CHECKS.values(), ids=CHECKS)
-def test_row(check, capped):
+def test_bad_input(check, capped):
     check(capped)

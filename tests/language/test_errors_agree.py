@@ -64,7 +64,7 @@ FAULTS = {
         )
         for what, between in {"output": "(write 1)", "an error": '(when (> n 1) (error "later"))'}.items()
     },
-    "the first turn to fail, though a later one fails in a call": (
+    "the first iteration to fail, though a later one fails in a call": (
         "(define (r k) (if (= k 0) (if (> (real 1) 0) (car k) 1) (+ 1 (r (- k 1)))))\n"
         "(sum-n (* 7 (read-real))\n"
         '  (lambda (i) (if (> i 3) (exp (* i (r (real 2)))) (if (> i 1) (error "first") (exp i)))))',

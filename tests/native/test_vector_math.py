@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from tests.support.profiles import examples
 from vlad.native import llvm
+from vlad.native.abi import OptLevel
 from vlad.native.codegen.vector_math import ROUTINES, definition
 
 ULPS = {"exp": 1.2, "log": 1.1, "tanh": 3, "sin": 2, "cos": 2}
@@ -34,7 +35,7 @@ def unfused(text):
 
 
 @cache
-def compiled(name, lanes=4, fused=True, tuned=True):
+def compiled(name, lanes=4, fused=True, level=OptLevel.FULL):
     """The routine as a function from any number of doubles to an array of its answers."""
     vector = f"<{lanes} x double>"
     text = f"""{definition(name, lanes)}
@@ -44,7 +45,7 @@ def compiled(name, lanes=4, fused=True, tuned=True):
           store {vector} %y, ptr %place, align 8
           ret void
         }}"""
-    library = llvm.Library([llvm.object_code(text if fused else unfused(text), tuned)], "apply")
+    library = llvm.Library([llvm.object_code(text if fused else unfused(text), level)], "apply")
 
     def routine(xs):
         apply = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library.address)
@@ -154,7 +155,7 @@ def test_an_answer_depends_on_neither_the_width_nor_the_other_lanes(name, lanes)
 @every_routine
 def test_unoptimised_code_gives_the_same_answers(name):
     xs = [*SPECIAL, *edges(name)]
-    assert spelled(compiled(name, tuned=False)(xs)) == spelled(compiled(name)(xs))
+    assert spelled(compiled(name, level=OptLevel.LEAST)(xs)) == spelled(compiled(name)(xs))
 
 
 @every_routine

@@ -93,8 +93,8 @@ def test_redefinitions_leave_nothing_behind(engine, rounds):
         gc.collect()
         return len(gc.get_objects())
 
-    settled = objects_after(3)
-    assert objects_after(rounds) - settled < rounds
+    baseline = objects_after(3)
+    assert objects_after(rounds) - baseline < rounds
 
 
 # Commands

@@ -180,20 +180,20 @@ def test_defines_run_in_order_with_their_effects(defines):
     assert execute(defines, stdin="2 3 3 7 2") == (0, "\n".join([*lines, ""]), "")
 
 
-def test_a_lost_bet_repeats_no_effect(defines):
+def test_deoptimising_repeats_no_effect(defines):
     """There are no rows, and then an axis of length 1 is stretched."""
     assert execute(defines, stdin="2 0 1 7 2")[1].splitlines()[3:] == ["20 4 12 ()", "(0) 0", "1", "14 7", "3"]
 
 
-def test_a_lost_bet_is_an_error_if_only_the_betting_version_compiles(tmp_path, monkeypatch):
+def test_deoptimising_is_an_error_if_only_the_version_with_assumptions_compiles(tmp_path, monkeypatch):
     lower = Compiler.lower
 
-    def only_with_bets(compiler, expr, lost=frozenset()):
-        if lost:
+    def only_with_assumptions(compiler, expr, disabled=frozenset()):
+        if disabled:
             raise Refusal("cannot compile this: a reason")
         return lower(compiler, expr)
 
-    monkeypatch.setattr(Compiler, "lower", only_with_bets)
+    monkeypatch.setattr(Compiler, "lower", only_with_assumptions)
     assert "a reason" in build("-e", "(write (+ #(1 2) (make-array (read-real) 1)))", "-o", tmp_path / "out")
     assert execute(tmp_path / "out", stdin="2") == (0, "#(2 3)\n", "")
     status, _, errors = execute(tmp_path / "out", stdin="1")

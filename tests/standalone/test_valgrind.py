@@ -84,7 +84,7 @@ def heap(tmp_path_factory):
     "stdin",
     ["0 37", "1 37", only_long("0 1"), only_long("0 0"), only_long("0 300001"), only_long("2 9000"), only_long("7 2")],
 )
-def test_lanes_threads_compacting_and_tables(heap, stdin):
+def test_lanes_threads_compacting_and_csv_tables(heap, stdin):
     assert_clean(heap, stdin, 0)
 
 

@@ -20,7 +20,7 @@ from pathlib import Path
 
 # The address space that a run may map, beyond what Python and its libraries have.
 SPARE_BYTES = 4 << 30
-# Guards against a hang, and no measure of speed.
+# These end a hang, and are no measure of speed.
 CPU_SECONDS = 60
 WALL_OVER_CPU = 8
 

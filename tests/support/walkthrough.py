@@ -51,10 +51,10 @@ def is_shown(printed, shown):
 
 def exchanges(block, prompt, continuation="(?!)"):
     """What is typed after each prompt, with what is shown below it."""
-    before, *turns = re.split(f"(?m)^{re.escape(prompt)}", block.text)
-    assert not before and turns, f"{block.place}: a {block.kind} block starts with {prompt}"
-    for turn in turns:
-        typed, shown = re.fullmatch(f"(.*\n(?:{continuation}.*\n)*)((?s:.*))", turn).groups()
+    before, *exchanges = re.split(f"(?m)^{re.escape(prompt)}", block.text)
+    assert not before and exchanges, f"{block.place}: a {block.kind} block starts with {prompt}"
+    for exchange in exchanges:
+        typed, shown = re.fullmatch(f"(.*\n(?:{continuation}.*\n)*)((?s:.*))", exchange).groups()
         yield re.sub(f"(?m)^{continuation}", "", typed).rstrip(), shown
 
 

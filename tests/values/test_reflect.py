@@ -51,7 +51,7 @@ def test_building_a_description_gives_the_value_again(text, use, expected):
     assert with_value(build(describe(run_text(f"{SCALE} {text}"))), use) == expected
 
 
-def test_a_foreign_backpropagator_is_kept_but_never_called():
+def test_a_foreign_backpropagator_is_passed_along_but_never_called():
     foreign = build(Foreign("saved"))
     assert describe(with_value(foreign, "(car (list v))")) == Foreign("saved")
     assert describe(with_value(foreign, "(zero v)")) == Opaque()

@@ -77,11 +77,11 @@ static void *work(void *argument) {
     char own[32];
     snprintf(own, sizeof own, ": -%g\n", number);
     CHECK(!*fit_last_error());
-    for (int turn = 0; turn < 40; turn++) {
+    for (int call = 0; call < 40; call++) {
         CHECK(fit_root(-number, &result) == VLAD_ERROR);
-        check_gradient((size_t)(2 + turn), number);
+        check_gradient((size_t)(2 + call), number);
         CHECK(says(own));
-        if (turn % 16 == 15) fit_release();
+        if (call % 16 == 15) fit_release();
     }
     if (number == 1) CHECK(fit_depth(1000000, &result) == VLAD_OK && result == 1000000);
     return NULL;
