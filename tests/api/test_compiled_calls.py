@@ -23,7 +23,7 @@ def compiled(text, **options):
 
 
 def read_only(values):
-    """In pages that a write would crash on."""
+    """A copy of the array, in pages that a write would crash on."""
     path = Path(os.environ["VLAD_CACHE_DIR"]).with_name("cells")
     path.write_bytes(values.tobytes())
     with path.open("rb") as file:

@@ -50,7 +50,7 @@ def imports_in(user, statements, only_for_types=False):
 
 
 def own_imports():
-    """Less those of `vlad/__init__.py`, which only gathers the public names when they are asked for."""
+    """vlad's imports of itself, except those of `vlad/__init__.py`, which only gathers the public names."""
     return [each for each in imports() if each.module.startswith("vlad.") and each.user != "vlad"]
 
 
@@ -85,7 +85,7 @@ def test_no_module_imports_a_private_name_of_another():
 
 
 def test_the_compiler_imports_nothing_from_the_evaluator():
-    """Or testing one against the other would prove less."""
+    """A fault in shared code would not show when one engine is tested against the other."""
     users = [each for each in own_imports() if package_of(each.user) in ("ir", "flow", "native", "compiler")]
     assert [each for each in users if package_of(each.module) == "evaluator"] == []
 

@@ -23,7 +23,7 @@ from .cases import Case, Sample, Verdict
 _SETTINGS = Settings(engine="eval", cache=False, max_depth=10_000, max_memory=1 << 28)
 _NUMBER = re.compile(r"(?<![^\s(])(?:-?\d[\d.e+-]*|[+-]inf\.0|\+nan\.0)")
 
-# Each is a share of the largest number in sight, or of 1.
+# Each tolerance is a fraction of the largest number that is compared, or of 1 if that is larger.
 _ROUNDING = 1e-10
 _SLOPE_ERRORS = 1e-7, 1e-4  # of the first and the second derivative
 _STEP = 2.0**-13
@@ -165,7 +165,7 @@ def _near(a: np.ndarray, b: np.ndarray, share: float, scale: float = 1) -> bool:
 
 
 def _derivatives(operator: str, result: Any, sample: Sample) -> list[np.ndarray]:
-    """Those along the sample's direction, from the first order on."""
+    """The derivatives along the sample's direction, from the first order on."""
     if operator == "taylor":
         first, (second, _) = result
         return [_result(first, []).reals, 2 * _result(second, []).reals]

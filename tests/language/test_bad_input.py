@@ -209,7 +209,7 @@ SLOW_TO_COMPILE = f'(define f0 cos) {DOUBLING} (print "begun")\n((gradient (grad
 
 
 def endless(work):
-    """The read lets out the line that says that the work has begun."""
+    """A read flushes the output, so the test sees the line that says that the work has begun."""
     return f'{FIB} (begin (iterate 1e5 cos 1) (print "begun") (read-real) {work})'
 
 

@@ -24,5 +24,5 @@ libraries += [Library(objects, "f") for _ in range(3)]
 
 @pytest.mark.skipif(sys.platform != "linux", reason="relies on how Linux places mappings")
 def test_code_loads_when_the_free_pages_are_gigabytes_apart():
-    """Workspaces that are held for reuse make them so. Code reaches its constants by 32-bit offsets."""
+    """Workspaces that are held for reuse leave such gaps, yet code reaches its constants by 32-bit offsets."""
     subprocess.run([sys.executable, "-c", FAR_APART], check=True, timeout=120)

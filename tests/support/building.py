@@ -32,7 +32,7 @@ def build(*words, folder=".", flags=("-O0",)):
 
 
 def execute(*command, stdin="", **options):
-    """With an empty environment, so no Python is within reach."""
+    """Runs a built program with an empty environment, so that no Python is within reach."""
     done = subprocess.run(command, input=stdin.encode(), capture_output=True, env={}, timeout=300, **options)
     return done.returncode, done.stdout.decode(), done.stderr.decode()
 
@@ -45,7 +45,7 @@ def leak_checked(*command, **options):
 
 @contextlib.contextmanager
 def shared_folder(tmp_path_factory, name):
-    """One for all of pytest's workers, each of which has it alone in turn. So each program is built once."""
+    """A folder that all of pytest's workers share under a lock, so that each program is built once."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"built-{name}"
     folder.mkdir(exist_ok=True)
