@@ -68,8 +68,8 @@ class Lowered(NamedTuple):
 
     def returned(self, family: Family) -> list[Kind]:
         """The kinds of procedure, of one family, that the result may hold."""
-        codes = self.analysed.result.codes if self.analysed.result else 0
-        return [kind for kind in self.tables.kinds.made.values() if kind.family is family and kind.code_bit & codes]
+        held = self.analysed.result.procedures if self.analysed.result else 0
+        return [kind for kind in self.tables.kinds.made.values() if kind.family is family and kind.procedure_bit & held]
 
     def modules(self) -> list[Module]:
         return _unhindered(lambda: list(ModuleWriter(self.function, self.fast_math).modules()))

@@ -8,7 +8,7 @@ Over a boxed value the same recursions become IR functions, which both modes dif
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from typing import NoReturn, assert_never
 
 from vlad.flow.calls import Calls, Routine
 from vlad.flow.emitter import Emitter, unreachable
@@ -34,6 +34,9 @@ from vlad.flow.values import (
 )
 from vlad.ir import nodes as ir
 from vlad.values import messages
+
+# The operation that adds two leaves. Ints are tags and lengths, which two values of one shape share.
+_ADD = {ir.REAL: "+", ir.REF: "record_add"}
 
 
 def _is_data(kind: Kind) -> bool:
@@ -80,7 +83,7 @@ class Basis:
     def with_leaves(
         self, value: Value, change: Callable[[ir.Operand], ir.Operand], array: Callable[[Known], Value] | None = None
     ) -> Value:
-        """The value with each real, and each record of more of them, changed. `array` takes over for arrays."""
+        """The value with `change` applied to each real and ref among its leaves, or `array`, if given, to an array."""
         self.emitter.check_computed(value.shape)
         done: dict[Value, Value] = {}
 
@@ -92,6 +95,8 @@ class Basis:
                     done[value] = InBox(value.shape, value.tag, change(value.real), change(value.ref))
                 elif isinstance(value, Choice):
                     done[value] = Choice(value.tag, [visit(part) for part in value.alternatives.values()])  # type: ignore[misc]
+                elif not isinstance(value, Node):
+                    assert_never(value)
                 elif array and value.kind.family is Family.ARRAY:
                     done[value] = array(value)
                 else:
@@ -105,14 +110,14 @@ class Basis:
 
         def zeros(array: Known) -> Value:
             _, *lengths = operands_of(array)
-            return emitter.array(emitter.dense(ir.NULL, lengths), lengths)
+            return emitter.array(emitter.instantiated(ir.NULL, lengths), lengths)
 
         return self.with_leaves(
-            value, lambda leaf: ir.ZERO if leaf.type == ir.REAL else emitter.filled(leaf, ir.NULL), zeros
+            value, lambda leaf: ir.ZERO if leaf.type == ir.REAL else emitter.densified(leaf, ir.NULL), zeros
         )
 
     def forward(self, value: Value) -> Value:
-        """`j*`. A closure is opened before it is zeroed, so a call of the result reads nothing of that zero."""
+        """`j*`. A closure is unboxed before it is zeroed, so a call of the result reads nothing of that zero."""
 
         def visit(known: Known) -> Value:
             if known.kind is PAIR_KIND:
@@ -122,8 +127,11 @@ class Basis:
         return self.walk("j*", visit, value)
 
     def _alike(self, who: str, x: Value, y: Value, at: Place) -> tuple[Shape, list[ir.Operand], list[ir.Operand]]:
+        """A shape for `x`, its leaves, and `y` as their shadow. The code fails unless the two have one structure."""
+
         def fail() -> NoReturn:
-            # Two backpropagators may differ only in the constants that were kept in their procedures.
+            # A backpropagator that withholds a sensitivity is specialised to its procedure's constants, so two may
+            # differ in kind though the language sees one structure. If so, the analysis starts again.
             self.emitter.check_complete(x.shape)
             self.emitter.check_complete(y.shape)
             self.emitter.fail(at, messages.unlike_shapes, who, x, y)
@@ -135,14 +143,11 @@ class Basis:
     def plus(self, x: Value, y: Value, at: Place) -> Value:
         shape, first, second = self._alike("plus", x, y, at)
         code = self.emitter.code
-        sums = [
-            a if a.type == ir.INT else code.op("+" if a.type == ir.REAL else "record_add", a, b)
-            for a, b in zip(first, second, strict=True)
-        ]
+        sums = [a if a.type == ir.INT else code.op(_ADD[a.type], a, b) for a, b in zip(first, second, strict=True)]
         return assembled(shape, iter(sums))
 
     def bundle(self, x: Value, tangent: Value, at: Place, who: str = "bundle") -> Value:
-        if opened(x.shape) is not opened(tangent.shape) or not _is_rigid(x.shape):
+        if opened(x.shape) is not opened(tangent.shape) or not _has_one_structure(x.shape):
             tangent = written_out(self.emitter, *self._alike(who, x, tangent, at))
         return self.zipped(x, tangent)
 
@@ -202,6 +207,6 @@ class Basis:
         return self.walk(name, visit, value)
 
 
-def _is_rigid(shape: Shape) -> bool:
-    """Whether any two values of this shape have one shape in the language's sense: its leaves are all reals."""
+def _has_one_structure(shape: Shape) -> bool:
+    """Whether all values of this shape have one structure, as they do if its leaves are all reals."""
     return shape.width == 0 or (bounded(shape) is shape and set(leaf_types(shape)) == {ir.REAL})

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from vlad.flow import shapes
-from vlad.flow.kinds import LENGTH_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, Family, Kind, check_computed
+from vlad.flow.kinds import LENGTH_KIND, PAIR_KIND, Family, Kind, check_computed
 from vlad.flow.shapes import Shape, Single
 from vlad.flow.values import NIL, Choice, InBox, Known, Leaf, Node, Value, in_box, pair, without_parts
 from vlad.ir import nodes as ir
@@ -24,7 +24,7 @@ def boxed_leaves(code: Builder, pool: Pool, value: Value) -> Sequence[ir.Operand
         leaf = value.operand
         if value.kind is LENGTH_KIND:
             return code.op("iadd", leaf, _FIRST_LENGTH_TAG), ir.ZERO, ir.NULL
-        return (TAPE_KIND.tag, ir.ZERO, leaf) if value.kind is TAPE_KIND else (REAL_KIND.tag, leaf, ir.NULL)
+        return value.kind.tag, leaf if leaf.type == ir.REAL else ir.ZERO, leaf if leaf.type == ir.REF else ir.NULL
     leaves: Sequence[ir.Operand] | None = code.recall(("boxed", value))
     if leaves is None:
         leaves = _boxed_choice(code, pool, value) if isinstance(value, Choice) else _boxed_node(code, pool, value)
@@ -37,6 +37,7 @@ def _boxed_node(code: Builder, pool: Pool, node: Node) -> Sequence[ir.Operand]:
     if not node.parts:
         return node.kind.tag, ir.ZERO, ir.NULL
     parts = [boxed_leaves(code, pool, part) for part in node.parts]
+    # A record holds the reals first, then the refs, then the tags.
     fields = [part[column] for column in (1, 2, 0) for part in parts]
     constants = [field for field in fields if isinstance(field, ir.Const)]
     return node.kind.tag, ir.ZERO, pool.record(constants) if len(constants) == len(fields) else code.box(fields)
@@ -55,7 +56,7 @@ def _boxed_choice(code: Builder, pool: Pool, value: Choice) -> Sequence[ir.Opera
 
 
 def unboxed(code: Builder, value: InBox, kind: Kind) -> Known:
-    """A value that is known to be of this kind. Its parts stay boxed, but for a table's row."""
+    """A value that is known to be of this kind. Its parts stay boxed, except for the item of a uniform list."""
     count = kind.arity
     if not count:
         return without_parts(kind, value.real, value.ref)
@@ -66,9 +67,10 @@ def unboxed(code: Builder, value: InBox, kind: Kind) -> Known:
         in_box(shapes.part_of(value.shape, kind, index), fields[2 * count + index], *fields[index : 2 * count : count])
         for index in range(count)
     ]
-    if kind is PAIR_KIND and value.shape.row:
-        parts[0] = _unboxed_row(code, value.shape.row, *fields[0:4:2])
+    if kind is PAIR_KIND and value.shape.item_shape:
+        parts[0] = _unboxed_item(code, value.shape.item_shape, *fields[0:4:2])
     node = Node(kind, tuple(parts))
+    # Boxing it again then reuses the record that it came from.
     code.remember(("boxed", node), (kind.tag, ir.ZERO, value.ref))
     return node
 
@@ -84,12 +86,13 @@ def _unboxed_array(code: Builder, kind: Kind, ref: ir.Operand) -> Known:
     return Node(kind, tuple([Leaf(operand) for operand in (fields[kind.arity], *lengths)]))
 
 
-def _unboxed_row(code: Builder, row: Shape, real: ir.Operand, ref: ir.Operand) -> Known:
-    if not row.parts:
-        return Leaf(real) if row is shapes.REAL else NIL
-    if isinstance(row, Single) and row.kind.family is Family.ARRAY:
-        return _unboxed_array(code, row.kind, ref)
-    fields = _fields(code, PAIR_KIND, ref)
-    node = pair(_unboxed_row(code, row.parts[0], *fields[0:4:2]), _unboxed_row(code, row.parts[1], *fields[1:4:2]))
+def _unboxed_item(code: Builder, shape: Shape, real: ir.Operand, ref: ir.Operand) -> Known:
+    """An item of a uniform list. Its shape has only reals, (), arrays and pairs, so no tag need be read."""
+    if not shape.parts:
+        return Leaf(real) if shape is shapes.REAL else NIL
+    if isinstance(shape, Single) and shape.kind.family is Family.ARRAY:
+        return _unboxed_array(code, shape.kind, ref)
+    (car, cdr), fields = shape.parts, _fields(code, PAIR_KIND, ref)
+    node = pair(_unboxed_item(code, car, *fields[0:4:2]), _unboxed_item(code, cdr, *fields[1:4:2]))
     code.remember(("boxed", node), (PAIR_KIND.tag, ir.ZERO, ref))
     return node

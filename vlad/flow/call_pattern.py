@@ -25,13 +25,15 @@ class UnknownList:
 
 @dataclass(frozen=True, slots=True)
 class UnknownClosure:
+    """A closure of known code. What it captures are patterns."""
+
     code: Lambda
     captured: tuple[Any, ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Given:
-    """A constant that is compared by identity, as a procedure must be for a pattern to be a key."""
+    """A constant that is compared by identity. A pattern is a key of a cache, and a procedure cannot be hashed."""
 
     value: Any
 
@@ -44,9 +46,9 @@ class Given:
 
 @dataclass(frozen=True, slots=True)
 class Application:
-    """Each part is a pattern: a value with the above in the place of what only run time knows.
+    """Each part is a pattern: a value in which the classes above stand for what only run time knows.
 
-    The leaves of the argument come first.
+    The compiled function takes the leaves of the argument, and then those of the procedure.
     """
 
     procedure: Any

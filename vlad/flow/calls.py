@@ -1,46 +1,40 @@
-"""Decides, for each call, whether to unfold it or to call an IR function, so that analysis ends.
+"""The mechanism of the specialiser's calls: unfolding one, or making a residual function and emitting a call of that.
 
-A call is unfolded unless it repeats one that is still being unfolded. It repeats an ancestor when both
-run the same code on the same procedures and none of its variables has a smaller shape. Every endless
-chain of calls has such a pair (Dickson's lemma), while a walk down a static list or tree has none. The
-ancestor is then thrown away and made again as a function, with shapes wide enough for both: at once if
-a run-time branch lies between them, and otherwise only after some repeats, since constants may yet end it.
+A call is unfolded, which runs the callee's body in the caller's code, until the policy in `generalisation` raises
+`Generalise`. The code of that call is then discarded, and an IR function is made for the wider shapes. Specialisation
+is polyvariant: there is one function for each routine and each tuple of shapes.
 
-A function's result shape starts as "never returns", and grows until it holds still.
+A recursive call needs the function's result shape before the body has given it, so that shape is found as a least
+fixed point. The first attempt supposes that the function never returns. Each later one supposes what the last one
+found, widened, until the body gives nothing wider. A function that was finished during an attempt, and calls the one
+being attempted, is *provisional*: it is discarded if the attempt is.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from vlad.flow import generalisation as policy
 from vlad.flow.emitter import Boxing, Emitter
-from vlad.flow.kinds import PAIR_KIND, REAL_KIND
-from vlad.flow.lattice import as_boxed, bounded, fits, trimmed, widen
+from vlad.flow.generalisation import Frame, Generalise, Shapes
+from vlad.flow.lattice import bounded, trimmed, widen
 from vlad.flow.places import Context, OutOfSteps, Refusal
-from vlad.flow.shapes import LONGEST_LIST, Shape, leaf_types, part_of, skeleton
-from vlad.flow.values import NIL, Value, assembled
+from vlad.flow.shapes import Shape, leaf_types
+from vlad.flow.values import Value, assembled
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder, Unreachable
 from vlad.ir.passes.tail_calls import tie_loops
-from vlad.ir.traversal import reachable, walk
+from vlad.ir.traversal import reachable
 from vlad.syntax.source import Span
 
-# After this many repeats, or steps, with no run-time branch, a loop is tried; it is kept if its shapes stay static.
-REPEATS_BEFORE_TRYING = 12
-STEPS_BEFORE_TRYING = 1500
-# Past these, the loop is made whatever it costs.
-MOST_REPEATS = LONGEST_LIST
-MOST_LOOPING_REPEATS = 17  # where each turn has a loop of its own, beside which a box costs little
-MOST_UNROLLED_STEPS = 20_000
+# The most transforms and custom rules that may be under way, one inside another.
 DEEPEST_NESTING = 40
-SHORTEST_TABLE = 6
-# A result that still changes its outline after this many attempts is a long list that gives way one item each time.
-ATTEMPTS_BEFORE_HASTE = 5
 
-Shapes: TypeAlias = tuple[Shape, ...]
+# A routine's key, and the shapes that it is specialised to.
+_Variant: TypeAlias = tuple[Hashable, Shapes]
 
 
 class Routine(NamedTuple):
@@ -54,37 +48,17 @@ class Routine(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Specialised:
+    """A residual function. Its `result` is None if it never returns."""
+
     function: ir.Function
     shapes: Shapes
     result: Shape | None
-    # While it is being made, or relies on one that is: the depth of the outermost such function.
+    # While it is being made, or is provisional: the place in `Calls._making` of the outermost function that it needs.
     relies_on: int | None = None
-    called: bool = False
-    dynamic: bool = False
+    called: bool = False  # before it is finished, this means that it is recursive
+    dynamic: bool = False  # whether it, or anything that it calls, takes or gives a dynamic shape
     loops: bool = False  # whether it, or anything that it calls, repeats at run time
     boxings: Sequence[Boxing] = ()
-
-
-@dataclass(slots=True, eq=False)
-class _Frame:
-    shapes: Shapes
-    branches: int
-    steps: int
-    loops: int
-    dynamic: int
-    made: Specialised | None = None
-    codes: int = field(init=False, default=0)
-
-    def __post_init__(self) -> None:
-        for shape in self.shapes:
-            self.codes |= shape.codes
-
-
-class _Generalise(Exception):
-    def __init__(self, frame: _Frame, shapes: Shapes, on_trial: bool = False) -> None:
-        self.frame = frame
-        self.shapes = shapes
-        self.on_trial = on_trial
 
 
 class _TrialFailed(Exception):
@@ -96,61 +70,57 @@ class Calls:
         self.emitter = emitter
         self.steps = 0
         self._most_steps = most_steps
-        self._loops = 0  # calls so far of functions that loop
-        self._dynamic = 0  # and of those that take or give dynamic shapes
-        self._must_stay_static = False
-        self._frames: dict[Hashable, list[_Frame]] = {}
-        self._made: dict[tuple[Hashable, Shapes], Specialised] = {}
-        self._making: list[Specialised] = []
-        self._provisional: list[tuple[Hashable, Specialised]] = []
-        self._barriers: list[int] = []
-        # What earlier attempts learnt, so that nested loops are not worked out once for each outer attempt.
-        self._as_function: dict[tuple[Hashable, Shapes], Shapes] = {}
-        self._results: dict[tuple[Hashable, Shapes], Shape | None] = {}
-        self._unrolled: set[tuple[Hashable, Shapes]] = set()
-        self._tables: set[tuple[Hashable, Shapes]] = set()  # loops that are static but for the list that they go down
+        self._whistle = policy.Whistle()
+        self._loops = self._dynamic = 0  # see `Frame`
+        self._must_stay_static = False  # true during a trial of code that had no dynamic call while it was unrolled
+        self._frames: dict[Hashable, list[Frame]] = {}  # the calls under way of each routine, outermost first
+        self._made: dict[_Variant, Specialised] = {}
+        self._making: list[Specialised] = []  # the attempts under way, outermost first
+        self._provisional: list[_Variant] = []
+        self._barriers: list[int] = []  # the length of `_making` at each `isolated` that is under way
+        # These outlive a discarded attempt, so that an inner loop is not worked out again for each outer attempt.
+        self._as_function: dict[_Variant, Shapes] = {}  # the shapes of the function to call, instead of unfolding
+        self._results: dict[_Variant, Shape | None] = {}  # the result shape to start from
 
     def call(self, routine: Routine, values: Sequence[Value], context: Context) -> Value:
+        """Unfold the call, or emit a call of a residual function."""
         self.steps += 1
         if self.steps > self._most_steps:
             raise OutOfSteps("cannot compile this: its analysis takes too many steps", self.emitter.latest)
         values = [self._trimmed(value) for value in values]
         key, shapes = routine.key, tuple([value.shape for value in values])
         frames = self._frames.setdefault(key, [])
-        frame = _Frame(shapes, self.emitter.branches, self.steps, self._loops, self._dynamic)
-        if frames and (made := self._look_back(key, frames, frame)):
-            return self._emit_call(made, values, context)
+        frame = Frame(shapes, self.emitter.branches, self.steps, self._loops, self._dynamic)
+        if frames and (ancestor := self._whistle.check(key, frames, frame)):
+            return self._emit_call(self._made[key, ancestor.shapes], values, context)
         general = self._as_function.get((key, shapes))
-        if general is not None:
-            made = self._function(routine, general)
-            _unpeel(frames, made)
-            return self._emit_call(made, values, context)
-
-        code = self.emitter.code
-        mark, latest, noted = code.mark(), self.emitter.latest, len(self.emitter.boxings)
-        while True:
+        made = None if general is None else self._function(routine, general)
+        # This goes round again only after a failed trial.
+        while made is None:
+            mark, latest, noted = self.emitter.code.mark(), self.emitter.latest, len(self.emitter.boxings)
             frames.append(frame)
             try:
                 result = routine.body(values, context)
-            except _Generalise as request:
+            except Generalise as request:
                 if request.frame is not frame:
                     raise
                 general, on_trial = request.shapes, request.on_trial
             else:
-                if self.steps - frame.steps > 8 * sum([shape.width for shape in shapes]) + 40:
+                if policy.is_worth_sharing(frame, self.steps - frame.steps):
                     self._as_function[key, shapes] = tuple([bounded(shape) for shape in shapes])
                 return self._trimmed(result)
             finally:
                 frames.pop()
                 self.emitter.latest = latest
-            code.rewind(mark)
+            self.emitter.code.rewind(mark)
             del self.emitter.boxings[noted:]
             made = self._on_trial(routine, general, frame) if on_trial else self._function(routine, general)
             if made:
                 self._as_function[key, shapes] = made.shapes
-                _unpeel(frames, made)
-                return self._emit_call(made, values, context)
             frame.steps = self.steps
+        if frames and made.called:
+            policy.avoid_peeling(frames[-1], made.function, made.shapes)
+        return self._emit_call(made, values, context)
 
     def _trimmed(self, value: Value) -> Value:
         if not value.shape.oversize:
@@ -161,22 +131,21 @@ class Calls:
     def outlined(self, routine: Routine, shapes: Shapes) -> Specialised:
         """The function for a call that must not be unfolded."""
         made = self._function(routine, shapes)
-        self._rely_on(made)
-        made.called = True
+        self._note_call(made)
         return made
 
-    def apart(self, routine: Routine, shapes: Shapes) -> Specialised:
-        """A finished function, which calls none that is unfinished: what a transform needs."""
+    def outlined_and_finished(self, routine: Routine, shapes: Shapes) -> Specialised:
+        """The same, for a transform, which needs the bodies of the function and of all that it calls."""
         with self.isolated():
             made = self.outlined(routine, shapes)
-        # Inside a rule, the transform that asked for it is still under way.
+        # A custom rule is specialised in the middle of a transform, so it can reach that transform's unfinished work.
         if self._barriers and not all(function.finished for function in reachable(made.function)):
             self.emitter.refuse_nesting()
         return made
 
     @contextmanager
     def isolated(self) -> Iterator[None]:
-        """The calls made inside neither repeat nor rely on those that are pending."""
+        """The calls made inside have no ancestors outside, and may not need an unfinished function there."""
         if len(self._barriers) >= DEEPEST_NESTING:
             self.emitter.refuse_nesting(f", or more than {DEEPEST_NESTING} deep")
         frames, self._frames = self._frames, {}
@@ -187,63 +156,8 @@ class Calls:
             self._barriers.pop()
             self._frames = frames
 
-    def _look_back(self, key: Hashable, frames: list[_Frame], new: _Frame) -> Specialised | None:
-        """The unfinished function that can take this call, if any. Raises if an ancestor must become one."""
-        repeated = []
-        for old in reversed(frames):
-            if old.made and all(map(fits, new.shapes, old.shapes)):
-                return old.made
-            if old.codes == new.codes and all([a.size <= b.size for a, b in zip(old.shapes, new.shapes, strict=True)]):
-                if old.branches != new.branches or old.shapes == new.shapes:
-                    raise _Generalise(old, _widened(old.shapes, [new]))
-                repeated.append(old)
-        related = [old for old in frames if old.codes == new.codes]
-        if len(related) > 1 and self.steps - related[0].steps > MOST_UNROLLED_STEPS:
-            self._give_up_unrolling(related, new)
-        if repeated:
-            self._stop_unrolling(key, repeated, new)
-        elif related and not related[-1].made and new.loops > related[-1].loops:
-            self._loop_down_table(key, related[-1], new)
-        return None
-
-    def _loop_down_table(self, key: Hashable, old: _Frame, new: _Frame) -> None:
-        """A walk down a static list, with a loop in each turn, gains as little from unrolling."""
-        changed = [(a, b) for a, b in zip(old.shapes, new.shapes, strict=True) if skeleton(a) is not skeleton(b)]
-        if len(changed) == 1 and changed[0][0].parts[1:] == changed[0][1:] and _is_table(table := changed[0][0]):
-            general = widen(as_boxed(table), NIL.shape)
-            shapes = _widened(tuple([general if shape is table else shape for shape in old.shapes]), [new])
-            if (key, _skeleton(shapes)) not in self._unrolled:
-                self._tables.add((key, _skeleton(shapes)))
-                raise _Generalise(old, shapes, on_trial=True)
-
-    def _give_up_unrolling(self, related: list[_Frame], new: _Frame) -> None:
-        """The analysis is running the program, as in a search on constants. Whatever changes shape is boxed."""
-        first = related[0]
-        shapes = tuple(
-            [
-                wide if skeleton(wide) is skeleton(shape) else as_boxed(wide)
-                for shape, wide in zip(first.shapes, _widened(first.shapes, [*related, new]), strict=True)
-            ]
-        )
-        if shapes != first.shapes:
-            raise _Generalise(first, shapes)
-
-    def _stop_unrolling(self, key: Hashable, repeated: list[_Frame], new: _Frame) -> None:
-        first = repeated[-1]
-        if len(repeated) >= (MOST_LOOPING_REPEATS if new.loops - first.loops >= len(repeated) else MOST_REPEATS):
-            raise _Generalise(first, _widened(first.shapes, [*reversed(repeated), new]))
-        outline = _skeleton(new.shapes)
-        if (key, outline) not in self._unrolled:
-            alike = [old for old in repeated if not old.made and _skeleton(old.shapes) == outline]
-            # Unrolling round a loop gains nothing, and compiles that loop again for each turn's constants.
-            if alike and (
-                len(alike) >= REPEATS_BEFORE_TRYING
-                or new.steps - alike[-1].steps > STEPS_BEFORE_TRYING
-                or new.loops > alike[0].loops
-            ):
-                raise _Generalise(alike[-1], _widened(alike[-1].shapes, [*alike, new]), on_trial=True)
-
-    def _on_trial(self, routine: Routine, shapes: Shapes, unrolled: _Frame) -> Specialised | None:
+    def _on_trial(self, routine: Routine, shapes: Shapes, unrolled: Frame) -> Specialised | None:
+        """The function, or None if unrolling should go on."""
         must_stay_static = self._must_stay_static
         self._must_stay_static = self._dynamic == unrolled.dynamic
         try:
@@ -251,14 +165,13 @@ class Calls:
         except OutOfSteps:
             raise
         except (_TrialFailed, Refusal):
-            self._unrolled.add((routine.key, _skeleton(shapes)))
+            self._whistle.note_failed_trial(routine.key, shapes)
             return None
         finally:
             self._must_stay_static = must_stay_static
 
     def _emit_call(self, made: Specialised, values: Sequence[Value], context: Context) -> Value:
-        self._rely_on(made)
-        made.called = True
+        self._note_call(made)
         leaves: list[ir.Operand] = []
         for value, shape in zip(values, made.shapes, strict=True):
             self.emitter.put(value, shape, leaves)
@@ -266,7 +179,8 @@ class Calls:
         assert made.result is not None
         return assembled(made.result, iter(outs))
 
-    def _rely_on(self, made: Specialised) -> None:
+    def _note_call(self, made: Specialised) -> None:
+        """The caller inherits the callee's boxings, its counts, and its need of unfinished functions."""
         self.emitter.boxings += made.boxings
         self._dynamic += made.dynamic
         self._loops += made.loops or not made.function.finished
@@ -276,45 +190,41 @@ class Calls:
             caller = self._making[-1]
             assert caller.relies_on is not None
             caller.relies_on = min(caller.relies_on, made.relies_on)
+        made.called = True
 
     def _function(self, routine: Routine, shapes: Shapes, on_trial: bool = False) -> Specialised:
+        """The function for these shapes, or wider ones. Each attempt finishes it, or widens them or its result."""
         key = routine.key
         result = self._results.get((key, shapes))
         attempts = 0
         while (made := self._made.get((key, shapes))) is None:
-            frame = _Frame(shapes, self.emitter.branches, self.steps, self._loops, self._dynamic)
+            frame = Frame(shapes, self.emitter.branches, self.steps, self._loops, self._dynamic, residual=True)
             try:
-                assumed, result = result, self._attempt(routine, frame, result)
-                attempts += 1
-                if attempts >= ATTEMPTS_BEFORE_HASTE and assumed and result and _outline(result) != _outline(assumed):
-                    result = as_boxed(result) if result.dynamic else bounded(skeleton(result))
-                if not on_trial:
-                    self._results[key, shapes] = result
-            except _Generalise as request:
+                found = self._attempt(routine, frame, result)
+            except Generalise as request:
                 if request.frame is not frame:
                     raise
                 shapes = request.shapes
-                if on_trial and _skeleton(shapes) != _skeleton(frame.shapes):
+                if on_trial and policy.skeletons(shapes) != policy.skeletons(frame.shapes):
                     raise _TrialFailed from None
-            if on_trial and result and result.dynamic and (key, shapes) not in self._made and self._grew(frame, result):
+                continue
+            attempts += 1
+            tried, result = result, policy.next_result(result, found, attempts)
+            if not on_trial:
+                self._results[key, shapes] = result
+            elif (key, shapes) not in self._made and policy.is_growing(tried, result):
                 raise _TrialFailed
         return made
 
-    @staticmethod
-    def _grew(frame: _Frame, result: Shape) -> bool:
-        assumed = frame.made.result if frame.made else None
-        return assumed is not None and result.depth > assumed.depth
-
-    def _attempt(self, routine: Routine, frame: _Frame, assumed: Shape | None) -> Shape | None:
-        """Make the function, supposing that it returns `assumed`. If that was too narrow, give a wider shape."""
+    def _attempt(self, routine: Routine, frame: Frame, supposed: Shape | None) -> Shape | None:
+        """Make the function, supposing that it returns `supposed`. If that was too narrow, give a wider shape."""
         emitter, key, depth = self.emitter, (routine.key, frame.shapes), len(self._making)
-        given = () if self._tables and (routine.key, _skeleton(frame.shapes)) in self._tables else frame.shapes
-        dynamic = any(shape and shape.dynamic for shape in (*given, assumed))
+        dynamic = self._whistle.is_dynamic(routine.key, frame.shapes, supposed)
         if dynamic and self._must_stay_static:
             raise _TrialFailed
         parameters = ir.fresh([type for shape in frame.shapes for type in leaf_types(shape)])
-        function = ir.Function(routine.name, parameters, None if assumed is None else leaf_types(assumed))
-        made = frame.made = self._made[key] = Specialised(function, frame.shapes, assumed, depth)
+        function = ir.Function(routine.name, parameters, None if supposed is None else leaf_types(supposed))
+        made = self._made[key] = Specialised(function, frame.shapes, supposed, depth)
         frames = self._frames.setdefault(routine.key, [])
         outer_code, emitter.code = emitter.code, Builder()
         outer_boxings, emitter.boxings = emitter.boxings, []
@@ -330,8 +240,8 @@ class Calls:
                 value = None
             result = bounded(value.shape) if value else None
             if made.called:
-                result = bounded(widen(assumed, result)) if assumed and result else assumed or result
-                if result is not assumed:
+                result = bounded(widen(supposed, result)) if supposed and result else supposed or result
+                if result is not supposed:
                     return result
             made.result, made.loops = result, self._loops > frame.loops
             made.dynamic = dynamic or self._dynamic > frame.dynamic
@@ -348,15 +258,19 @@ class Calls:
             self._making.pop()
             emitter.code, emitter.latest, emitter.boxings = outer_code, latest, outer_boxings
             if not function.finished:
-                for stale, _ in [(key, made), *self._provisional[start:]]:
-                    del self._made[stale]  # type: ignore[arg-type]
+                for stale in [key, *self._provisional[start:]]:
+                    del self._made[stale]
                 del self._provisional[start:]
-        self._settle(key, made, depth, start)
+        self._note_finished(key, made, depth, start)
         return result
 
-    def _settle(self, key: Hashable, made: Specialised, depth: int, start: int) -> None:
-        self._provisional.append((key, made))
-        group = [member for _, member in self._provisional[start:]]
+    def _note_finished(self, key: _Variant, made: Specialised, depth: int, start: int) -> None:
+        """`made` and the provisional functions inside it become final, unless it needs a function further out.
+
+        A group that becomes final is a whole cycle of calls, so its tail calls can then be turned into loops.
+        """
+        self._provisional.append(key)
+        group = [self._made[member] for member in self._provisional[start:]]
         relies_on = None if made.relies_on == depth else made.relies_on
         for member in group:
             member.relies_on = relies_on
@@ -364,35 +278,3 @@ class Calls:
             del self._provisional[start:]
             if made.called:
                 tie_loops([member.function for member in group])
-
-
-def _unpeel(frames: Sequence[_Frame], made: Specialised) -> None:
-    """The first turn down a list that is known not to be empty would be a second copy of a large loop's body."""
-    if frames and made.called and made.function.finished and not (first := frames[-1]).made:
-        pairs = list(zip(first.shapes, made.shapes, strict=True))
-        if any(old.dynamic for old, _ in pairs) and all(new.dynamic or fits(old, new) for old, new in pairs):
-            calls = (s for s in walk(made.function.body.statements) if type(s) is ir.Call)
-            if first.shapes != made.shapes and any(call.function is not made.function for call in calls):
-                raise _Generalise(first, _widened(made.shapes, [first]))
-
-
-def _skeleton(shapes: Shapes) -> Shapes:
-    return tuple([skeleton(shape) for shape in shapes])
-
-
-def _is_table(shape: Shape) -> bool:
-    """Whether it is a static list, long enough to loop down, whose items are reals or have one `row`."""
-    if shape.dynamic or shape.codes or shape.length < SHORTEST_TABLE:
-        return False
-    grammar = as_boxed(shape)
-    return bool(grammar.row) or part_of(grammar, PAIR_KIND, 0).kinds == (REAL_KIND,)
-
-
-def _outline(shape: Shape) -> tuple[int, int]:
-    return shape.size, shape.width
-
-
-def _widened(shapes: Shapes, frames: Sequence[_Frame]) -> Shapes:
-    for frame in frames:
-        shapes = tuple([bounded(widen(old, new)) for old, new in zip(shapes, frame.shapes, strict=True)])
-    return shapes

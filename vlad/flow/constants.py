@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from functools import reduce
-from typing import Any
+from typing import Any, assert_never
 
 from vlad.flow.boxes import boxed_leaves
 from vlad.flow.call_pattern import Given, Unknown, UnknownClosure, UnknownList
 from vlad.flow.emitter import Emitter
 from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
 from vlad.flow.lattice import as_boxed, bounded, join
-from vlad.flow.shapes import LONGEST_LIST, MOST_PAIRS, WIDEST_ROW, Edge, Shape, State, as_row, boxed
+from vlad.flow.shapes import LONGEST_LIST, MOST_PAIRS, MOST_PAIRS_IN_AN_ITEM, Edge, Shape, State, as_item_shape, boxed
 from vlad.flow.values import NIL, InBox, Leaf, Node, Value, packed, pair
 from vlad.ir import nodes as ir
 from vlad.ir.heap_layout import Record, SavedPullback
 from vlad.syntax.data import Marker, Symbol, is_array
 from vlad.values import reflect
 
-# A short list this near the top stays static around large items, as a few settings beside a table do.
+# A short list this near the top stays static though its items are large, so that settings beside data stay constants.
 _STATIC_LEVELS = 2
 _LONGEST_CHAIN_OF_CLOSURES = 200
 
@@ -32,7 +32,7 @@ class Late:
 class Constants:
     def __init__(self, emitter: Emitter) -> None:
         self.emitter = emitter
-        # By id, so each original is kept alive beside what was made of it.
+        # The keys are ids. Each original is stored too, since the id of a freed object may be used again.
         self._known: dict[int, tuple[Any, Value]] = {}
 
     def value(self, original: Any, level: int = 0) -> Value:
@@ -44,7 +44,7 @@ class Constants:
             value = self._list(original, level) if type(original) is tuple else self._single(original)
             if bounded(value.shape) is not value.shape:
                 value = self.emitter.converted(value, bounded(value.shape))
-            elif value.shape.codes and value.shape.depth > _LONGEST_CHAIN_OF_CLOSURES:
+            elif value.shape.procedures and value.shape.depth > _LONGEST_CHAIN_OF_CLOSURES:
                 value = self.emitter.converted(value, as_boxed(value.shape))
             self._known[id(original)] = original, value
         value = self._known[id(original)][1]
@@ -77,7 +77,7 @@ class Constants:
         if is_array(original):
             cells = ir.constant(ir.REF, emitter.pool.add_array(original.tobytes()))
             return emitter.array(cells, [ir.constant(ir.INT, length) for length in original.shape])
-        match reflect.describe(original):
+        match description := reflect.describe(original):
             case reflect.Plain(code, captured):
                 parts = tuple([self.value(part) for part in captured])
                 return Node(kinds.get(Family.CLOSURE, code, len(parts)), parts)
@@ -89,7 +89,10 @@ class Constants:
                 return emitter.wrapped(Family.REVERSED, self._single(procedure))
             case reflect.Foreign(SavedPullback(_, kind, residuals)):
                 return Node(kind, tuple([self._residual(residual) for residual in residuals]))
-        emitter.refuse("it uses a backpropagator that the evaluator made")
+            case reflect.Foreign() | reflect.Opaque():
+                emitter.refuse("it uses a backpropagator that the evaluator made")
+            case _:
+                assert_never(description)
 
     def _residual(self, residual: float | Record | bytes | None) -> Leaf:
         if isinstance(residual, float):
@@ -126,34 +129,34 @@ def _are_alike(a: Any, b: Any) -> bool:
 
 
 class _Pooler:
-    """Writes a tree of pairs straight into the pool, without making a shape for each."""
+    """Writes a tree of pairs straight into the pool, without making a shape for each pair, and finds its grammar."""
 
     def __init__(self, constants: Constants) -> None:
         self.constants = constants
         self.pool = constants.emitter.pool
         self.edges: set[Edge] = set()
         self.nesting = 0
+        # The states that occur as a car, and as a cdr.
         self.states: tuple[set[State], set[State]] = set(), set()
-        self.placed: dict[int, tuple[int, float, int]] = {}
+        self.placed: dict[int, tuple[int, float, int]] = {}  # the tag, real and ref of each object, by id
 
     def boxed(self, tree: Any) -> InBox:
         ref = self.place(tree)
         root = PAIR_KIND, self.nesting
         for index, states in enumerate(self.states):
             self.edges.update([(root, index, root if state[0] is PAIR_KIND else state) for state in states])
-        return InBox(
-            boxed([root], frozenset(self.edges), self.row(tree)), PAIR_KIND.tag, ir.ZERO, ir.constant(ir.REF, ref)
-        )
+        shape = boxed([root], frozenset(self.edges), self.item_shape(tree))
+        return InBox(shape, PAIR_KIND.tag, ir.ZERO, ir.constant(ir.REF, ref))
 
-    def row(self, tree: Any) -> Shape | None:
+    def item_shape(self, tree: Any) -> Shape | None:
         first, rest = tree
-        if type(first) is not tuple or _has_more_pairs(first, WIDEST_ROW):
+        if type(first) is not tuple or _has_more_pairs(first, MOST_PAIRS_IN_AN_ITEM):
             return None
         while type(rest) is tuple:
             if not _are_alike(first, rest[0]):
                 return None
             rest = rest[1]
-        return as_row(self.constants.value(first).shape)
+        return as_item_shape(self.constants.value(first).shape)
 
     def place(self, tree: Any) -> int:
         return self.pool.add_pair(self.part(tree[0], 0), self.part(tree[1], 1))

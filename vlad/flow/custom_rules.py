@@ -35,7 +35,7 @@ class RuleMaker:
     def call(self, at: Place, procedure: Value, forward: Value, backward: Value, series: Value, x: Value) -> Value:
         """The procedure and its rules capture nothing. Any that does is a part of `x`."""
         # Data of all sizes share one function, while a closure keeps its constants.
-        x_shape = bounded(x.shape if x.shape.codes else skeleton(x.shape))
+        x_shape = bounded(x.shape if x.shape.procedures else skeleton(x.shape))
         made = self._outlined(at, ("by-rules", forward.shape, backward.shape), (procedure, x), x_shape)
         y_shape = bounded(opened(made.result or unreachable()))
         if "marked" not in made.function.memo:

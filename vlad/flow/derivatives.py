@@ -88,7 +88,7 @@ class Derivatives:
         def body(values: Sequence[Value], context: Context) -> Value:
             return self.apply(values[0], values[1:], Place(None, context, tail=True))
 
-        made = self.calls.apart(Routine("apply", name_of(kind), None, body), shapes)
+        made = self.calls.outlined_and_finished(Routine("apply", name_of(kind), None, body), shapes)
         if made.result is None:
             self.emitter.code.call(made.function, leaves, at.trace())
             unreachable()

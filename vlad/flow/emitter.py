@@ -7,29 +7,11 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from vlad.flow import shapes
 from vlad.flow.boxes import boxed_leaves, unboxed
-from vlad.flow.kinds import (
-    Family,
-    Kind,
-    Kinds,
-    SensitivityWanted,
-    check_computed,
-)
+from vlad.flow.kinds import Family, Kind, Kinds, SensitivityWanted, check_computed
 from vlad.flow.lattice import bounded, join
 from vlad.flow.places import EndlessNesting, Place, Refusal
 from vlad.flow.shapes import Boxed, Shape, Union, leaf_types
-from vlad.flow.values import (
-    Choice,
-    InBox,
-    Known,
-    Leaf,
-    Node,
-    Value,
-    assembled,
-    choice,
-    in_box,
-    kinds_of,
-    tag_of,
-)
+from vlad.flow.values import Choice, InBox, Known, Leaf, Node, Value, assembled, choice, in_box, kinds_of, tag_of
 from vlad.ir import nodes as ir
 from vlad.ir.actions import Action
 from vlad.ir.assumptions import NOTHING_FAILS
@@ -73,12 +55,12 @@ class Emitter:
         self.kinds = kinds
         self.code = Builder()
         self.pool = pool
-        self.withheld_codes = 0
-        # Refs to records that hold only zeros. A transform takes null for one, so it is seldom written out.
+        self.withheld_procedures = 0  # the `procedure_bit` of each withheld sensitivity
+        # Refs to records that hold only zeros. A transform is given null instead, so most are never made.
         self.zeros: set[ir.Operand] = {ir.NULL}
         self.branches = 0  # run-time branches around the code being emitted
         self.latest: Span | None = None  # the last place in the user's text that was reached
-        self.boxings: list[Boxing] = []  # of the code in `code`, and thrown away with it
+        self.boxings: list[Boxing] = []  # those of `code`, which are discarded if it is
 
     def refuse(self, reason: str) -> NoReturn:
         raise Refusal(f"cannot compile this: {reason}", self.latest)
@@ -88,7 +70,11 @@ class Emitter:
         raise EndlessNesting(f"cannot compile this: {reason}{otherwise}", self.latest)
 
     def assumption(self, claim: str, at: Place) -> Hashable | None:
-        """The name of the bet that `claim` holds at this place, unless an earlier run has lost it."""
+        """The name under which the code may assume `claim` here, or None if it must handle every case.
+
+        The caller emits a guard with that name. If the guard fails, the expression is deoptimised: it is compiled
+        again with the name in `disabled`.
+        """
         assumption = claim, (at.trace() or (self.latest,))[0]
         return None if assumption in self.disabled or NOTHING_FAILS in self.disabled else assumption
 
@@ -97,21 +83,22 @@ class Emitter:
             self.boxings.append(Boxing(span, what, shape))
 
     def check_computed(self, shape: Shape) -> None:
-        if shape.codes & self.withheld_codes:
+        """No withheld sensitivity may be inside."""
+        if shape.procedures & self.withheld_procedures:
             for kind in self.kinds.made.values():
-                if kind.code_bit & shape.codes:
+                if kind.procedure_bit & shape.procedures:
                     check_computed(kind)
 
     def check_complete(self, shape: Shape) -> None:
         """No backpropagator inside may leave out the sensitivity of its procedure."""
-        for kind in self.kinds.made.values() if shape.codes else ():
-            if kind.family is Family.BACKPROPAGATOR and kind.code_bit & shape.codes and kind.payload.withheld:
+        for kind in self.kinds.made.values() if shape.procedures else ():
+            if kind.family is Family.BACKPROPAGATOR and kind.procedure_bit & shape.procedures and kind.payload.withheld:
                 raise SensitivityWanted(kind.payload.withheld)
 
     def withheld(self, procedure: Kind) -> Node:
         """Stands for the sensitivity of a procedure, until something looks at it."""
         kind = self.kinds.get(Family.WITHHELD, procedure)
-        self.withheld_codes |= kind.code_bit
+        self.withheld_procedures |= kind.procedure_bit
         return Node(kind)
 
     def wrapped(self, family: Family, *parts: Known) -> Node:
@@ -136,7 +123,7 @@ class Emitter:
         return self.code.host(Site(action, tuple(described)), leaves, results, at.trace())
 
     def exported(self, value: Value, leaves: list[ir.Operand]) -> Shape:
-        """Add the leaves of a value that the host will see."""
+        """Add the leaves of a value that the host will see, and give the shape in which it will."""
         self.check_computed(value.shape)
         shape = bounded(value.shape)
         self.put(value, shape, leaves)
@@ -160,6 +147,7 @@ class Emitter:
             code.branch(test, first, second)
             return a or b or unreachable()
         shape = bounded(join(a.shape, b.shape))
+        # Blame this branch only for a union or a box that neither arm had.
         if not (a.shape.mixed or b.shape.mixed) or shape.dynamic > (a.shape.dynamic or b.shape.dynamic):
             self.note_boxing(latest, "a branch after this joins unlike shapes, and gives", shape)
         blocks = []
@@ -185,11 +173,13 @@ class Emitter:
         return value, self.code.close(())
 
     def require(self, test: ir.Operand, fail: Callable[[], NoReturn]) -> None:
+        """Emit a check, which fails unless `test` holds."""
         self.code.provided(self.code.op("ieq", test, ir.FALSE), fail, ())
 
     # Looking inside
 
     def possible(self, value: Value) -> Sequence[Kind]:
+        """The kinds that the value may have here, given the branches around."""
         kinds = kinds_of(value)
         if isinstance(value, Choice | InBox):
             kinds = [kind for kind in kinds if self.code.may_equal(value.tag, kind.tag)] or unreachable()
@@ -198,7 +188,7 @@ class Emitter:
         return kinds
 
     def narrowed(self, value: Choice | InBox) -> Value:
-        """Without the kinds that the branches around here have ruled out."""
+        """The value, without the kinds that the branches around here have ruled out."""
         every = kinds_of(value)
         kinds = [kind for kind in every if self.code.may_equal(value.tag, kind.tag)] or unreachable()
         if len(kinds) == len(every):
@@ -206,9 +196,10 @@ class Emitter:
         if isinstance(value, Choice):
             return choice(value.tag, [value.alternatives[kind] for kind in kinds])
         roots = [root for root in value.shape.roots if root[0] in kinds]
-        return in_box(shapes.boxed(roots, value.shape.edges, value.shape.row), value.tag, value.real, value.ref)
+        return in_box(shapes.boxed(roots, value.shape.edges, value.shape.item_shape), value.tag, value.real, value.ref)
 
     def test(self, value: Value, wanted: Callable[[Kind], bool]) -> ir.Operand:
+        """Whether the value's kind is wanted. The tag is compared with the wanted kinds, or with the rest if fewer."""
         kinds = self.possible(value)
         accepted = [kind for kind in kinds if wanted(kind)]
         if len(accepted) in (0, len(kinds)):
@@ -228,6 +219,7 @@ class Emitter:
         return unboxed(self.code, value, kind)
 
     def expect(self, value: Value, kind: Kind, fail: Callable[[], NoReturn]) -> Known:
+        """`view`, after a check of the kind."""
         if isinstance(value, Leaf | Node) and value.kind is kind:
             return value
         self.require(self.test(value, lambda other: other is kind), fail)
@@ -252,7 +244,7 @@ class Emitter:
         return leaves
 
     def put(self, value: Value, shape: Shape, leaves: list[ir.Operand]) -> None:
-        """Add the leaves that stand for `value` in `shape`, which must hold its own."""
+        """Add the leaves that stand for `value` in `shape`, which its own shape must fit."""
         if shape.width == 0:
             return
         if isinstance(shape, Boxed):
@@ -273,19 +265,18 @@ class Emitter:
             for part, part_shape in zip(value.parts, shape.parts, strict=True):
                 self.put(part, part_shape, leaves)
 
-    def filled(self, primal: ir.Operand, change: ir.Operand) -> ir.Operand:
-        """The record `change`, written out to the structure of `primal`."""
-        ref = self.code.op("densify", primal, change)
-        if change in self.zeros:
-            self.zeros.add(ref)
-        return ref
+    def densified(self, primal: ir.Operand, change: ir.Operand) -> ir.Operand:
+        """The record `change`, with its nulls written out as zeros in the structure of `primal`."""
+        return self._copy_of(change, self.code.op("densify", primal, change))
 
-    def dense(self, cells: ir.Operand, lengths: Sequence[ir.Operand]) -> ir.Operand:
-        """Cells that may be null, written out."""
-        ref = self.code.op("instantiate", cells, volume(self.code, lengths))
-        if cells in self.zeros:
-            self.zeros.add(ref)
-        return ref
+    def instantiated(self, cells: ir.Operand, lengths: Sequence[ir.Operand]) -> ir.Operand:
+        """The cells of an array, written out as zeros if they are null."""
+        return self._copy_of(cells, self.code.op("instantiate", cells, volume(self.code, lengths)))
+
+    def _copy_of(self, original: ir.Operand, copy: ir.Operand) -> ir.Operand:
+        if original in self.zeros:
+            self.zeros.add(copy)
+        return copy
 
     def array(self, cells: ir.Operand, lengths: Sequence[ir.Operand]) -> Node:
         return Node(self.kinds.array(len(lengths)), tuple([Leaf(operand) for operand in (cells, *lengths)]))

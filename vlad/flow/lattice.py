@@ -1,4 +1,4 @@
-"""Shapes that hold other shapes: `join` where two arms meet, `widen` where a recursion must come to rest.
+"""The lattice of shapes: `join` is for the arms of a branch, and `widen` for a recursion, whose shapes must converge.
 
     join  (1 . x) with (2 . y)          is  (real . real)
     join  #f with (real . real)         is  their union, still unboxed
@@ -14,40 +14,40 @@ from functools import reduce
 from operator import or_
 
 from vlad.flow.kinds import PAIR_KIND, Kind
-from vlad.flow.shapes import Boxed, Edge, Shape, Single, Union, as_row, boxed, rebuilt, single, union
+from vlad.flow.shapes import Boxed, Edge, Shape, Single, Union, as_item_shape, boxed, rebuilt, single, union
 
 # A value with more leaves than this is boxed where it crosses a branch or a call.
 MOST_LEAVES = 1200
 
 
-def alternatives(shape: Shape) -> tuple[Single, ...]:
-    assert isinstance(shape, Single | Union)
+def alternatives(shape: Single | Union) -> tuple[Single, ...]:
     return shape.alternatives if isinstance(shape, Union) else (shape,)
 
 
 def as_boxed(shape: Shape) -> Boxed:
+    """The smallest grammar that holds the shape."""
     if isinstance(shape, Boxed):
         return shape
-    if "boxed" not in shape.memo:
+    if shape.grammar is None:
         edges: set[Edge] = set()
-        roots, row = [], None
+        roots, item_shape = [], None
         for alternative in alternatives(shape):
-            grammars = [as_boxed(part) for part in alternative.parts]
-            root = alternative.kind, alternative.kind.around(reduce(or_, [part.nesting for part in grammars], 0))
+            kind, grammars = alternative.kind, [as_boxed(part) for part in alternative.parts]
+            root = kind, kind.nesting_around(reduce(or_, [part.nesting for part in grammars], 0))
             roots.append(root)
-            if alternative.kind is PAIR_KIND:
-                row = as_row(alternative.parts[0])
-                row = row if PAIR_KIND not in grammars[1].kinds or grammars[1].row is row else None
+            if kind is PAIR_KIND:
+                # The list is uniform if it has no more items, or if they have the first one's shape.
+                first, rest = as_item_shape(alternative.parts[0]), grammars[1]
+                item_shape = first if PAIR_KIND not in rest.kinds or rest.item_shape is first else None
             for index, grammar in enumerate(grammars):
                 edges |= grammar.edges
                 edges.update([(root, index, child) for child in grammar.roots])
-        shape.memo["boxed"] = boxed(roots, frozenset(edges), row)
-    result: Boxed = shape.memo["boxed"]
-    return result
+        shape.grammar = boxed(roots, frozenset(edges), item_shape)
+    return shape.grammar
 
 
 def any_tree(shape: Shape) -> Boxed:
-    """Holds whatever pairs can make of the parts of a pair, so a loop that starts with it need not widen it."""
+    """The shape of any tree of pairs over this tree's items. A loop that rearranges them need not widen it."""
     grammar = as_boxed(shape)
     items = grammar.roots | {child for (kind, _), _, child in grammar.edges if kind is PAIR_KIND}
     edges = {
@@ -57,12 +57,13 @@ def any_tree(shape: Shape) -> Boxed:
 
 
 def join(a: Shape, b: Shape, done: dict[tuple[Shape, Shape], Shape] | None = None) -> Shape:
+    """The smallest shape that holds both. `done` keeps shared parts from being joined twice."""
     if a is b:
         return a
     if isinstance(a, Boxed) or isinstance(b, Boxed):
         a, b = as_boxed(a), as_boxed(b)
-        rows = {shape.row for shape in (a, b) if PAIR_KIND in shape.kinds}
-        return boxed(a.roots | b.roots, a.edges | b.edges, rows.pop() if len(rows) == 1 else None)
+        item_shapes = {shape.item_shape for shape in (a, b) if PAIR_KIND in shape.kinds}
+        return boxed(a.roots | b.roots, a.edges | b.edges, item_shapes.pop() if len(item_shapes) == 1 else None)
     done = {} if done is None else done
     if (a, b) not in done:
         merged: dict[Kind, Single] = {shape.kind: shape for shape in alternatives(a)}
@@ -76,33 +77,31 @@ def join(a: Shape, b: Shape, done: dict[tuple[Shape, Shape], Shape] | None = Non
 
 
 def fits(shape: Shape, into: Shape) -> bool:
-    return shape is into or (not shape.codes & ~into.codes and join(into, shape) is into)
+    """Whether every value of `shape` is one of `into`."""
+    return shape is into or (not shape.procedures & ~into.procedures and join(into, shape) is into)
 
 
 def widen(old: Shape, new: Shape) -> Shape:
-    """Like `join`, but a union is boxed when it gets deeper, so that every chain of these ends."""
+    """Like `join`, but a union is boxed when it gets deeper, so that repeated widening reaches a fixed point."""
     if old is new:
         return old
     if isinstance(old, Single) and isinstance(new, Single) and old.kind is new.kind and old.parts:
-        key = ("widened", new)
-        if key not in old.memo:
-            old.memo[key] = rebuilt(old, [widen(p, q) for p, q in zip(old.parts, new.parts, strict=True)])
-        result: Shape = old.memo[key]
-        return result
+        if new not in old.widened:
+            old.widened[new] = rebuilt(old, [widen(p, q) for p, q in zip(old.parts, new.parts, strict=True)])
+        return old.widened[new]
     joined = join(old, new)
     return as_boxed(joined) if isinstance(old, Union) and old.depth > 1 and joined.depth > old.depth else joined
 
 
 def trimmed(shape: Shape) -> Shape:
-    """Boxes the parts that are oversize. A closure stays as it is around them."""
+    """The shape with its oversize parts boxed. A closure that holds one stays unboxed, so a call of it is static."""
     if not shape.oversize:
         return shape
-    if "trimmed" not in shape.memo:
+    if shape.trimmed is None:
         whole = not isinstance(shape, Single) or shape.is_too_long()
         smaller = shape if whole else rebuilt(shape, [trimmed(part) for part in shape.parts])
-        shape.memo["trimmed"] = as_boxed(smaller) if smaller.oversize else smaller
-    result: Shape = shape.memo["trimmed"]
-    return result
+        shape.trimmed = as_boxed(smaller) if smaller.oversize else smaller
+    return shape.trimmed
 
 
 def bounded(shape: Shape) -> Shape:

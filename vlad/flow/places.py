@@ -16,9 +16,9 @@ Chain: TypeAlias = "tuple[Span, Chain] | None"
 class Context(NamedTuple):
     """The calls that led to a body, from the start of the IR function that it is unfolded in."""
 
-    pending: Chain = None
-    entry: Span | None = None
-    tail: bool = True
+    pending: Chain = None  # innermost first
+    entry: Span | None = None  # the tail call by which the user's text entered the library, while the library runs
+    tail: bool = True  # whether the body's result is that of the IR function
 
     def chain(self) -> Chain:
         return (self.entry, self.pending) if self.entry else self.pending
@@ -45,6 +45,7 @@ class Place(NamedTuple):
         return Context((self.span, chain) if self.span else chain, None, False)
 
     def callee(self, library: bool) -> Context:
+        """The context of the body that this call enters. `library` says whether that body is in library text."""
         if not self.tail:
             return self.within()
         context = self.context
@@ -63,4 +64,4 @@ class EndlessNesting(Refusal):
 
 
 class OutOfSteps(Refusal):
-    """It might be, with more patience."""
+    """The analysis took more steps than it was allowed. It might succeed with more."""

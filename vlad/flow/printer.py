@@ -21,7 +21,6 @@ def show_shape(shape: Shape, depth: int = 3) -> str:
         return f"<boxed {_listed([_show_kind(kind) for kind in shape.kinds], ' | ')}{holding}>"
     if isinstance(shape, Union):
         return f"<union {_listed([show_shape(part, depth - 1) for part in shape.alternatives], ' | ')}>"
-    assert isinstance(shape, Single)
     if shape.kind is not PAIR_KIND or depth <= 0:
         inside_shapes = [show_shape(part, depth - 1) for part in shape.parts if part.dynamic and depth > 0]
         return _show_kind(shape.kind) + (f" holding {_listed(inside_shapes, ', ')}" if inside_shapes else "")

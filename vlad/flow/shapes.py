@@ -13,76 +13,94 @@ Shapes are hash-consed, so `is` compares two, and a tree of 2^100 leaves may be 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import Any, Final, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
 from weakref import WeakValueDictionary
 
 from vlad.flow.kinds import FALSE_KIND, LENGTH_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, TRUE_KIND, Family, Kind
 from vlad.ir import nodes as ir
+
+if TYPE_CHECKING:
+    from vlad.flow.values import Node
 
 # Past any of these a shape is `oversize`: code unrolled over it would take too long to compile.
 LONGEST_LIST = 100
 LONGEST_BEFORE_A_BOX = 16  # of a list whose tail is boxed, so that a walk down it must loop in any case
 MOST_PAIRS = 1000
 DEEPEST_UNIONS = 3
-WIDEST_ROW = 32
 
-# A kind and a nesting, which counts how deep each kind of procedure lies inside itself from here down. It keeps
-# (derivative (derivative f)) from looking like a chain without end, and a list from the lists in its closures.
+# The most pairs in an item shape: see `Boxed`.
+MOST_PAIRS_IN_AN_ITEM = 32
+
+# A state of a grammar: a kind and a nesting, which `kinds` explains.
 State: TypeAlias = tuple[Kind, int]
 # (parent, index, child): part `index` of a value in the state `parent` may be in the state `child`.
 Edge: TypeAlias = tuple[State, int, State]
 
 
-class Shape:
+class _Shape:
+    """The measures of a shape, which are found when it is made, and the caches of the functions on shapes."""
+
     __slots__ = (
         "__weakref__",
-        "codes",
         "depth",
         "dynamic",
+        "exposed",
+        "grammar",
         "length",
-        "memo",
         "mixed",
         "oversize",
         "pairs",
         "parts",
+        "procedures",
+        "replaced",
         "size",
+        "trimmed",
+        "types",
         "unions",
         "width",
     )
 
-    def __init__(self, parts: tuple[Shape, ...], width: int, codes: int, dynamic: bool) -> None:
+    def __init__(self, parts: tuple[Shape, ...], width: int, procedures: int, dynamic: bool) -> None:
         self.parts = parts
-        size, depth, unions = 1, 0, 0
+        size, depth, unions, mixed, oversize = 1, 0, 0, False, False
         for part in parts:
             width += part.width
             size += part.size
-            codes |= part.codes
+            procedures |= part.procedures
             dynamic = dynamic or part.dynamic
+            mixed = mixed or part.mixed
+            oversize = oversize or part.oversize
             depth = max(depth, part.depth)
             unions = max(unions, part.unions)
         self.width: int = width  # the number of leaves
-        self.size: int = size
+        self.size: int = size  # the number of shapes in it, as a tree
         self.depth: int = depth + 1
         self.unions: int = unions  # how deep unions with parts nest in it
-        self.codes: int = codes  # a bit for each kind of procedure inside
+        self.procedures: int = procedures  # the `procedure_bit` of each kind inside
         self.dynamic: bool = dynamic  # whether run time chooses any of its structure
-        self.mixed: bool = dynamic or any([part.mixed for part in parts])  # or any kind, a boolean's aside
-        self.length = self.pairs = 0  # of the list or tree that it starts
-        self.oversize: bool = any([part.oversize for part in parts])
-        self.memo: dict[Hashable, Any] = {}
+        self.mixed: bool = dynamic or mixed  # whether run time chooses any kind in it, other than between #t and #f
+        self.length = self.pairs = 0  # the items of the list that it starts, and the pairs of the tree
+        self.oversize: bool = oversize
+        self.grammar: Boxed | None = None  # caches `lattice.as_boxed`
+        self.trimmed: Shape | None = None  # caches `lattice.trimmed`
+        self.types: tuple[ir.Type, ...] | None = None  # caches `leaf_types`
+        self.exposed: frozenset[Kind] | None = None  # caches `exposed_kinds`
+        self.replaced: dict[Single, Shape] = {}  # caches `_with_constants`
 
 
-class Single(Shape):
+class Single(_Shape):
     """One kind. A real or a length is a constant if it has a `value`."""
 
-    __slots__ = ("ends_boxed", "kind", "value")
+    __slots__ = ("ends_boxed", "kind", "only_value", "value", "widened")
 
     def __init__(self, kind: Kind, parts: tuple[Shape, ...], value: ir.Const | None = None) -> None:
         is_leaf = kind is TAPE_KIND or (kind in (REAL_KIND, LENGTH_KIND) and value is None)
-        super().__init__(parts, int(is_leaf), kind.code_bit, False)
+        super().__init__(parts, int(is_leaf), kind.procedure_bit, False)
         self.kind = kind
         self.value = value
-        self.ends_boxed: bool = False
+        self.only_value: Node | None = None  # caches `values.assembled`, for a shape with no leaves
+        self.widened: dict[Single, Shape] = {}  # caches `lattice.widen`
+        self.ends_boxed: bool = False  # whether it is a list whose tail is boxed
         if kind is PAIR_KIND:
             self.ends_boxed = parts[1].ends_boxed if isinstance(parts[1], Single) else isinstance(parts[1], Boxed)
             self.length, self.pairs = 1 + parts[1].length, 1 + parts[0].pairs + parts[1].pairs
@@ -92,7 +110,7 @@ class Single(Shape):
         return self.length > (LONGEST_BEFORE_A_BOX if self.ends_boxed else LONGEST_LIST)
 
 
-class Union(Shape):
+class Union(_Shape):
     """Two or more alternatives, of different kinds, in the order of their tags."""
 
     __slots__ = ("alternatives",)
@@ -106,25 +124,29 @@ class Union(Shape):
         self.alternatives = alternatives
 
 
-class Boxed(Shape):
-    """Any tree that starts with one of `roots` and goes on by `edges`.
+class Boxed(_Shape):
+    """A tree grammar: any tree that starts with one of `roots` and goes on by `edges`.
 
-    A table has a `row`: the one structure of reals and arrays that all its items have, so each is unboxed whole.
+    A *uniform list* is one whose items are all the same small tree of reals and arrays, which is its `item_shape`.
+    An item is then unboxed whole, with no test of its tags, so the code that uses it is static.
     """
 
-    __slots__ = ("edges", "kinds", "nesting", "roots", "row")
+    __slots__ = ("edges", "item_shape", "kinds", "nesting", "part_shapes", "roots")
 
-    def __init__(self, roots: frozenset[State], edges: frozenset[Edge], row: Shape | None) -> None:
-        codes = self.nesting = 0
+    def __init__(self, roots: frozenset[State], edges: frozenset[Edge], item_shape: Shape | None) -> None:
+        procedures = self.nesting = 0
         for kind, nesting in (*roots, *[child for _, _, child in edges]):
-            codes |= kind.code_bit
+            procedures |= kind.procedure_bit
             self.nesting |= nesting
-        super().__init__((), 3, codes, True)
+        super().__init__((), 3, procedures, True)
         self.kinds = tuple(sorted({kind for kind, _ in roots}, key=lambda kind: kind.tag.value))
         self.roots = roots
         self.edges = edges
-        self.row = row
+        self.item_shape = item_shape
+        self.part_shapes: dict[tuple[Kind, int], Boxed] = {}  # caches `part_of`
 
+
+Shape: TypeAlias = Single | Union | Boxed
 
 REAL: Final = Single(REAL_KIND, ())
 TAPE: Final = Single(TAPE_KIND, ())
@@ -158,16 +180,16 @@ def union(alternatives: Iterable[Single]) -> Shape:
     return shape
 
 
-def boxed(states: Iterable[State], edges: frozenset[Edge], row: Shape | None = None) -> Boxed:
+def boxed(states: Iterable[State], edges: frozenset[Edge], item_shape: Shape | None = None) -> Boxed:
     """The grammar, less the edges that `states` cannot reach."""
     roots = frozenset(states)
-    row = row if row and any(kind is PAIR_KIND for kind, _ in roots) else None
-    shape: Boxed | None = _made.get((roots, edges, row))
+    item_shape = item_shape if item_shape and any(kind is PAIR_KIND for kind, _ in roots) else None
+    shape: Boxed | None = _made.get((roots, edges, item_shape))
     if shape is None:
         reached = _reached(roots, edges)
-        kept = frozenset([edge for edge in edges if edge[0] in reached])
-        shape = _made.get((roots, kept, row)) or Boxed(roots, kept, row)
-        _made[roots, edges, row] = _made[roots, kept, row] = shape
+        reachable = frozenset([edge for edge in edges if edge[0] in reached])
+        shape = _made.get((roots, reachable, item_shape)) or Boxed(roots, reachable, item_shape)
+        _made[roots, edges, item_shape] = _made[roots, reachable, item_shape] = shape
     return shape
 
 
@@ -183,32 +205,36 @@ def _reached(roots: Iterable[State], edges: Iterable[Edge]) -> set[State]:
 
 
 def forget_grammars() -> None:
-    """Shapes outlive an analysis, and what they remember may have been found with other `levels`."""
+    """Clear the caches that depend on the limit of the kinds' counters. Shapes outlive the analysis that made them."""
     for shape in list(_made.values()):
-        shape.memo.clear()
+        shape.grammar = shape.trimmed = None
+        if isinstance(shape, Single):
+            shape.widened.clear()
 
 
 def part_of(shape: Boxed, kind: Kind, index: int) -> Boxed:
-    part: Boxed | None = shape.memo.get((kind, index))
+    """The shape of one part of a boxed value that is known to be of this kind."""
+    part = shape.part_shapes.get((kind, index))
     if part is None:
         parents = {root for root in shape.roots if root[0] is kind}
         children = [child for parent, place, child in shape.edges if place == index and parent in parents]
-        row = shape.row if kind is PAIR_KIND and index else None
-        part = shape.memo[kind, index] = boxed(children, shape.edges, row)
+        item_shape = shape.item_shape if kind is PAIR_KIND and index else None
+        part = shape.part_shapes[kind, index] = boxed(children, shape.edges, item_shape)
     return part
 
 
 def rebuilt(shape: Shape, parts: list[Any]) -> Shape:
+    """A `Single` with other parts, or a `Union` with other alternatives."""
     return single(shape.kind, tuple(parts)) if isinstance(shape, Single) else union(parts)
 
 
 def _with_constants(shape: Shape, replacement: Single) -> Shape:
+    """Each constant that has the kind of `replacement` is replaced by it."""
     if not shape.parts:
         return replacement if isinstance(shape, Single) and shape.kind is replacement.kind and shape.value else shape
-    if replacement not in shape.memo:
-        shape.memo[replacement] = rebuilt(shape, [_with_constants(part, replacement) for part in shape.parts])
-    result: Shape = shape.memo[replacement]
-    return result
+    if replacement not in shape.replaced:
+        shape.replaced[replacement] = rebuilt(shape, [_with_constants(part, replacement) for part in shape.parts])
+    return shape.replaced[replacement]
 
 
 def opened(shape: Shape) -> Shape:
@@ -217,13 +243,13 @@ def opened(shape: Shape) -> Shape:
 
 
 def skeleton(shape: Shape) -> Shape:
-    """With every length unknown too."""
+    """The same structure, with every real and every length of an array unknown."""
     return _with_constants(opened(shape), LENGTH)
 
 
-def as_row(item: Shape) -> Shape | None:
-    """The `row` of a table with this item, if it can be one."""
-    is_small_tree = 0 < item.pairs <= WIDEST_ROW and not item.mixed
+def as_item_shape(item: Shape) -> Shape | None:
+    """The `item_shape` of a uniform list that holds this item, if one can."""
+    is_small_tree = 0 < item.pairs <= MOST_PAIRS_IN_AN_ITEM and not item.mixed
     others = exposed_kinds(item) - {PAIR_KIND, REAL_KIND, NIL_KIND} if is_small_tree else ()
     return skeleton(item) if is_small_tree and all(kind.family is Family.ARRAY for kind in others) else None
 
@@ -240,24 +266,22 @@ def leaf_types(shape: Shape) -> tuple[ir.Type, ...]:
         return tuple([type for type, leaf in LEAVES.items() if leaf is shape])
     if isinstance(shape, Boxed):
         return ir.INT, ir.REAL, ir.REF
-    if "types" not in shape.memo:
+    if shape.types is None:
         types: list[ir.Type] = [ir.INT] if isinstance(shape, Union) else []
         for part in shape.parts:
             types += leaf_types(part)
-        shape.memo["types"] = tuple(types)
-    result: tuple[ir.Type, ...] = shape.memo["types"]
-    return result
+        shape.types = tuple(types)
+    return shape.types
 
 
 def exposed_kinds(shape: Shape) -> frozenset[Kind]:
     """The kinds that can be reached through pairs alone."""
-    if "exposed" not in shape.memo:
+    if shape.exposed is None:
         if isinstance(shape, Boxed):
             kinds = {kind for kind, _ in _reached(shape.roots, [e for e in shape.edges if e[0][0] is PAIR_KIND])}
         else:
             kinds = {shape.kind} if isinstance(shape, Single) else set()
             for part in shape.parts if kinds <= {PAIR_KIND} else ():
                 kinds |= exposed_kinds(part)
-        shape.memo["exposed"] = frozenset(kinds)
-    result: frozenset[Kind] = shape.memo["exposed"]
-    return result
+        shape.exposed = frozenset(kinds)
+    return shape.exposed

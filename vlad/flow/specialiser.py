@@ -75,7 +75,7 @@ def specialise(
 ) -> Analysed:
     sensitive: set[Kind] = set()
     levels = iter(_LEVELS)
-    kinds.tell_apart(next(levels))
+    kinds.count_up_to(next(levels))
     while True:
         try:
             return _Specialiser(environment, Emitter(kinds, pool, disabled), sensitive, most_steps).top_level(expr)
@@ -86,7 +86,7 @@ def specialise(
         except EndlessNesting:
             if (more := next(levels, None)) is None:
                 raise
-            kinds.tell_apart(more)
+            kinds.count_up_to(more)
             forget_grammars()
 
 

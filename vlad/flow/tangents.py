@@ -1,7 +1,7 @@
-"""Between a tangent or sensitivity as a program sees it and as the IR has it.
+"""Converts a tangent or sensitivity between the form that a program sees and the form that the IR has.
 
-A program's is a whole value with the primal's shape, held in whatever way the analysis chose for it. The
-IR's, the *shadow*, has one operand for each of the primal's own leaves, and may be null for zero.
+A program sees a whole value with the primal's structure, which the analysis may have given another shape. The
+IR has a *shadow*: one operand for each of the primal's own leaves, in which a null ref stands for zeros.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from vlad.ir.indices import same_int
 def shadow_of(
     emitter: Emitter, shape: Shape, primal: Sequence[ir.Operand], change: Value, fail: Callable[[], NoReturn] | None
 ) -> list[ir.Operand]:
-    """The shadow that `change` is. Without `fail`, it is known to have the shape of the primal."""
+    """`change` as a shadow. The code calls `fail` if it has not the primal's structure; None means that it has."""
     shadow: list[ir.Operand] = []
     _Aligner(emitter, fail).align(shape, iter(primal), change, shadow)
     return shadow
@@ -33,9 +33,9 @@ def written_out(emitter: Emitter, shape: Shape, primal: Sequence[ir.Operand], sh
     leaves = []
     for place, (leaf, change) in enumerate(zip(primal, shadow, strict=True)):
         if array := arrays.get(place):
-            change = emitter.dense(change, lengths_of(array, iter(primal[place + 1 : place + array.width])))
+            change = emitter.instantiated(change, lengths_of(array, iter(primal[place + 1 : place + array.width])))
         elif leaf.type == ir.REF:
-            change = emitter.filled(leaf, change)
+            change = emitter.densified(leaf, change)
         leaves.append(leaf if leaf.type == ir.INT else change)
     return assembled(zeroed(shape), iter(leaves))
 
@@ -56,6 +56,8 @@ def lengths_of(array: Shape, leaves: Iterator[ir.Operand]) -> list[ir.Operand]:
 
 
 class _Aligner:
+    """Walks a primal's shape and a tangent together, and adds to the shadow an operand for each leaf."""
+
     def __init__(self, emitter: Emitter, fail: Callable[[], NoReturn] | None) -> None:
         self.emitter = emitter
         self.trusted = fail is None
@@ -70,14 +72,13 @@ class _Aligner:
             other_tag, real, other_ref = boxed_leaves(emitter.code, emitter.pool, change)
             if not self.trusted:
                 emitter.require(emitter.code.op("conforms", tag, ref, other_tag, other_ref), self.fail)
-            shadow += ir.FALSE, real, self.unfilled(other_ref)
+            shadow += ir.FALSE, real, self.null_if_zero(other_ref)
         elif isinstance(shape, Union):
             tag = next(primal)
             shadow.append(ir.FALSE)
             for alternative in shape.alternatives:
                 shadow += self.alternative(tag, alternative, [next(primal) for _ in range(alternative.width)], change)
         else:
-            assert isinstance(shape, Single)
             self.single(shape, primal, change, shadow)
 
     def alternative(
@@ -103,17 +104,18 @@ class _Aligner:
             cells, *lengths = operands_of(known)
             for wanted, given in zip(lengths_of(shape, primal), () if self.trusted else lengths, strict=False):
                 emitter.require(same_int(emitter.code, wanted, given), self.fail)
-            shadow += [self.unfilled(cells), *[ir.FALSE] * (shape.width - 1)]
+            shadow += [self.null_if_zero(cells), *[ir.FALSE] * (shape.width - 1)]
             return
         if isinstance(known, Leaf) and shape.width:
             leaf = next(primal)
             if leaf.type != ir.REF:
                 shadow.append(known.operand)
             else:
-                # Two tapes need not have one layout, and filling drops what does not fit.
-                shadow.append(self.unfilled(known.operand if self.trusted else emitter.filled(leaf, known.operand)))
+                # Two tapes need not have one layout, and `densify` drops what does not fit.
+                ref = known.operand if self.trusted else emitter.densified(leaf, known.operand)
+                shadow.append(self.null_if_zero(ref))
         for part_shape, part in zip(shape.parts, known.parts, strict=True):
             self.align(part_shape, primal, part, shadow)
 
-    def unfilled(self, ref: ir.Operand) -> ir.Operand:
+    def null_if_zero(self, ref: ir.Operand) -> ir.Operand:
         return ir.NULL if ref in self.emitter.zeros else ref

@@ -41,6 +41,6 @@ class Series:
 
         def with_rows(y: Cells) -> Value:
             lengths = (order, *y.lengths)
-            return pair(result, emitter.array(emitter.dense(series, lengths), lengths))
+            return pair(result, emitter.array(emitter.instantiated(series, lengths), lengths))
 
         return with_cells(emitter, result.parts[:1], with_rows)

@@ -5,18 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Final, TypeAlias
 
-from vlad.flow import shapes
-from vlad.flow.kinds import (
-    FALSE_KIND,
-    LENGTH_KIND,
-    NIL_KIND,
-    PAIR_KIND,
-    REAL_KIND,
-    TAPE_KIND,
-    TRUE_KIND,
-    VOID_KIND,
-    Kind,
-)
+from vlad.flow import kinds, shapes
+from vlad.flow.kinds import LENGTH_KIND, PAIR_KIND, REAL_KIND, TAPE_KIND, Kind
 from vlad.flow.shapes import Boxed, Shape, Single, Union
 from vlad.ir import nodes as ir
 
@@ -35,6 +25,8 @@ class Leaf:
 
 
 class Node:
+    """A value whose kind is static, and is not that of a `Leaf`."""
+
     __slots__ = ("kind", "parts", "shape")
 
     def __init__(self, kind: Kind, parts: tuple[Value, ...] = ()) -> None:
@@ -55,6 +47,8 @@ class Choice:
 
 
 class InBox:
+    """A boxed value. `real` is the value if it is a real, and `ref` is the record of its parts if it has any."""
+
     __slots__ = ("real", "ref", "shape", "tag")
 
     def __init__(self, shape: Boxed, tag: ir.Operand, real: ir.Operand, ref: ir.Operand) -> None:
@@ -64,13 +58,13 @@ class InBox:
         self.ref = ref
 
 
-Known: TypeAlias = Leaf | Node
+Known: TypeAlias = Leaf | Node  # its kind is static
 Value: TypeAlias = Leaf | Node | Choice | InBox
 
-FALSE: Final = Node(FALSE_KIND)
-TRUE: Final = Node(TRUE_KIND)
-NIL: Final = Node(NIL_KIND)
-VOID: Final = Node(VOID_KIND)
+FALSE: Final = Node(kinds.FALSE_KIND)
+TRUE: Final = Node(kinds.TRUE_KIND)
+NIL: Final = Node(kinds.NIL_KIND)
+VOID: Final = Node(kinds.VOID_KIND)
 
 
 def pair(car: Value, cdr: Value) -> Node:
@@ -78,7 +72,7 @@ def pair(car: Value, cdr: Value) -> Node:
 
 
 def packed(items: Sequence[Value]) -> Value:
-    """`cons*`."""
+    """`cons*` of the items, which is how several arguments are passed as one."""
     result = items[-1] if items else NIL
     for item in reversed(items[:-1]):
         result = pair(item, result)
@@ -86,7 +80,7 @@ def packed(items: Sequence[Value]) -> Value:
 
 
 def items_of(proper_list: Value) -> list[Value]:
-    """Of a list whose length is static."""
+    """The items of a list whose length is static."""
     items = []
     while isinstance(proper_list, Node) and proper_list.kind is PAIR_KIND:
         item, proper_list = proper_list.parts
@@ -137,16 +131,15 @@ def assembled(shape: Shape, leaves: Iterator[ir.Operand]) -> Value:
         return in_box(shape, next(leaves), next(leaves), next(leaves))
     if isinstance(shape, Union):
         return choice(next(leaves), [_known(alternative, leaves) for alternative in shape.alternatives])
-    assert isinstance(shape, Single)
     return _known(shape, leaves)
 
 
 def _known(shape: Single, leaves: Iterator[ir.Operand]) -> Known:
     if shape.kind in (REAL_KIND, TAPE_KIND, LENGTH_KIND):
         return Leaf(shape.value or next(leaves))
-    value: Node | None = shape.memo.get("value")
+    value = shape.only_value
     if value is None:
         value = Node(shape.kind, tuple([assembled(part, leaves) for part in shape.parts]))
         if shape.width == 0:
-            shape.memo["value"] = value
+            shape.only_value = value
     return value
