@@ -61,6 +61,12 @@ def test_an_error_pickles_with_its_place():
     assert (shipped(caught.value).line, shipped(caught.value).column) == (2, 15)
 
 
+def test_an_error_pickles_whatever_value_it_is_about():
+    with pytest.raises(vlad.VladError) as caught:
+        vlad.evaluate("(sin (cdr ((vjp sin) 0)))", engine="eval")
+    assert shipped(caught.value).message == caught.value.message
+
+
 def test_the_multistart_fit_runs_on_two_dask_workers():
     distributed = pytest.importorskip("dask.distributed")
     sweep = runpy.run_path(str(ROOT / "examples" / "python" / "multistart.py"))["sweep"]

@@ -3,6 +3,8 @@
 import pytest
 
 from tests.support.engines import InProcess
+from vlad.syntax.source import failure_of
+from vlad.values import messages
 
 evaluate = InProcess("eval")
 
@@ -85,6 +87,35 @@ def test_an_unclosed_string_points_back_to_one_that_spans_lines():
 )
 def test_a_wrong_count_is_named(run, text, words):
     assert run.error(text).message.endswith(words)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "fields"),
+    [
+        ("(inverse #(#(1 2) #(2 4)))", messages.singular, {}),
+        ("(+ 1 (real nowhere))", messages.unbound, {"name": "nowhere"}),
+        ('(error "too far:" (real 2))', messages.user_error, {"values": ["too far:", 2.0]}),
+        ("(sin (real 1) 2)", messages.wrong_arguments, {"who": "sin", "fewest": 1, "most": 1, "argument": (1, 2)}),
+    ],
+)
+def test_an_error_carries_its_kind_and_fields(run, text, kind, fields):
+    failure = failure_of(run.error(text))
+    assert failure.kind is kind and fields.items() <= failure.fields.items()
+
+
+@pytest.mark.parametrize(
+    ("failing", "blamed"),
+    [
+        ("(y 1)", True),
+        ("(x 1)", False),
+        ("('argument 1)", False),
+        ('(error "bad argument")', True),
+        ("(error y)", False),
+    ],
+)
+def test_a_miscounted_call_is_blamed_only_for_an_error_about_arguments(run, failing, blamed):
+    message = run.error(f"(define (f x y) {failing}) (+ 1 (f 1 2 3))").message
+    assert ("f takes 2 arguments, but got 3" in message) == blamed
 
 
 def test_cons_as_a_value_or_rebound_still_packs():

@@ -164,7 +164,7 @@ class Procedure:
 
     def _located(self, error: VladError) -> VladError:
         """An error with no place in the program's text is put at the procedure's definition."""
-        self._session.program.advise(error)
+        self._session.program.adviser().advise(error)
         if error.span is None and (code := self._code()) and not code.span.source.library:
             error.span = code.span
         return error.with_traceback(None)

@@ -99,7 +99,7 @@ def _build_library(arguments: argparse.Namespace, settings: Settings) -> Units:
         if not isinstance(form, Expression):
             program.perform(form)
     places = {form.name: form.span for form in forms if isinstance(form, Define)}
-    units = Units(program.environment, processors()[arguments.cpu], settings.fast_math, program.advise)
+    units = Units(program.environment, processors()[arguments.cpu], settings.fast_math, program.adviser())
     exports = with_limit(
         UNLIMITED, lambda: [export(program, units, name, places.get(name), examples.get(name)) for name in names]
     )

@@ -6,15 +6,17 @@ and compiled code is cached by only the names that it uses.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Set
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from vlad.driver.library import library_defining, prelude_index, public_names
+from vlad.syntax.data import is_array
 from vlad.syntax.expander import KEYWORDS
+from vlad.syntax.failures import Failure
 from vlad.syntax.reader import read
 from vlad.syntax.scopes import local_names
-from vlad.syntax.source import Span, VladError
+from vlad.syntax.source import Span, VladError, failure_of
 from vlad.values import messages
 from vlad.values.environment import Definition
 from vlad.values.representation import SourceCode
@@ -56,68 +58,83 @@ _KNOWN_ELSEWHERE = {
 }
 
 
-def advise(error: VladError, definitions: Mapping[str, Definition], to_be_defined: Set[str]) -> None:
+# How the prelude's procedures on lists go on from their names, in a call of `error`.
+_NEEDS_A_LIST = " needs a list as an argument, but found"
+
+
+class Adviser(NamedTuple):
     """`definitions` are the program's own so far, and `to_be_defined` has the names of its later defines too."""
-    span = error.span
-    if span is None:
-        return
-    if error.message == messages.unbound(name := span.source.text[span.start : span.end]):
-        error.message += _about_unknown(name, span, definitions.keys(), to_be_defined)
-    elif "argument" in error.message:
-        error.message += _about_currying(error.message, definitions.keys()) + _about_arrays(error.message)
-        for call in list(dict.fromkeys(error.calls))[:_MOST_CALLS_EXAMINED]:
-            if miscount := _miscount(call, definitions):
-                error.message += f"{'' if error.message.endswith('?') else ';'} {miscount} at {call}"
-                break
-    error.args = (error.message,)
+
+    definitions: Mapping[str, Definition]
+    to_be_defined: Set[str]
+
+    def advise(self, error: VladError) -> None:
+        if error.span is None or (failure := failure_of(error)) is None:
+            return
+        error.message += self.about(failure, error.span)
+        if messages.about_arguments(failure):
+            calls = list(dict.fromkeys(error.calls))[:_MOST_CALLS_EXAMINED]
+            if miscount := next(filter(None, map(self.miscount, calls)), ""):
+                # No semicolon follows a question mark.
+                error.message += miscount if error.message.endswith("?") else f";{miscount}"
+        error.args = (error.message,)
+
+    def about(self, failure: Failure, span: Span) -> str:
+        """The advice that does not depend on the pending calls. Most failures have none."""
+        match failure:
+            case messages.unbound, {"name": name} if name == span.source.text[span.start : span.end]:
+                return self._about_unknown(name, span)
+            case messages.wrong_written_count, {"name": name} if name not in self.definitions:
+                return _about_currying(name)
+            case messages.user_error, {"values": [str(words), found, *_]} if is_array(found):
+                return _about_arrays(words.removesuffix(_NEEDS_A_LIST)) if words.endswith(_NEEDS_A_LIST) else ""
+        return ""
+
+    def miscount(self, call: Span) -> str:
+        """The advice for a pending call that has more or fewer arguments than its procedure has parameters.
+
+        Arguments are packed, so the call itself did not fail, and it may even be right.
+        """
+        try:
+            (form,) = read(*call)
+        except (VladError, ValueError):
+            return ""
+        name, given = form.head or "", len(form.items) - 1
+        value, counts, listed = self.definitions.get(name) or Definition(None)
+        if counts or listed or type(value) is not list or not isinstance(code := value[0], SourceCode):
+            return ""
+        # One argument may be several that are packed already, and a local name may hide the top-level one.
+        if given in (1, code.source.count) or name in local_names(form.items[0].span, self.definitions.keys()):
+            return ""
+        return f" {messages.wrong_written_count(name, [code.source.count], given)} at {call}"
+
+    def _about_unknown(self, name: str, span: Span) -> str:
+        if name in self.to_be_defined:
+            return " yet; its define must run before this does"
+        if not name.startswith("%") and (library := library_defining(name)):
+            return f'; it needs (include "{library}")'
+        if name in ("exit", "quit"):
+            return "; a program ends after its last form, and the REPL at ,quit"
+        if name in KEYWORDS:
+            return f" as a value; it is a form, written ({name} ...)"
+        defined = self.definitions.keys()
+        near = nearest(name, [*local_names(span, defined), *sorted(defined)], [*public_names(), *KEYWORDS, "else"])
+        return f"; did you mean {near}?" if near not in (None, name) else ""
 
 
-def _about_currying(message: str, defined: Set[str]) -> str:
+def _about_currying(name: str) -> str:
     """For (derivative f x), the prelude's own heading shows where the brackets go."""
-    name = message.partition(" ")[0]
-    if name in defined or name not in prelude_index() or not re.fullmatch(r"\S+ takes [^,]*, but got \d+", message):
+    if name not in prelude_index():
         return ""
     heading = read(*prelude_index()[name])[0].items[1]
     written = heading.source.text[heading.start : heading.end]
     return f"; it is written {written}" if written.startswith("((") else ""
 
 
-def _about_arrays(message: str) -> str:
+def _about_arrays(name: str) -> str:
     """For a procedure on lists that was given an array."""
-    found = re.match(r"(\S+) needs a list as an argument, but found #\(", message)
-    if not found:
-        return ""
-    twin = f"array-{found[1]}"
+    twin = f"array-{name}"
     return f"; {twin} takes an array" if twin in public_names() else "; array->list makes a list of an array"
-
-
-def _miscount(call: Span, definitions: Mapping[str, Definition]) -> str | None:
-    """Arguments are packed, so the call itself did not fail, and it may even be right."""
-    try:
-        (form,) = read(*call)
-    except (VladError, ValueError):
-        return None
-    name, given = form.head or "", len(form.items) - 1
-    value, counts, listed = definitions.get(name) or Definition(None)
-    if counts or listed or type(value) is not list or not isinstance(code := value[0], SourceCode):
-        return None
-    # One argument may well be a run that is packed already.
-    if given in (1, code.source.count) or name in local_names(form.items[0].span, definitions.keys()):
-        return None
-    return messages.wrong_written_count(name, [code.source.count], given)
-
-
-def _about_unknown(name: str, span: Span, defined: Set[str], to_be_defined: Set[str]) -> str:
-    if name in to_be_defined:
-        return " yet; its define must run before this does"
-    if not name.startswith("%") and (library := library_defining(name)):
-        return f'; it needs (include "{library}")'
-    if name in ("exit", "quit"):
-        return "; a program ends after its last form, and the REPL at ,quit"
-    if name in KEYWORDS:
-        return f" as a value; it is a form, written ({name} ...)"
-    near = nearest(name, [*local_names(span, defined), *sorted(defined)], [*public_names(), *KEYWORDS, "else"])
-    return f"; did you mean {near}?" if near not in (None, name) else ""
 
 
 def nearest(name: str, own: Iterable[str], built_in: Iterable[str]) -> str | None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vlad.driver.library import Library, declared
 from vlad.driver.loader import Form, Loader
@@ -23,6 +23,9 @@ from vlad.values.consoles import Console
 from vlad.values.environment import Definition, Environment
 from vlad.values.linker import linker_of
 from vlad.values.memory_limit import Sweeper
+
+if TYPE_CHECKING:
+    from vlad.driver.advice import Adviser
 
 
 class Program:
@@ -45,15 +48,15 @@ class Program:
                 self._declare(form)
         except VladError as error:
             error.span = error.span or form.span
-            self.advise(error)
+            self.adviser().advise(error)
             raise
         return VOID
 
-    def advise(self, error: VladError) -> None:
-        """Add what the engines cannot know to an error from one of them, such as the name that was meant."""
-        from vlad.driver.advice import advise
+    def adviser(self) -> Adviser:
+        """It adds to an error what the engines cannot know, such as the name that was meant."""
+        from vlad.driver.advice import Adviser
 
-        advise(error, self.environment.user, self.loader.defined)
+        return Adviser(self.environment.user, self.loader.defined)
 
     @contextmanager
     def forgetting(self) -> Iterator[None]:

@@ -18,10 +18,13 @@ _MANY = 1000
 
 def render(error: VladError) -> str:
     spans = [span for span in (error.span, *error.calls) if span is not None and not span.source.library]
-    message = clip(error.message, _MESSAGE_WIDTH)
-    if not spans:
-        return f"error: {message}"
-    return "\n".join([f"{spans[0]}: error: {message}", *_excerpt(spans[0]), *_calls(spans[1:])])
+    before, after = framing(spans[0] if spans else None)
+    return "\n".join([before + clip(error.message, _MESSAGE_WIDTH) + after, *_calls(spans[1:])])
+
+
+def framing(span: Span | None) -> tuple[str, str]:
+    """What a report has before the message of an error at this place, and after it."""
+    return ("error: ", "") if span is None or span.source.library else (f"{span}: error: ", _excerpt(span))
 
 
 def complain(text: str) -> None:
@@ -37,14 +40,14 @@ def clip(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def _excerpt(span: Span) -> list[str]:
+def _excerpt(span: Span) -> str:
     text = span.source.text
     before = text[text.rfind("\n", 0, span.start) + 1 : span.start]
     after = text[span.start : span.start + _LINE_WIDTH + 1].partition("\n")[0]
     if len(before) + len(after) > _LINE_WIDTH and len(before) > _LINE_WIDTH // 2:
         before = "..." + before[-_LINE_WIDTH // 2 :]
     line = _printable(before + clip(after, _LINE_WIDTH - len(before)))
-    return [f"  {line}".rstrip(), "  " + " " * sum(map(_columns, before)) + "^"]
+    return "\n".join(["", f"  {line}".rstrip(), "  " + " " * sum(map(_columns, before)) + "^"])
 
 
 def _printable(text: str) -> str:
@@ -62,13 +65,13 @@ def _calls(spans: list[Span]) -> list[str]:
     """Each call once, innermost first. Of very many, the two ends."""
     calls = list(Counter(spans).items())
     if len(calls) <= _MOST_CALLS:
-        return [_call(*call) for call in calls]
+        return [called_from(*call) for call in calls]
     half = _MOST_CALLS // 2
     left_out = f"  ... and {len(calls) - _MOST_CALLS:,} more"
-    return [*(_call(*call) for call in calls[:half]), left_out, *(_call(*call) for call in calls[-half:])]
+    return [*(called_from(*call) for call in calls[:half]), left_out, *(called_from(*call) for call in calls[-half:])]
 
 
-def _call(span: Span, count: int) -> str:
+def called_from(span: Span, count: int = 1) -> str:
     text = _printable(" ".join(span.source.text[span.start : span.end].split()))
     repeats = f" ({count if count < _MANY else 'many'} times)" if count > 1 else ""
     return f"  called from {span}: {clip(text, _CALL_WIDTH)}{repeats}"

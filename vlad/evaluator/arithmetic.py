@@ -28,6 +28,7 @@ from vlad.evaluator.steps import (
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.primitives.scalar import TESTS
 from vlad.syntax.data import is_array, spread
+from vlad.syntax.failures import Failure
 from vlad.values import messages
 from vlad.values.messages import Fault
 from vlad.values.representation import DerivedCode, Procedure, Value
@@ -45,7 +46,7 @@ def on_reals(use: Invocation) -> Atom:
     if use.hopeful is not None and linker is not None and not linker.arrays_allowed:
         linker.for_reals_alone.add(use.hopeful)
 
-    def describe_fault(packed: Value) -> str:
+    def describe_fault(packed: Value) -> Failure:
         message = messages.bad_operands(name, packed, use.owner)
         if message is None:
             assert use.hopeful is not None and linker is not None

@@ -39,6 +39,7 @@ from vlad.evaluator.steps import (
     fresh,
 )
 from vlad.syntax.data import NIL
+from vlad.syntax.failures import Failure
 from vlad.values.representation import Code
 from vlad.values.tangents import write_out
 
@@ -138,7 +139,9 @@ class Builder:
         """Whether it is known to be a real or an array."""
         return bool(("numeric", atom) in self._known or self.outcome(IS_REAL, atom) or self.outcome(IS_ARRAY, atom))
 
-    def require_numeric(self, atom: Atom, complain: Callable[..., str], evidence: Sequence[Atom], site: Site) -> None:
+    def require_numeric(
+        self, atom: Atom, complain: Callable[..., Failure], evidence: Sequence[Atom], site: Site
+    ) -> None:
         if not self.is_numeric(atom):
             self.steps.append(Check((), (atom, *evidence), _IS_NUMERIC, complain, site))
             self._known["numeric", atom] = True
@@ -166,7 +169,7 @@ class Builder:
             self._known.setdefault(("passed", atom), test)
 
     def require(
-        self, test: Test, atom: Atom, complain: Callable[..., str], evidence: Sequence[Atom], site: Site
+        self, test: Test, atom: Atom, complain: Callable[..., Failure], evidence: Sequence[Atom], site: Site
     ) -> None:
         outcome = self.outcome(test, atom)
         if outcome is None:
@@ -175,7 +178,7 @@ class Builder:
         elif not outcome:
             self.fail(complain, evidence, site)
 
-    def fail(self, complain: Callable[..., str], evidence: Sequence[Atom], site: Site) -> Atom:
+    def fail(self, complain: Callable[..., Failure], evidence: Sequence[Atom], site: Site) -> Atom:
         """The result is never looked at."""
         self.steps.append(Check((), tuple(evidence), None, complain, site))
         return ZERO

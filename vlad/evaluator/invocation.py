@@ -14,6 +14,7 @@ from vlad.evaluator.steps import (
     Site,
 )
 from vlad.syntax.data import packed
+from vlad.syntax.failures import Failure
 from vlad.values import messages
 from vlad.values.representation import LinkedCode, Value
 
@@ -49,8 +50,8 @@ class Invocation(NamedTuple):
 
 
 def packing(
-    complain: Callable[[Value], str], arguments: Sequence[Atom], argument: Atom
-) -> tuple[Callable[..., str], Sequence[Atom]]:
+    complain: Callable[[Value], Failure], arguments: Sequence[Atom], argument: Atom
+) -> tuple[Callable[..., Failure], Sequence[Atom]]:
     """A complaint about a packed argument, and its evidence, such that a short one is packed only on failure."""
     if not 1 < len(arguments) <= 8:
         return complain, [argument]
@@ -58,7 +59,12 @@ def packing(
 
 
 def unpacked(
-    builder: Builder, run: list[Atom], count: int, complain: Callable[..., str], evidence: Sequence[Atom], site: Site
+    builder: Builder,
+    run: list[Atom],
+    count: int,
+    complain: Callable[..., Failure],
+    evidence: Sequence[Atom],
+    site: Site,
 ) -> list[Atom]:
     while len(run) < count:
         builder.require(IS_PAIR, run[-1], complain, evidence, site)

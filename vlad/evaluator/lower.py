@@ -53,6 +53,7 @@ from vlad.syntax.core import (
     variables_of,
 )
 from vlad.syntax.data import NIL, fits_literal
+from vlad.syntax.failures import Failure
 from vlad.syntax.source import Span
 from vlad.values import messages
 from vlad.values.linker import Linker, code_of
@@ -175,7 +176,7 @@ class _Lowering:
             case Cons():
                 return builder.cons(self.value(expr.car, frame, tail=False), self.value(expr.cdr, frame, tail=False))
             case Fail():
-                return builder.fail(partial(str, expr.message), (), frame.site(expr.span))
+                return builder.fail(partial(messages.verbatim, expr.message), (), frame.site(expr.span))
             case _:
                 assert_never(expr)
 
@@ -237,7 +238,7 @@ class _Lowering:
         return self._match(source.parameter, argument, complain, evidence, site)
 
     def _match(
-        self, pattern: Pattern, value: Atom, complain: Callable[..., str], evidence: Sequence[Atom], site: Site
+        self, pattern: Pattern, value: Atom, complain: Callable[..., Failure], evidence: Sequence[Atom], site: Site
     ) -> list[Atom]:
         """The values of the pattern's variables, from the left."""
         matched = []

@@ -20,6 +20,7 @@ from vlad.evaluator.run import MetArrays, Misjudged, OutOfFuel, Run
 from vlad.evaluator.steps import CALLER, Routine
 from vlad.recursion import UNLIMITED, collector_paused, limit_allowing, with_limit
 from vlad.syntax.core import Expr, Global, Lambda, Literal
+from vlad.syntax.failures import Failure
 from vlad.syntax.source import Span, VladError
 from vlad.values import messages
 from vlad.values.consoles import Console
@@ -101,7 +102,7 @@ class Machine:
             except (MemoryError, SystemError) as refusal:  # the second is CPython's, with no room for a frame
                 error = _located(messages.out_of_memory(run.memory.limit), refusal.__traceback__)
             except Fault as fault:
-                error = _located(str(fault), fault.__traceback__)
+                error = _located(fault.failure, fault.__traceback__)
             except RecursionError as overflow:
                 error = _located(messages.too_deep(self._max_depth), overflow.__traceback__)
             except OutOfFuel:
@@ -153,7 +154,7 @@ class Machine:
         return boundary_routine(code)
 
 
-def _located(message: str, traceback: TracebackType | None) -> VladError:
+def _located(failure: Failure, traceback: TracebackType | None) -> VladError:
     frames = []
     try:
         while traceback is not None:
@@ -166,4 +167,4 @@ def _located(message: str, traceback: TracebackType | None) -> VladError:
         for line in reversed(frames)
         for place in line.tb_frame.f_globals.get(SITES, {}).get(line.tb_lineno, ())
     )
-    return messages.located(message, (place for place in places if isinstance(place, Span)))
+    return messages.located(failure, (place for place in places if isinstance(place, Span)))

@@ -17,6 +17,7 @@ from collections.abc import Callable
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from vlad.syntax.data import NIL, Marker, Symbol, is_array
+from vlad.syntax.failures import Failure
 from vlad.syntax.source import Span
 from vlad.values.representation import Code, Procedure, Value
 
@@ -127,7 +128,7 @@ class Check(NamedTuple):
     results: tuple[Var, ...]
     operands: tuple[Atom, ...]
     test: Test | None
-    complain: Callable[..., str]
+    complain: Callable[..., Failure]
     site: Site
 
 

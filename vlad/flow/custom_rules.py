@@ -59,7 +59,7 @@ class RuleMaker:
         y_shape = made.result or unreachable()
         if "marked" not in made.function.memo:
             if made.function.finished and reads_input(made.function):
-                self.emitter.refuse(messages.read_in_a_rule())
+                self.emitter.refuse(str(messages.read_in_a_rule()))
             function = made.function.memo["marked"] = self._around(made, y_shape)
             function.quiet = True
         return self._call_marked(at, made, (procedure, x), y_shape)
@@ -162,9 +162,9 @@ class RuleMaker:
             with self.calls.isolated():
                 function = self._function("rule", parameters, types, emit)
         except NeedsItself:
-            emitter.refuse(messages.rule_needs_itself())
+            emitter.refuse(str(messages.rule_needs_itself()))
         if reads_input(function):
-            emitter.refuse(messages.read_in_a_rule())
+            emitter.refuse(str(messages.read_in_a_rule()))
         function.quiet = True
         return function
 

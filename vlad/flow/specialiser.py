@@ -181,7 +181,7 @@ class _Specialiser:
             case Cons():
                 return pair(self.evaluate(expr.car, scope, False), self.evaluate(expr.cdr, scope, False))
             case Fail():
-                self.emitter.fail(self.place(expr.span, scope), str, expr.message)
+                self.emitter.fail(self.place(expr.span, scope), messages.verbatim, expr.message)
             case _:
                 assert_never(expr)
 

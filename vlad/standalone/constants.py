@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from enum import IntEnum, auto
+from enum import Enum, IntEnum, auto
 
 from vlad.flow import kinds
 from vlad.ir import heap_layout
+from vlad.ir.actions import Action
 from vlad.native import abi
 
 
@@ -20,16 +21,10 @@ class Status(IntEnum):
     TOO_DEEP = 5
 
 
-class Action(IntEnum):
-    """What the host does at an effect. From `PIECES` on it fails, with a message that `host/faults.h` makes."""
+class Wording(Enum):
+    """How `host/faults.h` words a failure: from the pieces of a template, or by its function of this name."""
 
-    DEOPTIMISE = auto()
-    WRITE = auto()
-    PRINT = auto()
-    READ = auto()
-    TABLE = auto()
     PIECES = auto()
-    ERROR = auto()
     WRONG_TYPE = auto()
     WRONG_ARGUMENTS = auto()
     BAD_OPERANDS = auto()
@@ -40,7 +35,7 @@ class Action(IntEnum):
 
 
 def constants_header() -> str:
-    enumerations = {"WORD": abi.Word, "FAULT": abi.Fault, "VLAD": Status, "ACTION": Action}
+    enumerations = {"WORD": abi.Word, "FAULT": abi.Fault, "VLAD": Status}
     numbers = {f"{prefix}_{item.name}": item.value for prefix, items in enumerations.items() for item in items}
     numbers |= {f"FAMILY_{family.name}": number for number, family in enumerate(kinds.Family)}
     for name in "FALSE", "TRUE", "NIL", "VOID", "TAPE", "REAL", "PAIR", "LENGTH":
@@ -49,4 +44,9 @@ def constants_header() -> str:
         numbers[name] = getattr(heap_layout, name)
     numbers |= {name: getattr(abi, name) for name in ("HEAP_SLACK", "MOST_CHUNKS", "LEAST_BORROWED")}
     numbers["ARRAY_BIT"] = heap_layout.ARRAY
-    return "".join([f"#define {name} {number}\n" for name, number in numbers.items()])
+    lines = [f"#define {name} {number}" for name, number in numbers.items()]
+    # These are C's own enums, so that its compiler can find a `switch` that leaves one out.
+    for enum in Action, Wording:
+        names = ", ".join([f"{enum.__name__.upper()}_{item.name}" for item in enum])
+        lines.append(f"typedef enum {{ {names} }} {enum.__name__};")
+    return "\n".join(["#pragma once", *lines, ""])

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from vlad.driver.report import render
+from vlad.driver.report import called_from, framing
 from vlad.driver.tiering import Settings
 from vlad.flow.derivatives import name_of
 from vlad.flow.kinds import Family, Kind
 from vlad.flow.shapes import leaf_types
 from vlad.ir import nodes as ir
-from vlad.native.host.unmarshal import Layout, Reader
+from vlad.native.host.unmarshal import Layout
 from vlad.standalone import c_source as c
 from vlad.standalone.effects import Effects, around
 from vlad.standalone.units import Unit, Units, Version
-from vlad.syntax.source import Span, VladError
+from vlad.syntax.source import Span
 from vlad.values import messages
 from vlad.values.printer import show
 
 POOL_FILE = "pool.bin"
 
-_MESSAGE = "\0"
 _TRANSFORMS = {Family.BUNDLE: "the forward transform of", Family.REVERSED: "the reverse transform of"}
 # The assembler takes in a data set far faster than the compiler would.
 _POOL = f"""__asm__(".pushsection .rodata\\nvlad_host_pool: .incbin \\"{POOL_FILE}\\"\\n.popsection");
@@ -54,9 +53,9 @@ class _Description:
             limits=c.braced([settings.max_depth, settings.max_memory or 0, settings.threads or 0]),
             suits_processor="suitable",
             too_deep=c.braced(map(c.text, around(messages.too_deep))),
-            out_of_memory=c.braced(map(c.text, messages.out_of_memory(1 << 30).split("1G"))),
+            out_of_memory=c.braced(map(c.text, around(messages.memory_exceeded))),
             bad_real=c.braced(map(c.text, around(messages.bad_real))),
-            end_of_input=c.text(messages.end_of_input()),
+            end_of_input=c.text(str(messages.end_of_input())),
         )
         entries = [entry for entry, executable in executables.items() if executable.objects]
         checks = [f"__builtin_cpu_supports({c.string(feature)})" for feature in units.processor.features]
@@ -77,6 +76,7 @@ class _Description:
             facts["rank"] = kind.payload
         elif kind.family is Family.DISCRETE:
             facts["shown"] = c.text(show(kind.payload))
+            facts["speaks_of_arguments"] = int(messages.speaks_of_arguments(kind.payload))
             if isinstance(kind.payload, str):
                 facts["bare"] = c.text(kind.payload)
         elif kind.is_procedure:
@@ -99,14 +99,13 @@ class _Description:
 
     def _version(self, version: Version) -> str:
         executable, array = version.executable, self._constants.array
-        reader = Reader(executable.tags, b"")
         traces = [
             array("const Place *", [*[self._place(span, version.miscounts[span]) for span in trace], "NULL"])
             for trace in executable.traces
         ]
         made = c.fields(
             entry=version.entry if executable.objects else "NULL",
-            effects=array("Effect", [self._effects.initialiser(effect, reader) for effect in executable.effects]),
+            effects=array("Effect", [self._effects.initialiser(effect, version) for effect in executable.effects]),
             traces=array("const Place *const *", traces),
             result=self._layout(executable.result) if executable.result else "NULL",
             homes=array("int64_t", version.homes),
@@ -117,8 +116,7 @@ class _Description:
 
     def _place(self, span: Span, miscount: str = "") -> str:
         if (span, miscount) not in self._places:
-            alone, called = (render(VladError(_MESSAGE, span, calls)) for calls in ((), (span,)))
-            parts = *alone.split(_MESSAGE), called.removeprefix(alone), miscount
+            parts = *framing(span), "" if span.source.library else f"\n{called_from(span)}", miscount
             self._places[span, miscount] = self._constants.one("Place", c.braced(map(c.text, parts)))
         return self._places[span, miscount]
 

@@ -1,8 +1,11 @@
 """The effects of compiled code, as `Effect`s for the C host.
 
-An error's message is a Python function of values, and there is no Python at run time. So it is called now, with a
-*hole* for each value that is not yet known, and the host fills the holes. That cannot serve the few messages whose
-words depend on the structure of such a value. `host/faults.h` makes those, from the facts given here.
+A Python function words each kind of failure, and a built program has no Python. So the function is called when
+building, with a *hole* for each field that is not yet known. That gives a template, whose holes the host fills:
+
+    bad_item("list->array", hole)   "list->array needs each item to be a real or an array, but got ", hole, ""
+
+No template can serve the few kinds whose words depend on the structure of such a field. `host/faults.h` words those.
 """
 
 from __future__ import annotations
@@ -12,18 +15,19 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, assert_never
 
 from vlad.flow.kinds import Family, Kinds
-from vlad.ir import actions
+from vlad.ir.actions import Action
 from vlad.native.host.executable import Effect
 from vlad.native.host.unmarshal import Layout, Reader
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.standalone import c_source as c
-from vlad.standalone.constants import Action
+from vlad.standalone.constants import Wording
+from vlad.standalone.units import ADVISED, Version
 from vlad.syntax.core import LiteralPattern, PairPattern, Pattern, Variable
 from vlad.syntax.data import NIL
 from vlad.values import messages
 from vlad.values.printer import show
 
-# No text of a program holds a lone surrogate.
+# These mark a hole in a template. No text of a program holds a lone surrogate.
 _SHOWN, _BARE = "\ud800", "\ud801"
 _HOLE = re.compile(f"([{_SHOWN}{_BARE}])([0-9])")
 
@@ -39,9 +43,9 @@ class _Hole:
         return f"{_BARE}{self._index}"
 
 
-def around(message: Callable[[Any], str]) -> list[str]:
+def around(message: Callable[[Any], object]) -> list[str]:
     """The words before the one value in a message, and those after it."""
-    return _HOLE.split(message(_Hole(0)))[::3]
+    return _HOLE.split(str(message(_Hole(0))))[::3]
 
 
 class Effects:
@@ -50,31 +54,32 @@ class Effects:
         self._kinds = kinds
         self._layout = layout
 
-    def initialiser(self, effect: Effect, reader: Reader) -> str:
-        if effect.action is actions.Action.FAIL:
-            action, values, facts = self._failure(effect.arguments[0], effect.arguments[1:], reader)
-        else:
-            action, values, facts = Action[effect.action.name], _layouts(effect.arguments), {}
+    def initialiser(self, effect: Effect, version: Version) -> str:
+        fails = effect.action is Action.FAIL
+        values, facts = self._failure(effect, version) if fails else (_layouts(effect.arguments), {})
         layouts = self._constants.array("const Layout *", map(self._layout, values))
-        return c.fields(action=f"ACTION_{action.name}", values=layouts, **facts)
+        return c.fields(action=f"ACTION_{effect.action.name}", values=layouts, **facts)
 
-    def _failure(
-        self, fault: Callable[..., str], arguments: Sequence[Any], reader: Reader
-    ) -> tuple[Action, list[Layout], dict[str, object]]:
-        unknown = [layout for layout in _layouts(arguments) if layout.width]
-        if unknown and (facts := self._facts(fault, arguments)) is not None:
-            return Action[fault.__name__.upper()], _layouts(arguments), facts
-        # The host goes on to say where the two differ, and needs both for that.
-        compares = fault is messages.unlike_shapes and bool(unknown)
+    def _failure(self, effect: Effect, version: Version) -> tuple[list[Layout], dict[str, object]]:
+        """The values that the host needs for the message, and the other fields of the `Effect`."""
+        kind, *fields = effect.arguments
+        unknown = any(layout.width for layout in _layouts(fields))
+        if unknown and (worded := self._worded_by_host(kind, fields)):
+            return _layouts(fields), {"wording": f"WORDING_{worded[0].name}", **worded[1]}
+        # The host goes on to say where the two shapes differ, and needs both values for that.
+        compares = unknown and kind is messages.unlike_shapes
+        reader = Reader(version.executable.tags, b"")
         holes: list[Layout] = []
-        given = []
-        for argument in arguments:
-            if isinstance(argument, Layout) and (argument.width or compares):
-                given.append(_Hole(len(holes)))
-                holes.append(argument)
-            else:
-                given.append(reader.value(argument, iter(())) if isinstance(argument, Layout) else argument)
-        return Action.UNLIKE_SHAPES if compares else Action.PIECES, holes, {"pieces": self._pieces(fault(*given))}
+        for index, field in enumerate(fields):
+            if isinstance(field, Layout) and (field.width or compares):
+                fields[index] = _Hole(len(holes))
+                holes.append(field)
+            elif isinstance(field, Layout):
+                fields[index] = reader.value(field, iter(()))
+        failure, wording = kind(*fields), Wording.UNLIKE_SHAPES if compares else Wording.PIECES
+        pieces = self._pieces(f"{failure}{version.advice[effect.arguments] if kind in ADVISED else ''}")
+        blames = int(messages.about_arguments(failure))
+        return holes, {"wording": f"WORDING_{wording.name}", "pieces": pieces, "about_arguments": blames}
 
     def _pieces(self, message: str) -> str:
         *parts, last = _HOLE.split(message)
@@ -84,26 +89,28 @@ class Effects:
         ]
         return self._constants.array("Piece", [*pieces, c.braced([c.text(last), "THEN_END", 0])])
 
-    def _facts(self, fault: Callable[..., str], arguments: Sequence[Any]) -> dict[str, object] | None:
-        match fault:
+    def _worded_by_host(self, kind: object, arguments: Sequence[Any]) -> tuple[Wording, dict[str, object]] | None:
+        """The host's function for a kind that no template can serve, and the facts that it needs."""
+        match kind:
             case messages.wrong_type:
                 who, wanted, _, owner = arguments
-                return {"who": c.text(who), "wanted": c.text(wanted), "owner": c.text(owner)}
+                return Wording.WRONG_TYPE, {"who": c.text(who), "wanted": c.text(wanted), "owner": c.text(owner)}
             case messages.wrong_arguments:
                 who, fewest, most, _, owner = arguments
-                return _counts(who, fewest, most, owner)
+                return Wording.WRONG_ARGUMENTS, _counts(who, fewest, most, owner)
             case messages.bad_operands:
                 who, _, owner = arguments
                 row = NUMERICS.get(who) or COMPARISONS[who]
-                return _counts(who, row.fewest, row.most, owner) | {"takes_arrays": int(who in NUMERICS)}
+                counts = _counts(who, row.fewest, row.most, owner)
+                return Wording.BAD_OPERANDS, counts | {"takes_arrays": int(who in NUMERICS)}
             case messages.parameter_mismatch:
                 code = arguments[0]
-                counts = _counts("", code.count, code.count, "")
-                return counts | {"who": c.text(code.name), "pattern": self._pattern(code.parameter)}
+                counts = _counts("", code.count, code.count, "") | {"who": c.text(code.name)}
+                return Wording.PARAMETER_MISMATCH, counts | {"pattern": self._pattern(code.parameter)}
             case messages.pattern_mismatch:
-                return {"pattern": self._pattern(arguments[0])}
+                return Wording.PATTERN_MISMATCH, {"pattern": self._pattern(arguments[0])}
             case messages.not_a_procedure:
-                return {}
+                return Wording.NOT_A_PROCEDURE, {}
         return None
 
     def _pattern(self, pattern: Pattern) -> str:
@@ -128,5 +135,5 @@ def _layouts(arguments: Sequence[Any]) -> list[Layout]:
 
 
 def _counts(who: str, fewest: int, most: int | None, owner: str) -> dict[str, object]:
-    wanted = messages.wrong_arguments(who, fewest, most, NIL).removeprefix(f"{who} takes ").partition(", but got")[0]
+    wanted = messages.arguments_wanted(who, fewest, most)
     return {"who": c.text(who), "wanted": c.text(wanted), "owner": c.text(owner), "fewest": fewest, "most": most or 0}

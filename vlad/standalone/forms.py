@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from vlad.compiler.fingerprint import Fingerprint
-from vlad.driver.advice import advise
+from vlad.driver.advice import Adviser
 from vlad.driver.library import Library, declared
 from vlad.driver.loader import Form
 from vlad.driver.tiering import Settings
@@ -68,9 +68,7 @@ class _TopLevel:
         library_machine: Machine = Machine(self._now, _NoConsole(), Settings().max_depth)
         most_bytes = min(settings.max_memory or _MOST_BYTES, _MOST_BYTES)
         self._machine = Machine(self._now, _NoConsole(), settings.max_depth, most_bytes)
-        self.units = Units(
-            self._all, processor, settings.fast_math, lambda error: advise(error, self._all.user, defined)
-        )
+        self.units = Units(self._all, processor, settings.fast_math, Adviser(self._all.user, defined))
 
     def add(self, form: Form, print_values: bool) -> None:
         if isinstance(form, Expression):

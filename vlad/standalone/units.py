@@ -7,10 +7,11 @@ version, which makes none.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from vlad.compiler.pipeline import Compiler, Lowered, Tables
+from vlad.driver.advice import Adviser
 from vlad.flow.call_pattern import Application
 from vlad.flow.kinds import Family, Kinds
 from vlad.flow.places import Refusal
@@ -22,12 +23,12 @@ from vlad.ir.heap_layout import Pool
 from vlad.ir.traversal import reachable, walk
 from vlad.native import llvm
 from vlad.native.abi import ENTRY, OptLevel
-from vlad.native.host.executable import Effect, Executable
+from vlad.native.host.executable import Executable
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.standalone.processors import Processor
 from vlad.standalone.snapshots import Snapshots
 from vlad.syntax.core import Expr
-from vlad.syntax.source import Span, VladError
+from vlad.syntax.source import Span
 from vlad.values import messages
 from vlad.values.environment import Environment
 
@@ -35,16 +36,20 @@ from vlad.values.environment import Environment
 _LINKED = re.compile(rf"@(?={ENTRY}\(|f\d+\.|vlad\.)")
 # In characters. The JIT leaves straight code untuned, as it runs once; in a library it may run for ever.
 _LONGEST_WORTH_TUNING = 400_000
-# Faults whose messages gain advice, which needs Python, and so is given when building.
-_ADVISED = (messages.unbound, messages.wrong_written_count)
+# The kinds of failure that gain advice of their own. It needs Python, so it is found when building.
+ADVISED = (messages.unbound, messages.wrong_written_count)
 
 
 class Version(NamedTuple):
-    """One compilation. `result` is None if it never gives a value. For `homes` and `flag`, see `kept`."""
+    """One compilation. `result` is None if it never gives a value. For `homes` and `flag`, see `kept`.
+
+    `advice` follows the message of a failure, and goes by the arguments of its effect.
+    """
 
     entry: str
     executable: Executable
     result: Shape | None
+    advice: dict[tuple[object, ...], str]
     miscounts: dict[Span, str]
     homes: tuple[int, ...] = ()
     flag: int = 0
@@ -73,17 +78,15 @@ class _SharedPool(Pool):
 
 
 class Units:
-    """`advise` adds to an error what `vlad run` would. `warnings` are about what may go wrong at run time."""
+    """`warnings` are about what may go wrong at run time."""
 
-    def __init__(
-        self, environment: Environment, processor: Processor, fast_math: bool, advise: Callable[[VladError], None]
-    ) -> None:
+    def __init__(self, environment: Environment, processor: Processor, fast_math: bool, adviser: Adviser) -> None:
         self.processor = processor
         self.kinds, self.pool = Kinds(), _SharedPool()
         self.snapshots = Snapshots(self.pool)
         self.linked: list[Unit] = []
         self.warnings: dict[str, None] = {}
-        self._advise = advise
+        self._adviser = adviser
         self._compiler = Compiler(environment, fast_math, Tables(self.kinds, self.pool), processor.register)
         self._count = 0
 
@@ -122,33 +125,20 @@ class Units:
             effort = effort or (OptLevel.FULL if often and len(text) <= _LONGEST_WORTH_TUNING else OptLevel.LEAST)
             return llvm.object_code(_LINKED.sub(f"@{prefix}", text), effort, self.processor.model)
 
-        advised: dict[tuple[object, ...], str] = {}
+        advice: dict[tuple[object, ...], str] = {}
         for host in _hosts(lowered):
             place = host.trace[0] if host.trace else span
             if host.site.action is Action.TABLE:
                 self.snapshots.take(host.site.arguments[0], len(host.outs) - 1, place)
-            elif host.site.action is Action.FAIL and host.site.arguments[0] in _ADVISED:
-                fault, *arguments = host.site.arguments
-                self._advise(error := VladError(fault(*arguments), place))
-                advised[host.site.arguments] = error.message
-                if fault is messages.unbound:
-                    self.warnings[f"{place}: {error.message}"] = None
-        executable = lowered.executable(assemble)
-        effects = [
-            Effect(Action.FAIL, (str, advised[effect.arguments]))
-            if effect.action is Action.FAIL and effect.arguments[0] in _ADVISED
-            else effect
-            for effect in executable.effects
-        ]
+            elif host.site.action is Action.FAIL and host.site.arguments[0] in ADVISED:
+                kind, *fields = host.site.arguments
+                advice[host.site.arguments] = words = self._adviser.about(failure := kind(*fields), place)
+                if kind is messages.unbound:
+                    self.warnings[f"{place}: {failure}{words}"] = None
+        executable = lowered.executable(assemble)._replace(pool=b"")
         calls = {call for trace in executable.traces for call in trace}
-        miscounts = {call: self._miscount(call) for call in calls}
-        executable = executable._replace(effects=effects, pool=b"")
-        return Version(prefix + ENTRY, executable, lowered.analysed.result, miscounts)
-
-    def _miscount(self, call: Span) -> str:
-        """What a message about arguments gains when this call is pending."""
-        self._advise(error := VladError(message := "arguments?", call, (call,)))
-        return error.message.removeprefix(message)
+        miscounts = {call: self._adviser.miscount(call) for call in calls}
+        return Version(prefix + ENTRY, executable, lowered.analysed.result, advice, miscounts)
 
 
 def _hosts(lowered: Lowered) -> Iterator[ir.Host]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from vlad.syntax.failures import Failure
 
 
 class Source:
@@ -41,11 +43,16 @@ IN_LIBRARY = Span(Source("<library>", "", library=True), 0, 0)
 class VladError(Exception):
     """A fault in a VLAD program. `calls` are the calls that led to it, innermost first."""
 
-    def __init__(self, message: str, span: Span | None = None, calls: tuple[Span, ...] = ()) -> None:
-        super().__init__(message)
-        self.message = message
+    def __init__(self, message: str | Failure, span: Span | None = None, calls: tuple[Span, ...] = ()) -> None:
+        self.message = str(message)
         self.span = span
         self.calls = calls
+        self._failure = message if isinstance(message, Failure) else None
+        super().__init__(self.message)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A failure stays behind, since its fields are values of the program, which may not pickle.
+        return type(self), self.args, {name: value for name, value in vars(self).items() if name != "_failure"}
 
     @property
     def file(self) -> str | None:
@@ -61,3 +68,8 @@ class VladError(Exception):
 
     def __str__(self) -> str:
         return f"{self.span}: error: {self.message}" if self.span else f"error: {self.message}"
+
+
+def failure_of(error: VladError) -> Failure | None:
+    """The kind and fields of a run-time error. They are no part of the public API."""
+    return error._failure

@@ -1,4 +1,4 @@
-"""The words of every run-time error. Both engines use them, so an error reads the same from either.
+"""Every kind of run-time error, with its fields and its words. Both engines use them, so an error reads the same.
 
 A message depends only on static facts about the failing site, and on values as the untransformed program
 sees them. Arguments are packed, so a wrong count often shows only later, as an improper pair (too many) or
@@ -14,7 +14,8 @@ from typing import Final
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.core import Call, Global, Lambda, LiteralPattern, PairPattern, Pattern
-from vlad.syntax.data import MOST_AXES, NIL, fits_literal, is_array, list_length, spread
+from vlad.syntax.data import MOST_AXES, NIL, Symbol, fits_literal, is_array, list_length, spread
+from vlad.syntax.failures import Failure, FailureKind
 from vlad.syntax.source import Span, VladError
 from vlad.values.printer import show, show_briefly
 from vlad.values.representation import Value
@@ -24,10 +25,13 @@ _MOST_SPANS: Final = 10_000
 
 
 class Fault(Exception):
-    """An error on its way out of the machine, which will find its position."""
+    """A failure on its way out of an engine, which will find its position."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
 
 
-def located(message: str, places: Iterable[Span]) -> VladError:
+def located(message: str | Failure, places: Iterable[Span]) -> VladError:
     """The error at the first of the places, which the others led to."""
     spans = tuple(islice(places, _MOST_SPANS))
     return VladError(message, spans[0] if spans else None, spans[1:])
@@ -38,7 +42,24 @@ def owner_of(call: Call) -> str:
     return call.owner if isinstance(call.callee, Global) and not call.span.source.library else ""
 
 
-def bad_operands(name: str, argument: Value, owner: str = "") -> str | None:
+def about_arguments(failure: Failure) -> bool:
+    """Whether a pending call with the wrong number of arguments may be to blame. `host/faults.h` decides likewise."""
+    kind, fields = failure
+    if kind in (pattern_mismatch, not_a_procedure):
+        return _may_be_miscounted(fields["value"])
+    if kind is unlike_shapes:
+        return fields["who"] in ("bundle", "plus", "backpropagator")
+    if kind is user_error:
+        return any(map(speaks_of_arguments, fields["values"]))
+    return kind in _ALWAYS_ABOUT_ARGUMENTS
+
+
+def speaks_of_arguments(value: Value) -> bool:
+    """For a value given to `error`. A program, the prelude too, has only its own words to say what went wrong."""
+    return isinstance(value, str | Symbol) and "argument" in show(value)
+
+
+def bad_operands(name: str, argument: Value, owner: str = "") -> Failure | None:
     """What is wrong with the packed argument of a numeric primitive or a comparison, if anything is."""
     primitive = NUMERICS.get(name) or COMPARISONS[name]
     operands = spread(argument)
@@ -46,37 +67,47 @@ def bad_operands(name: str, argument: Value, owner: str = "") -> str | None:
         return wrong_arguments(name, primitive.fewest, primitive.most, argument, owner)
     for position, operand in enumerate(operands, 1):
         if operand is NIL and position == len(operands):
-            # (+ 1 2 '()) and (+ (list 1 2)) pack alike.
-            given = f"() as the last, or the list {show_briefly(argument)}"
-            return f"{name} needs reals as its arguments, but got {given}{_hint(operand, owner)}"
+            return operands_end_in_nil(name, argument, owner)
         if type(operand) is not float and not (name in NUMERICS and is_array(operand)):
             return wrong_type(name, "real", operand, owner)
     return None
 
 
+@FailureKind
+def operands_end_in_nil(name: str, argument: Value, owner: str) -> str:
+    # (+ 1 2 '()) and (+ (list 1 2)) pack alike.
+    given = f"() as the last, or the list {show_briefly(argument)}"
+    return f"{name} needs reals as its arguments, but got {given}{_hint(NIL, owner)}"
+
+
+@FailureKind
 def wrong_type(who: str, wanted: str, value: Value, owner: str = "") -> str:
     return f"{who} needs a {wanted} as an argument, but got {show_briefly(value)}{_hint(value, owner)}"
 
 
+@FailureKind
 def wrong_arguments(who: str, fewest: int, most: int | None, argument: Value, owner: str = "") -> str:
     """For a primitive, whose packed `argument` is a run of the wrong length."""
     if most == 1 and list_length(argument):
         return f"{who} takes 1 argument, a real, but got the list {show_briefly(argument)}"
-    if most is None:
-        wanted = f"at least {_arguments(fewest)}"
-    else:
-        wanted = _arguments(most) if fewest == most else f"{fewest} or {_arguments(most)}"
-    if who in NUMERICS or who in COMPARISONS:
-        wanted = wanted.replace("argument", "real argument")
     where = f" (in {owner})" if owner else ""
-    return f"{who} takes {wanted}, but got {_given(argument)}{where}"
+    return f"{who} takes {arguments_wanted(who, fewest, most)}, but got {_given(argument)}{where}"
 
 
+def arguments_wanted(who: str, fewest: int, most: int | None) -> str:
+    noun = "real argument" if who in NUMERICS or who in COMPARISONS else "argument"
+    if most is None:
+        return f"at least {_arguments(fewest, noun)}"
+    return _arguments(most, noun) if fewest == most else f"{fewest} or {_arguments(most, noun)}"
+
+
+@FailureKind
 def wrong_written_count(name: str, counts: Sequence[int], given: int) -> str:
     wanted = " or ".join([*map(str, counts[:-1]), _arguments(counts[-1])])
     return f"{name} takes {wanted}, but got {given}"
 
 
+@FailureKind
 def parameter_mismatch(code: Lambda, argument: Value) -> str:
     pattern, value = code.parameter, argument
     for position in range(1, code.count + 1):
@@ -95,6 +126,7 @@ def parameter_mismatch(code: Lambda, argument: Value) -> str:
     return f"{code.name} takes {_arguments(code.count)}, but got {_given(argument)}"
 
 
+@FailureKind
 def pattern_mismatch(pattern: Pattern, value: Value) -> str:
     wanted, part = _misfit(pattern, value) or ("another value", value)
     if part is value:
@@ -102,19 +134,25 @@ def pattern_mismatch(pattern: Pattern, value: Value) -> str:
     return f"this pattern needs {wanted} where {show_briefly(value)} has {show_briefly(part)}{_hint(value, '')}"
 
 
+@FailureKind
 def not_a_procedure(value: Value) -> str:
     return f"only a procedure can be called, but this is {show_briefly(value)}{_hint(value, '')}"
 
 
+@FailureKind
 def unbound(name: str) -> str:
     """`vlad.driver.advice` goes on from these words."""
     return f"{name} is not defined"
 
 
+@FailureKind
 def unlike_shapes(who: str, x: Value, y: Value) -> str:
     """`who` is "bundle", "plus", an operator that takes a point and a direction or, with the result and the
     sensitivity offered for it, "backpropagator"."""
-    where = with_limit(UNLIMITED, lambda: _where_they_differ(x, y))
+    from vlad.values.shape_diff import first_difference
+
+    difference = with_limit(UNLIMITED, lambda: first_difference(x, y))
+    where = f"; {difference}" if difference else ""
     if who in ("bundle", "plus"):
         return f"{who} needs two arguments of one shape, but got {show_briefly(x)} and {show_briefly(y)}{where}"
     if who != "backpropagator":
@@ -122,97 +160,133 @@ def unlike_shapes(who: str, x: Value, y: Value) -> str:
     return f"a {who} needs an argument in the shape of the result {show_briefly(x)}, but got {show_briefly(y)}{where}"
 
 
-def _where_they_differ(x: Value, y: Value) -> str:
-    from vlad.values.shape_diff import first_difference
-
-    difference = first_difference(x, y)
-    return f"; {difference}" if difference else ""
-
-
+@FailureKind
 def not_a_bundle(who: str, value: Value) -> str:
     """`who` is "primal", "tangent" or the name of a forward-transformed procedure; `value` its whole argument."""
     subject = who if who in ("primal", "tangent") else f"the forward transform of {who}"
     return f"{subject} needs a bundle as its argument, but got {show_briefly(value)}"
 
 
+@FailureKind
 def not_reversed(who: str, value: Value) -> str:
     """`who` is "*j-inverse" or the name of a reverse-transformed procedure; `value` its whole argument."""
     subject = who if who == "*j-inverse" else f"the reverse transform of {who}"
     return f"{subject} needs each procedure in its argument transformed by *j, but got {show_briefly(value)}"
 
 
+@FailureKind
 def foreign_call() -> str:
     return "this backpropagator was made by compiled code, so the evaluator cannot call it; use --engine eval"
 
 
+@FailureKind
 def user_error(values: Sequence[Value]) -> str:
     return " ".join([value if type(value) is str else show_briefly(value, _USER_VALUE_WIDTH) for value in values])
 
 
+@FailureKind
 def too_deep(max_depth: int) -> str:
     return f"the depth of pending calls passed {max_depth}; if this recursion does end, raise --max-depth"
 
 
+@FailureKind
 def out_of_memory(limit: int) -> str:
     scale = min(max(limit.bit_length() - 1, 0) // 10, 4)
-    size = f"{limit / 1024**scale:.4g}{('', 'K', 'M', 'G', 'T')[scale]}"
+    return memory_exceeded(f"{limit / 1024**scale:.4g}{('', 'K', 'M', 'G', 'T')[scale]}")
+
+
+def memory_exceeded(size: str) -> str:
     return f"arrays and saved values need more memory than the limit of {size}; if there is more, raise --max-memory"
 
 
+@FailureKind
 def bad_index(name: str, index: Value, bound: float) -> str:
     return f"{name} needs a whole index from 0 to below {show(bound)}, but got {show_briefly(index)}"
 
 
+@FailureKind
 def bad_item(name: str, item: Value) -> str:
     return f"{name} needs each item to be a real or an array, but got {show_briefly(item)}"
 
 
+@FailureKind
 def unlike_items(name: str, first_shape: Value, other_shape: Value) -> str:
     return f"{name} needs items of one shape, but got the shapes {show(first_shape)} and {show(other_shape)}"
 
 
+@FailureKind
 def no_broadcast(shape_a: Value, shape_b: Value) -> str:
     return f"arithmetic needs arrays whose shapes broadcast, but got the shapes {show(shape_a)} and {show(shape_b)}"
 
 
+@FailureKind
 def too_many_axes(count: int) -> str:
     return f"an array has at most {MOST_AXES} axes, but this shape has {count}"
 
 
+@FailureKind
 def singular() -> str:
     return "the matrix is singular"
 
 
+@FailureKind
 def not_positive_definite() -> str:
     return "cholesky needs a positive definite matrix, and this one is not"
 
 
+@FailureKind
 def bad_real(token: str) -> str:
     return f"read-real needs a real, but the input has {show_briefly(token)}"
 
 
+@FailureKind
 def read_in_a_rule() -> str:
     return "read-real cannot be called by a derivative rule, nor by a procedure that one runs again"
 
 
+@FailureKind
 def rule_needs_itself() -> str:
     return "a derivative rule needs itself, as when it passes a tangent to its own procedure"
 
 
+@FailureKind
 def end_of_input() -> str:
     return "read-real needs a real, but reached the end of input"
 
 
-def _arguments(count: int) -> str:
-    return {0: "no arguments", 1: "1 argument"}.get(count, f"{count} arguments")
+@FailureKind
+def verbatim(text: str) -> str:
+    """For what has its words before it is met, such as a `cond` that takes no clause."""
+    return text
+
+
+_ALWAYS_ABOUT_ARGUMENTS: Final = frozenset[object](
+    {
+        operands_end_in_nil,
+        wrong_type,
+        wrong_arguments,
+        wrong_written_count,
+        parameter_mismatch,
+        not_a_bundle,
+        not_reversed,
+    }
+)
+
+
+def _arguments(count: int, noun: str = "argument") -> str:
+    return f"{count or 'no'} {noun}{'s' * (count != 1)}"
 
 
 def _given(argument: Value) -> str:
     return "none" if argument is NIL else f"{len(spread(argument))}: {show_briefly(argument)}"
 
 
+def _may_be_miscounted(value: Value) -> bool:
+    return value is NIL or (type(value) is tuple and not list_length(value))
+
+
 def _hint(value: Value, owner: str) -> str:
-    if value is not NIL and (type(value) is not tuple or list_length(value)):
+    if not _may_be_miscounted(value):
         return ""
     return f"; was {owner or 'a procedure'} given too {'few' if value is NIL else 'many'} arguments?"
 

@@ -107,7 +107,7 @@ def _read_table(run: Run, path: str, column: str | bool) -> Value:
     try:
         table = with_limit(UNLIMITED, read)
     except VladError as error:
-        raise Fault(error.message) from None
+        raise Fault(messages.verbatim(error.message)) from None
     run.allot(table.size)
     return table
 

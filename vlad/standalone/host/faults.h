@@ -1,12 +1,14 @@
-/* The messages of evaluator/faults.py whose words depend on the structure of a value. Each has the same name there.
+/* The messages of values/messages.py whose words depend on the structure of a value. Each has the same name there.
    Any other message comes from Python itself, in pieces. */
 #pragma once
 #include "differences.h"
 
 enum { USER_VALUE_WIDTH = 400 };
 
+static bool may_be_miscounted(Value value) { return is_nil(value) || (is_pair(value) && !is_list(value)); }
+
 static void hint(Buffer *out, Value value, Text owner) {
-    if (!is_nil(value) && (!is_pair(value) || is_list(value))) return;
+    if (!may_be_miscounted(value)) return;
     add(out, "; was ");
     if (owner.length)
         add_text(out, owner);
@@ -158,18 +160,26 @@ static void from_pieces(Buffer *out, const Effect *site, const int64_t *leaves, 
     }
 }
 
-static void add_fault(Buffer *out, const Effect *site, const int64_t *leaves, const char *heap) {
+/* Words a failure, and gives whether it is about arguments, as messages.about_arguments decides. */
+static bool add_failure(Buffer *out, const Effect *site, const int64_t *leaves, const char *heap) {
     if (site->pieces) from_pieces(out, site, leaves, heap);
-    if (site->action == ACTION_PIECES) return;
-    Value value = value_at(site, 0, leaves, heap);
-    switch (site->action) {
-    case ACTION_ERROR: add_items(out, value, USER_VALUE_WIDTH); break;
-    case ACTION_WRONG_TYPE: wrong_type(out, site, site->wanted, value); break;
-    case ACTION_WRONG_ARGUMENTS: wrong_arguments(out, site, value); break;
-    case ACTION_BAD_OPERANDS: bad_operands(out, site, value); break;
-    case ACTION_PARAMETER_MISMATCH: parameter_mismatch(out, site, value); break;
-    case ACTION_PATTERN_MISMATCH: pattern_mismatch(out, site, value); break;
-    case ACTION_UNLIKE_SHAPES: add_difference(out, value, value_at(site, 1, leaves, heap)); break;
-    case ACTION_NOT_A_PROCEDURE: not_a_procedure(out, site, value); break;
+    Value value = site->values ? value_at(site, 0, leaves, heap) : (Value){0};
+    switch (site->wording) {
+    case WORDING_PIECES: break;
+    case WORDING_UNLIKE_SHAPES: add_difference(out, value, value_at(site, 1, leaves, heap)); break;
+    case WORDING_WRONG_TYPE: wrong_type(out, site, site->wanted, value); return true;
+    case WORDING_WRONG_ARGUMENTS: wrong_arguments(out, site, value); return true;
+    case WORDING_BAD_OPERANDS: bad_operands(out, site, value); return true;
+    case WORDING_PARAMETER_MISMATCH: parameter_mismatch(out, site, value); return true;
+    case WORDING_PATTERN_MISMATCH: pattern_mismatch(out, site, value); return may_be_miscounted(value);
+    case WORDING_NOT_A_PROCEDURE: not_a_procedure(out, site, value); return may_be_miscounted(value);
     }
+    return site->about_arguments;
+}
+
+/* The same, for the values that a program gave to `error`. */
+static bool add_user_error(Buffer *out, Value values) {
+    add_items(out, values, USER_VALUE_WIDTH);
+    while (is_pair(values) && !kind_of(car(values))->speaks_of_arguments) values = cdr(values);
+    return is_pair(values);
 }

@@ -23,9 +23,10 @@ typedef struct {
     int family, rank;
     Text shown, bare, described;
     const Text *captured;
+    bool speaks_of_arguments;
 } Kind;
 
-/* How a value lies in the words that compiled code hands over, as in native/layouts.py. */
+/* How a value lies in the words that compiled code hands over, as in native/host/unmarshal.py. */
 typedef struct Layout {
     enum { LEAF, CONSTANT, NODE, UNION, BOXED } form;
     int width;
@@ -47,14 +48,15 @@ typedef struct {
     int value;
 } Piece;
 
-/* The fields after `values` are what the action's message needs, if it has one. */
+/* The fields after `values` are for ACTION_FAIL. Each wording reads only those that it needs. */
 typedef struct {
-    int action;
+    Action action;
     const Layout *const *values;
+    Wording wording;
     const Piece *pieces;
     Text who, wanted, owner;
     int fewest, most;
-    bool takes_arrays;
+    bool takes_arrays, about_arguments;
     const Pattern *pattern;
 } Effect;
 

@@ -37,9 +37,8 @@ static void add_calls(Buffer *out, const Call *calls, size_t count) {
     }
 }
 
-/* As advice.py does. */
+/* Names the first pending call that is miscounted, as driver/advice.py does. */
 static void advise(Buffer *message, const Call *calls, size_t count) {
-    if (!message->length || !memmem(message->bytes, message->length, "argument", strlen("argument"))) return;
     for (size_t index = 0; index < count && index < MOST_CALLS_EXAMINED; index++)
         if (calls[index].place->miscount.length) {
             if (message->bytes[message->length - 1] != '?') add(message, ";");
@@ -49,7 +48,8 @@ static void advise(Buffer *message, const Call *calls, size_t count) {
 }
 
 /* Puts the report around the message, from the traces that the context has noted. */
-static void make_report(Buffer *message, const Unit *unit, const Version *version, const int64_t *context) {
+static void make_report(Buffer *message, bool about_arguments, const Unit *unit, const Version *version,
+                        const int64_t *context) {
     const Place *place = NULL;
     Buffer calls = {0}, report = {.spoilt = message->spoilt};
     for (int64_t index = 0; index < context[WORD_TRACE_COUNT]; index++)
@@ -60,7 +60,7 @@ static void make_report(Buffer *message, const Unit *unit, const Version *versio
                 place = *next;
         }
     if (!place) place = unit->place;
-    advise(message, (const Call *)calls.bytes, calls.length / sizeof(Call));
+    if (about_arguments && message->length) advise(message, (const Call *)calls.bytes, calls.length / sizeof(Call));
     if (after_characters(message, 0, MESSAGE_WIDTH) < message->length) {
         message->length = after_characters(message, 0, MESSAGE_WIDTH - 3);
         add(message, "...");

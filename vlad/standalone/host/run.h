@@ -1,7 +1,7 @@
 /* Runs one unit, and performs its effects.
 
-   A unit whose first version loses a bet starts again as its second. As in rehearsal.py, that run is given the
-   same input, and skips the lines that are already out. */
+   A unit whose first version deoptimises starts again as its second. As in values/replay.py, that run is given
+   the same input, and skips the lines that are already out. */
 #pragma once
 #include "faults.h"
 #include "report.h"
@@ -20,7 +20,7 @@ typedef struct {
     const Unit *unit;
     const Version *version;
     int status;
-    bool retreated;
+    bool deoptimised, about_arguments;
     Buffer text, remembered;
     size_t replayed, lines_out, lines_to_skip;
 } Run;
@@ -130,7 +130,7 @@ static int32_t perform(int64_t number, int64_t *context, char *heap) {
     int64_t *leaves = context + WORD_EXCHANGE;
     run->text.length = 0;
     switch (site->action) {
-    case ACTION_DEOPTIMISE: run->retreated = true; return 1;
+    case ACTION_DEOPTIMISE: run->deoptimised = true; return 1;
     case ACTION_READ: read_real(run, leaves); break;
     case ACTION_TABLE: read_table(run, value_at(site, 0, leaves, heap), leaves); break;
     case ACTION_WRITE:
@@ -141,7 +141,12 @@ static int32_t perform(int64_t number, int64_t *context, char *heap) {
         add_items(&run->text, value_at(site, 0, leaves, heap), SIZE_MAX);
         put_line(run);
         break;
-    default: add_fault(&run->text, site, leaves, heap); run->status = VLAD_ERROR;
+    case ACTION_ERROR:
+        run->about_arguments = add_user_error(&run->text, value_at(site, 0, leaves, heap));
+        return run->status = VLAD_ERROR;
+    case ACTION_FAIL:
+        run->about_arguments = add_failure(&run->text, site, leaves, heap);
+        return run->status = VLAD_ERROR;
     }
     return run->status;
 }
@@ -149,7 +154,7 @@ static int32_t perform(int64_t number, int64_t *context, char *heap) {
 static void explain_fault(Run *run) {
     const int64_t *context = run->space->context;
     run->text.length = 0;
-    if (run->retreated) {
+    if (run->deoptimised) {
         add_text(&run->text, run->unit->stuck);
         run->status = VLAD_ERROR;
     } else if (context[WORD_FAULT] == FAULT_DEPTH) {
@@ -165,11 +170,11 @@ static void explain_fault(Run *run) {
 /* Writes the arguments of a run, or sets its status. */
 typedef void Feed(Run *run, const void *arguments);
 
-static bool attempt(Run *run, const Version *version, Feed *feed, const void *arguments) {
+static bool run_version(Run *run, const Version *version, Feed *feed, const void *arguments) {
     Workspace *space = run->space;
     int64_t *context = space->context;
     run->version = version;
-    run->retreated = false;
+    run->deoptimised = false;
     run->lines_to_skip = run->lines_out;
     context[-1] = (intptr_t)run;
     context[WORD_TOP] = space->base;
@@ -179,19 +184,19 @@ static bool attempt(Run *run, const Version *version, Feed *feed, const void *ar
     if (run->status || !version->entry) return !run->status;
     char *stack_top = space->stack.start + space->stack.bytes;
     bool failed = vlad_host_on_stack(context, space->heap.start, version->entry, stack_top);
-    run->retreated |= failed && context[WORD_FAULT] == FAULT_WORKER;
+    run->deoptimised |= failed && context[WORD_FAULT] == FAULT_WORKER;
     return !failed;
 }
 
 /* Gives the status. After VLAD_OK the result is there for `result_of`. */
 static int run_unit(Run *run, Feed *feed, const void *arguments) {
     const Unit *unit = run->unit;
-    bool done = attempt(run, unit->first, feed, arguments);
-    if (run->retreated && unit->second) done = attempt(run, unit->second, feed, arguments);
+    bool done = run_version(run, unit->first, feed, arguments);
+    if (run->deoptimised && unit->second) done = run_version(run, unit->second, feed, arguments);
     if (run->remembered.bytes) discard(&run->remembered);
     if (done) return VLAD_OK;
     if (!run->status) explain_fault(run);
-    make_report(&run->text, unit, run->version, run->space->context);
+    make_report(&run->text, run->about_arguments, unit, run->version, run->space->context);
     return run->status;
 }
 
