@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.support.engines import InProcess
 from tests.support.profiles import examples
-from vlad.primitives.procedures import BASIS
+from vlad.primitives.procedures import names_of_kind
 
 run = InProcess("eval")
 
@@ -119,7 +119,7 @@ USES = {
 }
 
 
-@pytest.mark.parametrize("name", BASIS)
+@pytest.mark.parametrize("name", [name for name in names_of_kind("basis") if not name.startswith("%")])
 def test_each_operator_is_differentiable_as_a_value(name):
     body, slope = USES[name]
     assert derivatives(f"(let ((op (stop-gradient {name}))) (lambda (x) {body}))", 3, 1) == [slope] * 2

@@ -12,7 +12,7 @@ from vlad.driver.library import prelude_index
 from vlad.driver.program import Program
 from vlad.driver.tiering import Settings
 from vlad.folders import prelude_folder
-from vlad.primitives.procedures import PRIMITIVE_NAMES
+from vlad.primitives.procedures import PRIMITIVES
 from vlad.values.consoles import MemoryConsole
 
 
@@ -24,7 +24,7 @@ def test_every_definition_loads():
 def test_no_two_helpers_have_one_name():
     texts = [path.read_text(encoding="utf-8") for path in Path(prelude_folder()).rglob("*.vlad")]
     names = Counter(name for text in texts for name in re.findall(r"^\(define \(*(%[^\s()]+)", text, re.MULTILINE))
-    assert [name for name, count in names.items() if count > 1 or name in PRIMITIVE_NAMES] == []
+    assert [name for name, count in names.items() if count > 1 or name in PRIMITIVES] == []
 
 
 def test_every_public_definition_has_a_comment_before_it():

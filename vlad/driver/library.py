@@ -14,7 +14,7 @@ from functools import cache
 from typing import Any
 
 from vlad.folders import prelude_folder
-from vlad.primitives.procedures import PRIMITIVE_NAMES, WRITTEN_COUNTS
+from vlad.primitives.procedures import PRIMITIVES, WRITTEN_COUNTS
 from vlad.syntax.core import Expr
 from vlad.syntax.reader import read
 from vlad.syntax.source import Source, Span
@@ -97,7 +97,7 @@ def _index(stems: Sequence[str]) -> dict[str, Span]:
 
 def public_names() -> list[str]:
     """The primitives and the prelude names that a program sees."""
-    return [name for name in (*PRIMITIVE_NAMES, *prelude_index()) if not name.startswith("%")]
+    return [name for name in (*PRIMITIVES, *prelude_index()) if not name.startswith("%")]
 
 
 class Library:
@@ -107,10 +107,10 @@ class Library:
 
     def lookup(self, name: str, from_library: bool = False) -> Definition | None:
         """Library text also sees the names of `LIBRARIES`."""
-        if not (from_library or name in PRIMITIVE_NAMES or name in prelude_index()):
+        if not (from_library or name in PRIMITIVES or name in prelude_index()):
             return None
         if name not in self._found:
-            if name in PRIMITIVE_NAMES:
+            if name in PRIMITIVES:
                 self._found[name] = Definition(primitive(name), WRITTEN_COUNTS.get(name))
             else:
                 self._found[name] = self._from_prelude(name)

@@ -25,7 +25,7 @@ from vlad.evaluator.steps import (
     Site,
     fresh,
 )
-from vlad.primitives.procedures import COMPARISONS, NUMERICS
+from vlad.primitives.procedures import COMPARISONS, NUMERICS, Comparison, Numeric
 from vlad.primitives.scalar import TESTS
 from vlad.syntax.data import is_array, spread
 from vlad.syntax.failures import Failure
@@ -34,9 +34,8 @@ from vlad.values.messages import Fault
 from vlad.values.representation import DerivedCode, Procedure, Value
 
 
-def on_reals(use: Invocation) -> Atom:
+def on_reals(use: Invocation, primitive: Numeric | Comparison) -> Atom:
     builder, name = use.builder, use.name
-    primitive = NUMERICS.get(name) or COMPARISONS[name]
     argument = use.argument()
     run = [] if builder.outcome(IS_NULL, argument) else [argument]
     while run and builder.outcome(IS_PAIR, run[-1]):

@@ -1,4 +1,4 @@
-"""What each primitive does, as steps.
+"""The evaluator's handlers of the primitives: each writes what its primitive does, as steps.
 
 A primitive that is called by name is written in line, and one that is passed as a value gets a routine made
 of the same steps. Either way the transforms see only steps, and so every primitive has both transforms,
@@ -7,14 +7,14 @@ the AD operators among them, with no rule of its own.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Final
 
 from vlad.evaluator import probes
 from vlad.evaluator.arithmetic import on_reals
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.invocation import Invocation
+from vlad.evaluator.invocation import Handler, Invocation
 from vlad.evaluator.liveness import finished
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import (
@@ -40,7 +40,7 @@ from vlad.evaluator.steps import (
     Zip,
     fresh,
 )
-from vlad.primitives.procedures import ARRAYS, COMPILED, IDENTITIES
+from vlad.primitives.procedures import PRIMITIVES, Primitive, names_of_kind
 from vlad.syntax.data import VOID, Marker, Symbol, fits_literal, items_of
 from vlad.values import basis, messages, tangents
 from vlad.values.representation import CHECKPOINT, RULED
@@ -48,11 +48,17 @@ from vlad.values.representation import CHECKPOINT, RULED
 
 def expand(use: Invocation) -> Atom:
     use.builder.origin = use.site
-    if use.name in ARRAYS:
-        from vlad.evaluator.arrays.expansions import EXPANSIONS
+    row = PRIMITIVES[use.name]
+    if not isinstance(row, Primitive):
+        return on_reals(use, row)
+    if row.compiled_only:
+        # The prelude uses it only where `%static?` holds, so this step is translated but never reached.
+        return Const(False)
+    if row.kind == "array":
+        from vlad.evaluator.arrays.expansions import ARRAY_HANDLERS
 
-        return EXPANSIONS[use.name](use)
-    return _STRUCTURAL.get(use.name, on_reals)(use)
+        return ARRAY_HANDLERS[row.name](use, *use.exactly(row.arity))
+    return HANDLERS[row.name](use, *use.exactly(row.arity))
 
 
 def primitive_routine(name: str) -> Routine:
@@ -70,81 +76,70 @@ def primitive_routine(name: str) -> Routine:
 # Structure
 
 
-def _cons(use: Invocation) -> Atom:
-    use.exactly(2)
-    return use.argument()
-
-
-def _eq(use: Invocation) -> Atom:
-    a, b = use.exactly(2)
+def _eq(use: Invocation, a: Atom, b: Atom) -> Atom:
     if isinstance(a, Const) and isinstance(b, Const):
         return Const(fits_literal(a.value, b.value))
     unique = any(isinstance(atom, Const) and type(atom.value) in (bool, Symbol, Marker) for atom in (a, b))
     return use.builder.apply("{0} is {1}" if unique else fits_literal, a, b)
 
 
-def _if_procedure(use: Invocation) -> Atom:
-    test, yes, no = use.exactly(3)
+def _if_procedure(use: Invocation, test: Atom, yes: Atom, no: Atom) -> Atom:
     if isinstance(test, Const):
         return use.call(no if test.value is False else yes, [])
     (chosen,) = use.builder.join(test, Block((), Return((yes,))), Block((), Return((no,))))
     return use.call(chosen, [])
 
 
-def _kind(use: Invocation) -> Atom:
+def _kind(use: Invocation, x: Atom) -> Atom:
     from vlad.evaluator.reflection import kind
 
-    return use.builder.apply(kind, use.argument())
+    return use.builder.apply(kind, x)
 
 
-def _mirror(use: Invocation) -> Atom:
+def _mirror(use: Invocation, role: Atom, closure: Atom) -> Atom:
     from vlad.evaluator.reflection import mirrored
 
-    return use.builder.apply(mirrored, *use.exactly(2), carries=1)
+    return use.builder.apply(mirrored, role, closure, carries=1)
 
 
-def _again(use: Invocation) -> Atom:
-    operands = use.exactly(2)
+def _again(use: Invocation, f: Atom, x: Atom) -> Atom:
     use.builder.apply(Run.hush, RUN, site=())
-    result = use.builder.call(operands, None, None, use.site)
+    result = use.builder.call((f, x), None, None, use.site)
     use.builder.apply(Run.resume, RUN, site=())
     return result
 
 
-def _predicate(test: Test) -> Callable[[Invocation], Atom]:
-    return lambda use: use.builder.test(test, use.argument())
+def _predicate(test: Test) -> Handler:
+    return lambda use, x: use.builder.test(test, x)
 
 
 # Effects
 
 
 def _read_real(use: Invocation) -> Atom:
-    use.exactly(0)
     result = use.builder.apply(Run.read_real, RUN, site=use.site)
     result.real = True
     return result
 
 
-def _write(use: Invocation) -> Atom:
-    value = use.argument()
+def _write(use: Invocation, value: Atom) -> Atom:
     use.builder.apply(Run.write, RUN, value, site=use.site)
     return value
 
 
-def _write_real(use: Invocation) -> Atom:
-    value = use.argument()
+def _write_real(use: Invocation, value: Atom) -> Atom:
     complain = partial(messages.wrong_type, use.name, "real", owner=use.owner)
     use.builder.require(IS_REAL, value, complain, [value], use.site)
-    return _write(use._replace(arguments=[value]))
+    return _write(use, value)
 
 
-def _print(use: Invocation) -> Atom:
-    use.builder.apply(Run.print, RUN, use.builder.apply(items_of, use.argument()), site=use.site)
+def _print(use: Invocation, values: Atom) -> Atom:
+    use.builder.apply(Run.print, RUN, use.builder.apply(items_of, values), site=use.site)
     return Const(VOID)
 
 
-def _error(use: Invocation) -> Atom:
-    return use.builder.fail(lambda values: messages.user_error(items_of(values)), [use.argument()], use.site)
+def _error(use: Invocation, values: Atom) -> Atom:
+    return use.builder.fail(lambda given: messages.user_error(items_of(given)), [values], use.site)
 
 
 # The AD basis
@@ -170,42 +165,32 @@ def unbundle(builder: Builder, who: Atom, value: Atom, site: Site) -> tuple[Atom
     return results
 
 
-def _alike_operands(use: Invocation) -> list[Atom]:
-    operands = use.exactly(2)
-    use.builder.apply(basis.require_alike, Const(use.name), *operands, site=use.site)
-    return operands
-
-
-def _plus(use: Invocation) -> Atom:
-    x, y = _alike_operands(use)
+def _plus(use: Invocation, x: Atom, y: Atom) -> Atom:
+    use.builder.apply(basis.require_alike, Const(use.name), x, y, site=use.site)
     return fill(use.builder, x, use.builder.add(strip(use.builder, x), strip(use.builder, y)))
 
 
-def _bundle(use: Invocation) -> Atom:
-    value, tangent = _alike_operands(use)
-    return bundle(use.builder, value, strip(use.builder, tangent))
-
-
-def _bundle_for(use: Invocation) -> Atom:
-    who, value, tangent = use.exactly(3)
+def _bundle_for(use: Invocation, who: Atom, value: Atom, tangent: Atom) -> Atom:
     use.builder.apply(basis.require_alike, who, value, tangent, site=use.site)
     return bundle(use.builder, value, strip(use.builder, tangent))
 
 
-def _halves(use: Invocation) -> tuple[Atom, ...]:
-    return unbundle(use.builder, Const(use.name), use.argument(), use.site)
+def _halves(use: Invocation, value: Atom) -> tuple[Atom, ...]:
+    return unbundle(use.builder, Const(use.name), value, use.site)
 
 
-_STRUCTURAL: Final[dict[str, Callable[[Invocation], Atom]]] = {
-    **dict.fromkeys(("real", *IDENTITIES), Invocation.argument),
-    **dict.fromkeys(("%static?", "%only-reals?", *COMPILED), lambda use: Const(False)),
-    "cons": _cons,
+def _series(use: Invocation, f: Atom, x: Atom, coefficients: Atom) -> Atom:
+    from vlad.evaluator.arrays.series import enter
+
+    return enter(use.builder, f, x, coefficients)
+
+
+HANDLERS: Final[dict[str, Handler]] = {
+    **{name: lambda use, x: x for name in names_of_kind("identity")},
+    "cons": lambda use, car, cdr: use.argument(),
     "eq?": _eq,
+    "real": lambda use, x: x,
     "if-procedure": _if_procedure,
-    "%kind": _kind,
-    "%mirror": _mirror,
-    "%any-tree": lambda use: use.exactly(2)[1],
-    "%again": _again,
     "null?": _predicate(IS_NULL),
     "boolean?": _predicate(IS_BOOLEAN),
     "real?": _predicate(IS_REAL),
@@ -219,22 +204,27 @@ _STRUCTURAL: Final[dict[str, Callable[[Invocation], Atom]]] = {
     "write": _write,
     "%print": _print,
     "%error": _error,
-    "zero": lambda use: fill(use.builder, use.argument(), ZERO),
-    "%probe": lambda use: use.builder.apply(probes.probe, use.argument()),
+    "zero": lambda use, x: fill(use.builder, x, ZERO),
     "plus": _plus,
-    "bundle": _bundle,
+    "bundle": lambda use, x, dx: _bundle_for(use, Const(use.name), x, dx),
+    "primal": lambda use, x: _halves(use, x)[0],
+    "tangent": lambda use, x: fill(use.builder, *_halves(use, x)),
+    "forward?": lambda use, x: use.builder.apply(basis.is_forward, x),
+    "j*": lambda use, x: bundle(use.builder, x, ZERO),
+    "*j": lambda use, x: use.builder.apply(basis.reverse, x, carries=0),
+    "*j-inverse": lambda use, x: use.builder.apply(basis.unreverse, Const(use.name), x, carries=1, site=use.site),
+    # The step carries no derivative. It stays in transformed code, so that the next transform stops there too.
+    "stop-gradient": lambda use, x: use.builder.apply("{0}", x),
     "%bundle-for": _bundle_for,
-    "primal": lambda use: _halves(use)[0],
-    "tangent": lambda use: fill(use.builder, *_halves(use)),
-    "forward?": lambda use: use.builder.apply(basis.is_forward, use.argument()),
-    "j*": lambda use: bundle(use.builder, use.argument(), ZERO),
-    "*j": lambda use: use.builder.apply(basis.reverse, use.argument(), carries=0),
-    "*j-inverse": lambda use: use.builder.apply(
-        basis.unreverse, Const(use.name), use.argument(), carries=1, site=use.site
-    ),
-    "%with-rules": lambda use: use.call(Const([RULED]), [use.argument()]),
-    "%revisited?": lambda use: use.builder.apply(Run.revisited, RUN, use.argument(), site=()),
-    "%checkpoint": lambda use: use.call(Const([CHECKPOINT]), [use.argument()]),
-    # It carries nothing, and it stays in the transformed code for the next transform to meet.
-    "stop-gradient": lambda use: use.builder.apply("{0}", use.argument()),
+    "%with-rules": lambda use, *operands: use.call(Const([RULED]), [use.argument()]),
+    "%checkpoint": lambda use, f, x: use.call(Const([CHECKPOINT]), [use.argument()]),
+    "%again": _again,
+    "%revisited?": lambda use, f: use.builder.apply(Run.revisited, RUN, f, site=()),
+    "%series": _series,
+    "%static?": lambda use, x: Const(False),
+    "%only-reals?": lambda use, x: Const(False),
+    "%probe": lambda use, x: use.builder.apply(probes.probe, x),
+    "%kind": _kind,
+    "%mirror": _mirror,
+    "%any-tree": lambda use, sample, x: x,
 }

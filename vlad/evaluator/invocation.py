@@ -4,15 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.steps import (
-    IS_NULL,
-    IS_PAIR,
-    Atom,
-    Site,
-)
+from vlad.evaluator.steps import IS_NULL, IS_PAIR, Atom, Site
 from vlad.syntax.data import packed
 from vlad.syntax.failures import Failure
 from vlad.values import messages
@@ -47,6 +42,10 @@ class Invocation(NamedTuple):
             self.builder.require(IS_NULL, rest, complain, evidence, self.site)
             return []
         return unpacked(self.builder, [rest], count, complain, evidence, self.site)
+
+
+# It writes the steps of a primitive, and is passed an `Invocation` and as many operands as the row says.
+Handler: TypeAlias = Callable[..., Atom]
 
 
 def packing(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vlad.primitives.procedures import kind_of_primitive
+from vlad.primitives.procedures import family_of
 from vlad.syntax.data import Symbol
 from vlad.syntax.mirrors import mirror
 from vlad.values.linker import code_of
@@ -21,7 +21,7 @@ def kind(value: Value) -> Value:
     if type(code) is SourceCode:
         return _CLOSURE
     if type(code) is PrimitiveCode:
-        return Symbol(kind_of_primitive(code.name)), Symbol(code.name)
+        return Symbol(family_of(code.name)), Symbol(code.name)
     return _FORWARD if code is FORWARD else _REVERSE if code is REVERSE else _OTHER
 
 

@@ -20,17 +20,17 @@ from vlad.flow.places import Place
 from vlad.flow.shapes import exposed_kinds
 from vlad.flow.values import FALSE, TRUE, InBox, Known, Leaf, Node, Value, boolean, kinds_of, packed, pair, tag_of
 from vlad.ir import nodes as ir
-from vlad.primitives.procedures import COMPARISONS, NUMERICS, Comparison, Numeric
+from vlad.primitives.procedures import Comparison, Numeric
 from vlad.values import messages
 
 
-def apply_to_reals(basis: Basis, name: str, arguments: Sequence[Value], at: Place) -> Value:
+def apply_to_reals(basis: Basis, row: Numeric | Comparison, arguments: Sequence[Value], at: Place) -> Value:
     emitter = basis.emitter
 
     def fail() -> NoReturn:
-        emitter.fail(at, messages.bad_operands, name, packed(arguments), at.owner)
+        emitter.fail(at, messages.bad_operands, row.name, packed(arguments), at.owner)
 
-    run = _Run(basis, emitter, NUMERICS.get(name) or COMPARISONS[name], fail, at)
+    run = _Run(basis, emitter, row, fail, at)
     return run.unpack(list(arguments[:-1]), arguments[-1] if arguments else packed(()))
 
 

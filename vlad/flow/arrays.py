@@ -1,26 +1,30 @@
-"""The array primitives, as parallel loops over cells. Fusion later removes the copies that they make."""
+"""The compiler's handlers of the array primitives: parallel loops over elements. Fusion removes their copies."""
 
 from __future__ import annotations
 
 import struct
 from collections.abc import Callable
-from typing import NoReturn
+from functools import partial
+from typing import NoReturn, TypeAlias
 
-from vlad.flow.array_view import Cells, Element, Indices, generated, real_of, reduced, with_cells, written
+from vlad.flow.array_view import ArrayView, Element, Indices, generated, real_of, reduced, with_arrays, written
 from vlad.flow.comprehensions import Comprehensions
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import NIL_KIND, PAIR_KIND, REAL_KIND
 from vlad.flow.places import Place
-from vlad.flow.primitives import unpacked
 from vlad.flow.values import NIL, InBox, Known, Leaf, Value, items_of, kinds_of, packed, tag_of
 from vlad.ir import nodes as ir
 from vlad.ir.actions import Action
 from vlad.ir.assumptions import guard
+from vlad.ir.builder import Builder
 from vlad.ir.parallel import for_each, volume
 from vlad.syntax.data import MOST_AXES
 from vlad.values import messages
 
-_IN_VLAD = {"%solve": 2, "%cholesky": 1, "%det": 1, "%log-det": 1}
+# It is passed the `Arrays`, the place of the call, and as many operands as the primitive's row says.
+Handler: TypeAlias = Callable[..., Value]
+Reduction: TypeAlias = Callable[[Builder, Indices, Element], ir.Operand]
+
 # Below this many multiplications a call of BLAS gains nothing on a loop that can be fused.
 _LEAST_FOR_BLAS = ir.constant(ir.INT, 40**3)
 
@@ -29,67 +33,16 @@ class Arrays:
     def __init__(self, emitter: Emitter, comprehensions: Comprehensions) -> None:
         self.emitter = emitter
         self.comprehensions = comprehensions
-        self.call_library = comprehensions.call_library
+        self.call_lowering = comprehensions.call_lowering
         self.replacements = 0
 
-    def call(self, name: str, argument: Value, at: Place) -> Value:
-        emitter, code = self.emitter, self.emitter.code
+    def on(self, values: list[Value], then: Callable[..., ArrayView]) -> Value:
+        """Go on with values that the prelude has checked to be arrays, so that a real among their kinds never comes."""
 
-        def take(count: int) -> list[Value]:
-            return unpacked(emitter, name, count, argument, at)
+        def known(*arrays: ArrayView) -> Value:
+            return then(*arrays).value(self.emitter) if all(a.lengths for a in arrays) else unreachable()
 
-        def on(values: list[Value], then: Callable[..., Cells]) -> Value:
-            """For primitives that need arrays. A real among the kinds of a value has been ruled out."""
-            return with_cells(
-                emitter, values, lambda *a: then(*a).value(emitter) if all(x.lengths for x in a) else unreachable()
-            )
-
-        if name in _IN_VLAD:
-            return self.call_library(f"{name}-by-rules", take(_IN_VLAD[name]), at)
-        match name:
-            case "%shape":
-                return with_cells(emitter, [argument], lambda a: a.shape(code))
-            case "%index":
-                return self.index(at, *take(3))
-            case "%item":
-                a, i = take(2)
-                return on([a], lambda a: self.item(a, self.whole(i)))
-            case "%replace":
-                a, indices, x = take(3)
-                return self.with_items(
-                    indices, lambda at: with_cells(emitter, [a, x], lambda a, x: self.replace(a, at, x))
-                )
-            case "%build" | "%sum":
-                return self.comprehensions.over(at, name == "%sum", *take(3))
-            case "%stack":
-                return self.stack(argument, at)
-            case "%zeros":
-                return self.with_shape(
-                    argument, lambda lengths: emitter.array(code.op("zeros", volume(code, lengths)), lengths)
-                )
-            case "%slice":
-                a, start, end = take(3)
-                return on([a], lambda a: self.slice(a, start, end))
-            case "%append":
-                return on(take(2), self.append)
-            case "%reshape":
-                a, shape = take(2)
-                return self.with_shape(shape, lambda lengths: on([a], lambda a: Cells(a.content, lengths)), at)
-            case "%transpose":
-                return on([argument], lambda m: generated(code, m.lengths[::-1], lambda at: m.at(code, at[::-1])))
-            case "%total" | "%greatest":
-                return on([argument], lambda a: Cells(self.fold(name, a.lengths, lambda at: a.at(code, at)), ()))
-            case "%total-along" | "%greatest-along":
-                axis, a = take(2)
-                return with_cells(emitter, [a], lambda a: self.along(name.removesuffix("-along"), self.whole(axis), a))
-            case "%matmul":
-                return with_cells(emitter, take(2), lambda a, b: self.matmul(a, b, at))
-            case "%blas":
-                return on(take(2), self.blas)
-        path, column = take(2)
-        return emitter.branch(
-            tag_of(column), lambda: self.table(path, column, 1, at), lambda: self.table(path, column, 2, at)
-        )
+        return with_arrays(self.emitter, values, known)
 
     def whole(self, value: Value) -> ir.Operand:
         return self.emitter.code.op("to_int", real_of(self.emitter, value))
@@ -127,56 +80,71 @@ class Arrays:
         emitter.require(code.op("ult", index, code.op("to_length", real_of(emitter, n))), fail)
         return Leaf(code.op("to_real", index))
 
-    def item(self, a: Cells, index: ir.Operand) -> Cells:
-        """An item of an item is read from the whole, unless an update since then may want to be in place."""
+    def item(self, a: ArrayView, index: ir.Operand) -> ArrayView:
+        """An item of an item is read from the outermost array, so that the inner copy dies.
+
+        That stops at a `%replace`, since a later read of the outermost array would keep it from being done in place.
+        """
         code = self.emitter.code
         whole, first = code.recall(("item", a, self.replacements)) or (a, ())
         item = generated(code, a.lengths[1:], lambda at: whole.at(code, (*first, index, *at)))
         code.remember(("item", item, self.replacements), (whole, (*first, index)))
         return item
 
-    def replace(self, a: Cells, indices: list[Value], x: Cells) -> Value:
-        if len(indices) + len(x.lengths) != len(a.lengths):
-            unreachable()
-        code, first = self.emitter.code, tuple(map(self.whole, indices))
-        self.replacements += 1
-        return self.emitter.array(written(code, "update", a, first, lambda at: x.at(code, at)), a.lengths)
+    def replace(self, at: Place, array: Value, indices: Value, item: Value) -> Value:
+        def known(indices: list[Value], a: ArrayView, x: ArrayView) -> Value:
+            if len(indices) + len(x.lengths) != len(a.lengths):
+                unreachable()
+            code, first = self.emitter.code, tuple(map(self.whole, indices))
+            self.replacements += 1
+            return self.emitter.array(written(code, "update", a, first, lambda at: x.at(code, at)), a.lengths)
 
-    def stack(self, items: Value, at: Place) -> Value:
+        return self.with_items(indices, lambda each: with_arrays(self.emitter, [array, item], partial(known, each)))
+
+    def zeros(self, lengths: Indices) -> Value:
+        return self.emitter.array(self.emitter.code.op("zeros", volume(self.emitter.code, lengths)), lengths)
+
+    def reshape(self, at: Place, array: Value, shape: Value) -> Value:
+        return self.with_shape(shape, lambda lengths: self.on([array], lambda a: ArrayView(a.content, lengths)), at)
+
+    def transpose(self, m: ArrayView) -> ArrayView:
+        return generated(self.emitter.code, m.lengths[::-1], lambda at: m.at(self.emitter.code, at[::-1]))
+
+    def stack(self, at: Place, items: Value) -> Value:
         emitter, code = self.emitter, self.emitter.code
         if items.shape.dynamic:
             some = emitter.test(items, lambda kind: kind is PAIR_KIND)
-            return self.comprehensions.unless_empty(
-                False, some, lambda: self.call_library("%stack-in-order", [items], at), at
-            )
+            return self.comprehensions.unless_empty(False, some, lambda: self.call_lowering("%stack", [items], at), at)
 
-        def stacked(*rows: Cells) -> Value:
-            if not rows:
+        def stacked(*arrays: ArrayView) -> Value:
+            if not arrays:
                 return self.comprehensions.nothing(False)
-            if any(len(row.lengths) != len(rows[0].lengths) for row in rows):
+            if any(len(item.lengths) != len(arrays[0].lengths) for item in arrays):
                 unreachable()
-            lengths = (ir.constant(ir.INT, len(rows)), *rows[0].lengths)
-            known = [row.content.value for row in rows if type(row.content) is ir.Const and row.content.type == ir.REAL]
-            if len(known) == len(rows):
+            lengths = (ir.constant(ir.INT, len(arrays)), *arrays[0].lengths)
+            known = [
+                item.content.value for item in arrays if type(item.content) is ir.Const and item.content.type == ir.REAL
+            ]
+            if len(known) == len(arrays):
                 return emitter.array(
-                    ir.constant(ir.REF, emitter.pool.add_array(struct.pack(f"={len(rows)}d", *known))), lengths
+                    ir.constant(ir.REF, emitter.pool.add_array(struct.pack(f"={len(arrays)}d", *known))), lengths
                 )
             content = code.op("alloc", volume(code, lengths))
-            for place, row in enumerate(rows):
+            for place, item in enumerate(arrays):
                 first = (ir.constant(ir.INT, place),)
-                content = written(code, "init", Cells(content, lengths), first, lambda at, row=row: row.at(code, at))  # type: ignore[misc]
+                content = written(code, "init", ArrayView(content, lengths), first, partial(item.at, code))
             return emitter.array(content, lengths)
 
         if any(len(kinds_of(item)) > 1 for item in items_of(items)):
-            return self.call_library("%stack-in-order", [items], at)
-        return self.with_items(items, lambda rows: with_cells(emitter, rows, stacked))
+            return self.call_lowering("%stack", [items], at)
+        return self.with_items(items, lambda arrays: with_arrays(emitter, arrays, stacked))
 
-    def slice(self, a: Cells, start: Value, end: Value) -> Cells:
+    def slice(self, a: ArrayView, start: Value, end: Value) -> ArrayView:
         code, first = self.emitter.code, self.whole(start)
         count = code.op("to_length", code.op("-", real_of(self.emitter, end), real_of(self.emitter, start)))
         return generated(code, (count, *a.lengths[1:]), lambda at: a.at(code, (code.op("iadd", at[0], first), *at[1:])))
 
-    def append(self, a: Cells, b: Cells) -> Cells:
+    def append(self, a: ArrayView, b: ArrayView) -> ArrayView:
         if len(a.lengths) != len(b.lengths):
             unreachable()
         if b.lengths == (ir.FALSE,):
@@ -188,10 +156,10 @@ class Arrays:
         for part, offset in (a, ir.FALSE), (b, volume(code, a.lengths)):
             count = volume(code, part.lengths)
 
-            def turn(
+            def copy(
                 i: ir.Operand,
                 whole: ir.Operand,
-                part: Cells = part,
+                part: ArrayView = part,
                 offset: ir.Operand = offset,
                 count: ir.Operand = count,
             ) -> list[ir.Operand]:
@@ -199,46 +167,32 @@ class Arrays:
                     code.op("init", whole, code.op("iadd", i, offset), size, code.op("load", part.content, i, count))
                 ]
 
-            (content,) = for_each(code, count, [content], turn)
-        return Cells(content, lengths)
+            (content,) = for_each(code, count, [content], copy)
+        return ArrayView(content, lengths)
 
-    def fold(self, name: str, lengths: Indices, element: Element) -> ir.Operand:
-        code = self.emitter.code
-        if name == "%total":
-            return reduced(code, "reduce_add", lengths, element)
-        # The greatest has the derivatives of the mean of those that tie for it.
-        best = reduced(code, "reduce_max", lengths, element)
-        ties = reduced(code, "reduce_add", lengths, lambda at: code.op("%tie", element(at), best))
-        tied = reduced(
-            code, "reduce_add", lengths, lambda at: code.op("%scale", code.op("%tie", element(at), best), element(at))
-        )
-        return code.op("%stand-in", best, code.op("%scale", code.op("%reciprocal", ties), tied))
-
-    def along(self, name: str, axis: ir.Operand, a: Cells, place: int = 0) -> Value:
+    def along(self, reduce: Reduction, axis: ir.Operand, a: ArrayView, place: int = 0) -> Value:
         code = self.emitter.code
 
         def folded() -> Value:
             def element(at: Indices) -> ir.Operand:
-                return self.fold(
-                    name, a.lengths[place : place + 1], lambda k: a.at(code, (*at[:place], *k, *at[place:]))
-                )
+                return reduce(code, a.lengths[place : place + 1], lambda k: a.at(code, (*at[:place], *k, *at[place:])))
 
             return generated(code, a.lengths[:place] + a.lengths[place + 1 :], element).value(self.emitter)
 
         if place >= len(a.lengths) - 1:
             return folded() if a.lengths else unreachable()
         return self.emitter.branch(
-            code.op("ieq", axis, ir.constant(ir.INT, place)), folded, lambda: self.along(name, axis, a, place + 1)
+            code.op("ieq", axis, ir.constant(ir.INT, place)), folded, lambda: self.along(reduce, axis, a, place + 1)
         )
 
-    def matmul(self, a: Cells, b: Cells, at: Place) -> Value:
+    def matmul(self, at: Place, a: ArrayView, b: ArrayView) -> Value:
         emitter, code = self.emitter, self.emitter.code
         if len(a.lengths) != 2 or len(b.lengths) not in (1, 2):
             unreachable()
 
         def element(at: Indices) -> ir.Operand:
-            return self.fold(
-                "%total", a.lengths[1:], lambda k: code.op("*", a.at(code, (at[0], *k)), b.at(code, (*k, *at[1:])))
+            return _total(
+                code, a.lengths[1:], lambda k: code.op("*", a.at(code, (at[0], *k)), b.at(code, (*k, *at[1:])))
             )
 
         def by_loops() -> Value:
@@ -250,20 +204,74 @@ class Arrays:
         if self.comprehensions.depth and (
             assumption := emitter.assumption("a product inside a parallel loop is small", at)
         ):
-            # A call of BLAS would keep that loop out of lanes.
+            # A call of BLAS would keep the enclosing loop from running in SIMD lanes.
             guard(code, code.op("ieq", large, ir.FALSE), assumption)
             return by_loops()
         test = code.op("select", large, code.op("has_blas", ir.FALSE), ir.FALSE)
         return emitter.branch(
-            test, lambda: self.call_library("%matmul-by-rules", [a.value(emitter), b.value(emitter)], at), by_loops
+            test, lambda: self.call_lowering("%matmul", [a.value(emitter), b.value(emitter)], at), by_loops
         )
 
-    def blas(self, a: Cells, b: Cells) -> Cells:
+    def blas(self, a: ArrayView, b: ArrayView) -> ArrayView:
         product = self.emitter.code.op("gemm", a.content, b.content, *a.lengths, b.lengths[1])
-        return Cells(product, (a.lengths[0], b.lengths[1]))
+        return ArrayView(product, (a.lengths[0], b.lengths[1]))
 
-    def table(self, path: Value, column: Value, rank: int, at: Place) -> Value:
-        cells, *lengths = self.emitter.effect(
-            at, Action.TABLE, packed([path, column, NIL]), results=ir.array_types(rank)
-        )
-        return self.emitter.array(cells, lengths)
+    def csv(self, at: Place, path: Value, column: Value) -> Value:
+        def read(rank: int) -> Value:
+            request = packed([path, column, NIL])
+            cells, *lengths = self.emitter.effect(at, Action.TABLE, request, results=ir.array_types(rank))
+            return self.emitter.array(cells, lengths)
+
+        return self.emitter.branch(tag_of(column), lambda: read(1), lambda: read(2))
+
+
+def _total(code: Builder, lengths: Indices, element: Element) -> ir.Operand:
+    return reduced(code, "reduce_add", lengths, element)
+
+
+def _greatest(code: Builder, lengths: Indices, element: Element) -> ir.Operand:
+    """The greatest element has the derivatives of the mean of the elements that equal it."""
+    best = reduced(code, "reduce_max", lengths, element)
+    ties = _total(code, lengths, lambda at: code.op("%tie", element(at), best))
+    tied = _total(code, lengths, lambda at: code.op("%scale", code.op("%tie", element(at), best), element(at)))
+    return code.op("%stand-in", best, code.op("%scale", code.op("%reciprocal", ties), tied))
+
+
+def _over_all(reduce: Reduction) -> Handler:
+    def handler(p: Arrays, at: Place, array: Value) -> Value:
+        code = p.emitter.code
+        return p.on([array], lambda a: ArrayView(reduce(code, a.lengths, partial(a.at, code)), ()))
+
+    return handler
+
+
+def _along(reduce: Reduction) -> Handler:
+    return lambda p, at, axis, array: with_arrays(p.emitter, [array], lambda a: p.along(reduce, p.whole(axis), a))
+
+
+def _in_prelude(primitive: str) -> Handler:
+    return lambda p, at, *operands: p.call_lowering(primitive, operands, at)
+
+
+ARRAY_HANDLERS: dict[str, Handler] = {
+    "%shape": lambda p, at, array: with_arrays(p.emitter, [array], lambda a: a.shape(p.emitter.code)),
+    "%index": Arrays.index,
+    "%item": lambda p, at, array, i: p.on([array], lambda a: p.item(a, p.whole(i))),
+    "%replace": Arrays.replace,
+    "%build": lambda p, at, name, n, f: p.comprehensions.over(at, False, name, n, f),
+    "%sum": lambda p, at, name, n, f: p.comprehensions.over(at, True, name, n, f),
+    "%stack": Arrays.stack,
+    "%zeros": lambda p, at, shape: p.with_shape(shape, p.zeros),
+    "%slice": lambda p, at, array, start, end: p.on([array], lambda a: p.slice(a, start, end)),
+    "%append": lambda p, at, a, b: p.on([a, b], p.append),
+    "%reshape": Arrays.reshape,
+    "%transpose": lambda p, at, m: p.on([m], p.transpose),
+    "%total": _over_all(_total),
+    "%greatest": _over_all(_greatest),
+    "%total-along": _along(_total),
+    "%greatest-along": _along(_greatest),
+    "%csv": Arrays.csv,
+    "%matmul": lambda p, at, m, b: with_arrays(p.emitter, [m, b], partial(p.matmul, at)),
+    "%blas": lambda p, at, a, b: p.on([a, b], p.blas),
+    **{name: _in_prelude(name) for name in ("%solve", "%cholesky", "%det", "%log-det")},
+}

@@ -9,7 +9,7 @@ from __future__ import annotations
 from itertools import zip_longest
 from typing import NoReturn
 
-from vlad.flow.array_view import Cells, Indices, generated, with_cells
+from vlad.flow.array_view import ArrayView, Indices, generated, with_arrays
 from vlad.flow.emitter import Emitter
 from vlad.flow.places import Place
 from vlad.flow.values import Leaf, Value
@@ -22,10 +22,10 @@ from vlad.values import messages
 def elementwise(emitter: Emitter, at: Place, row: str, *operands: Value | float) -> Value:
     code = emitter.code
 
-    def apply(*arrays: Cells) -> Value:
+    def apply(*arrays: ArrayView) -> Value:
         lengths, unsure = _broadcast(emitter, at, arrays[0], arrays[-1])
 
-        def read(array: Cells, indices: Indices) -> ir.Operand:
+        def read(array: ArrayView, indices: Indices) -> ir.Operand:
             own = []
             for axis in range(-len(array.lengths), 0):
                 length = array.lengths[axis]
@@ -37,10 +37,10 @@ def elementwise(emitter: Emitter, at: Place, row: str, *operands: Value | float)
 
         return generated(code, lengths, lambda at: code.op(row, *[read(a, at) for a in arrays])).value(emitter)
 
-    return with_cells(emitter, [Leaf(ir.constant(ir.REAL, x)) if isinstance(x, float) else x for x in operands], apply)
+    return with_arrays(emitter, [Leaf(ir.constant(ir.REAL, x)) if isinstance(x, float) else x for x in operands], apply)
 
 
-def _broadcast(emitter: Emitter, at: Place, a: Cells, b: Cells) -> tuple[Indices, set[int]]:
+def _broadcast(emitter: Emitter, at: Place, a: ArrayView, b: ArrayView) -> tuple[Indices, set[int]]:
     """The lengths of the result, and the axes, counted from the end, on which run time decides what is stretched."""
     code = emitter.code
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from vlad.flow.array_view import Cells, Indices, cells_of, is_numeric, real_of, written
+from vlad.flow.array_view import ArrayView, Indices, as_array, is_numeric, real_of, written
 from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.places import Place
 from vlad.flow.values import Leaf, Node, Value, kinds_of
@@ -17,17 +17,17 @@ from vlad.ir.parallel import close_turn, may_be_parallel, open_turn, volume
 from vlad.ir.rewriter import Rewriter
 from vlad.ir.traversal import needed_for
 
-CallLibrary: TypeAlias = Callable[[str, Sequence[Value], Place], Value]
+CallLowering: TypeAlias = Callable[[str, Sequence[Value], Place], Value]
 
 # With no items there is no telling their shape: the array then has one axis, and the sum is the real 0.
 _SOME_ITEMS = "there is an item"
 
 
 class Comprehensions:
-    def __init__(self, emitter: Emitter, apply: Apply, call_library: CallLibrary) -> None:
+    def __init__(self, emitter: Emitter, apply: Apply, call_lowering: CallLowering) -> None:
         self.emitter = emitter
         self.apply = apply
-        self.call_library = call_library
+        self.call_lowering = call_lowering
         self.depth = 0  # of the bodies that are being specialised
 
     def over(self, at: Place, summing: bool, name: Value, n: Value, procedure: Value) -> Value:
@@ -40,9 +40,9 @@ class Comprehensions:
             return result
         code.rewind(mark)
         del emitter.boxings[noted:]
-        lowering = "%sum-in-order" if summing else "%build-in-order"
+        primitive = "%sum" if summing else "%build"
         some = code.op("ult", ir.FALSE, count)
-        return self.unless_empty(summing, some, lambda: self.call_library(lowering, [name, n, procedure], at), at)
+        return self.unless_empty(summing, some, lambda: self.call_lowering(primitive, [name, n, procedure], at), at)
 
     def nothing(self, summing: bool) -> Value:
         return Leaf(ir.ZERO) if summing else self.emitter.array(self.emitter.code.op("zeros", ir.FALSE), [ir.FALSE])
@@ -84,7 +84,7 @@ class Comprehensions:
             return None
         if not may_be_parallel(code.statements, may_fail=NOTHING_FAILS not in emitter.disabled):
             return None
-        cells = cells_of(item)
+        cells = as_array(item)
         turn = code.close(cells.lengths)
         if cells.lengths:
             some = code.op("ult", ir.FALSE, count)
@@ -103,10 +103,10 @@ class Comprehensions:
             guard(code, same_int(code, first, own))
         if whole:
             update, first_indices = ("scatter_add", ()) if summing else ("init", (index,))
-            following = written(code, update, Cells(carried, whole), first_indices, lambda at: cells.at(code, at))
+            following = written(code, update, ArrayView(carried, whole), first_indices, lambda at: cells.at(code, at))
         else:
             following = code.op("reduce_add", carried, cells.content)
-        return Cells(close_turn(code, head, (index, carried), [start], [following])[0], whole).value(emitter)
+        return ArrayView(close_turn(code, head, (index, carried), [start], [following])[0], whole).value(emitter)
 
     def first_lengths(self, turn: ir.Block, index: ir.Var) -> Indices | None:
         """Those of the first item, worked out before the loop. What they do not need of its turn is dropped later."""

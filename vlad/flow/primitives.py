@@ -1,33 +1,38 @@
-"""The primitives that act on structure, on abstract values."""
+"""The compiler's handlers of the primitives that are neither numeric nor on arrays. They act on abstract values."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NoReturn
+from typing import NamedTuple, NoReturn, TypeAlias
 
 from vlad.flow import reflection
+from vlad.flow.arrays import ARRAY_HANDLERS, Arrays
 from vlad.flow.basis import Basis
+from vlad.flow.custom_rules import RuleMaker
+from vlad.flow.derivatives import Derivatives
 from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.kinds import FALSE_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TRUE_KIND, Family, Kind
 from vlad.flow.lattice import any_tree
 from vlad.flow.places import Place
-from vlad.flow.static_trees import fold_reals, only_reals, zip_reals
-from vlad.flow.values import VOID, Leaf, Value, boolean, items_of, kinds_of, tag_of
+from vlad.flow.probes import probe
+from vlad.flow.static_trees import Visit, fold_reals, only_reals, zip_reals
+from vlad.flow.taylor import Series
+from vlad.flow.values import NIL, VOID, Leaf, Value, boolean, items_of, kinds_of, packed, pair, tag_of
 from vlad.ir import nodes as ir
 from vlad.ir.actions import Action
-from vlad.primitives.procedures import IDENTITIES
+from vlad.primitives.procedures import Primitive, names_of_kind
 from vlad.syntax.data import Symbol
 from vlad.values import messages
 
-_PREDICATES: dict[str, Callable[[Kind], bool]] = {
-    "null?": lambda kind: kind is NIL_KIND,
-    "boolean?": lambda kind: kind in (FALSE_KIND, TRUE_KIND),
-    "real?": lambda kind: kind is REAL_KIND,
-    "pair?": lambda kind: kind is PAIR_KIND,
-    "procedure?": lambda kind: kind.is_procedure,
-    "symbol?": lambda kind: kind.family is Family.DISCRETE and isinstance(kind.payload, Symbol),
-    "string?": lambda kind: kind.family is Family.DISCRETE and isinstance(kind.payload, str),
-    "array?": lambda kind: kind.family is Family.ARRAY,
+# It is passed the `Primitives`, the place of the call, and as many operands as the primitive's row says.
+Handler: TypeAlias = Callable[..., Value]
+
+# The errors that the prelude can raise by `%fault`.
+FAULTS: dict[str, Callable[..., str]] = {
+    "bad_item": messages.bad_item,
+    "unlike_items": messages.unlike_items,
+    "singular": messages.singular,
+    "not_positive_definite": messages.not_positive_definite,
 }
 
 
@@ -44,105 +49,134 @@ def equal_atoms(emitter: Emitter, a: Value, b: Value) -> ir.Operand:
     if REAL_KIND in shared:
         x, y = emitter.view(a, REAL_KIND), emitter.view(b, REAL_KIND)
         assert isinstance(x, Leaf) and isinstance(y, Leaf)
-        both = code.op("select", *[emitter.test(value, _PREDICATES["real?"]) for value in (a, b)], ir.FALSE)
+        both = code.op("select", *[emitter.test(value, lambda kind: kind is REAL_KIND) for value in (a, b)], ir.FALSE)
         test = emitter.code.provided(both, lambda: [code.op("=", x.operand, y.operand)], [test])[0]
     return test
 
 
-def unpacked(emitter: Emitter, name: str, count: int, argument: Value, at: Place) -> list[Value]:
+class Primitives(NamedTuple):
+    """The parts of the specialiser that handlers work with."""
+
+    emitter: Emitter
+    apply: Apply
+    basis: Basis
+    derivatives: Derivatives
+    series: Series
+    rules: RuleMaker
+    arrays: Arrays
+
+    def call(self, row: Primitive, argument: Value, at: Place) -> Value:
+        def fail() -> NoReturn:
+            self.emitter.fail(at, messages.wrong_arguments, row.name, row.arity, row.arity, argument, at.owner)
+
+        operands = [argument]
+        if row.arity == 0:
+            self.emitter.expect(operands.pop(), NIL_KIND, fail)
+        while len(operands) < row.arity:
+            operands[-1:] = self.emitter.expect(operands[-1], PAIR_KIND, fail).parts
+        if row.kind == "array":
+            return ARRAY_HANDLERS[row.name](self.arrays, at, *operands)
+        return HANDLERS[row.name](self, at, *operands)
+
+    def caller_of(self, f: Value, at: Place) -> Visit:
+        return lambda arguments: self.apply(f, arguments, at._replace(tail=False))
+
+
+def _predicate(holds: Callable[[Kind], bool]) -> Handler:
+    return lambda p, at, x: boolean(p.emitter.test(x, holds))
+
+
+def _on_each_leaf(operation: str) -> Handler:
+    return lambda p, at, x: p.basis.with_leaves(x, lambda leaf: p.emitter.code.op(operation, leaf))
+
+
+def _half(name: str, index: int) -> Handler:
+    def handler(p: Primitives, at: Place, bundle: Value) -> Value:
+        p.basis.require_forward(name, bundle, at)
+        return p.basis.half(bundle, index)
+
+    return handler
+
+
+def _if_procedure(p: Primitives, at: Place, test: Value, yes: Value, no: Value) -> Value:
+    return p.emitter.branch(tag_of(test), lambda: p.apply(yes, (), at), lambda: p.apply(no, (), at))
+
+
+def _forward_many(p: Primitives, at: Place, procedure: Value, bundles: Value) -> Value:
+    arguments = items_of(bundles)
+    return p.emitter.dispatch(procedure, lambda f: packed([*p.derivatives.forward_many(f, arguments, at), NIL]))
+
+
+def _write(p: Primitives, at: Place, x: Value) -> Value:
+    p.emitter.effect(at, Action.WRITE, x)
+    return x
+
+
+def _write_real(p: Primitives, at: Place, x: Value) -> Value:
     def fail() -> NoReturn:
-        emitter.fail(at, messages.wrong_arguments, name, count, count, argument, at.owner)
+        p.emitter.fail(at, messages.wrong_type, "write-real", "real", x, at.owner)
 
-    if not count:
-        emitter.expect(argument, NIL_KIND, fail)
-    taken, rest = [], argument
-    for _ in range(count - 1):
-        first, rest = emitter.expect(rest, PAIR_KIND, fail).parts
-        taken.append(first)
-    return [*taken, rest]
+    return _write(p, at, p.emitter.expect(x, REAL_KIND, fail))
 
 
-class Primitives:
-    def __init__(self, basis: Basis, apply: Apply) -> None:
-        self.basis = basis
-        self.emitter = basis.emitter
-        self.apply = apply
+def _print(p: Primitives, at: Place, values: Value) -> Value:
+    p.emitter.effect(at, Action.PRINT, values)
+    return VOID
 
-    def arguments(self, name: str, count: int, argument: Value, at: Place) -> list[Value]:
-        return unpacked(self.emitter, name, count, argument, at)
 
-    def call(self, name: str, argument: Value, at: Place) -> Value:
-        emitter, basis = self.emitter, self.basis
-        if name in _PREDICATES:
-            return boolean(emitter.test(argument, _PREDICATES[name]))
-        if name in IDENTITIES:
-            return argument
-        match name:
-            case "cons":
-                self.arguments(name, 2, argument, at)
-                return argument
-            case "eq?":
-                return boolean(equal_atoms(emitter, *self.arguments(name, 2, argument, at)))
-            case "if-procedure":
-                test, yes, no = self.arguments(name, 3, argument, at)
-                return emitter.branch(tag_of(test), lambda: self.apply(yes, (), at), lambda: self.apply(no, (), at))
-            case "real" | "stop-gradient":
-                operation = "opaque" if name == "real" else "stop_gradient"
-                return basis.with_leaves(argument, lambda leaf: emitter.code.op(operation, leaf))
-            case "%any-tree":
-                return emitter.converted(self.arguments(name, 2, argument, at)[1], any_tree(argument.shape))
-            case "%kind":
-                return reflection.kind(emitter, argument)
-            case "%mirror":
-                return reflection.mirrored(emitter, *self.arguments(name, 2, argument, at))
-            case "%static?":
-                return boolean(ir.FALSE if argument.shape.mixed else ir.TRUE)
-            case "%revisited?":
-                return boolean(ir.FALSE)
-            case "%only-reals?":
-                return boolean(ir.TRUE if only_reals(argument) else ir.FALSE)
-            case "%zip-reals":
-                f, structures = self.arguments(name, 2, argument, at)
-                return zip_reals(lambda reals: self.apply(f, reals, at._replace(tail=False)), items_of(structures))
-            case "%fold-reals":
-                f, total, x = self.arguments(name, 3, argument, at)
-                return fold_reals(lambda both: self.apply(f, both, at._replace(tail=False)), total, x)
-            case "%fault":
-                fault, *evidence = items_of(argument)
-                emitter.fail(at, getattr(messages, kinds_of(fault)[0].payload.name), *evidence)
-            case "zero":
-                return basis.zero(argument)
-            case "plus" | "bundle":
-                x, y = self.arguments(name, 2, argument, at)
-                return basis.plus(x, y, at) if name == "plus" else basis.bundle(x, y, at)
-            case "%bundle-for":
-                who, x, y = self.arguments(name, 3, argument, at)
-                return basis.bundle(x, y, at, kinds_of(who)[0].payload)
-            case "primal" | "tangent":
-                basis.require_forward(name, argument, at)
-                return basis.half(argument, int(name == "tangent"))
-            case "forward?":
-                return basis.is_forward(argument)
-            case "j*":
-                return basis.forward(argument)
-            case "*j":
-                return basis.reversed(argument)
-            case "*j-inverse":
-                return basis.unreversed(name, argument, at)
-        return self.effect(name, argument, at)
+def _error(p: Primitives, at: Place, values: Value) -> Value:
+    p.emitter.effect(at, Action.ERROR, values)
+    unreachable()
 
-    def effect(self, name: str, argument: Value, at: Place) -> Value:
-        emitter = self.emitter
-        if name == "read-real":
-            self.arguments(name, 0, argument, at)
-            return Leaf(emitter.effect(at, Action.READ, results=[ir.REAL])[0])
-        if name == "%error":
-            emitter.effect(at, Action.ERROR, argument)
-            unreachable()
-        if name == "write-real":
-            whole = argument
-            argument = emitter.expect(
-                whole, REAL_KIND, lambda: emitter.fail(at, messages.wrong_type, name, "real", whole, at.owner)
-            )
-        emitter.effect(at, Action.PRINT if name == "%print" else Action.WRITE, argument)
-        return VOID if name == "%print" else argument
+
+def _fault(p: Primitives, at: Place, values: Value) -> Value:
+    fault, *evidence = items_of(values)
+    p.emitter.fail(at, FAULTS[kinds_of(fault)[0].payload.name], *evidence)
+
+
+HANDLERS: dict[str, Handler] = {
+    **{name: lambda p, at, x: x for name in names_of_kind("identity")},
+    "cons": lambda p, at, car, cdr: pair(car, cdr),
+    "eq?": lambda p, at, a, b: boolean(equal_atoms(p.emitter, a, b)),
+    "real": _on_each_leaf("opaque"),
+    "if-procedure": _if_procedure,
+    "null?": _predicate(lambda kind: kind is NIL_KIND),
+    "boolean?": _predicate(lambda kind: kind in (FALSE_KIND, TRUE_KIND)),
+    "real?": _predicate(lambda kind: kind is REAL_KIND),
+    "pair?": _predicate(lambda kind: kind is PAIR_KIND),
+    "procedure?": _predicate(lambda kind: kind.is_procedure),
+    "symbol?": _predicate(lambda kind: kind.family is Family.DISCRETE and isinstance(kind.payload, Symbol)),
+    "string?": _predicate(lambda kind: kind.family is Family.DISCRETE and isinstance(kind.payload, str)),
+    "array?": _predicate(lambda kind: kind.family is Family.ARRAY),
+    "read-real": lambda p, at: Leaf(p.emitter.effect(at, Action.READ, results=[ir.REAL])[0]),
+    "write-real": _write_real,
+    "write": _write,
+    "%print": _print,
+    "%error": _error,
+    "%fault": _fault,
+    "zero": lambda p, at, x: p.basis.zero(x),
+    "plus": lambda p, at, x, y: p.basis.plus(x, y, at),
+    "bundle": lambda p, at, x, dx: p.basis.bundle(x, dx, at),
+    "primal": _half("primal", 0),
+    "tangent": _half("tangent", 1),
+    "forward?": lambda p, at, x: p.basis.is_forward(x),
+    "j*": lambda p, at, x: p.basis.forward(x),
+    "*j": lambda p, at, x: p.basis.reversed(x),
+    "*j-inverse": lambda p, at, x: p.basis.unreversed("*j-inverse", x, at),
+    "stop-gradient": _on_each_leaf("stop_gradient"),
+    "%bundle-for": lambda p, at, who, x, dx: p.basis.bundle(x, dx, at, kinds_of(who)[0].payload),
+    "%with-rules": lambda p, at, *operands: p.rules.call(at, *operands),
+    "%checkpoint": lambda p, at, f, x: p.rules.checkpoint(at, f, x),
+    "%again": lambda p, at, f, x: p.rules.again(at, f, x),
+    "%revisited?": lambda p, at, f: boolean(ir.FALSE),
+    "%series": lambda p, at, f, x, coefficients: p.series.call(at, f, x, coefficients),
+    "%forward-many": _forward_many,
+    "%static?": lambda p, at, x: boolean(ir.FALSE if x.shape.mixed else ir.TRUE),
+    "%only-reals?": lambda p, at, x: boolean(ir.TRUE if only_reals(x) else ir.FALSE),
+    "%zip-reals": lambda p, at, f, structures: zip_reals(p.caller_of(f, at), items_of(structures)),
+    "%fold-reals": lambda p, at, f, total, x: fold_reals(p.caller_of(f, at), total, x),
+    "%probe": lambda p, at, x: probe(p.basis, x, lambda *both: p.arrays.call_lowering("%probe", both, at)),
+    "%kind": lambda p, at, x: reflection.kind(p.emitter, x),
+    "%mirror": lambda p, at, role, closure: reflection.mirrored(p.emitter, role, closure),
+    "%any-tree": lambda p, at, sample, x: p.emitter.converted(x, any_tree(pair(sample, x).shape)),
+}

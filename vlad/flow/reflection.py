@@ -5,7 +5,7 @@ from __future__ import annotations
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import Family
 from vlad.flow.values import Known, Node, Value, kinds_of, pair
-from vlad.primitives.procedures import kind_of_primitive
+from vlad.primitives.procedures import family_of
 from vlad.syntax.data import Symbol
 from vlad.syntax.mirrors import mirror
 
@@ -15,7 +15,7 @@ _WORDS = {Family.CLOSURE: "closure", Family.BUNDLE: "forward", Family.REVERSED: 
 def kind(emitter: Emitter, value: Value) -> Value:
     def words(known: Known) -> Value:
         family, name = known.kind.family, known.kind.payload
-        both = (kind_of_primitive(name), name) if family is Family.PRIMITIVE else (_WORDS.get(family, "other"),) * 2
+        both = (family_of(name), name) if family is Family.PRIMITIVE else (_WORDS.get(family, "other"),) * 2
         return pair(*[Node(emitter.kinds.get(Family.DISCRETE, Symbol(word))) for word in both])
 
     return emitter.dispatch(value, words)

@@ -9,7 +9,6 @@ chooses it. Whatever would fail becomes an error in the emitted code, raised onl
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
 from typing import NamedTuple, NoReturn, assert_never
 
 from vlad.flow.arithmetic import apply_to_reals
@@ -24,15 +23,14 @@ from vlad.flow.derivatives import Derivatives
 from vlad.flow.emitter import Boxing, Emitter
 from vlad.flow.kinds import PAIR_KIND, Family, Kind, Kinds, SensitivityWanted
 from vlad.flow.places import Context, EndlessNesting, Place
-from vlad.flow.primitives import Primitives, equal_atoms, unpacked
-from vlad.flow.probes import probe
+from vlad.flow.primitives import Primitives, equal_atoms
 from vlad.flow.shapes import Shape, forget_grammars
 from vlad.flow.taylor import Series
-from vlad.flow.values import NIL, Choice, InBox, Known, Node, Value, items_of, packed, pair, tag_of
+from vlad.flow.values import NIL, Choice, InBox, Known, Node, Value, packed, pair, tag_of
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Unreachable
 from vlad.ir.heap_layout import Pool
-from vlad.primitives.procedures import ARRAYS, COMPARISONS, NUMERICS
+from vlad.primitives.procedures import PRIMITIVES, Primitive
 from vlad.syntax.core import (
     Call,
     Cons,
@@ -109,11 +107,10 @@ class _Specialiser:
         self.calls = Calls(emitter, most_steps)
         self.constants = Constants(emitter)
         self.basis = Basis(emitter, self.calls)
-        self.primitives = Primitives(self.basis, self.apply)
-        self.derivatives = Derivatives(emitter, self.calls, self.basis, self.apply, sensitive)
-        self.series = Series(self.derivatives)
-        self.arrays = Arrays(emitter, Comprehensions(emitter, self.apply, self.call_library))
-        self.rules = RuleMaker(emitter, self.calls, self.apply)
+        self.derivatives = derivatives = Derivatives(emitter, self.calls, self.basis, self.apply, sensitive)
+        arrays = Arrays(emitter, Comprehensions(emitter, self.apply, self.call_lowering))
+        rules = RuleMaker(emitter, self.calls, self.apply)
+        self.primitives = Primitives(emitter, self.apply, self.basis, derivatives, Series(derivatives), rules, arrays)
         self.routines: dict[Lambda, Routine] = {}
 
     def top_level(self, expr: Expr | Application) -> Analysed:
@@ -250,41 +247,23 @@ class _Specialiser:
 
     def apply_known(self, callee: Known, arguments: Sequence[Value], at: Place) -> Value:
         family, payload = callee.kind.family, callee.kind.payload
-        if family is Family.PRIMITIVE and (payload in NUMERICS or payload in COMPARISONS):
-            return apply_to_reals(self.basis, payload, arguments, at)
+        if family is Family.PRIMITIVE:
+            if isinstance(row := PRIMITIVES[payload], Primitive):
+                return self.primitives.call(row, packed(arguments), at)
+            return apply_to_reals(self.basis, row, arguments, at)
         argument = packed(arguments)
         if family is Family.CLOSURE:
             return self.enter(payload, callee.parts, argument, at)
-        if family is Family.PRIMITIVE:
-            return self.primitive(payload, argument, at)
         if family is Family.BUNDLE:
             return self.derivatives.forward(callee, argument, at)
         if family is Family.REVERSED:
             return self.derivatives.reverse(callee, argument, at)
         return self.derivatives.backpropagate(callee, argument, at)
 
-    def primitive(self, name: str, argument: Value, at: Place) -> Value:
-        if name == "%series":
-            return self.series.call(at, *unpacked(self.emitter, name, 3, argument, at))
-        if name in ARRAYS or name in ("%zeros", "%blas"):
-            return self.arrays.call(name, argument, at)
-        if name == "%with-rules":
-            return self.rules.call(at, *unpacked(self.emitter, name, 5, argument, at))
-        if name == "%again":
-            return self.rules.again(at, *unpacked(self.emitter, name, 2, argument, at))
-        if name == "%checkpoint":
-            return self.rules.checkpoint(at, *unpacked(self.emitter, name, 2, argument, at))
-        if name == "%probe":
-            return probe(self.basis, argument, lambda *both: self.call_library("%probe-array", both, at))
-        if name == "%forward-many":
-            procedure, bundles = unpacked(self.emitter, name, 2, argument, at)
-            results = partial(self.derivatives.forward_many, arguments=items_of(bundles), at=at)
-            return self.emitter.dispatch(procedure, lambda known: packed([*results(known), NIL]))
-        return self.primitives.call(name, argument, at)
-
-    def call_library(self, name: str, arguments: Sequence[Value], at: Place) -> Value:
-        """For a primitive whose lowering is written in VLAD."""
-        definition = self.environment.library(name)
+    def call_lowering(self, primitive: str, arguments: Sequence[Value], at: Place) -> Value:
+        """Call the prelude procedure that the primitive's row names."""
+        row = PRIMITIVES[primitive]
+        definition = self.environment.library(row.lowering) if isinstance(row, Primitive) else None
         assert definition is not None
         return self.apply(self.constants.value(definition.value), arguments, at._replace(tail=False))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vlad.flow.array_view import Cells, with_cells
+from vlad.flow.array_view import ArrayView, with_arrays
 from vlad.flow.derivatives import Derivatives
 from vlad.flow.lattice import bounded
 from vlad.flow.places import Place
@@ -22,11 +22,11 @@ class Series:
 
     def call(self, at: Place, procedure: Value, x: Value, rows: Value) -> Value:
         def along(f: Known) -> Value:
-            return with_cells(self.emitter, [x, rows], lambda x, rows: self._along(f, x, rows, at))
+            return with_arrays(self.emitter, [x, rows], lambda x, rows: self._along(f, x, rows, at))
 
         return self.emitter.dispatch(procedure, along)
 
-    def _along(self, f: Known, point: Cells, rows: Cells, at: Place) -> Value:
+    def _along(self, f: Known, point: ArrayView, rows: ArrayView, at: Place) -> Value:
         emitter, code, order = self.emitter, self.emitter.code, rows.lengths[0]
         x = point.value(emitter)
         f_shape, x_shape = bounded(f.shape), opened(x.shape)
@@ -39,8 +39,8 @@ class Series:
         result = assembled(shape, iter(outs))
         assert isinstance(result, Known) and isinstance(result.parts[0], Known)
 
-        def with_rows(y: Cells) -> Value:
+        def with_rows(y: ArrayView) -> Value:
             lengths = (order, *y.lengths)
             return pair(result, emitter.array(emitter.instantiated(series, lengths), lengths))
 
-        return with_cells(emitter, result.parts[:1], with_rows)
+        return with_arrays(emitter, result.parts[:1], with_rows)

@@ -1,18 +1,26 @@
-"""The primitives that a program can name.
+"""The table of every primitive that a program or the library can name.
 
-A numeric one takes a run of reals, and says how it comes down to the rows of `scalar`; an engine passes
-in its own way to apply a row. The others act on structure, so each engine has its own code for them.
+A numeric primitive takes a run of reals. Its row says how that comes down to the rows of `scalar`, and an engine passes
+in its own way to apply one of those. Every other primitive has a `Primitive` row here, and a handler in each engine:
+
+    kind       the evaluator                      the compiler
+    "array"    evaluator/arrays/expansions.py     flow/arrays.py
+    others     evaluator/expansions.py            flow/primitives.py
+
+An engine unpacks the row's count of operands and passes them to the handler. Only library text sees a name that
+starts with %.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from vlad.primitives.scalar import SCALARS
 
 # apply(row, *operands): an operand is a float, or whatever the engine's `apply` returned.
 Apply: TypeAlias = Callable[..., Any]
+Kind: TypeAlias = Literal["structure", "identity", "effect", "basis", "call", "reflection", "array"]
 
 
 class Numeric(NamedTuple):
@@ -22,7 +30,7 @@ class Numeric(NamedTuple):
     expand: Callable[[Apply, Sequence[Any]], Any]
 
     def step(self, apply: Apply, so_far: Any, ties: Any, x: Any) -> tuple[Any, Any]:
-        """One more operand of a run whose length is not known. `ties` counts those that tie for an extreme."""
+        """Take in one more operand of a run of unknown length. `ties` counts the operands that equal a min or max."""
         result = apply(self.name, so_far, x)
         if self.name not in ("min", "max"):
             return result, ties
@@ -48,6 +56,20 @@ class Comparison(NamedTuple):
         return None if self.against is None else 1
 
 
+class Primitive(NamedTuple):
+    """A primitive that takes exactly `arity` operands. Arguments are packed, so the last operand takes any extra ones.
+
+    `lowering` is the prelude procedure that the compiler calls for it, always or where it cannot write the IR itself.
+    The evaluator never runs one that is `compiled_only`: it is for prelude/compiled-*.vlad and code under `%static?`.
+    """
+
+    name: str
+    kind: Kind
+    arity: int
+    lowering: str = ""
+    compiled_only: bool = False
+
+
 def _fold(row: str, apply: Apply, operands: Sequence[Any]) -> Any:
     result = operands[0]
     for operand in operands[1:]:
@@ -68,7 +90,7 @@ def _extreme(row: str) -> Numeric:
         best = _fold(row, apply, operands)
         if len(operands) <= 2:
             return best
-        # A fold would halve a tie at each step. The mean of those that tie shares it equally.
+        # Operands that tie share the derivative equally, so it is that of their mean. A fold would give ¼, ¼ and ½.
         ties = [apply("%tie", operand, best) for operand in operands]
         count = _fold("+", apply, ties)
         shares = [apply("%scale", apply("/", tie, count), x) for tie, x in zip(ties, operands, strict=True)]
@@ -81,7 +103,6 @@ def _direct(row: str) -> Numeric:
     return Numeric(row, SCALARS[row].arity, SCALARS[row].arity, lambda apply, xs: apply(row, *xs))
 
 
-# Only library text sees a name that starts with %.
 NUMERICS: dict[str, Numeric] = {name: _direct(name) for name in SCALARS} | {
     numeric.name: numeric
     for numeric in (
@@ -106,81 +127,95 @@ COMPARISONS: dict[str, Comparison] = {
     )
 }
 
-PREDICATES = ("null?", "boolean?", "real?", "pair?", "procedure?", "symbol?", "string?", "array?")
-IDENTITIES = ("cons*", "perturb", "unperturb", "sensitize", "unsensitize")
-# %print and %error take their arguments as one proper list.
-EFFECTS = ("read-real", "write-real", "write", "%print", "%error")
-BASIS = ("zero", "plus", "bundle", "primal", "tangent", "forward?", "j*", "*j", "*j-inverse", "stop-gradient")
-# (%static? x) is true where the compiler knows all of x but its reals, and false in the evaluator.
-# (%only-reals? x) also needs x to have no array and no procedure.
-# (%probe x) is shaped like x, with a fixed weight in the place of each real: see `probes`.
-_FOR_LIBRARIES = ("%static?", "%only-reals?", "%probe")
-STRUCTURAL = ("cons", *_FOR_LIBRARIES, "eq?", "real", "if-procedure", *PREDICATES, *IDENTITIES, *EFFECTS, *BASIS)
-
-# For prelude/derivatives.vlad.
-ON_BEHALF = ("%bundle-for",)  # name x dx: (bundle x dx), with that name in an error
-
-# For prelude/linear-map/shadows.vlad.
-REFLECTIVE = (
-    "%kind",  # x: (family . name) for a primitive; else one of closure, forward, reverse and other, twice
-    "%mirror",  # role closure: see `syntax.mirrors`
-    "%any-tree",  # sample x: x. The compiler boxes it as any tree of the kinds of data in the two
-    "%again",  # f x: (f x), with its output dropped. Shadows follow it as one operation
+# The order of the public names decides between equally good suggestions for a misspelt name.
+_OTHERS = (
+    Primitive("cons", "structure", 2),
+    Primitive("eq?", "structure", 2),
+    Primitive("real", "structure", 1),
+    Primitive("if-procedure", "call", 3),
+    *(Primitive(name, "structure", 1) for name in ("null?", "boolean?", "real?", "pair?", "procedure?")),
+    *(Primitive(name, "structure", 1) for name in ("symbol?", "string?", "array?")),
+    *(Primitive(name, "identity", 1) for name in ("cons*", "perturb", "unperturb", "sensitize", "unsensitize")),
+    Primitive("read-real", "effect", 0),
+    Primitive("write-real", "effect", 1),
+    Primitive("write", "effect", 1),
+    Primitive("%print", "effect", 1),  # a proper list of the values
+    Primitive("%error", "effect", 1),  # likewise
+    Primitive("%fault", "effect", 1, compiled_only=True),  # a list: a key of `flow.primitives.FAULTS`, then arguments
+    #
+    # The AD basis.
+    Primitive("zero", "basis", 1),
+    Primitive("plus", "basis", 2),
+    Primitive("bundle", "basis", 2),
+    *(Primitive(name, "basis", 1) for name in ("primal", "tangent", "forward?", "j*", "*j", "*j-inverse")),
+    Primitive("stop-gradient", "basis", 1),
+    Primitive("%bundle-for", "basis", 3),  # name x dx: (bundle x dx), with that name in an error
+    #
+    # (%with-rules f forward backward series x) is (f x), with the derivatives (forward x y dx varied) and
+    # (backward x y dy varied). `varied` is false if the car of x is known to be constant. Taylor mode goes by `series`:
+    #   #f                         integrate `forward`, which may then use only the shape of y
+    #   a procedure                pass through (series x y)
+    #   (residual . correction)    make (residual x y) zero by adding (correction x y r); y is one real or array
+    # None of these procedures captures anything, and the output of a rule is muted.
+    Primitive("%with-rules", "call", 5),
+    Primitive("%checkpoint", "call", 2),  # f x: (f x), which the backward pass calls again
+    Primitive("%again", "call", 2),  # f x: (f x), with its output muted. A tracer follows it as one operation
+    Primitive("%revisited?", "call", 1),  # f: whether an enclosing rule asked the same of f's lambda; #f if compiled
+    # f x cs: ((y . z) . ds), where (f x) is (y . z). Item k of cs is Taylor coefficient k + 1 of x, and so is ds of y
+    Primitive("%series", "call", 3),
+    # (j* f) bundles: the list of results, for a static list of bundles of one primal
+    Primitive("%forward-many", "call", 2, compiled_only=True),
+    #
+    # What library code may ask about a value.
+    Primitive("%static?", "reflection", 1),  # x: whether the compiler knows all of x but its reals; #f if evaluated
+    Primitive("%only-reals?", "reflection", 1),  # x: likewise, and x has no array and no procedure
+    # f structures: like map-reals, where `%only-reals?` holds. A bare real after the first structure is repeated
+    Primitive("%zip-reals", "reflection", 2, compiled_only=True),
+    Primitive("%fold-reals", "reflection", 3, compiled_only=True),  # f init x: from the left, on the same condition
+    Primitive("%probe", "reflection", 1, "%probe-array"),  # x: x with a fixed weight for each real; see `probes`
+    Primitive("%kind", "reflection", 1),  # x: (family . name), or else closure, forward, reverse or other, twice
+    Primitive("%mirror", "reflection", 2),  # role closure: see `syntax.mirrors`
+    Primitive("%any-tree", "reflection", 2),  # sample x: x, which the compiler boxes as any tree of the data in both
+    #
+    # Arrays. The prelude has checked the arguments. A shape is a list of lengths, and () for a real.
+    Primitive("%shape", "array", 1),  # a
+    Primitive("%index", "array", 3),  # name i n: i, or else `messages.bad_index`
+    Primitive("%item", "array", 2),  # a i
+    Primitive("%replace", "array", 3),  # a indices x
+    Primitive("%build", "array", 3, "%build-in-order"),  # name n f: may fail with `bad_item` or `unlike_items`
+    Primitive("%sum", "array", 3, "%sum-in-order"),  # name n f: likewise
+    Primitive("%stack", "array", 1, "%stack-in-order"),  # items
+    Primitive("%zeros", "array", 1, compiled_only=True),  # shape
+    Primitive("%slice", "array", 3),  # a from to
+    Primitive("%append", "array", 2),  # a b
+    Primitive("%reshape", "array", 2),  # a shape
+    Primitive("%transpose", "array", 1),  # m
+    Primitive("%total", "array", 1),  # a
+    Primitive("%greatest", "array", 1),  # a
+    Primitive("%total-along", "array", 2),  # axis a
+    Primitive("%greatest-along", "array", 2),  # axis a
+    Primitive("%csv", "array", 2),  # path column, which is #f for the whole table
+    Primitive("%matmul", "array", 2, "%matmul-by-rules"),  # m b
+    Primitive("%blas", "array", 2, compiled_only=True),  # a b: the product of two matrices, with no derivative
+    Primitive("%solve", "array", 2, "%solve-by-rules"),  # m b: may fail with `messages.singular`
+    Primitive("%cholesky", "array", 1, "%cholesky-by-rules"),  # m: may fail with `messages.not_positive_definite`
+    Primitive("%det", "array", 1, "%det-by-rules"),  # m
+    Primitive("%log-det", "array", 1, "%log-det-by-rules"),  # m
 )
 
-# The prelude has checked their arguments. A shape is a list of lengths, and () for a real.
-ARRAYS = (
-    "%shape",  # a
-    "%index",  # name i n: i, or else `messages.bad_index`
-    "%item",  # a i
-    "%replace",  # a indices x
-    "%build",  # name n f: may fail with `messages.bad_item` or `messages.unlike_items`
-    "%sum",  # name n f: likewise
-    "%stack",  # items
-    "%slice",  # a from to
-    "%append",  # a b
-    "%reshape",  # a shape
-    "%transpose",  # m
-    "%total",  # a
-    "%greatest",  # a
-    "%total-along",  # axis a
-    "%greatest-along",  # axis a
-    "%matmul",  # m b
-    "%solve",  # m b: may fail with `messages.singular`
-    "%cholesky",  # m: may fail with `messages.not_positive_definite`
-    "%det",  # m
-    "%log-det",  # m
-    "%series",  # f x rows: ((y . z) . the rows of y), where (f x) is (y . z), and row k is Taylor coefficient k + 1
-    "%csv",  # path column, which is #f for the whole table
-)
+PRIMITIVES: dict[str, Numeric | Comparison | Primitive] = NUMERICS | COMPARISONS | {row.name: row for row in _OTHERS}
 
-# Calls that are differentiated in a way of their own.
-RULED_CALLS = (
-    # f forward backward series x: (f x), with the derivatives (forward x y dx moves) and (backward x y dy moves).
-    # `moves` is false if the first of the pair x is known to be constant. Taylor mode goes by `series`: with #f it
-    # integrates `forward`, which may then use only the shape of y; it passes through a procedure (series x y); and
-    # with a pair it makes (residual x y) zero by adding (correction x y r), where y is one real or array.
-    # None of them captures anything, and rules print nothing.
-    "%with-rules",
-    "%checkpoint",  # f x: (f x), which the backward pass calls again
-    "%revisited?",  # f: whether a rule around this one has asked the same of f's lambda; false in the compiler
-)
-
-# For prelude/compiled-*.vlad, and for code under `%static?`, which the evaluator never runs.
-COMPILED = (
-    "%forward-many",  # (j* f) bundles: the list of results, for a static list of bundles of one primal
-    "%zip-reals",  # f structures: like map-reals, where `%only-reals?` holds; a bare real after the first is repeated
-    "%fold-reals",  # f init x: from the left, where `%only-reals?` holds
-    "%zeros",  # shape
-    "%blas",  # a b: the product of two matrices, with no derivative
-    "%fault",  # a list: the name of a function of `messages`, and its arguments
-)
-
-# Called by name, these would take extra arguments for a pair in last place, and never fail.
+# A call by name is checked for these counts. Otherwise (cons 1 2 3) would be (cons 1 (cons 2 3)), and never fail.
 WRITTEN_COUNTS = {"cons": (2,), "eq?": (2,)}
 
-PRIMITIVE_NAMES = (*NUMERICS, *COMPARISONS, *STRUCTURAL, *ON_BEHALF, *REFLECTIVE, *ARRAYS, *RULED_CALLS, *COMPILED)
+
+def names_of_kind(kind: Kind) -> list[str]:
+    return [row.name for row in _OTHERS if row.kind == kind]
 
 
-def kind_of_primitive(name: str) -> str:
-    return "numeric" if name in NUMERICS else "test" if name in COMPARISONS else "array" if name in ARRAYS else "other"
+def family_of(name: str) -> str:
+    """The family that `%kind` gives for a primitive."""
+    row = PRIMITIVES[name]
+    if isinstance(row, Primitive):
+        return "array" if row.kind == "array" else "other"
+    return "numeric" if isinstance(row, Numeric) else "test"

@@ -1,4 +1,4 @@
-"""What each of the primitives in `procedures.ARRAYS` does, as steps. The prelude has checked their arguments."""
+"""The evaluator's handlers of the array primitives, which write steps. The prelude has checked the arguments."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Final
 
 from vlad.evaluator.arrays.loops import items_backwards, sum_of_items
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.invocation import Invocation
+from vlad.evaluator.invocation import Handler, Invocation
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import IS_REAL, RUN, Atom, Const, Var
 from vlad.recursion import UNLIMITED, with_limit
@@ -44,24 +44,18 @@ def _take(builder: Builder, array: Atom, index: Atom) -> Atom:
     return builder.operate("layout.take", array, index, _shape(builder, array))
 
 
-def _item(use: Invocation) -> Atom:
-    array, index = use.exactly(2)
-    return _take(use.builder, array, use.builder.apply("int({0})", index))
+def _slice(use: Invocation, array: Atom, start: Atom, end: Atom) -> Atom:
+    return _take(use.builder, array, use.builder.apply("slice(int({0}), int({1}))", start, end))
 
 
-def _slice(use: Invocation) -> Atom:
-    array, *ends = use.exactly(3)
-    return _take(use.builder, array, use.builder.apply("slice(int({0}), int({1}))", *ends))
-
-
-def _replace(use: Invocation) -> Atom:
-    builder, (array, indices, item) = use.builder, use.exactly(3)
+def _replace(use: Invocation, array: Atom, indices: Atom, item: Atom) -> Atom:
+    builder = use.builder
     index = builder.apply("layout.whole_numbers({0})", indices)
     return builder.operate("layout.replace", array, item, index, _shape(builder, array), site=use.site)
 
 
-def _reshape(use: Invocation) -> Atom:
-    builder, (array, lengths) = use.builder, use.exactly(2)
+def _reshape(use: Invocation, array: Atom, lengths: Atom) -> Atom:
+    builder = use.builder
     shape = builder.apply("layout.whole_numbers({0})", lengths)
     return builder.operate("layout.reshape", array, _shape(builder, array), shape, site=use.site)
 
@@ -74,8 +68,8 @@ def _stacked(use: Invocation, items: Atom, step: int) -> Atom:
     return use.builder.operate("layout.stack", items, shape, Const(step), site=use.site)
 
 
-def _build(use: Invocation) -> Atom:
-    builder, (name, count, f) = use.builder, use.exactly(3)
+def _build(use: Invocation, name: Atom, count: Atom, f: Atom) -> Atom:
+    builder = use.builder
     if (real := _constant_result(builder, f)) is not None:
         like = builder.apply("layout.blank({0}, (int({1}),))", RUN, count, site=use.site)
         return _contiguous(use, builder.conform(real, like))
@@ -115,20 +109,15 @@ def _read_table(run: Run, path: str, column: str | bool) -> Value:
 # Reducing
 
 
-def _sum(use: Invocation) -> Atom:
-    name, count, f = use.exactly(3)
-    return sum_of_items(use.builder, name, count, f, use.site)
-
-
-def _along(reduce: Callable[[Invocation, Atom, Atom, Atom], Atom]) -> Callable[[Invocation], Atom]:
+def _along(reduce: Callable[[Invocation, Atom, Atom, Atom], Atom]) -> Handler:
     """`reduce` gets the array, the axis and the shape of its result, in which that axis has length 1."""
 
-    def expand(use: Invocation) -> Atom:
-        builder, (real, array) = use.builder, use.exactly(2)
-        axis, shape = builder.apply("int({0})", real), _shape(builder, array)
-        kept = builder.apply("layout.with_length({0}, {1}, 1)", shape, axis)
-        dropped = builder.apply("layout.with_length({0}, {1})", shape, axis)
-        return builder.operate("layout.reshape", reduce(use, array, axis, kept), kept, dropped)
+    def expand(use: Invocation, index: Atom, array: Atom) -> Atom:
+        builder = use.builder
+        axis, shape = builder.apply("int({0})", index), _shape(builder, array)
+        unit_axis = builder.apply("layout.with_length({0}, {1}, 1)", shape, axis)
+        without_axis = builder.apply("layout.with_length({0}, {1})", shape, axis)
+        return builder.operate("layout.reshape", reduce(use, array, axis, unit_axis), unit_axis, without_axis)
 
     return expand
 
@@ -144,11 +133,11 @@ def _greatest_along(use: Invocation, array: Atom, axis: Atom, shape: Atom) -> At
 # Matrices
 
 
-def _on_columns(kernel: str) -> Callable[[Invocation], Atom]:
+def _on_columns(kernel: str) -> Handler:
     """A vector in second place goes in as one column, and the result comes back as a vector."""
 
-    def expand(use: Invocation) -> Atom:
-        builder, (m, b) = use.builder, use.exactly(2)
+    def expand(use: Invocation, m: Atom, b: Atom) -> Atom:
+        builder = use.builder
         shape = _shape(builder, b)
         columns = builder.operate("layout.reshape", b, shape, builder.apply("(*{0}, 1)[:2]", shape))
         result = builder.operate(kernel, m, columns, site=use.site)
@@ -158,37 +147,30 @@ def _on_columns(kernel: str) -> Callable[[Invocation], Atom]:
     return expand
 
 
-def _directly(kernel: str, count: int) -> Callable[[Invocation], Var]:
-    return lambda use: use.builder.operate(kernel, *use.exactly(count), site=use.site)
+def _directly(kernel: str) -> Handler:
+    return lambda use, *operands: use.builder.operate(kernel, *operands, site=use.site)
 
 
-def _series(use: Invocation) -> Atom:
-    from vlad.evaluator.arrays.series import enter
-
-    return enter(use.builder, *use.exactly(3))
-
-
-EXPANSIONS: Final[dict[str, Callable[[Invocation], Atom]]] = {
-    "%shape": lambda use: use.builder.apply("layout.shape_list({0})", use.argument()),
-    "%index": lambda use: _real(use.builder.apply(_checked_index, *use.exactly(3), site=use.site)),
-    "%item": _item,
+ARRAY_HANDLERS: Final[dict[str, Handler]] = {
+    "%shape": lambda use, a: use.builder.apply("layout.shape_list({0})", a),
+    "%index": lambda use, name, i, n: _real(use.builder.apply(_checked_index, name, i, n, site=use.site)),
+    "%item": lambda use, a, i: _take(use.builder, a, use.builder.apply("int({0})", i)),
     "%replace": _replace,
     "%build": _build,
-    "%sum": _sum,
-    "%stack": lambda use: _stacked(use, use.argument(), 1),
+    "%sum": lambda use, name, count, f: sum_of_items(use.builder, name, count, f, use.site),
+    "%stack": lambda use, items: _stacked(use, items, 1),
     "%slice": _slice,
-    "%append": _directly("layout.append", 2),
+    "%append": _directly("layout.append"),
     "%reshape": _reshape,
-    "%transpose": lambda use: _contiguous(use, use.builder.operate("layout.transpose", use.argument())),
-    "%total": lambda use: use.builder.conform(use.argument(), Const(0.0)),
-    "%greatest": lambda use: _real(use.builder.operate("layout.greatest", use.argument(), Const(None))),
+    "%transpose": lambda use, m: _contiguous(use, use.builder.operate("layout.transpose", m)),
+    "%total": lambda use, a: use.builder.conform(a, Const(0.0)),
+    "%greatest": lambda use, a: _real(use.builder.operate("layout.greatest", a, Const(None))),
     "%total-along": _along(_total_along),
     "%greatest-along": _along(_greatest_along),
+    "%csv": lambda use, path, column: use.builder.apply(_read_table, RUN, path, column, site=use.site),
     "%matmul": _on_columns("linalg.product"),
     "%solve": _on_columns("linalg.solve"),
-    "%cholesky": _directly("linalg.cholesky", 1),
-    "%det": _directly("linalg.det", 1),
-    "%log-det": _directly("linalg.log_det", 1),
-    "%series": _series,
-    "%csv": lambda use: use.builder.apply(_read_table, RUN, *use.exactly(2), site=use.site),
+    "%cholesky": _directly("linalg.cholesky"),
+    "%det": _directly("linalg.det"),
+    "%log-det": _directly("linalg.log_det"),
 }
