@@ -22,7 +22,7 @@ _IN_LLVM_TEXT = {
     "@vlad.compact(": "compaction",
     "@vlad.array.clone(": "ownership: a copy",
     "@vlad.array.trim(": "appending in place",
-    "@vlad.pending.sum(": "pending sums",
+    "@vlad.lazy_sum.add(": "lazy sums",
     "@vlad.square_bound(": "a bound on a square",
 }
 

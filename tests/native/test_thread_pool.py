@@ -26,12 +26,12 @@ def test_work_is_done_here_if_the_system_gives_no_thread(monkeypatch):
         raise RuntimeError("can't start new thread")
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
-    assert thread_pool.side_by_side(abs, [-1, 2, -3], threads=2) == [1, 2, 3]
+    assert thread_pool.parallel_map(abs, [-1, 2, -3], threads=2) == [1, 2, 3]
 
 
 def test_a_failure_on_a_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        thread_pool.side_by_side(lambda x: 1 / x, [1, 0, 2], threads=2)
+        thread_pool.parallel_map(lambda x: 1 / x, [1, 0, 2], threads=2)
 
 
 def test_ctrl_c_waits_for_the_work_that_has_begun():
@@ -49,5 +49,5 @@ def test_ctrl_c_waits_for_the_work_that_has_begun():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        thread_pool.side_by_side(work, items(), threads=2)
+        thread_pool.parallel_map(work, items(), threads=2)
     assert finished == [1]

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from vlad.api import turn
 from vlad.compiler.engine import Prepared
+from vlad.native.abi import MARSHALLED
 from vlad.native.host.executable import Deoptimised
-from vlad.native.host.fast_call import Resident
-from vlad.native.host.trampoline import PLACED
+from vlad.native.host.fast_call import FastCall
 from vlad.native.host.workspace import Limits
 from vlad.values.replay import Rehearsal
 from vlad.values.representation import Value
@@ -22,7 +22,7 @@ _MOST_RETREATS = 3
 
 class _Variant(NamedTuple):
     prepared: Prepared
-    resident: Resident
+    fast_call: FastCall
 
 
 class Compiled:
@@ -30,15 +30,15 @@ class Compiled:
 
     def __init__(self, prepare: Callable[[Lost], Prepared | None], leaves: Sequence[Any], limits: Limits) -> None:
         self._prepare = prepare
-        self._ranks = [PLACED if type(leaf) is tuple else getattr(leaf, "ndim", 0) for leaf in leaves]
+        self._ranks = [MARSHALLED if type(leaf) is tuple else getattr(leaf, "ndim", 0) for leaf in leaves]
         self._limits = limits
         self._variants: dict[Lost, _Variant | None] = {}
         self._usually_lost: Lost = frozenset()
         self._retreats = 0
 
-    def usual(self) -> Resident | None:
+    def usual(self) -> FastCall | None:
         variant = self._variant(self._usually_lost)
-        return variant.resident if variant else None
+        return variant.fast_call if variant else None
 
     def run(self, leaves: tuple[Any, ...], console: Rehearsal) -> Value | None:
         """None if the call must be evaluated."""
@@ -46,7 +46,7 @@ class Compiled:
         while variant := self._variant(disabled):
             console.restart(final=False)
             try:
-                value = variant.resident.run(leaves, console)
+                value = variant.fast_call.run(leaves, console)
             except Deoptimised as deoptimise:
                 disabled = variant.prepared.without(deoptimise.assumption)
                 continue
@@ -61,6 +61,6 @@ class Compiled:
             with turn.lock:
                 if disabled not in self._variants:
                     prepared = self._prepare(disabled)
-                    variant = prepared and _Variant(prepared, Resident(prepared.loaded, self._ranks, self._limits))
+                    variant = prepared and _Variant(prepared, FastCall(prepared.loaded, self._ranks, self._limits))
                     self._variants[disabled] = variant
         return self._variants[disabled]

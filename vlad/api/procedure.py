@@ -20,7 +20,7 @@ from vlad.values.representation import Value, name_of
 
 if TYPE_CHECKING:
     from vlad.api.compiled import Compiled
-    from vlad.native.host.fast_call import Resident
+    from vlad.native.host.fast_call import FastCall
 
 # Past either of these, short lists are boxed as long ones are, so that one compilation serves every length.
 _MOST_UNROLLED_STRUCTURES = 4
@@ -113,18 +113,18 @@ class Procedure:
             if value is not None:
                 convert = converter(session, self._sample(arguments), fresh=True).convert
                 result = convert(value)
-                if signature.flat and (resident := compiled.usual()):
-                    is_ready = resident.gives_numbers and _are_same(result, value)
-                    self._remember(resident, signature, None if is_ready else convert)
+                if signature.flat and (fast_call := compiled.usual()):
+                    is_ready = fast_call.gives_numbers and _are_same(result, value)
+                    self._remember(fast_call, signature, None if is_ready else convert)
                 return result
         # The evaluator's closures would go on sharing an array with the caller, who may change it.
         argument = to_value(arguments, lambda given: (other := self._unwrap(given)) and other.value, copying=True)
         console.restart()
         return converter(session, self._sample(arguments)).convert(session.evaluate(callee.value, argument, console))
 
-    def _remember(self, resident: Resident, signature: Signature, convert: Callable[[Any], Any] | None) -> None:
+    def _remember(self, fast_call: FastCall, signature: Signature, convert: Callable[[Any], Any] | None) -> None:
         captured = tuple(signature.leaves[signature.argument_leaves :])
-        attempt = (lambda arguments: resident.attempt(arguments + captured)) if captured else resident.attempt
+        attempt = (lambda arguments: fast_call.fast_path(arguments + captured)) if captured else fast_call.fast_path
         self._session.dependents.add(self)
         self._latest = attempt, convert
 

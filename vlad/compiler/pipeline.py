@@ -33,10 +33,10 @@ from vlad.ir.traversal import has_loop, reachable
 from vlad.native.abi import OptLevel
 from vlad.native.codegen.module import Module, ModuleWriter
 from vlad.native.host.executable import Effect, Executable
-from vlad.native.host.unmarshal import Layout, Tag
+from vlad.native.host.unmarshal import Form, Layout, Tag
 from vlad.native.host.workspace import usable_cores
 from vlad.native.llvm import object_code, register_width
-from vlad.native.thread_pool import side_by_side
+from vlad.native.thread_pool import parallel_map
 from vlad.recursion import UNLIMITED, collector_paused, with_limit
 from vlad.syntax.core import Expr
 from vlad.values.environment import Environment
@@ -81,11 +81,11 @@ class Lowered(NamedTuple):
         done: dict[Shape, Layout] = {}
         result = _layout(self.analysed.result, done) if self.analysed.result else None
         tags = {
-            kind.tag.value: Tag(kind.family.value, kind.payload if kind.family in _NAMED_BY_PAYLOAD else None)
+            kind.tag.value: Tag(kind.family, kind.payload if kind.family in _NAMED_BY_PAYLOAD else None)
             for kind in self.tables.kinds.made.values()
         }
         for kind in self.returned(Family.BACKPROPAGATOR):
-            tags[kind.tag.value] = Tag(kind.family.value, SavedPullback(self.tables, kind, ()))
+            tags[kind.tag.value] = Tag(kind.family, SavedPullback(self.tables, kind, ()))
         if result and not result.width and not self.function.body.statements and not self.function.parameters:
             return Executable([], b"", [], [], tags, result, 0)
         writer = ModuleWriter(self.function, self.fast_math)
@@ -94,7 +94,7 @@ class Lowered(NamedTuple):
             Effect(site.action, tuple([_layout(a, done) if isinstance(a, Shape) else a for a in site.arguments]))
             for site in writer.sites
         ]
-        needs_blas = any("@vlad.array.blas(" in text for text in texts)
+        needs_blas = any("@vlad.array.has_blas(" in text for text in texts)
         may_deoptimise = any("@vlad.fork(" in text for text in texts) or any(
             e.action is Action.DEOPTIMISE for e in effects
         )
@@ -152,7 +152,7 @@ def _assembled(writer: ModuleWriter, assemble: Assembler, threads: int) -> list[
     def both(module: Module) -> tuple[str, bytes]:
         return module.text, assemble(*module)
 
-    return side_by_side(both, writer.modules(), min(threads, len(writer.parts)))
+    return parallel_map(both, writer.modules(), min(threads, len(writer.parts)))
 
 
 def _unhindered(work: Callable[[], Result]) -> Result:
@@ -165,13 +165,13 @@ def _layout(shape: Shape, done: dict[Shape, Layout]) -> Layout:
     if shape not in done:
         parts = tuple([_layout(part, done) for part in shape.parts])
         if isinstance(shape, Boxed):
-            done[shape] = Layout("boxed", shape.width)
+            done[shape] = Layout(Form.BOXED, shape.width)
         elif isinstance(shape, Union):
-            done[shape] = Layout("union", shape.width, [part.kind.tag.value for part in shape.alternatives], parts)
+            done[shape] = Layout(Form.UNION, shape.width, [part.kind.tag.value for part in shape.alternatives], parts)
         elif isinstance(shape, Single) and shape in shapes.LEAVES.values():
-            done[shape] = Layout(shape.kind.family.value, 1)
+            done[shape] = Layout(Form[shape.kind.family.name], 1)
         elif isinstance(shape, Single) and isinstance(shape.value, ir.Const):
-            done[shape] = Layout("constant", 0, shape.value.value)
+            done[shape] = Layout(Form.CONSTANT, 0, shape.value.value)
         elif isinstance(shape, Single):
-            done[shape] = Layout("node", shape.width, shape.kind.tag.value, parts)
+            done[shape] = Layout(Form.NODE, shape.width, shape.kind.tag.value, parts)
     return done[shape]

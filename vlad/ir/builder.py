@@ -254,7 +254,7 @@ class Builder:
 
 
 def _stays_an_array(loop: ir.Loop, carried: ir.Var) -> bool:
-    """Whether each turn hands on an array if it is given one. A merge, here or in a call, may give a pending sum."""
+    """Whether each turn hands on an array if it is given one. A merge, here or in a call, may give a lazy sum."""
     makers: dict[ir.Operand, ir.Statement] = {out: s for s in walk([loop]) for out in s.outs}
     pending: list[ir.Operand] = [carried]
     seen: set[ir.Operand] = set()

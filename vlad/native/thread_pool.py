@@ -23,7 +23,7 @@ _stack_size_lock = threading.Lock()
 def start_thread(work: Callable[[], None], stack_bytes: int, done: threading.Event) -> None:
     """`done` is set when the work ends. Unlike joining the thread, waiting for that can go on after Ctrl-C."""
 
-    def to_the_end() -> None:
+    def run() -> None:
         try:
             work()
         finally:
@@ -32,17 +32,17 @@ def start_thread(work: Callable[[], None], stack_bytes: int, done: threading.Eve
     with _stack_size_lock:
         usual = threading.stack_size(stack_bytes)
         try:
-            threading.Thread(target=to_the_end, daemon=True).start()
+            threading.Thread(target=run, daemon=True).start()
         finally:
             threading.stack_size(usual)
 
 
-def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
     """This thread makes the items while others work on them. If the system gives no thread, it does both."""
     waiting: SimpleQueue[tuple[int, Item] | None] = SimpleQueue()
     results: dict[int, Result] = {}
     failures: list[BaseException] = []
-    helpers: list[threading.Event] = []
+    workers: list[threading.Event] = []
 
     def serve() -> None:
         while (job := waiting.get()) and not failures:
@@ -54,21 +54,21 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], threads:
     def finish() -> None:
         for _ in range(threads):
             waiting.put(None)
-        for done in helpers:
+        for done in workers:
             done.wait()
 
     try:
         with contextlib.suppress(RuntimeError):
-            while threads > 1 and len(helpers) < threads:
+            while threads > 1 and len(workers) < threads:
                 start_thread(serve, _STACK_BYTES, done := threading.Event())
-                helpers.append(done)
-        if not helpers:
+                workers.append(done)
+        if not workers:
             return list(map(work, items))
         for job in enumerate(items):
             waiting.put(job)
         finish()
     except BaseException as failure:
-        # What has begun must end first: a process that exits under a thread in LLVM may crash.
+        # Wait for the work that has begun: a process may crash if it exits while a thread is inside LLVM.
         failures.append(failure)
         finish()
         raise

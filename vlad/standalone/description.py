@@ -8,7 +8,7 @@ from vlad.flow.derivatives import name_of
 from vlad.flow.kinds import Family, Kind
 from vlad.flow.shapes import leaf_types
 from vlad.ir import nodes as ir
-from vlad.native.host.unmarshal import Layout
+from vlad.native.host.unmarshal import Form, Layout
 from vlad.standalone import c_source as c
 from vlad.standalone.effects import Effects, around
 from vlad.standalone.units import Unit, Units, Version
@@ -122,15 +122,15 @@ class _Description:
 
     def _layout(self, layout: Layout) -> str:
         if id(layout) not in self._layouts:
-            facts: dict[str, object] = {"form": layout.form.upper(), "width": layout.width}
-            if layout.form == "constant":
+            facts: dict[str, object] = {"form": layout.form.name, "width": layout.width}
+            if layout.form is Form.CONSTANT:
                 real = type(layout.content) is float
                 facts["tag"] = "TAG_REAL" if real else "TAG_LENGTH"
                 facts["constant"] = c.bits(layout.content) if real else layout.content
-            elif layout.form == "node":
+            elif layout.form is Form.NODE:
                 facts["tag"] = layout.content
-            elif layout.form not in ("union", "boxed"):
-                facts |= {"form": "LEAF", "tag": f"TAG_{layout.form.upper()}"}
+            elif layout.form in (Form.REAL, Form.LENGTH, Form.TAPE):
+                facts |= {"form": "LEAF", "tag": f"TAG_{layout.form.name}"}
             facts["parts"] = self._constants.array("const Layout *", [self._layout(part) for part in layout.parts])
             self._layouts[id(layout)] = self._constants.one("Layout", c.fields(**facts))
         return self._layouts[id(layout)]

@@ -7,25 +7,42 @@ from functools import cache
 from pathlib import Path
 from string import Template
 
+from vlad.ir import heap_layout as heap
 from vlad.ir import nodes as ir
-from vlad.ir.heap_layout import ARRAY, header
 from vlad.ir.passes.schedule import LEAST_CHUNK_WORK
-from vlad.native.abi import HEAP_SLACK, LEAST_BORROWED, MOST_BORROWED, MOST_CHUNKS, Fault, Word
+from vlad.native import abi
 from vlad.native.codegen import vector_math
 from vlad.native.codegen.writer import METADATA
 
+_PREFIXES = {
+    abi.Word: "",
+    abi.Fault: "FAULT_",
+    abi.WorkspaceHeader: "WORKSPACE_",
+    abi.CallDescriptor: "DESCRIPTOR_",
+    abi.CallStatus: "STATUS_",
+}
+_LAZY_SUM: tuple[ir.Type, ...] = (ir.REAL, ir.REF, ir.REF, ir.INT, ir.INT, ir.INT, ir.INT)
+# What `$NAME` stands for in `runtime/*.ll`.
 _NUMBERS = {
-    **{word.name: word.value for word in Word},
-    "ARRAY": ARRAY,
-    "PENDING_HEADER": header((ir.REAL, ir.REF, ir.REF, ir.INT, ir.INT, ir.INT, ir.INT)),
-    "PENDING_MARK": 0x5EA1_ED50_3D0F_CE11,  # no tag, length or count
-    "HEAP_SLACK": HEAP_SLACK,
+    **{name: value for module in (abi, heap) for name, value in vars(module).items() if type(value) is int},
+    **{prefix + item.name: item.value for items, prefix in _PREFIXES.items() for item in items},
+    "WORD_SHIFT": heap.WORD.bit_length() - 1,
+    "LAST_WORD_OF_LINE": heap.CACHE_LINE - heap.WORD,
+    "COUNT_MASK": (1 << heap.COUNT_BITS) - 1,
+    "INTS_SHIFT": 2 * heap.COUNT_BITS,
+    "DIFFERENTIABLE_MASK": heap.ARRAY | (1 << 2 * heap.COUNT_BITS) - 1,  # all of a header but its count of ints
+    "LAST_TRACE": abi.MOST_TRACES - 1,
+    "MEMO_SHIFT": 64 - abi.MEMO_BITS,
+    "LAZY_SUM_HEADER": heap.header(_LAZY_SUM),
+    "LAZY_SUM_BYTES": heap.WORD * (1 + len(_LAZY_SUM)),
+    "LAZY_SUM_MARK": 0x5EA1_ED50_3D0F_CE11,  # no tag, length or count has this value
+    "LAZY_SUM_MARK_WORD": 4,
+    "LAZY_SUM_SIZE_WORD": 5,
+    "LAZY_SUM_WEIGHT_WORD": 7,
     "LEAST_CHUNK_WORK": LEAST_CHUNK_WORK,
-    "LEAST_BORROWED": LEAST_BORROWED,
-    "MOST_BORROWED": MOST_BORROWED,
-    "MOST_CHUNKS": MOST_CHUNKS,
-    "MEMORY_FAULT": Fault.MEMORY.value,
-    "WORKER_FAULT": Fault.WORKER.value,
+    "BEFORE_TOTALS": abi.FIRST_TOTAL - 1,
+    "WORKER_STACK_BYTES": 16 << 20,
+    "WORKER_STACK_ROOM": 12 << 20,  # what recursion may use of it
 }
 _DECLARATION = re.compile(r"^declare .*?@([\w.]+)\(.*\n", re.M)
 _DEFINITION = re.compile(r"^define .*?@(vlad\.[\w.]+)\(.*?^}$", re.M | re.S)

@@ -70,10 +70,10 @@ LOWERINGS = {
         for name in ("alloc", "zeros", "instantiate", "clone", "trim", "record_add_in_place", "size", "gemm")
     },
     "one_hot": (
-        "{r} = call i64 @vlad.pending.new(ptr %context, ptr %heap, double {y}, i64 0, i64 0, i64 {m}, i64 {x}, i64 1)"
+        "{r} = call i64 @vlad.lazy_sum.new(ptr %context, ptr %heap, double {y}, i64 0, i64 0, i64 {m}, i64 {x}, i64 1)"
     ),
-    "has_blas": "{r} = call i64 @vlad.array.blas(ptr %context)",
+    "has_blas": "{r} = call i64 @vlad.array.has_blas(ptr %context)",
     "opaque": '{r} = call double asm "", "=r,0"(double {x}) memory(none) nounwind willreturn',
-    "record_add": "{r} = call i64 @vlad.combine(ptr %context, ptr %heap, i64 {x}, i64 {y}, i1 false)",
-    "densify": "{r} = call i64 @vlad.combine(ptr %context, ptr %heap, i64 {x}, i64 {y}, i1 true)",
+    "record_add": "{r} = call i64 @vlad.record_add(ptr %context, ptr %heap, i64 {x}, i64 {y}, i1 false)",
+    "densify": "{r} = call i64 @vlad.record_add(ptr %context, ptr %heap, i64 {x}, i64 {y}, i1 true)",
 }

@@ -132,6 +132,6 @@ class Text:
             returned = result_type(self.function)
             self.start("unwind")
             self.add(f"%trace = phi i64 {', '.join(self.unwinding)}")
-            self.add("call void @vlad.note(ptr %context, i64 %trace)")
+            self.add("call void @vlad.backtrace.push(ptr %context, i64 %trace)")
             self.add(f"%failure = insertvalue {returned} undef, i1 true, 0")
             self.add(f"ret {returned} %failure")

@@ -10,7 +10,7 @@ from functools import cache
 from importlib import import_module
 
 _lock = threading.Lock()
-_usual: list[int] = []  # NumPy's number of threads, once for each caller
+_usual: list[int] = []  # the number of threads to restore, once for each caller
 
 
 @cache
@@ -20,8 +20,8 @@ def _library() -> ctypes.CDLL | None:
 
 
 @contextmanager
-def blas_alone() -> Iterator[int]:
-    """The address of `cblas_dgemm`, or 0. Until the last caller is done, it starts no threads of its own."""
+def single_threaded_blas() -> Iterator[int]:
+    """The address of `cblas_dgemm`, or 0. BLAS starts no threads of its own until the last caller is done."""
     library = _library()
     if library is None:
         yield 0

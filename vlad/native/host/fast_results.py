@@ -1,42 +1,56 @@
-"""Reads a result out of a kept workspace. What `layouts.Reader` decides at each read is decided here once."""
+"""Reads the result of a fast call. What `unmarshal.Reader` decides at each read is decided here once."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, assert_never
 
 import numpy
 
+from vlad.flow.kinds import Family
 from vlad.ir.heap_layout import WORD
-from vlad.native.host.trampoline import KeptWorkspace
-from vlad.native.host.unmarshal import Layout, Reader, Tag
+from vlad.native.host.trampoline import ReusableWorkspace
+from vlad.native.host.unmarshal import Form, Layout, Reader, Tag
 from vlad.recursion import deeply
 
-Read: TypeAlias = Callable[[KeptWorkspace], Any]
+Read: TypeAlias = Callable[[ReusableWorkspace], Any]
 
-# A layout may share its parts, and so be a vast tree.
+# A layout may share its parts, and so be vast as a tree. Pairs deeper than this are left to `Reader`.
 _DEEPEST = 10
 
 
 def reader_of(layout: Layout, tags: dict[int, Tag], first: int = 0, depth: int = 0) -> Read:
     """For the value whose leaves start at the exchange word `first`. Its arrays are copies."""
-    family = _family(layout, tags)
-    if family == "real":
-        return lambda space: space.reals[first]
-    if family == "length":
-        return lambda space: space.words[first]
-    if family in ("constant", "discrete"):
-        value = layout.content if family == "constant" else tags[layout.content].payload
-        return lambda space: value
-    if family == "pair" and depth < _DEEPEST:
+    match layout.form:
+        case Form.REAL:
+            return lambda space: space.reals[first]
+        case Form.LENGTH:
+            return lambda space: space.words[first]
+        case Form.CONSTANT:
+            constant = layout.content
+            return lambda space: constant
+        case Form.NODE:
+            return _node_reader(layout, tags, first, depth) or _general_reader(layout, tags, first)
+        case Form.TAPE | Form.UNION | Form.BOXED:
+            return _general_reader(layout, tags, first)
+    assert_never(layout.form)
+
+
+def _node_reader(layout: Layout, tags: dict[int, Tag], first: int, depth: int) -> Read | None:
+    """A short cut for the families that results are commonly made of."""
+    family, payload = tags[layout.content]
+    if family is Family.DISCRETE:
+        return lambda space: payload
+    if family is Family.PAIR and depth < _DEEPEST:
         car = reader_of(layout.parts[0], tags, first, depth + 1)
         cdr = reader_of(layout.parts[1], tags, first + layout.parts[0].width, depth + 1)
         return lambda space: (car(space), cdr(space))
-    if family == "array":
-        return _array_reader(layout, tags, first)
+    return _array_reader(layout, tags, first) if family is Family.ARRAY else None
 
-    def read(space: KeptWorkspace) -> Any:
+
+def _general_reader(layout: Layout, tags: dict[int, Tag], first: int) -> Read:
+    def read(space: ReusableWorkspace) -> Any:
         words = space.words[first : first + layout.width]
         return deeply(lambda: Reader(tags, space.heap, space.borrowed()).value(layout, iter(words)))
 
@@ -45,12 +59,12 @@ def reader_of(layout: Layout, tags: dict[int, Tag], first: int = 0, depth: int =
 
 def is_numbers(layout: Layout, tags: dict[int, Tag]) -> bool:
     """Whether the value is a real, an array or a pair of those, at every run."""
-    parts = layout.parts if _family(layout, tags) == "pair" else (layout,)
-    return all(_family(part, tags) in ("real", "constant", "array") for part in parts)
+    parts = layout.parts if _family(layout, tags) is Family.PAIR else (layout,)
+    return all(part.form in (Form.REAL, Form.CONSTANT) or _family(part, tags) is Family.ARRAY for part in parts)
 
 
-def _family(layout: Layout, tags: dict[int, Tag]) -> str:
-    return tags[layout.content].family if layout.form == "node" else layout.form
+def _family(layout: Layout, tags: dict[int, Tag]) -> Family | None:
+    return tags[layout.content].family if layout.form is Form.NODE else None
 
 
 def _array_reader(layout: Layout, tags: dict[int, Tag], first: int) -> Read:
@@ -59,14 +73,14 @@ def _array_reader(layout: Layout, tags: dict[int, Tag], first: int) -> Read:
         lengths.append(reader_of(part, tags, word))
         word += part.width
 
-    def cells(space: KeptWorkspace, size: int) -> Any:
+    def cells(space: ReusableWorkspace, size: int) -> Any:
         ref = space.words[first]
         if 0 <= ref < len(space.heap) - WORD:
             start = ref // WORD + 1
             return space.cells[start : start + size]
         return numpy.frombuffer(space.borrowed()[ref])
 
-    def read(space: KeptWorkspace) -> Any:
+    def read(space: ReusableWorkspace) -> Any:
         shape = [length(space) for length in lengths]
         return cells(space, math.prod(shape)).reshape(shape).copy()
 

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from typing import Any
 
+from vlad.flow.kinds import Family
 from vlad.ir.heap_layout import CACHE_LINE, FIRST_LENGTH_TAG, TAPE_TAG, ZERO_BYTES, Pool
 from vlad.native.abi import Word
-from vlad.native.host.unmarshal import Tag
+from vlad.native.host.unmarshal import PAIR_TAG, REAL_TAG, Tag
 from vlad.native.host.workspace import Workspace
 from vlad.syntax.data import is_array, spread
 from vlad.syntax.source import VladError
 from vlad.values import messages
 
 
-class Boxer:
+class Marshaller:
     def __init__(self, tags: dict[int, Tag]) -> None:
-        self._tags = {kind: tag for tag, kind in tags.items()}
-        self._real, self._pair = self._tags[Tag("real", None)], self._tags[Tag("pair", None)]
+        self._discrete = {payload: tag for tag, (family, payload) in tags.items() if family is Family.DISCRETE}
+        self._arrays = {rank: tag for tag, (family, rank) in tags.items() if family is Family.ARRAY}
 
-    def place(self, items: Any, space: Workspace) -> int:
+    def write(self, items: Any, space: Workspace) -> int:
         """The ref of the first pair."""
         pool, start = Pool(), -(-space.context[Word.TOP] // CACHE_LINE) * CACHE_LINE
         _, _, ref = self._boxed(items, pool, start - ZERO_BYTES)
@@ -30,17 +31,17 @@ class Boxer:
         return ref
 
     def _boxed(self, value: Any, pool: Pool, shift: int) -> tuple[int, float, int]:
-        """A tag, a real and a ref. The pool will lie `shift` bytes after where it takes itself to be."""
+        """A tag, a real and a ref. Adding `shift` to a ref into the pool gives the ref into the heap."""
         if type(value) is float:
-            return self._real, value, 0
+            return REAL_TAG, value, 0
         if is_array(value):
             zeros, tags = [0] * value.ndim, [FIRST_LENGTH_TAG + length for length in value.shape]
             record = pool.add([0, *zeros], [shift + pool.add_array(value.tobytes()), *zeros], [TAPE_TAG, *tags])
-            return self._tags[Tag("array", value.ndim)], 0.0, shift + record
+            return self._arrays[value.ndim], 0.0, shift + record
         if type(value) is not tuple:
-            return self._tags[Tag("discrete", value)], 0.0, 0
+            return self._discrete[value], 0.0, 0
         *items, end = spread(value)
         rest = self._boxed(end, pool, shift)
         for item in reversed(items):
-            rest = self._pair, 0.0, shift + pool.add_pair(self._boxed(item, pool, shift), rest)
+            rest = PAIR_TAG, 0.0, shift + pool.add_pair(self._boxed(item, pool, shift), rest)
         return rest

@@ -1,33 +1,43 @@
-"""How the host reads a value out of compiled code's leaves and heap. All of it is plain data, fit for the cache.
-
-form        content                     parts
-real, tape, length, boxed
-constant    the real or the length
-node        its tag                     its parts
-union       the alternatives' tags      the alternatives
-"""
+"""How the host reads a value out of compiled code's leaves and heap. Layouts and tags are plain data, for the cache."""
 
 from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from enum import Enum, auto
+from typing import Any, NamedTuple, assert_never
 
-from vlad.ir.heap_layout import ARRAY, FIRST_LENGTH_TAG, PAIR, WORD, Record, counts
+from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
+from vlad.ir.heap_layout import ARRAY, FIRST_LENGTH_TAG, PAIR, TAPE_TAG, WORD, Record, counts
 from vlad.values import reflect
+
+REAL_TAG: int = REAL_KIND.tag.value
+PAIR_TAG: int = PAIR_KIND.tag.value
+
+
+class Form(Enum):
+    REAL = auto()
+    LENGTH = auto()
+    TAPE = auto()
+    CONSTANT = auto()  # content: the real or the length
+    NODE = auto()  # content: its tag. Parts: its parts
+    UNION = auto()  # content: the alternatives' tags. Parts: the alternatives
+    BOXED = auto()
 
 
 class Layout(NamedTuple):
-    form: str
+    """How a value lies in `width` leaves."""
+
+    form: Form
     width: int
     content: Any = None
     parts: tuple[Layout, ...] = ()
 
 
 class Tag(NamedTuple):
-    """`family` is the name of one of the analysis's families of kinds."""
+    """What the host must know of the kind that a tag stands for."""
 
-    family: str
+    family: Family
     payload: Any
 
 
@@ -41,49 +51,51 @@ class Reader:
         self._records: dict[int, Record | None] = {0: None}
 
     def value(self, layout: Layout, words: Iterator[int]) -> Any:
-        if layout.form == "real":
-            return _real(next(words))
-        if layout.form == "constant":
-            return layout.content
-        if layout.form == "length":
-            return next(words)
-        if layout.form == "tape":
-            return self.record(next(words))
-        if layout.form == "boxed":
-            tag, real, ref = next(words), next(words), next(words)
-            return self.boxed(tag, _real(real), ref)
-        if layout.form == "union":
-            tag = next(words)
-            groups = [[next(words) for _ in range(part.width)] for part in layout.parts]
-            index = layout.content.index(tag)
-            return self.value(layout.parts[index], iter(groups[index]))
-        if layout.width == 0 and id(layout) in self._constants:
-            return self._constants[id(layout)]
-        value = self._constants[id(layout)] = self.node(
-            layout.content, [self.value(part, words) for part in layout.parts]
-        )
-        return value
+        match layout.form:
+            case Form.REAL:
+                return _real(next(words))
+            case Form.NODE:
+                if layout.width == 0 and id(layout) in self._constants:
+                    return self._constants[id(layout)]
+                parts = [self.value(part, words) for part in layout.parts]
+                value = self._constants[id(layout)] = self.node(layout.content, parts)
+                return value
+            case Form.CONSTANT:
+                return layout.content
+            case Form.LENGTH:
+                return next(words)
+            case Form.TAPE:
+                return self.record(next(words))
+            case Form.BOXED:
+                return self.boxed(next(words), _real(next(words)), next(words))
+            case Form.UNION:
+                index = layout.content.index(next(words))
+                groups = [[next(words) for _ in range(part.width)] for part in layout.parts]
+                return self.value(layout.parts[index], iter(groups[index]))
+        assert_never(layout.form)
 
     def node(self, tag: int, parts: list[Any]) -> Any:
         family, payload = self.tags[tag]
         match family:
-            case "pair":
+            case Family.PAIR:
                 return parts[0], parts[1]
-            case "array":
+            case Family.DISCRETE | Family.WITHHELD | Family.REAL | Family.LENGTH | Family.TAPE:
+                return payload
+            case Family.ARRAY:
                 import numpy
 
                 return numpy.frombuffer(parts[0] or b"").reshape(parts[1:])
-            case "closure":
+            case Family.CLOSURE:
                 return reflect.build(reflect.Plain(payload, tuple(parts)))
-            case "primitive":
+            case Family.PRIMITIVE:
                 return reflect.build(reflect.Builtin(payload))
-            case "bundle":
+            case Family.BUNDLE:
                 return reflect.build(reflect.Forward(parts[0], parts[1]))
-            case "reversed":
+            case Family.REVERSED:
                 return reflect.build(reflect.Reverse(parts[0]))
-            case "backpropagator":
+            case Family.BACKPROPAGATOR:
                 return reflect.build(reflect.Foreign(payload._replace(residuals=tuple(parts))))
-        return payload
+        assert_never(family)
 
     def fields(self, ref: int) -> tuple[tuple[Any, ...], tuple[Any, ...], tuple[Any, ...]]:
         reals, refs, ints = counts(struct.unpack_from("=q", self.heap, ref)[0])
@@ -91,13 +103,12 @@ class Reader:
         return fields[:reals], fields[reals : reals + refs], fields[reals + refs :]
 
     def boxed(self, tag: int, real: float, ref: int) -> Any:
-        family = self.tags[tag].family
-        if family == "real":
+        if tag == REAL_TAG:
             return real
-        if family == "tape":
+        if tag == TAPE_TAG:
             return self.record(ref)
-        if family == "pair":
-            return self._list(tag, ref)
+        if tag == PAIR_TAG:
+            return self._list(ref)
         value = self._boxed.get((tag, ref))
         if value is None:
             reals, refs, tags = self.fields(ref)
@@ -108,16 +119,16 @@ class Reader:
             value = self._boxed[tag, ref] = self.node(tag, parts)
         return value
 
-    def _list(self, pair_tag: int, ref: int) -> Any:
+    def _list(self, ref: int) -> Any:
         """Loops down the cdrs, since a Python frame for each pair would cost far more than reading it."""
-        tag, real, cars = pair_tag, 0.0, []
-        while tag == pair_tag and (tag, ref) not in self._boxed:
+        tag, real, cars = PAIR_TAG, 0.0, []
+        while tag == PAIR_TAG and (tag, ref) not in self._boxed:
             place = ref
             _, car_real, real, car_ref, ref, car_tag, tag = PAIR.unpack_from(self.heap, place)
             cars.append((place, self.boxed(car_tag, car_real, car_ref)))
-        value = self._boxed[tag, ref] if tag == pair_tag else self.boxed(tag, real, ref)
+        value = self._boxed[tag, ref] if tag == PAIR_TAG else self.boxed(tag, real, ref)
         for place, car in reversed(cars):
-            value = self._boxed[pair_tag, place] = car, value
+            value = self._boxed[PAIR_TAG, place] = car, value
         return value
 
     def record(self, ref: int) -> Record | bytes | None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from vlad.ir.heap_layout import ARRAY, CACHE_LINE, WORD, ZERO_BYTES
 from vlad.native.abi import HEAP_SLACK, MOST_CHUNKS, Word
-from vlad.native.host.blas import blas_alone
+from vlad.native.host.blas import single_threaded_blas
 from vlad.native.thread_pool import start_thread
 from vlad.syntax.source import VladError
 from vlad.values import messages
@@ -21,11 +21,11 @@ from vlad.values.memory_limit import spare_address_space, usual_limit
 
 Reserved = TypeVar("Reserved")
 
-# Both are address space: a page costs memory only once it is used.
+# These two only reserve address space. A page costs memory once it is used.
 _STACK_BYTES = 4 << 30
 _STACK_FOR_THE_HOST = 16 << 20
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if os.uname().sysname == "Linux" else 0)
-# A program that stays below this never has a huge page cleared for it.
+# Huge pages start here, so that a program with a small heap never waits for one to be cleared.
 _SMALL_HEAP = 4 << 20
 
 _abandoned: list[object] = []
@@ -39,7 +39,8 @@ class Limits(NamedTuple):
 
 class Workspace:
     def __init__(self, pool: bytes, exchange_words: int, limits: Limits) -> None:
-        # Under a cap on address space the heap maps half, and its slack an eighth. The stack and Python need the rest.
+        # Where address space is capped, the heap may map half of what is spare, and the threads' slack an eighth.
+        # The stack and Python need the rest.
         spare = spare_address_space()
         self.threads = threads = min(usable_cores(limits.threads), MOST_CHUNKS, spare // (16 * HEAP_SLACK) or 1)
         start, wanted = ZERO_BYTES + len(pool), min(limits.memory or usual_limit(), spare // 4)
@@ -81,14 +82,14 @@ class Workspace:
         return {}
 
     def run(self, work: Callable[[], None], needs_blas: bool) -> None:
-        """On a thread with a large stack, while this one waits, so that it can hear Ctrl-C."""
+        """Does the work on a thread with a large stack. This thread only waits, so that it can receive Ctrl-C."""
         done = threading.Event()
 
         def start(stack_bytes: int) -> None:
             self.context[Word.STACK_BYTES] = stack_bytes - _STACK_FOR_THE_HOST
             start_thread(work, stack_bytes, done)
 
-        with blas_alone() if needs_blas else contextlib.nullcontext(0) as blas:
+        with single_threaded_blas() if needs_blas else contextlib.nullcontext(0) as blas:
             for context in self.contexts:
                 context[Word.HOST], context[Word.BLAS] = ctypes.cast(self.host, ctypes.c_void_p).value or 0, blas
             try:
@@ -98,7 +99,7 @@ class Workspace:
                 for context in self.contexts:
                     context[Word.INTERRUPTED] = 1
                 if not done.wait(0.5):
-                    # It is blocked in an effect, and will touch its heap and its code when it wakes.
+                    # The thread is blocked in an effect. It will use its heap and code when it wakes, so keep both.
                     _abandoned.append((work, self.host, self.heap))
                     self.heap = reserved(1)
                 raise

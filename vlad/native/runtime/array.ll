@@ -1,16 +1,17 @@
-; Making arrays. Out of heap, each gives null and leaves the top past the limit, which the caller checks.
+; Routines that make arrays. If the heap runs out, each gives null and leaves the heap's top past the limit, which
+; the caller checks.
 
-; Unless they are few, the cells start a cache line, so that no vector straddles two.
+; Unless the array is short, its cells start a cache line, so that no SIMD vector straddles two lines.
 define internal i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %size) alwaysinline nounwind {
 start:
   %top = load i64, ptr %context
   %limit.place = getelementptr i64, ptr %context, i64 $HEAP_LIMIT
   %limit = load i64, ptr %limit.place
   %long = icmp ugt i64 %size, 7
-  %padding = select i1 %long, i64 56, i64 0
+  %padding = select i1 %long, i64 $LAST_WORD_OF_LINE, i64 0
   %array = or i64 %top, %padding
-  %bytes = shl i64 %size, 3
-  %cells = add i64 %array, 8
+  %bytes = shl i64 %size, $WORD_SHIFT
+  %cells = add i64 %array, $WORD
   %end = add i64 %cells, %bytes
   %full = icmp ugt i64 %end, %limit
   br i1 %full, label %exhausted, label %made, !prof !0
@@ -21,14 +22,14 @@ made:
   store i64 %header, ptr %place
   ret i64 %array
 exhausted:
-  %past = add i64 %limit, 8
+  %past = add i64 %limit, $WORD
   store i64 %past, ptr %context
   ret i64 0
 }
 
 define internal ptr @vlad.array.cells(ptr %heap, i64 %array) alwaysinline nounwind {
   %place = getelementptr i8, ptr %heap, i64 %array
-  %cells = getelementptr i8, ptr %place, i64 8
+  %cells = getelementptr i8, ptr %place, i64 $WORD
   ret ptr %cells
 }
 
@@ -44,7 +45,7 @@ define internal i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 %size) nounwi
   %array = call i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %size)
   %failed = icmp eq i64 %array, 0
   %count = select i1 %failed, i64 0, i64 %size
-  %bytes = shl i64 %count, 3
+  %bytes = shl i64 %count, $WORD_SHIFT
   %cells = call ptr @vlad.array.cells(ptr %heap, i64 %array)
   call void @llvm.memset.p0.i64(ptr %cells, i8 0, i64 %bytes, i1 false)
   ret i64 %array
@@ -58,11 +59,11 @@ start:
 keep:
   ret i64 %array
 write:
-  %written = call i64 @vlad.pending.written(ptr %context, ptr %heap, i64 %array, i64 %size)
+  %written = call i64 @vlad.lazy_sum.force(ptr %context, ptr %heap, i64 %array, i64 %size)
   ret i64 %written
 }
 
-; Null and a pending sum never change, so they are their own copies.
+; Null and a lazy sum never change, so they are their own copies.
 define internal i64 @vlad.array.clone(ptr %context, ptr %heap, i64 %array) noinline nounwind {
 start:
   %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %array)
@@ -76,7 +77,7 @@ allocate:
 copy:
   %from = call ptr @vlad.array.cells(ptr %heap, i64 %array)
   %to = call ptr @vlad.array.cells(ptr %heap, i64 %new)
-  %bytes = shl i64 %size, 3
+  %bytes = shl i64 %size, $WORD_SHIFT
   call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 %bytes, i1 false)
   br label %done
 done:
@@ -85,7 +86,8 @@ keep:
   ret i64 %array
 }
 
-; Adds b to a, in place. Either may be null or a pending sum.
+; Adds b to a, in place. Either may be null or a lazy sum. If only b is an array, the sum is made in b where
+; %may.take allows that, and otherwise in a copy of it.
 define internal i64 @vlad.array.record_add_in_place(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %may.take) noinline nounwind {
 start:
   %a.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %a)
@@ -104,7 +106,7 @@ copy:
 add:
   %array = phi i64 [%a, %start], [%b, %own.b], [%clone, %copy]
   %term = phi i64 [%b, %start], [%a, %own.b], [%a, %copy]
-  call void @vlad.pending.add(ptr %context, ptr %heap, i64 %array, i64 %term)
+  call void @vlad.lazy_sum.add_to(ptr %context, ptr %heap, i64 %array, i64 %term)
   ret i64 %array
 neither:
   %a.null = icmp eq i64 %a, 0
@@ -115,23 +117,23 @@ one:
   %only = or i64 %a, %b
   ret i64 %only
 both:
-  %sum = call i64 @vlad.pending.sum(ptr %context, ptr %heap, i64 %a, i64 %b)
+  %sum = call i64 @vlad.lazy_sum.add(ptr %context, ptr %heap, i64 %a, i64 %b)
   ret i64 %sum
 }
 
-; The part of combine.ll for an array or a pending sum that it finds in a record.
-define internal i64 @vlad.array.combine(ptr %context, ptr %heap, i64 %a, i64 %b, i1 %fill) noinline nounwind {
+; The part of record_add.ll for an array or a lazy sum that it finds in a record.
+define internal i64 @vlad.array.record_add(ptr %context, ptr %heap, i64 %a, i64 %b, i1 %densify) noinline nounwind {
 start:
-  %size = call i64 @vlad.pending.measure(ptr %context, ptr %heap, i64 %a, i64 5)
+  %size = call i64 @vlad.lazy_sum.measure(ptr %context, ptr %heap, i64 %a, i64 $LAZY_SUM_SIZE_WORD)
   %b.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %b)
   %b.is.array = icmp uge i64 %b.header, $ARRAY
-  %b.is.pending = call i1 @vlad.pending.is(ptr %heap, i64 %b, i64 %b.header)
-  %b.is.either = or i1 %b.is.array, %b.is.pending
-  %b.size = call i64 @vlad.pending.measure(ptr %context, ptr %heap, i64 %b, i64 5)
+  %b.is.lazy = call i1 @vlad.lazy_sum.is(ptr %heap, i64 %b, i64 %b.header)
+  %b.is.either = or i1 %b.is.array, %b.is.lazy
+  %b.size = call i64 @vlad.lazy_sum.measure(ptr %context, ptr %heap, i64 %b, i64 $LAZY_SUM_SIZE_WORD)
   %as.long = icmp eq i64 %size, %b.size
   %alike = and i1 %b.is.either, %as.long
-  br i1 %fill, label %filling, label %adding
-filling:
+  br i1 %densify, label %densifying, label %adding
+densifying:
   %given = select i1 %alike, i64 %b, i64 0
   %filled = call i64 @vlad.array.instantiate(ptr %context, ptr %heap, i64 %given, i64 %size)
   ret i64 %filled
@@ -140,11 +142,11 @@ adding:
 keep:
   ret i64 %a
 add:
-  %sum = call i64 @vlad.pending.sum(ptr %context, ptr %heap, i64 %a, i64 %b)
+  %sum = call i64 @vlad.lazy_sum.add(ptr %context, ptr %heap, i64 %a, i64 %b)
   ret i64 %sum
 }
 
-define internal i64 @vlad.array.blas(ptr %context) nounwind {
+define internal i64 @vlad.array.has_blas(ptr %context) nounwind {
   %place = getelementptr i64, ptr %context, i64 $BLAS
   %address = load i64, ptr %place
   %found = icmp ne i64 %address, 0
@@ -152,15 +154,16 @@ define internal i64 @vlad.array.blas(ptr %context) nounwind {
   ret i64 %answer
 }
 
-; BLAS's own threads round differently for each number of them, so fork.ll shares out the rows.
+; With its own threads, BLAS rounds differently for each number of them. So it runs on one, and fork.ll shares
+; out the rows. The job's words are: first row, end, unused, a, b, c, k, n.
 define internal i64 @vlad.array.gemm(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %m, i64 %k, i64 %n) nounwind {
 start:
   %job = alloca [8 x i64]
   %size = mul i64 %m, %n
   %c = call i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %size)
   %failed = icmp eq i64 %c, 0
-  br i1 %failed, label %done, label %plan
-plan:
+  br i1 %failed, label %done, label %prepare
+prepare:
   %with.1 = insertvalue [8 x i64] zeroinitializer, i64 %m, 1
   %with.3 = insertvalue [8 x i64] %with.1, i64 %a, 3
   %with.4 = insertvalue [8 x i64] %with.3, i64 %b, 4
@@ -171,7 +174,7 @@ plan:
   %products = mul i64 %size, %k
   %cycles = lshr i64 %products, 3
   %work = uitofp i64 %cycles to double
-  ; Each chunk packs all of b again, which 128 rows repay.
+  ; BLAS packs all of b again for each chunk, so a chunk has at least 128 rows.
   %most = lshr i64 %m, 7
   %chunks = call i64 @vlad.fork.chunks(ptr %context, i64 %most, double %work, i64 0)
   %several = icmp ugt i64 %chunks, 1
@@ -210,7 +213,7 @@ define internal i1 @vlad.array.gemm.rows(ptr %context, ptr %heap, i64 %depth, pt
   ret i1 false
 }
 
-; Adds the amount of each lane in the mask %lanes to its cell.
+; Adds the amount of each lane in the mask %lanes to that lane's element.
 define internal void @vlad.array.scatter(ptr %cells, ptr %indices, ptr %amounts, i64 %lanes) nounwind {
 start:
   br label %each
@@ -235,13 +238,13 @@ done:
   ret void
 }
 
-; A copy that has each cell once for each lane.
+; A copy that has each element once for each lane.
 define internal i64 @vlad.array.widened(ptr %context, ptr %heap, i64 %array, i64 %lanes) noinline nounwind {
 start:
   %null = icmp eq i64 %array, 0
   br i1 %null, label %none, label %allocate
 allocate:
-  %size = call i64 @vlad.pending.measure(ptr %context, ptr %heap, i64 %array, i64 5)
+  %size = call i64 @vlad.lazy_sum.measure(ptr %context, ptr %heap, i64 %array, i64 $LAZY_SUM_SIZE_WORD)
   %narrow = call i64 @vlad.array.instantiate(ptr %context, ptr %heap, i64 %array, i64 %size)
   %count = mul i64 %size, %lanes
   %wide = call i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %count)
@@ -255,8 +258,8 @@ each:
   %more = icmp ult i64 %index, %count
   br i1 %more, label %copy, label %done
 copy:
-  %cell = lshr i64 %index, %shift
-  %x.place = getelementptr double, ptr %from, i64 %cell
+  %element = lshr i64 %index, %shift
+  %x.place = getelementptr double, ptr %from, i64 %element
   %place = getelementptr double, ptr %to, i64 %index
   %x = load double, ptr %x.place
   %pair = insertelement <2 x double> poison, double %x, i64 0
@@ -270,7 +273,7 @@ none:
   ret i64 0
 }
 
-; The array, with no more than its first cells.
+; The same array, cut down to its first %size elements.
 define internal i64 @vlad.array.trim(ptr %context, ptr %heap, i64 %array, i64 %size) nounwind {
   %place = getelementptr i8, ptr %heap, i64 %array
   %header = or i64 %size, $ARRAY

@@ -1,12 +1,14 @@
-; Keeps, of the records above %mark, those that the roots reach, and moves them down to it. They are copied
-; above the top, breadth first (Cheney), with their refs already set to where they will end up. The heap is
-; twice its limit, so there is room. Gives the top at which compacting again will have paid for itself.
+; A copying collector for the records above %mark. Those that the roots reach are moved down to the mark.
+;
+; They are first copied above the heap's top, breadth first (Cheney's algorithm), with their refs already set
+; to where they will end up. The heap's mapping is twice its limit, so there is room. One memmove then brings
+; them down. It gives the top at which the next compaction is due.
 
 define internal i64 @vlad.compact(ptr %context, ptr %heap, i64 %mark, ptr %roots, i64 %count, i64 %least) noinline nounwind {
 start:
   %scratch = load i64, ptr %context
   %shift = sub i64 %scratch, %mark
-  call void @vlad.rescue(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %roots, i64 %count)
+  call void @vlad.compact.evacuate(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %roots, i64 %count)
   br label %scan
 scan:
   %next = phi i64 [%scratch, %start], [%after, %record]
@@ -16,14 +18,14 @@ scan:
 record:
   %place = getelementptr i8, ptr %heap, i64 %next
   %header = load i64, ptr %place
-  %reals = and i64 %header, 1048575
-  %upper = lshr i64 %header, 20
-  %ref.count = and i64 %upper, 1048575
+  %reals = and i64 %header, $COUNT_MASK
+  %upper = lshr i64 %header, $COUNT_BITS
+  %ref.count = and i64 %upper, $COUNT_MASK
   %is.array = icmp uge i64 %header, $ARRAY
   %refs = select i1 %is.array, i64 0, i64 %ref.count
   %fields = getelementptr i64, ptr %place, i64 1
   %first.ref = getelementptr i64, ptr %fields, i64 %reals
-  call void @vlad.rescue(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %first.ref, i64 %refs)
+  call void @vlad.compact.evacuate(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %first.ref, i64 %refs)
   %bytes = call i64 @vlad.record.bytes(i64 %header)
   %after = add i64 %next, %bytes
   br label %scan
@@ -34,7 +36,7 @@ finish:
   call void @llvm.memmove.p0.p0.i64(ptr %to, ptr %from, i64 %live, i1 false)
   %top = add i64 %mark, %live
   store i64 %top, ptr %context
-  ; Where little was garbage, as on a tape, the next try waits longer; but not until the heap is full.
+  ; If little was garbage, as on a tape, the next compaction waits longer, though never until the heap is full.
   %freed = sub i64 %scratch, %top
   %paid = icmp ugt i64 %freed, %live
   %factor = select i1 %paid, i64 2, i64 8
@@ -50,8 +52,8 @@ finish:
 }
 
 ; Copies the records that these refs point at, unless that is done, and updates the refs.
-; A copied record's header becomes minus its new place.
-define internal void @vlad.rescue(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %refs, i64 %count) nounwind {
+; The header of a copied record becomes a forwarding pointer: its final ref, negated.
+define internal void @vlad.compact.evacuate(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %refs, i64 %count) nounwind {
 start:
   br label %each
 each:
@@ -91,16 +93,16 @@ done:
 }
 
 define internal i64 @vlad.record.bytes(i64 %header) nounwind {
-  %reals = and i64 %header, 1048575
-  %upper = lshr i64 %header, 20
-  %refs = and i64 %upper, 1048575
-  %ints = lshr i64 %header, 40
+  %reals = and i64 %header, $COUNT_MASK
+  %upper = lshr i64 %header, $COUNT_BITS
+  %refs = and i64 %upper, $COUNT_MASK
+  %ints = lshr i64 %header, $INTS_SHIFT
   %some = add i64 %reals, %refs
   %fields = add i64 %some, %ints
   %is.array = icmp uge i64 %header, $ARRAY
   %size = sub i64 %header, $ARRAY
   %content = select i1 %is.array, i64 %size, i64 %fields
   %words = add i64 %content, 1
-  %bytes = shl i64 %words, 3
+  %bytes = shl i64 %words, $WORD_SHIFT
   ret i64 %bytes
 }

@@ -1,8 +1,8 @@
 ; 1 if the second boxed value has the shape of the first, else 0. () fits any discrete value, and the
-; residuals of a backpropagator are not compared. The tags are those of ir/records.py. Out of stack, it
-; leaves the heap's top past the limit, which the caller checks.
+; residuals of a backpropagator are not compared. ir/heap_layout.py describes tags and boxed values.
+; If the stack runs out, it leaves the heap's top past the limit, which the caller checks.
 define internal i64 @vlad.conforms(ptr %context, ptr %heap, i64 %tag.1, i64 %ref.1, i64 %tag.2, i64 %ref.2) nounwind {
-  call void @vlad.recall.nothing(ptr %context)
+  call void @vlad.memo.clear(ptr %context)
   %result = call i64 @vlad.conforms.from(ptr %context, ptr %heap, i64 %tag.1, i64 %ref.1, i64 %tag.2, i64 %ref.2)
   ret i64 %result
 }
@@ -10,14 +10,14 @@ define internal i64 @vlad.conforms(ptr %context, ptr %heap, i64 %tag.1, i64 %ref
 define internal i64 @vlad.conforms.from(ptr %context, ptr %heap, i64 %tag.1, i64 %ref.1, i64 %tag.2, i64 %ref.2) noinline nounwind {
 start:
   %here = call ptr @llvm.stacksave.p0()
-  %stack.limit = getelementptr i64, ptr %context, i64 2
+  %stack.limit = getelementptr i64, ptr %context, i64 $STACK_LIMIT
   %lowest = load ptr, ptr %stack.limit
   %deep = icmp ult ptr %here, %lowest
   br i1 %deep, label %exhausted, label %value
 exhausted:
-  %heap.limit = getelementptr i64, ptr %context, i64 1
+  %heap.limit = getelementptr i64, ptr %context, i64 $HEAP_LIMIT
   %limit = load i64, ptr %heap.limit
-  %past = add i64 %limit, 8
+  %past = add i64 %limit, $WORD
   store i64 %past, ptr %context
   ret i64 0
 value:
@@ -28,26 +28,26 @@ value:
   %same.tag = icmp eq i64 %a.tag, %b.tag
   br i1 %same.tag, label %same.kind, label %other.kind
 other.kind:
-  %discrete = icmp ult i64 %a.tag, 1073741824
-  %empty = icmp eq i64 %b.tag, 2
+  %discrete = icmp ult i64 %a.tag, $FIRST_CONTINUOUS_TAG
+  %empty = icmp eq i64 %b.tag, $NIL_TAG
   %fits = and i1 %discrete, %empty
   %verdict = zext i1 %fits to i64
   ret i64 %verdict
 same.kind:
-  %tape = icmp eq i64 %a.tag, 1073741824
+  %tape = icmp eq i64 %a.tag, $TAPE_TAG
   %identical = icmp eq i64 %a, %b
-  %settled = or i1 %tape, %identical
-  br i1 %settled, label %yes, label %look.up
+  %trivial = or i1 %tape, %identical
+  br i1 %trivial, label %yes, label %look.up
 look.up:
   ; A pair of records that was met before did agree, or the walk would have ended there.
-  %before = call i64 @vlad.recall(ptr %context, i64 %a, i64 %b, i64 1)
+  %before = call i64 @vlad.memo.look_up(ptr %context, i64 %a, i64 %b, i64 1)
   %shared = icmp ne i64 %before, 0
   br i1 %shared, label %yes, label %parts
 parts:
   %a.record = getelementptr i8, ptr %heap, i64 %a
   %b.record = getelementptr i8, ptr %heap, i64 %b
   %header = load i64, ptr %a.record
-  %count = lshr i64 %header, 40
+  %count = lshr i64 %header, $INTS_SHIFT
   br label %part
 part:
   %previous = phi i64 [0, %parts], [%index, %inner]

@@ -1,15 +1,17 @@
 ; Runs a parallel loop in chunks, on threads. How it is cut depends on its sizes alone, and the chunks are
 ; added up in order, so the result is the same on any number of threads.
 ;
-; A job is the words: first turn, end, work, the reals that the loop carries, the arrays that any turn may
-; add to, and the rest. Each chunk gets a copy, with zeros of its own for those reals and arrays.
+; A job holds the arguments of the loop's function, a word each: the first iteration, the end, an estimate of the
+; work, the reals that the loop reduces, the arrays that any iteration may add to, and then the rest. Each chunk
+; gets a copy of the job, with neutral elements for those reals and zeros of its own for those arrays.
 declare i32 @pthread_attr_init(ptr)
 declare i32 @pthread_attr_setstacksize(ptr, i64)
 declare i32 @pthread_attr_destroy(ptr)
 declare i32 @pthread_create(ptr, ptr, ptr, ptr)
 declare i32 @pthread_join(i64, ptr)
 
-; A power of two. Each chunk has far more work than starting a thread, or than clearing its own arrays.
+; How many chunks to make: a power of two, small enough that each has far more work than starting a thread, or
+; than clearing its private arrays.
 define internal i64 @vlad.fork.chunks(ptr %context, i64 %count, double %work, i64 %private) alwaysinline nounwind {
   %place = getelementptr i64, ptr %context, i64 $THREADS
   %threads = load i64, ptr %place
@@ -36,7 +38,7 @@ start:
   %shared.place = getelementptr i64, ptr %context, i64 $WORKERS
   %shared = load ptr, ptr %shared.place
   %stack = call ptr @llvm.stacksave.p0()
-  %lowest = getelementptr i8, ptr %stack, i64 -12582912
+  %lowest = getelementptr i8, ptr %stack, i64 -$WORKER_STACK_ROOM
   %stack.limit = getelementptr i64, ptr %context, i64 $STACK_LIMIT
   store ptr %lowest, ptr %stack.limit
   %chunks.place = getelementptr i64, ptr %shared, i64 1
@@ -78,7 +80,7 @@ start:
   %mark = load i64, ptr %context
   %all.words = mul i64 %words, %chunks
   %jobs = alloca i64, i64 %all.words
-  %first.array = add i64 %reals, 3
+  %first.array = add i64 %reals, $FIRST_TOTAL
   %after.arrays = add i64 %first.array, %arrays
   %count.place = getelementptr i64, ptr %job, i64 1
   %count = load i64, ptr %count.place
@@ -86,8 +88,8 @@ start:
   %length = udiv i64 %count, %chunks
   %long = icmp uge i64 %length, 16
   %grain = select i1 %long, i64 -16, i64 -1
-  %bytes = shl i64 %words, 3
-  %real.bytes = shl i64 %reals, 3
+  %bytes = shl i64 %words, $WORD_SHIFT
+  %real.bytes = shl i64 %reals, $WORD_SHIFT
   br label %cut
 cut:
   %chunk = phi i64 [0, %start], [%next.chunk, %copied]
@@ -104,7 +106,7 @@ cut:
   store i64 %from, ptr %own
   %to.place = getelementptr i64, ptr %own, i64 1
   store i64 %to, ptr %to.place
-  %own.reals = getelementptr i64, ptr %own, i64 3
+  %own.reals = getelementptr i64, ptr %own, i64 $FIRST_TOTAL
   call void @llvm.memcpy.p0.p0.i64(ptr %own.reals, ptr %neutral, i64 %real.bytes, i1 false)
   br label %clear
 clear:
@@ -130,22 +132,22 @@ gather:
   %part = getelementptr i64, ptr %jobs, i64 %each.offset
   br label %field
 field:
-  %previous = phi i64 [2, %gather], [%index, %real], [%index, %whole.array]
+  %previous = phi i64 [$BEFORE_TOTALS, %gather], [%index, %real], [%index, %whole.array]
   %index = add i64 %previous, 1
   %total.place = getelementptr i64, ptr %job, i64 %index
   %part.place = getelementptr i64, ptr %part, i64 %index
   %is.real = icmp ult i64 %index, %first.array
   br i1 %is.real, label %real, label %after.reals
 real:
-  %which = sub i64 %index, 3
+  %which = sub i64 %index, $FIRST_TOTAL
   %neutral.place = getelementptr double, ptr %neutral, i64 %which
   %unit = load double, ptr %neutral.place
-  %is.peak = fcmp olt double %unit, 0.0
+  %is.maximum = fcmp olt double %unit, 0.0
   %x = load double, ptr %total.place
   %y = load double, ptr %part.place
   %sum = fadd double %x, %y
-  %peak = call double @llvm.maximum.f64(double %x, double %y)
-  %z = select i1 %is.peak, double %peak, double %sum
+  %maximum = call double @llvm.maximum.f64(double %x, double %y)
+  %z = select i1 %is.maximum, double %maximum, double %sum
   store double %z, ptr %total.place
   br label %field
 after.reals:
@@ -154,7 +156,7 @@ after.reals:
 whole.array:
   %a = load i64, ptr %total.place
   %b = load i64, ptr %part.place
-  call void @vlad.pending.add(ptr %context, ptr %heap, i64 %a, i64 %b)
+  call void @vlad.lazy_sum.add_to(ptr %context, ptr %heap, i64 %a, i64 %b)
   br label %field
 gathered:
   %next.each = add i64 %each, 1
@@ -191,11 +193,11 @@ start:
   %threads = call i64 @llvm.smin.i64(i64 %allowed, i64 %chunks)
   %left = sub i64 %limit, %top
   %uneven = sdiv i64 %left, %threads
-  %share = and i64 %uneven, -64
+  %share = and i64 %uneven, -$CACHE_LINE
   %slack = add i64 %share, $HEAP_SLACK
   %span = shl i64 %slack, 1
   %ignored.1 = call i32 @pthread_attr_init(ptr %attributes)
-  %ignored.2 = call i32 @pthread_attr_setstacksize(ptr %attributes, i64 16777216)
+  %ignored.2 = call i32 @pthread_attr_setstacksize(ptr %attributes, i64 $WORKER_STACK_BYTES)
   %full = icmp slt i64 %left, 0
   br i1 %full, label %failure, label %prepare
 prepare:
@@ -246,7 +248,7 @@ finish:
   %failed = icmp ne i64 %flag, 0
   br i1 %failed, label %failure, label %success
 failure:
-  store i64 $WORKER_FAULT, ptr %fault.place
+  store i64 $FAULT_WORKER, ptr %fault.place
   ret i1 true
 success:
   ret i1 false

@@ -1,5 +1,6 @@
 ; The header of a record or an array. A borrowed array lies outside the heap and has no header word, so its
-; own is in a table: a count, then that many refs, each with its header. See gate.ll.
+; header is looked up in the list of borrowed arrays, which trampoline.ll fills. That list is a count, and then
+; a ref and a header for each array.
 define internal i64 @vlad.header(ptr %context, ptr %heap, i64 %ref) nounwind {
 start:
   %top = load i64, ptr %context
@@ -17,15 +18,15 @@ own:
   ret i64 %header
 }
 
-; 0 if the ref is not in the table.
+; 0 if the ref is not in the list.
 define internal i64 @vlad.header.borrowed(ptr %context, i64 %ref) noinline nounwind {
 start:
-  %table.place = getelementptr i64, ptr %context, i64 $BORROWED
-  %table = load ptr, ptr %table.place
-  %lacking = icmp eq ptr %table, null
+  %list.place = getelementptr i64, ptr %context, i64 $BORROWED
+  %list = load ptr, ptr %list.place
+  %lacking = icmp eq ptr %list, null
   br i1 %lacking, label %none, label %search
 search:
-  %count = load i64, ptr %table
+  %count = load i64, ptr %list
   br label %next
 next:
   %done = phi i64 [0, %search], [%index, %look]
@@ -33,7 +34,7 @@ next:
   br i1 %more, label %look, label %none
 look:
   %index = add i64 %done, 1
-  %header.place = getelementptr [2 x i64], ptr %table, i64 %index
+  %header.place = getelementptr [2 x i64], ptr %list, i64 %index
   %ref.place = getelementptr i64, ptr %header.place, i64 -1
   %listed = load i64, ptr %ref.place
   %same = icmp eq i64 %listed, %ref

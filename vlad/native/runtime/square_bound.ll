@@ -22,9 +22,9 @@ try:
 lower:
   %next = add i64 %step, 1
   %more = icmp ult i64 %next, 8
-  br i1 %more, label %try, label %lost
+  br i1 %more, label %try, label %give.up
 found:
   ret double %candidate
-lost:
+give.up:
   ret double %none
 }

@@ -1,39 +1,45 @@
-; The sensitivity of an array may be a sum that is not yet written out, so that one read costs O(1) also where
-; run time chooses the array. Such a sum is a record: an amount, two terms, a mark, the array's size, an index and
-; a weight. With no terms it is the amount in that one cell. The weight is the work of writing it out.
+; The sensitivity of an array may be a lazy sum: a tree of terms that is not yet written out as an array. So the
+; backward pass of reading one element takes constant time, even where the array is only chosen at run time.
+;
+; A node is a record with the words below. The mark tells it from any other record with the same header.
+;
+;     header, amount, heavier term, lighter term, mark, the array's size, index, weight
+;
+; A term is an array or another node. A node with no terms stands for the amount at that index, and zeros
+; elsewhere. The weight is the work of writing the sum out.
 
-define internal i1 @vlad.pending.is(ptr %heap, i64 %ref, i64 %header) nounwind {
+define internal i1 @vlad.lazy_sum.is(ptr %heap, i64 %ref, i64 %header) nounwind {
 start:
-  %alike = icmp eq i64 %header, $PENDING_HEADER
+  %alike = icmp eq i64 %header, $LAZY_SUM_HEADER
   br i1 %alike, label %look, label %no
 look:
   %record = getelementptr i8, ptr %heap, i64 %ref
-  %place = getelementptr i64, ptr %record, i64 4
+  %place = getelementptr i64, ptr %record, i64 $LAZY_SUM_MARK_WORD
   %mark = load i64, ptr %place
-  %marked = icmp eq i64 %mark, $PENDING_MARK
+  %marked = icmp eq i64 %mark, $LAZY_SUM_MARK
   ret i1 %marked
 no:
   ret i1 false
 }
 
 ; The caller checks the heap, which has room past its limit for this.
-define internal i64 @vlad.pending.new(ptr %context, ptr %heap, double %amount, i64 %a, i64 %b, i64 %size, i64 %index, i64 %weight) nounwind {
+define internal i64 @vlad.lazy_sum.new(ptr %context, ptr %heap, double %amount, i64 %a, i64 %b, i64 %size, i64 %index, i64 %weight) nounwind {
   %ref = load i64, ptr %context
-  %top = add i64 %ref, 64
+  %top = add i64 %ref, $LAZY_SUM_BYTES
   store i64 %top, ptr %context
   %record = getelementptr i8, ptr %heap, i64 %ref
-  %with.1 = insertvalue {i64, double, i64, i64, i64, i64, i64, i64} {i64 $PENDING_HEADER, double 0.0, i64 0, i64 0, i64 $PENDING_MARK, i64 0, i64 0, i64 0}, double %amount, 1
+  %with.1 = insertvalue {i64, double, i64, i64, i64, i64, i64, i64} {i64 $LAZY_SUM_HEADER, double 0.0, i64 0, i64 0, i64 $LAZY_SUM_MARK, i64 0, i64 0, i64 0}, double %amount, 1
   %with.2 = insertvalue {i64, double, i64, i64, i64, i64, i64, i64} %with.1, i64 %a, 2
   %with.3 = insertvalue {i64, double, i64, i64, i64, i64, i64, i64} %with.2, i64 %b, 3
-  %with.5 = insertvalue {i64, double, i64, i64, i64, i64, i64, i64} %with.3, i64 %size, 5
+  %with.5 = insertvalue {i64, double, i64, i64, i64, i64, i64, i64} %with.3, i64 %size, $LAZY_SUM_SIZE_WORD
   %with.6 = insertvalue {i64, double, i64, i64, i64, i64, i64, i64} %with.5, i64 %index, 6
-  %with.7 = insertvalue {i64, double, i64, i64, i64, i64, i64, i64} %with.6, i64 %weight, 7
+  %with.7 = insertvalue {i64, double, i64, i64, i64, i64, i64, i64} %with.6, i64 %weight, $LAZY_SUM_WEIGHT_WORD
   store {i64, double, i64, i64, i64, i64, i64, i64} %with.7, ptr %record
   ret i64 %ref
 }
 
-; Word 5 or 7 of a sum. The size of an array stands for both.
-define internal i64 @vlad.pending.measure(ptr %context, ptr %heap, i64 %ref, i64 %word) nounwind {
+; The size or the weight of a term, as %word says. For an array, both are its size.
+define internal i64 @vlad.lazy_sum.measure(ptr %context, ptr %heap, i64 %ref, i64 %word) nounwind {
 start:
   %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %ref)
   %is.array = icmp uge i64 %header, $ARRAY
@@ -48,12 +54,13 @@ sum:
   ret i64 %found
 }
 
-; Neither is null. The sum is written out once that costs little more than making it did.
-define internal i64 @vlad.pending.sum(ptr %context, ptr %heap, i64 %a, i64 %b) nounwind {
+; The sum of two terms that are not null. It is written out once its weight is twice the array's size, since
+; building the terms has then cost about as much as writing them out will.
+define internal i64 @vlad.lazy_sum.add(ptr %context, ptr %heap, i64 %a, i64 %b) nounwind {
 start:
-  %size = call i64 @vlad.pending.measure(ptr %context, ptr %heap, i64 %a, i64 5)
-  %a.weight = call i64 @vlad.pending.measure(ptr %context, ptr %heap, i64 %a, i64 7)
-  %b.weight = call i64 @vlad.pending.measure(ptr %context, ptr %heap, i64 %b, i64 7)
+  %size = call i64 @vlad.lazy_sum.measure(ptr %context, ptr %heap, i64 %a, i64 $LAZY_SUM_SIZE_WORD)
+  %a.weight = call i64 @vlad.lazy_sum.measure(ptr %context, ptr %heap, i64 %a, i64 $LAZY_SUM_WEIGHT_WORD)
+  %b.weight = call i64 @vlad.lazy_sum.measure(ptr %context, ptr %heap, i64 %b, i64 $LAZY_SUM_WEIGHT_WORD)
   %weight = add i64 %a.weight, %b.weight
   %a.heavier = icmp ugt i64 %a.weight, %b.weight
   %heavy = select i1 %a.heavier, i64 %a, i64 %b
@@ -62,23 +69,23 @@ start:
   %due = icmp uge i64 %weight, %twice
   br i1 %due, label %write, label %defer
 defer:
-  %sum = call i64 @vlad.pending.new(ptr %context, ptr %heap, double 0.0, i64 %heavy, i64 %light, i64 %size, i64 0, i64 %weight)
+  %sum = call i64 @vlad.lazy_sum.new(ptr %context, ptr %heap, double 0.0, i64 %heavy, i64 %light, i64 %size, i64 0, i64 %weight)
   ret i64 %sum
 write:
-  %first = call i64 @vlad.pending.written(ptr %context, ptr %heap, i64 %a, i64 %size)
-  call void @vlad.pending.add(ptr %context, ptr %heap, i64 %first, i64 %b)
+  %first = call i64 @vlad.lazy_sum.force(ptr %context, ptr %heap, i64 %a, i64 %size)
+  call void @vlad.lazy_sum.add_to(ptr %context, ptr %heap, i64 %first, i64 %b)
   ret i64 %first
 }
 
 ; A new array that holds an array, a sum or null.
-define internal i64 @vlad.pending.written(ptr %context, ptr %heap, i64 %term, i64 %size) noinline nounwind {
+define internal i64 @vlad.lazy_sum.force(ptr %context, ptr %heap, i64 %term, i64 %size) noinline nounwind {
   %array = call i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 %size)
-  call void @vlad.pending.add(ptr %context, ptr %heap, i64 %array, i64 %term)
+  call void @vlad.lazy_sum.add_to(ptr %context, ptr %heap, i64 %array, i64 %term)
   ret i64 %array
 }
 
 ; Adds an array, a sum or null to an array, in place. It loops down the heavier terms, so it takes little stack.
-define internal void @vlad.pending.add(ptr %context, ptr %heap, i64 %array, i64 %whole) noinline nounwind {
+define internal void @vlad.lazy_sum.add_to(ptr %context, ptr %heap, i64 %array, i64 %whole) noinline nounwind {
 start:
   %to = call ptr @vlad.array.cells(ptr %heap, i64 %array)
   %exhausted = icmp eq i64 %array, 0
@@ -100,12 +107,12 @@ sum:
   %is.single = icmp eq i64 %heavy, 0
   br i1 %is.single, label %single, label %terms
 terms:
-  call void @vlad.pending.add(ptr %context, ptr %heap, i64 %array, i64 %light)
+  call void @vlad.lazy_sum.add_to(ptr %context, ptr %heap, i64 %array, i64 %light)
   br label %next
 single:
   %amount = extractvalue {double, i64, i64, i64, i64, i64} %fields, 0
-  %cell = extractvalue {double, i64, i64, i64, i64, i64} %fields, 5
-  %place = getelementptr double, ptr %to, i64 %cell
+  %element = extractvalue {double, i64, i64, i64, i64, i64} %fields, 5
+  %place = getelementptr double, ptr %to, i64 %element
   %old = load double, ptr %place
   %new = fadd double %old, %amount
   store double %new, ptr %place

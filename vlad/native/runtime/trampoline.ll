@@ -1,6 +1,6 @@
-; A builtin function of CPython that runs compiled code: gate(plan, door, leaves). gate.py lays out the plan,
-; which describes the code, and the door, which describes the workspace. The result is one of its `Status`.
-; Only the stable ABI is used.
+; A builtin function of CPython that runs compiled code: trampoline(descriptor, workspace, leaves). The call
+; descriptor describes the code, and the workspace header the memory that it runs in. abi.py names the words of
+; both, and the statuses that this gives. Only CPython's stable ABI is used.
 declare ptr @PyBytes_AsString(ptr)
 declare ptr @PyLong_AsVoidPtr(ptr)
 declare ptr @PyLong_FromLong(i64)
@@ -16,46 +16,46 @@ declare void @PyBuffer_Release(ptr)
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
 
-define ptr @vlad.gate(ptr %self, ptr %arguments, i64 %count) nounwind {
+define ptr @vlad.trampoline(ptr %self, ptr %arguments, i64 %count) nounwind {
 start:
-  %plan.object = load ptr, ptr %arguments
-  %door.place = getelementptr ptr, ptr %arguments, i64 1
-  %door.object = load ptr, ptr %door.place
+  %descriptor.object = load ptr, ptr %arguments
+  %workspace.place = getelementptr ptr, ptr %arguments, i64 1
+  %workspace.object = load ptr, ptr %workspace.place
   %leaves.place = getelementptr ptr, ptr %arguments, i64 2
   %leaves = load ptr, ptr %leaves.place
-  %plan = call ptr @PyBytes_AsString(ptr %plan.object)
-  %door = call ptr @PyLong_AsVoidPtr(ptr %door.object)
-  %context = load ptr, ptr %door
-  %heap.place = getelementptr i64, ptr %door, i64 1
+  %descriptor = call ptr @PyBytes_AsString(ptr %descriptor.object)
+  %workspace = call ptr @PyLong_AsVoidPtr(ptr %workspace.object)
+  %context = load ptr, ptr %workspace
+  %heap.place = getelementptr i64, ptr %workspace, i64 $WORKSPACE_HEAP
   %heap = load ptr, ptr %heap.place
   %top = load i64, ptr %context
-  %taken = call i64 @vlad.gate.take(ptr %context, ptr %heap, ptr %plan, ptr %leaves)
-  %fit = icmp eq i64 %taken, 0
+  %marshalled = call i64 @vlad.trampoline.marshal(ptr %context, ptr %heap, ptr %descriptor, ptr %leaves)
+  %fit = icmp eq i64 %marshalled, $STATUS_DONE
   br i1 %fit, label %run, label %done
 run:
-  %ran = call i64 @vlad.gate.run(ptr %context, ptr %heap, ptr %plan, ptr %door)
+  %ran = call i64 @vlad.trampoline.run(ptr %context, ptr %heap, ptr %descriptor, ptr %workspace)
   br label %done
 done:
-  %status = phi i64 [%taken, %start], [%ran, %run]
+  %status = phi i64 [%marshalled, %start], [%ran, %run]
   store i64 %top, ptr %context
   %result = call ptr @PyLong_FromLong(i64 %status)
   ret ptr %result
 }
 
 ; Puts the leaves in the exchange words.
-define internal i64 @vlad.gate.take(ptr %context, ptr %heap, ptr %plan, ptr %leaves) nounwind {
+define internal i64 @vlad.trampoline.marshal(ptr %context, ptr %heap, ptr %descriptor, ptr %leaves) nounwind {
 start:
-  %table.place = getelementptr i64, ptr %context, i64 $BORROWED
-  %table = load ptr, ptr %table.place
-  store i64 0, ptr %table
-  %types.place = getelementptr i64, ptr %plan, i64 5
+  %borrowed.list.place = getelementptr i64, ptr %context, i64 $BORROWED
+  %borrowed.list = load ptr, ptr %borrowed.list.place
+  store i64 0, ptr %borrowed.list
+  %types.place = getelementptr i64, ptr %descriptor, i64 $DESCRIPTOR_TYPES
   %types = load [4 x ptr], ptr %types.place
-  %wanted.place = getelementptr i64, ptr %plan, i64 9
+  %wanted.place = getelementptr i64, ptr %descriptor, i64 $DESCRIPTOR_LEAF_COUNT
   %wanted = load i64, ptr %wanted.place
   %exchange = getelementptr i64, ptr %context, i64 $EXCHANGE
   %count = call i64 @PyTuple_Size(ptr %leaves)
   %as.many = icmp eq i64 %count, %wanted
-  br i1 %as.many, label %next, label %misfit
+  br i1 %as.many, label %next, label %mismatch
 next:
   %index = phi i64 [0, %start], [%following, %convert], [%following, %ref], [%following, %lend]
   %word = phi ptr [%exchange, %start], [%second, %convert], [%second, %ref], [%after.lengths, %lend]
@@ -69,7 +69,7 @@ leaf:
   %object = call ptr @PyTuple_GetItem(ptr %leaves, i64 %index)
   %type = call ptr @PyObject_Type(ptr %object)
   call void @Py_DecRef(ptr %type)
-  switch i64 %rank, label %array [i64 0, label %real i64 -1, label %ref]
+  switch i64 %rank, label %array [i64 0, label %real i64 $MARSHALLED, label %ref]
 ref:
   %given = call ptr @PyLong_AsVoidPtr(ptr %object)
   store ptr %given, ptr %word
@@ -83,32 +83,32 @@ real:
   %is.float64 = icmp eq ptr %type, %float64
   %is.plain = or i1 %is.float, %is.int
   %is.real = or i1 %is.plain, %is.float64
-  br i1 %is.real, label %convert, label %misfit
+  br i1 %is.real, label %convert, label %mismatch
 convert:
   %x = call double (ptr) @PyFloat_AsDouble(ptr %object)
   store double %x, ptr %word
   %error = call ptr @PyErr_Occurred()
   %converted = icmp eq ptr %error, null
-  br i1 %converted, label %next, label %misfit
+  br i1 %converted, label %next, label %mismatch
 array:
   %ndarray = extractvalue [4 x ptr] %types, 3
   %is.array = icmp eq ptr %type, %ndarray
-  br i1 %is.array, label %lend, label %misfit
+  br i1 %is.array, label %lend, label %mismatch
 lend:
-  %lent = call i64 @vlad.gate.array(ptr %context, ptr %heap, ptr %object, i64 %rank, ptr %word)
+  %lent = call i64 @vlad.trampoline.array(ptr %context, ptr %heap, ptr %object, i64 %rank, ptr %word)
   %after.lengths = getelementptr i64, ptr %second, i64 %rank
-  switch i64 %lent, label %misfit [i64 0, label %next i64 1, label %full]
+  switch i64 %lent, label %mismatch [i64 $STATUS_DONE, label %next i64 $STATUS_FAILED, label %full]
 full:
-  ret i64 1
-misfit:
+  ret i64 $STATUS_FAILED
+mismatch:
   call void @PyErr_Clear()
-  ret i64 2
+  ret i64 $STATUS_MISMATCH
 done:
-  ret i64 0
+  ret i64 $STATUS_DONE
 }
 
 ; Writes the ref and the lengths of a contiguous array of doubles. The caller keeps it alive.
-define internal i64 @vlad.gate.array(ptr %context, ptr %heap, ptr %object, i64 %rank, ptr %word) nounwind {
+define internal i64 @vlad.trampoline.array(ptr %context, ptr %heap, ptr %object, i64 %rank, ptr %word) nounwind {
 start:
   %view = alloca [10 x i64]
   ; 60 is PyBUF_C_CONTIGUOUS with PyBUF_FORMAT.
@@ -116,7 +116,7 @@ start:
   %given = icmp eq i32 %refusal, 0
   br i1 %given, label %inspect, label %refused
 refused:
-  ret i64 2
+  ret i64 $STATUS_MISMATCH
 inspect:
   %buffer = load {ptr, ptr, i64, i64, i32, i32, ptr, ptr}, ptr %view
   %cells = extractvalue {ptr, ptr, i64, i64, i32, i32, ptr, ptr} %buffer, 0
@@ -133,50 +133,51 @@ inspect:
   br i1 %fits, label %place, label %release
 place:
   %lengths = getelementptr i64, ptr %word, i64 1
-  %shape.bytes = shl i64 %rank, 3
+  %shape.bytes = shl i64 %rank, $WORD_SHIFT
   call void @llvm.memcpy.p0.p0.i64(ptr %lengths, ptr %shape, i64 %shape.bytes, i1 false)
-  %ref = call i64 @vlad.gate.borrow(ptr %context, ptr %heap, ptr %cells, i64 %bytes)
+  %ref = call i64 @vlad.trampoline.borrow(ptr %context, ptr %heap, ptr %cells, i64 %bytes)
   store i64 %ref, ptr %word
   %full = icmp eq i64 %ref, 0
   %placed = zext i1 %full to i64
   br label %release
 release:
-  %status = phi i64 [2, %inspect], [%placed, %place]
+  %status = phi i64 [$STATUS_MISMATCH, %inspect], [%placed, %place]
   call void @PyBuffer_Release(ptr %view)
   ret i64 %status
 }
 
-; A ref to these cells where they lie, or else to a copy; null out of heap. Compiled code never updates an
-; array that it was given. Of two views that start at one place, the table can hold the size of only one.
-define internal i64 @vlad.gate.borrow(ptr %context, ptr %heap, ptr %cells, i64 %bytes) nounwind {
+; A ref to these cells where they lie, which is safe since compiled code never updates an array that it was given.
+; They are copied if they are few, if the list of borrowed arrays is full, or if it has a view of another size
+; that starts at the same place. It gives null if the heap runs out.
+define internal i64 @vlad.trampoline.borrow(ptr %context, ptr %heap, ptr %cells, i64 %bytes) nounwind {
 start:
-  %size = lshr i64 %bytes, 3
+  %size = lshr i64 %bytes, $WORD_SHIFT
   %large = icmp uge i64 %bytes, $LEAST_BORROWED
   br i1 %large, label %look.up, label %copy
 look.up:
   %address = ptrtoint ptr %cells to i64
   %base = ptrtoint ptr %heap to i64
   %offset = sub i64 %address, %base
-  %ref = sub i64 %offset, 8
+  %ref = sub i64 %offset, $WORD
   %header = or i64 %size, $ARRAY
   %listed = call i64 @vlad.header.borrowed(ptr %context, i64 %ref)
   %same = icmp eq i64 %listed, %header
   br i1 %same, label %borrowed, label %new
 new:
-  %table.place = getelementptr i64, ptr %context, i64 $BORROWED
-  %table = load ptr, ptr %table.place
-  %count = load i64, ptr %table
+  %borrowed.list.place = getelementptr i64, ptr %context, i64 $BORROWED
+  %borrowed.list = load ptr, ptr %borrowed.list.place
+  %count = load i64, ptr %borrowed.list
   %room = icmp ult i64 %count, $MOST_BORROWED
   %unlisted = icmp eq i64 %listed, 0
   %may = and i1 %room, %unlisted
   br i1 %may, label %list, label %copy
 list:
   %index = add i64 %count, 1
-  %header.place = getelementptr [2 x i64], ptr %table, i64 %index
+  %header.place = getelementptr [2 x i64], ptr %borrowed.list, i64 %index
   %ref.place = getelementptr i64, ptr %header.place, i64 -1
   store i64 %ref, ptr %ref.place
   store i64 %header, ptr %header.place
-  store i64 %index, ptr %table
+  store i64 %index, ptr %borrowed.list
   br label %borrowed
 borrowed:
   ret i64 %ref
@@ -190,54 +191,55 @@ fill:
   ret i64 %own
 exhausted:
   %fault.place = getelementptr i64, ptr %context, i64 $FAULT
-  store i64 $MEMORY_FAULT, ptr %fault.place
+  store i64 $FAULT_MEMORY, ptr %fault.place
   ret i64 0
 }
 
-; Code that may take long runs without the GIL. Its count of runs is odd meanwhile, for watchdog.py to see.
-define internal i64 @vlad.gate.run(ptr %context, ptr %heap, ptr %plan, ptr %door) nounwind {
+; Code that may take long runs without the GIL. The workspace's count of runs is odd meanwhile, which tells
+; watchdog.py that a run is under way.
+define internal i64 @vlad.trampoline.run(ptr %context, ptr %heap, ptr %descriptor, ptr %workspace) nounwind {
 start:
-  %code = load {ptr, i64, ptr, i64, i64}, ptr %plan
-  %entry = extractvalue {ptr, i64, ptr, i64, i64} %code, 0
-  %loops = extractvalue {ptr, i64, ptr, i64, i64} %code, 1
-  %pool = extractvalue {ptr, i64, ptr, i64, i64} %code, 2
-  %pool.offset = extractvalue {ptr, i64, ptr, i64, i64} %code, 3
-  %pool.bytes = extractvalue {ptr, i64, ptr, i64, i64} %code, 4
+  %code = load {ptr, i64, ptr, i64, i64}, ptr %descriptor
+  %entry = extractvalue {ptr, i64, ptr, i64, i64} %code, $DESCRIPTOR_ENTRY
+  %may.run.long = extractvalue {ptr, i64, ptr, i64, i64} %code, $DESCRIPTOR_MAY_RUN_LONG
+  %pool = extractvalue {ptr, i64, ptr, i64, i64} %code, $DESCRIPTOR_POOL
+  %pool.offset = extractvalue {ptr, i64, ptr, i64, i64} %code, $DESCRIPTOR_POOL_OFFSET
+  %pool.bytes = extractvalue {ptr, i64, ptr, i64, i64} %code, $DESCRIPTOR_POOL_BYTES
   %constants = getelementptr i8, ptr %heap, i64 %pool.offset
   call void @llvm.memcpy.p0.p0.i64(ptr %constants, ptr %pool, i64 %pool.bytes, i1 false)
   %due.place = getelementptr i64, ptr %context, i64 $NEXT_COLLECTION
   store i64 0, ptr %due.place
-  %stack.place = getelementptr i64, ptr %door, i64 2
+  %stack.place = getelementptr i64, ptr %workspace, i64 $WORKSPACE_STACK
   %stack = load ptr, ptr %stack.place
-  %brief = icmp eq i64 %loops, 0
+  %brief = icmp eq i64 %may.run.long, 0
   br i1 %brief, label %at.once, label %ask
 at.once:
-  %outcome = call i64 @vlad.gate.enter(ptr %context, ptr %heap, ptr %entry, ptr %stack, i64 0)
+  %outcome = call i64 @vlad.trampoline.enter(ptr %context, ptr %heap, ptr %entry, ptr %stack, i64 0)
   ret i64 %outcome
 ask:
-  %watched.place = getelementptr i64, ptr %door, i64 3
+  %watched.place = getelementptr i64, ptr %workspace, i64 $WORKSPACE_WATCHED
   %watched = load i64, ptr %watched.place
   %is.watched = icmp ne i64 %watched, 0
-  %is.attended = icmp eq ptr %stack, null
-  %safe = or i1 %is.watched, %is.attended
+  %is.slow.path = icmp eq ptr %stack, null
+  %safe = or i1 %is.watched, %is.slow.path
   br i1 %safe, label %release, label %unwatched
 unwatched:
-  ret i64 3
+  ret i64 $STATUS_UNWATCHED
 release:
-  %runs.place = getelementptr i64, ptr %door, i64 4
+  %runs.place = getelementptr i64, ptr %workspace, i64 $WORKSPACE_RUNS
   %runs = load i64, ptr %runs.place
   %begun = add i64 %runs, 1
   %ended = add i64 %runs, 2
   store atomic i64 %begun, ptr %runs.place monotonic, align 8
   %thread = call ptr @PyEval_SaveThread()
-  %status = call i64 @vlad.gate.enter(ptr %context, ptr %heap, ptr %entry, ptr %stack, i64 0)
+  %status = call i64 @vlad.trampoline.enter(ptr %context, ptr %heap, ptr %entry, ptr %stack, i64 0)
   store atomic i64 %ended, ptr %runs.place monotonic, align 8
   call void @PyEval_RestoreThread(ptr %thread)
   ret i64 %status
 }
 
-; On the given stack, if there is one: nothing says how much is left of the caller's.
-define internal i64 @vlad.gate.enter(ptr %context, ptr %heap, ptr %entry, ptr %stack, i64 %zero) noinline optnone nounwind {
+; Calls the code on the given stack, if there is one, since nothing says how much is left of the caller's.
+define internal i64 @vlad.trampoline.enter(ptr %context, ptr %heap, ptr %entry, ptr %stack, i64 %zero) noinline optnone nounwind {
   ; A size that is not constant makes the frame independent of the stack pointer.
   %unsized = alloca i8, i64 %zero
   %usual = call ptr @llvm.stacksave.p0()
@@ -250,7 +252,7 @@ define internal i64 @vlad.gate.enter(ptr %context, ptr %heap, ptr %entry, ptr %s
   ret i64 %status
 }
 
-; The host of a run that nobody attends: it stops at its first effect, before that has happened.
-define i32 @vlad.gate.refuse(i64 %site, ptr %context, ptr %heap) nounwind {
+; The host of a run on the fast path. It stops the run at its first effect, before that effect has happened.
+define i32 @vlad.trampoline.refuse(i64 %site, ptr %context, ptr %heap) nounwind {
   ret i32 1
 }

@@ -1,18 +1,20 @@
-; The deep sum of two records, or with %fill the reals of the second in the structure of the first.
-; It loops down the last ref, so a list takes no stack. Out of heap or stack, it gives null and leaves the
-; top past the limit, which the caller checks.
+; The IR's `record_add`, the deep sum of two records. With %densify it is the IR's `densify`, which gives the
+; reals of the second record in the structure of the first.
+;
+; It loops on a record's last ref and recurses on the others, so a list takes no stack. If the heap or the stack
+; runs out, it gives null and leaves the heap's top past the limit, which the caller checks.
 
-define internal i64 @vlad.combine(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %fill) nounwind {
-  call void @vlad.recall.nothing(ptr %context)
-  %result = call i64 @vlad.combine.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %fill)
+define internal i64 @vlad.record_add(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %densify) nounwind {
+  call void @vlad.memo.clear(ptr %context)
+  %result = call i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %densify)
   ret i64 %result
 }
 
-define internal i64 @vlad.combine.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %fill) noinline nounwind {
+define internal i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %densify) noinline nounwind {
 start:
   %answer = alloca i64
-  %heap.limit = getelementptr i64, ptr %context, i64 1
-  %stack.limit = getelementptr i64, ptr %context, i64 2
+  %heap.limit = getelementptr i64, ptr %context, i64 $HEAP_LIMIT
+  %stack.limit = getelementptr i64, ptr %context, i64 $STACK_LIMIT
   %limit = load i64, ptr %heap.limit
   %lowest = load ptr, ptr %stack.limit
   %deep = icmp ult ptr %answer, %lowest
@@ -22,7 +24,7 @@ record:
   %a = phi i64 [%first, %start], [%a.ref, %ref]
   %given = phi i64 [%second, %start], [%b.ref, %ref]
   %a.null = icmp eq i64 %a, 0
-  %lone = select i1 %fill, i64 0, i64 %given
+  %lone = select i1 %densify, i64 0, i64 %given
   store i64 %lone, ptr %place
   br i1 %a.null, label %done, label %compare
 compare:
@@ -32,24 +34,24 @@ compare:
   %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %a)
   %given.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %given)
   %is.array = icmp uge i64 %header, $ARRAY
-  %is.pending = call i1 @vlad.pending.is(ptr %heap, i64 %a, i64 %header)
-  %is.cells = or i1 %is.array, %is.pending
+  %is.lazy = call i1 @vlad.lazy_sum.is(ptr %heap, i64 %a, i64 %header)
+  %is.cells = or i1 %is.array, %is.lazy
   br i1 %is.cells, label %array, label %layouts
 array:
-  %whole = call i64 @vlad.array.combine(ptr %context, ptr %heap, i64 %a, i64 %given, i1 %fill)
+  %whole = call i64 @vlad.array.record_add(ptr %context, ptr %heap, i64 %a, i64 %given, i1 %densify)
   store i64 %whole, ptr %place
   br label %done
 layouts:
   %difference = xor i64 %header, %given.header
-  %unlike = and i64 %difference, 4611687117939015679
+  %unlike = and i64 %difference, $DIFFERENTIABLE_MASK
   %alike = icmp eq i64 %unlike, 0
   %b.record = select i1 %alike, ptr %given.record, ptr %heap
-  %copy = or i1 %alike, %fill
+  %copy = or i1 %alike, %densify
   store i64 %a, ptr %place
   br i1 %copy, label %look.up, label %done
 look.up:
   %new = load i64, ptr %context
-  %before = call i64 @vlad.recall(ptr %context, i64 %a, i64 %given, i64 %new)
+  %before = call i64 @vlad.memo.look_up(ptr %context, i64 %a, i64 %given, i64 %new)
   store i64 %before, ptr %place
   %shared = icmp ne i64 %before, 0
   br i1 %shared, label %done, label %reserve
@@ -58,18 +60,18 @@ reserve:
   %stop = or i1 %full, %deep
   br i1 %stop, label %exhausted, label %allocate
 exhausted:
-  %past = add i64 %limit, 8
+  %past = add i64 %limit, $WORD
   store i64 %past, ptr %context
   ret i64 0
 allocate:
-  %reals = and i64 %header, 1048575
-  %upper = lshr i64 %header, 20
-  %refs = and i64 %upper, 1048575
-  %ints = lshr i64 %header, 40
+  %reals = and i64 %header, $COUNT_MASK
+  %upper = lshr i64 %header, $COUNT_BITS
+  %refs = and i64 %upper, $COUNT_MASK
+  %ints = lshr i64 %header, $INTS_SHIFT
   %last = add i64 %reals, %refs
   %fields = add i64 %last, %ints
-  %field.bytes = shl i64 %fields, 3
-  %bytes = add i64 %field.bytes, 8
+  %field.bytes = shl i64 %fields, $WORD_SHIFT
+  %bytes = add i64 %field.bytes, $WORD
   %top = add i64 %new, %bytes
   store i64 %top, ptr %context
   store i64 %new, ptr %place
@@ -87,7 +89,7 @@ real:
   %x = load double, ptr %ref.place
   %y = load double, ptr %b.place
   %sum = fadd double %x, %y
-  %z = select i1 %fill, double %y, double %sum
+  %z = select i1 %densify, double %y, double %sum
   store double %z, ptr %ref.place
   br label %field
 after.reals:
@@ -99,7 +101,7 @@ ref:
   %is.last = icmp eq i64 %index, %last
   br i1 %is.last, label %record, label %inner
 inner:
-  %combined = call i64 @vlad.combine.from(ptr %context, ptr %heap, i64 %a.ref, i64 %b.ref, i1 %fill)
+  %combined = call i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %a.ref, i64 %b.ref, i1 %densify)
   store i64 %combined, ptr %ref.place
   br label %field
 done:
