@@ -96,10 +96,10 @@ def _kind(use: Invocation, x: Atom) -> Atom:
     return use.builder.apply(kind, x)
 
 
-def _mirror(use: Invocation, role: Atom, closure: Atom) -> Atom:
-    from vlad.evaluator.reflection import mirrored
+def _instrument(use: Invocation, role: Atom, closure: Atom) -> Atom:
+    from vlad.evaluator.reflection import instrument
 
-    return use.builder.apply(mirrored, role, closure, carries=1)
+    return use.builder.apply(instrument, role, closure, carries=1)
 
 
 def _again(use: Invocation, f: Atom, x: Atom) -> Atom:
@@ -225,6 +225,6 @@ HANDLERS: Final[dict[str, Handler]] = {
     "%only-reals?": lambda use, x: Const(False),
     "%probe": lambda use, x: use.builder.apply(probes.probe, x),
     "%kind": _kind,
-    "%mirror": _mirror,
+    "%instrument": _instrument,
     "%any-tree": lambda use, sample, x: x,
 }

@@ -1,10 +1,10 @@
-"""`%kind` and `%mirror` (see `syntax.mirrors`), on the evaluator's values."""
+"""`%kind` and `%instrument` (see `syntax.instrumentation`), on the evaluator's values."""
 
 from __future__ import annotations
 
 from vlad.primitives.procedures import family_of
 from vlad.syntax.data import Symbol
-from vlad.syntax.mirrors import mirror
+from vlad.syntax.instrumentation import instrumented
 from vlad.values.linker import code_of
 from vlad.values.representation import FORWARD, REVERSE, Bundle, PrimitiveCode, Procedure, SourceCode, Value
 from vlad.values.tangents import write_out
@@ -25,8 +25,8 @@ def kind(value: Value) -> Value:
     return _FORWARD if code is FORWARD else _REVERSE if code is REVERSE else _OTHER
 
 
-def mirrored(role: Symbol, closure: Procedure) -> Procedure:
+def instrument(role: Symbol, closure: Procedure) -> Procedure:
     code, *captured = write_out(closure)
-    if role.name not in code.mirrors:
-        code.mirrors[role.name] = code_of(mirror(role.name, code.source), code.linker)
-    return [code.mirrors[role.name], *captured]
+    if role.name not in code.instrumented:
+        code.instrumented[role.name] = code_of(instrumented(role.name, code.source), code.linker)
+    return [code.instrumented[role.name], *captured]

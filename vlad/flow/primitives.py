@@ -28,7 +28,7 @@ from vlad.values import messages
 Handler: TypeAlias = Callable[..., Value]
 
 # The errors that the prelude can raise by `%fault`.
-FAULTS: dict[str, Callable[..., str]] = {
+FAULTS: dict[str, messages.FailureKind[...]] = {
     "bad_item": messages.bad_item,
     "unlike_items": messages.unlike_items,
     "singular": messages.singular,
@@ -177,6 +177,6 @@ HANDLERS: dict[str, Handler] = {
     "%fold-reals": lambda p, at, f, total, x: fold_reals(p.caller_of(f, at), total, x),
     "%probe": lambda p, at, x: probe(p.basis, x, lambda *both: p.arrays.call_lowering("%probe", both, at)),
     "%kind": lambda p, at, x: reflection.kind(p.emitter, x),
-    "%mirror": lambda p, at, role, closure: reflection.mirrored(p.emitter, role, closure),
+    "%instrument": lambda p, at, role, closure: reflection.instrument(p.emitter, role, closure),
     "%any-tree": lambda p, at, sample, x: p.emitter.converted(x, any_tree(pair(sample, x).shape)),
 }

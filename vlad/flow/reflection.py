@@ -1,4 +1,4 @@
-"""`%kind` and `%mirror` (see `syntax.mirrors`), on abstract values."""
+"""`%kind` and `%instrument` (see `syntax.instrumentation`), on abstract values."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from vlad.flow.kinds import Family
 from vlad.flow.values import Known, Node, Value, kinds_of, pair
 from vlad.primitives.procedures import family_of
 from vlad.syntax.data import Symbol
-from vlad.syntax.mirrors import mirror
+from vlad.syntax.instrumentation import instrumented
 
 _WORDS = {Family.CLOSURE: "closure", Family.BUNDLE: "forward", Family.REVERSED: "reverse"}
 
@@ -21,10 +21,10 @@ def kind(emitter: Emitter, value: Value) -> Value:
     return emitter.dispatch(value, words)
 
 
-def mirrored(emitter: Emitter, role: Value, closure: Value) -> Value:
-    def with_mirror(known: Known) -> Value:
-        code = mirror(kinds_of(role)[0].payload.name, known.kind.payload)
+def instrument(emitter: Emitter, role: Value, closure: Value) -> Value:
+    def with_code(known: Known) -> Value:
+        code = instrumented(kinds_of(role)[0].payload.name, known.kind.payload)
         return Node(emitter.kinds.get(Family.CLOSURE, code, len(known.parts)), known.parts)
 
     closures = [each for each in emitter.possible(closure) if each.family is Family.CLOSURE]
-    return emitter.dispatch(closure, with_mirror, closures or unreachable())
+    return emitter.dispatch(closure, with_code, closures or unreachable())

@@ -174,7 +174,7 @@ _OTHERS = (
     Primitive("%fold-reals", "reflection", 3, compiled_only=True),  # f init x: from the left, on the same condition
     Primitive("%probe", "reflection", 1, "%probe-array"),  # x: x with a fixed weight for each real; see `probes`
     Primitive("%kind", "reflection", 1),  # x: (family . name), or else closure, forward, reverse or other, twice
-    Primitive("%mirror", "reflection", 2),  # role closure: see `syntax.mirrors`
+    Primitive("%instrument", "reflection", 2),  # role closure: see `syntax.instrumentation`
     Primitive("%any-tree", "reflection", 2),  # sample x: x, which the compiler boxes as any tree of the data in both
     #
     # Arrays. The prelude has checked the arguments. A shape is a list of lengths, and () for a real.

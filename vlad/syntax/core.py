@@ -106,8 +106,8 @@ class Cons:
 class Call:
     """`owner` is the innermost named procedure around the call, or "", for errors to mention.
 
-    A call by name that is not `applied` stops short, for `mirrors`. It gives the pair of whether the arguments would
-    go as one list, and the procedure that would get them.
+    A call by name that is not `applied` only looks up its callee, for `instrumentation`. It gives a pair: whether the
+    arguments would go as one list, and the procedure that would get them.
     """
 
     callee: Expr

@@ -114,7 +114,7 @@ class SourceCode(LinkedCode):
         super().__init__(source.name, linker)
         self.source = source
         self.direct: DirectCode | None = None
-        self.mirrors: dict[str, SourceCode] = {}
+        self.instrumented: dict[str, SourceCode] = {}
 
 
 class DirectCode(LinkedCode):
