@@ -38,7 +38,7 @@ PLANTED = (
     ),
     Planted(
         "the evaluator's reverse mode: an item that array-set replaces keeps its sensitivity",
-        "vlad/evaluator/arrays/rules.py",
+        "vlad/evaluator/arrays/partials.py",
         "Rule(_erase, _erase)",
         "Rule(_erase, lambda builder, step, shadow: shadow)",
     ),

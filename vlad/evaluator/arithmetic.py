@@ -1,7 +1,7 @@
 """The steps of the primitives that take a run of reals: arithmetic and comparisons.
 
-The last operand may itself be a run, and any may be an array. Both are rare, so code is first written without them,
-and is written again if it meets one: see `run.Misjudged` and `run.MetArrays`.
+The last operand may itself be a run, and any may be an array. Both are rare, so code is first written on the
+speculation that neither happens, and is written again if one does: see `run.MetOperandRun` and `run.MetArrays`.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.invocation import Invocation, packing, unpacked
-from vlad.evaluator.run import MetArrays, Misjudged
+from vlad.evaluator.run import MetArrays, MetOperandRun
 from vlad.evaluator.steps import (
     IS_NULL,
     IS_PAIR,
@@ -40,27 +40,28 @@ def on_reals(use: Invocation, primitive: Numeric | Comparison) -> Atom:
     run = [] if builder.outcome(IS_NULL, argument) else [argument]
     while run and builder.outcome(IS_PAIR, run[-1]):
         run[-1:] = builder.halves(run[-1])
-    linker = None if use.hopeful is None else use.hopeful.linker
+    linker = None if use.speculative is None else use.speculative.linker
     on_arrays = name in NUMERICS and (linker is None or linker.arrays_allowed)
-    if use.hopeful is not None and linker is not None and not linker.arrays_allowed:
-        linker.for_reals_alone.add(use.hopeful)
+    if use.speculative is not None and linker is not None and not linker.arrays_allowed:
+        linker.for_reals_alone.add(use.speculative)
 
     def describe_fault(packed: Value) -> Failure:
         message = messages.bad_operands(name, packed, use.owner)
         if message is None:
-            assert use.hopeful is not None and linker is not None
+            # The operands are valid, so it is the speculation that failed.
+            assert use.speculative is not None and linker is not None
             if not linker.arrays_allowed and any(map(is_array, spread(packed))):
                 raise MetArrays(linker)
-            raise Misjudged(use.hopeful)
+            raise MetOperandRun(use.speculative)
         return message
 
     complain, evidence = packing(describe_fault, use.arguments, argument)
     if run and primitive.fewest == primitive.most:
         unpacked(builder, run, primitive.fewest, complain, evidence, use.site)
     elif run and builder.outcome(IS_REAL, run[-1]) is None and not builder.is_numeric(run[-1]):
-        # Few programs add up one real, but many negate one.
+        # A lone operand of + is probably a run, as in (+ pair). A lone operand of - is probably one real.
         meant_as_a_run = len(run) == 1 and name not in ("-", "/", "atan")
-        if use.hopeful is None or meant_as_a_run:
+        if use.speculative is None or meant_as_a_run:
             return _on_any_run(use, argument)
     if not primitive.fewest <= len(run) <= (primitive.most or len(run)):
         return builder.fail(complain, evidence, use.site)
@@ -93,7 +94,7 @@ def _on_any_run(use: Invocation, argument: Atom) -> Atom:
         procedure = builder.apply(partial(_for_this_run, use.name, use.owner), argument, site=use.site)
         return [builder.call((procedure, argument), None, None, use.site)]
 
-    is_two = builder.apply("type({0}) is tuple and type({0}[0]) is float and type({0}[1]) is float", argument)
+    is_two = builder.decide("type({0}) is tuple and type({0}[0]) is float and type({0}[1]) is float", argument)
     two = builder.arm(lambda: [_compute(builder, use.name, builder.halves(argument))])
     return builder.join(is_two, two, builder.arm(by_count))[0]
 

@@ -9,35 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
-from vlad.evaluator.steps import (
-    CALLER,
-    IS_ARRAY,
-    IS_PAIR,
-    IS_PROCEDURE,
-    IS_REAL,
-    ZERO,
-    Add,
-    Apply,
-    Arithmetic,
-    Atom,
-    Block,
-    Call,
-    Check,
-    Const,
-    Elementwise,
-    If,
-    Make,
-    Operation,
-    Place,
-    Return,
-    Site,
-    Step,
-    Test,
-    Unpack,
-    Var,
-    Watch,
-    fresh,
-)
+from vlad.evaluator import steps as st
+from vlad.evaluator.arrays import Kernel
+from vlad.evaluator.steps import CALLER, ZERO, Atom, Block, Const, Place, Return, Site, Step, Var, fresh
 from vlad.syntax.data import NIL
 from vlad.syntax.failures import Failure
 from vlad.values.representation import Code
@@ -45,7 +19,9 @@ from vlad.values.tangents import write_out
 
 # Known shadows may share their parts, so adding them part by part must stop somewhere.
 _DEEPEST_KNOWN_SUM: Final = 4
-_IS_NUMERIC: Final = Test(lambda x: IS_REAL.holds(x) or IS_ARRAY.holds(x), f"{IS_REAL.text} or {IS_ARRAY.text}")
+_IS_NUMERIC: Final = st.Test(
+    lambda x: st.IS_REAL.holds(x) or st.IS_ARRAY.holds(x), f"{st.IS_REAL.text} or {st.IS_ARRAY.text}"
+)
 
 
 class Builder:
@@ -53,7 +29,7 @@ class Builder:
         self.steps: list[Step] = []
         # The site of the primitive that is being written.
         self.origin: Site = ()
-        # In the order learnt, so that leaving an arm can forget what held only there.
+        # Facts and earlier results, in the order learnt, so that leaving an arm forgets those that held only there.
         self._known: dict[Any, Any] = {}
 
     def arm(self, write: Callable[[], Sequence[Atom]]) -> Block:
@@ -67,7 +43,7 @@ class Builder:
 
     def join(self, test: Atom, yes: Block, no: Block) -> tuple[Var, ...]:
         results = tuple([Var(a.real and b.real) for a, b in zip(yes.end.operands, no.end.operands, strict=True)])
-        self.steps.append(If(results, (test,), yes, no))
+        self.steps.append(st.If(results, (test,), yes, no))
         return results
 
     def arithmetic(self, row: str, *operands: Atom | float) -> Atom:
@@ -75,7 +51,7 @@ class Builder:
         if key not in self._known:
             self._known[key] = Var(real=True)
             atoms = tuple([Const(operand) if isinstance(operand, float) else operand for operand in operands])
-            self.steps.append(Arithmetic((self._known[key],), atoms, row, self.origin))
+            self.steps.append(st.Arithmetic((self._known[key],), atoms, row, self.origin))
         result: Var = self._known[key]
         return result
 
@@ -83,47 +59,53 @@ class Builder:
         self, function: Callable[..., Any] | str, *operands: Atom, carries: int | None = None, site: Site | None = None
     ) -> Var:
         result = Var()
-        self.steps.append(Apply((result,), operands, function, carries, site))
+        self.steps.append(st.Apply((result,), operands, function, carries, site))
+        return result
+
+    def decide(self, text: str, *operands: Atom) -> Var:
+        """Apply Python text that gives a bool."""
+        result = Var()
+        self.steps.append(st.Apply((result,), operands, text, boolean=True))
         return result
 
     def call(self, operands: Sequence[Atom], code: Code | None, caller: Place | None, site: Site) -> Var:
         result = Var()
-        self.steps.append(Call((result,), tuple(operands), code, "", caller, site))
+        self.steps.append(st.Call((result,), tuple(operands), code, "", caller, site))
         return result
 
     def call_for(self, count: int, operands: Sequence[Atom], path: str, code: Code | None = None) -> tuple[Var, ...]:
         """The `count` results of a variant, called on behalf of this routine's own caller."""
         results = fresh(count)
-        self.steps.append(Call(results, tuple(operands), code, path, CALLER))
+        self.steps.append(st.Call(results, tuple(operands), code, path, CALLER))
         return results
 
-    def watch_shadow(self, step: Watch, shadow: Atom, transform: str) -> Atom:
-        """The derivative of a watch is one on the shadow. In reverse, what entered a step now leaves it."""
+    def check_shadow(self, step: st.NanCheck, shadow: Atom, transform: str) -> Atom:
+        """The derivative of a NaN check is a check of the shadow. Reversing swaps entering a step with leaving it."""
         if shadow is ZERO:
             return ZERO
         result, leaving = Var(shadow.real), step.leaving != (transform == "R")
-        self.steps.append(Watch((result,), (shadow, step.operands[1]), leaving, step.path + transform))
+        self.steps.append(st.NanCheck((result,), (shadow, step.operands[1]), leaving, step.path + transform))
         return result
 
     # Arrays
 
     def elementwise(self, row: str, *operands: Atom | float, site: Site | None = None) -> Atom:
         atoms = tuple([Const(operand) if isinstance(operand, float) else operand for operand in operands])
-        if all(self.outcome(IS_REAL, atom) for atom in atoms):
+        if all(self.outcome(st.IS_REAL, atom) for atom in atoms):
             return self.arithmetic(row, *operands)
         key = ("elementwise", row, *operands)
         if key not in self._known:
             self._known[key] = Var()
             self._known["numeric", self._known[key]] = True
-            self.steps.append(Elementwise((self._known[key],), atoms, row, site, self.origin))
+            self.steps.append(st.Elementwise((self._known[key],), atoms, row, site, self.origin))
         result: Var = self._known[key]
         return result
 
-    def operate(self, kernel: str, *operands: Atom, site: Site | None = None) -> Var:
+    def operate(self, kernel: Kernel, *operands: Atom, site: Site | None = None) -> Var:
         key = (kernel, *operands)
         if key not in self._known:
             self._known[key] = Var()
-            self.steps.append(Operation((self._known[key],), operands, kernel, site, self.origin))
+            self.steps.append(st.Operation((self._known[key],), operands, kernel, site, self.origin))
         result: Var = self._known[key]
         return result
 
@@ -131,34 +113,36 @@ class Builder:
         """`x` summed or stretched to the shape of `like`."""
         if x is ZERO or (x.real and like.real):
             return x
-        result = self.operate("layout.conform", x, like)
+        result = self.operate(Kernel.CONFORM, x, like)
         result.real = like.real
         return result
 
     def is_numeric(self, atom: Atom) -> bool:
         """Whether it is known to be a real or an array."""
-        return bool(("numeric", atom) in self._known or self.outcome(IS_REAL, atom) or self.outcome(IS_ARRAY, atom))
+        return bool(
+            ("numeric", atom) in self._known or self.outcome(st.IS_REAL, atom) or self.outcome(st.IS_ARRAY, atom)
+        )
 
     def require_numeric(
         self, atom: Atom, complain: Callable[..., Failure], evidence: Sequence[Atom], site: Site
     ) -> None:
         if not self.is_numeric(atom):
-            self.steps.append(Check((), (atom, *evidence), _IS_NUMERIC, complain, site))
+            self.steps.append(st.Check((), (atom, *evidence), _IS_NUMERIC, complain, site))
             self._known["numeric", atom] = True
 
     # Tests
 
-    def outcome(self, test: Test, atom: Atom) -> bool | None:
+    def outcome(self, test: st.Test, atom: Atom) -> bool | None:
         """Whether the test holds, if that is known."""
         if isinstance(atom, Const):
             return test.holds(atom.value)
-        passed = IS_REAL if atom.real else self._known.get(("passed", atom))
+        passed = st.IS_REAL if atom.real else self._known.get(("passed", atom))
         return None if passed is None else passed is test
 
-    def test(self, test: Test, atom: Atom) -> Atom:
+    def test(self, test: st.Test, atom: Atom) -> Atom:
         if (outcome := self.outcome(test, atom)) is not None:
             return Const(outcome)
-        result = self.apply(test.text, atom)
+        result = self.decide(test.text, atom)
         self._known["tests", result] = test, atom
         return result
 
@@ -169,18 +153,18 @@ class Builder:
             self._known.setdefault(("passed", atom), test)
 
     def require(
-        self, test: Test, atom: Atom, complain: Callable[..., Failure], evidence: Sequence[Atom], site: Site
+        self, test: st.Test, atom: Atom, complain: Callable[..., Failure], evidence: Sequence[Atom], site: Site
     ) -> None:
         outcome = self.outcome(test, atom)
         if outcome is None:
-            self.steps.append(Check((), (atom, *evidence), test, complain, site))
+            self.steps.append(st.Check((), (atom, *evidence), test, complain, site))
             self._known["passed", atom] = test
         elif not outcome:
             self.fail(complain, evidence, site)
 
     def fail(self, complain: Callable[..., Failure], evidence: Sequence[Atom], site: Site) -> Atom:
-        """The result is never looked at."""
-        self.steps.append(Check((), tuple(evidence), None, complain, site))
+        """Write a step that always fails. The result is only a placeholder."""
+        self.steps.append(st.Check((), tuple(evidence), None, complain, site))
         return ZERO
 
     # Pairs and procedures
@@ -189,7 +173,7 @@ class Builder:
         if isinstance(car, Const) and isinstance(cdr, Const):
             return Const((car.value, cdr.value))
         pair = self._make((car, cdr))
-        self._known["passed", pair] = IS_PAIR
+        self._known["passed", pair] = st.IS_PAIR
         return pair
 
     def pack(self, run: Sequence[Atom]) -> Atom:
@@ -209,7 +193,7 @@ class Builder:
         if len(values) == len(captured):
             return Const([code, *values])
         closure = self._make(tuple(captured), code)
-        self._known["passed", closure] = IS_PROCEDURE
+        self._known["passed", closure] = st.IS_PROCEDURE
         self._known["code", closure] = code
         return closure
 
@@ -226,14 +210,14 @@ class Builder:
 
     def _make(self, parts: tuple[Atom, ...], code: Code | None = None) -> Var:
         whole = Var()
-        self.steps.append(Make((whole,), parts, code))
+        self.steps.append(st.Make((whole,), parts, code))
         self._known[whole] = parts
         return whole
 
     def _unpack(self, whole: Atom, count: int, layout: Any) -> tuple[Atom, ...]:
         if whole not in self._known:
             self._known[whole] = fresh(count)
-            self.steps.append(Unpack(self._known[whole], (whole,), layout))
+            self.steps.append(st.Unpack(self._known[whole], (whole,), layout))
         parts: tuple[Atom, ...] = self._known[whole]
         # Any other count comes after a check that must fail, so this is never reached.
         return parts if len(parts) == count else (ZERO,) * count
@@ -247,7 +231,7 @@ class Builder:
         return (ZERO,) * count if shadow is ZERO else self._unpack(shadow, count, "shadow")
 
     def add(self, a: Atom, b: Atom, real: bool = False, depth: int = 0) -> Atom:
-        """The sum of two shadows, which are those of a real if the caller knows that it is `real`."""
+        """The sum of two shadows. With `real`, the caller knows that they are shadows of a real."""
         if a is ZERO or b is ZERO:
             return b if a is ZERO else a
         if real or a.real or b.real:
@@ -257,5 +241,5 @@ class Builder:
             pairs = zip(self.split(a, len(parts)), self.split(b, len(parts)), strict=True)
             return self.shadow([self.add(x, y, depth=depth + 1) for x, y in pairs])
         total = Var()
-        self.steps.append(Add((total,), (a, b), self.origin))
+        self.steps.append(st.Add((total,), (a, b), self.origin))
         return total

@@ -5,7 +5,7 @@
     CHECKPOINT[R]  y = CHECKPOINT (x);  back = (dy): _, again = f[R] (x);  again (dy)
 
 These are routines like any other, so each further transform goes through them, and meets the call for y anew.
-A rule, and a call that is made again, runs with its output dropped.
+A rule, and a call that is made again, runs with its output muted.
 """
 
 from __future__ import annotations
@@ -21,11 +21,11 @@ from vlad.evaluator.run import Run
 from vlad.evaluator.steps import CALLER, RUN, ZERO, Atom, Block, Call, Const, Make, Return, Routine, Var, fresh
 from vlad.values.representation import BACKPROPAGATOR, CHECKPOINT, RULED, Code, DerivedCode, Value
 
-# It has the routine of CHECKPOINT, and the usual transforms.
-_UNCHECKED: Final = Code("checkpoint")
+# The call that a checkpoint makes again. It has the routine of CHECKPOINT, but the usual reverse transform.
+_PLAIN_CALL: Final = Code("checkpoint")
 
 
-def own_routine(code: Code, path: str, base: str, routine_of: Callable[[Code, str], Routine]) -> Routine | None:
+def custom_routine(code: Code, path: str, base: str, routine_of: Callable[[Code, str], Routine]) -> Routine | None:
     """The routine for this path, if it is written here. `base` is the path of untransformed code."""
     if not path:
         return _plain(5 if code is RULED else 2)
@@ -50,18 +50,19 @@ def _plain(count: int) -> Routine:
     return Routine(parameters, Block(tuple(builder.steps), Call((), (procedure, x), caller=CALLER)))
 
 
-_UNCHECKED.routines[""] = _plain(2)
+_PLAIN_CALL.routines[""] = _plain(2)
 
 
-def head_may_move(x: Value) -> bool:
-    head = x[0] if type(x) is tuple else x
-    return type(head) is not list or len(head) > 1
+def car_may_vary(x: Value) -> bool:
+    """The `varied` of a rule. Only a procedure that captures nothing is known to be constant."""
+    car = x[0] if type(x) is tuple else x
+    return type(car) is not list or len(car) > 1
 
 
 def _by_rule(builder: Builder, base: str, rule: Atom, x: Atom, y: Atom, change: Atom) -> Atom:
-    builder.apply(Run.hush, RUN, site=())
-    (result,) = builder.call_for(1, (rule, builder.pack([x, y, change, builder.apply(head_may_move, x)])), base)
-    builder.apply(Run.resume, RUN, site=())
+    builder.apply(Run.mute, RUN, site=())
+    (result,) = builder.call_for(1, (rule, builder.pack([x, y, change, builder.apply(car_may_vary, x)])), base)
+    builder.apply(Run.unmute, RUN, site=())
     return strip(builder, result)
 
 
@@ -92,13 +93,13 @@ def _by_backward_rule(base: str) -> Routine:
 
 
 def _recomputing(path: str, count: int) -> Routine:
-    """Each transform in `path` has doubled the operands, which were two, and the results."""
+    """CHECKPOINT[path + R]. Each transform in `path` has doubled the two operands, to `count`, and the one result."""
 
     def backwards(builder: Builder, saved: Sequence[Atom], seeds: Sequence[Atom]) -> Sequence[Atom]:
         mark, *operands = saved
-        builder.apply(Run.hush, RUN, mark, site=())
-        *_, again = builder.call_for(len(seeds) + 1, (*operands, Const(identity(count))), path + "R", _UNCHECKED)
-        builder.apply(Run.resume, RUN, site=())
+        builder.apply(Run.mute, RUN, mark, site=())
+        *_, again = builder.call_for(len(seeds) + 1, (*operands, Const(identity(count))), path + "R", _PLAIN_CALL)
+        builder.apply(Run.unmute, RUN, site=())
         return builder.call_for(count, (again, *seeds), "")
 
     builder = Builder()

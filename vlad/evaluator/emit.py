@@ -19,33 +19,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, Final, assert_never
 
-from vlad.evaluator.arrays import KERNELS
+from vlad.evaluator import steps as st
+from vlad.evaluator.arrays import MODULES, Kernel
 from vlad.evaluator.liveness import everything_in
 from vlad.evaluator.run import OutOfFuel
-from vlad.evaluator.steps import (
-    CALLER,
-    RUN,
-    Add,
-    Apply,
-    Arithmetic,
-    Atom,
-    Block,
-    Call,
-    Check,
-    Const,
-    Elementwise,
-    If,
-    Make,
-    Operation,
-    Return,
-    Routine,
-    Site,
-    Step,
-    Unpack,
-    Unzip,
-    Watch,
-    Zip,
-)
+from vlad.evaluator.steps import CALLER, RUN, Atom, Block, Const, Return, Routine, Site, Step
 from vlad.primitives import ieee
 from vlad.primitives.scalar import SCALARS
 from vlad.syntax.data import NIL, Symbol
@@ -80,7 +58,7 @@ _GLOBALS: Final = {
     "Symbol": Symbol,
     "add": add,
     "divide": ieee.divide,
-    **KERNELS,
+    **MODULES,
 }
 
 # A call is one unit of fuel, and so are about this many steps of a long block.
@@ -131,11 +109,11 @@ class _Writer:
         self.globals[name] = value
         return name
 
-    def _name(self, atom: Atom) -> str:
+    def _name(self, atom: Atom, literal: bool = True) -> str:
         if isinstance(atom, Const) and atom is not RUN:
             value = atom.value
             spelled = type(value) is bool or (type(value) is float and math.isfinite(value))
-            return repr(value) if spelled else self._constant(value)
+            return repr(value) if literal and spelled else self._constant(value)
         return self._variables.setdefault(atom, f"v{len(self._variables)}")
 
     def _names(self, atoms: Sequence[Atom]) -> list[str]:
@@ -148,10 +126,8 @@ class _Writer:
         text = function if isinstance(function, str) else _IN_LINE.get(function)
         if text is None:
             return f"{self._constant(function)}({self._listed(operands)})"
-        if " is " in text:
-            # Python warns of `is` beside a literal.
-            return text.format(*[self._constant(a.value) if isinstance(a, Const) else self._name(a) for a in operands])
-        return text.format(*self._names(operands))
+        # Only the texts of `_IN_LINE` are known to have no `is`, which Python warns of beside a literal.
+        return text.format(*[self._name(atom, literal=text is not function) for atom in operands])
 
     def _are_reals(self, atoms: Sequence[Atom]) -> str:
         return " and ".join([f"type({self._name(atom)}) is float" for atom in atoms if not atom.real]) or "True"
@@ -163,46 +139,49 @@ class _Writer:
         match end := block.end:
             case Return():
                 self._line(f"return {self._listed(end.operands)}")
-            case Call():
+            case st.Call():
                 self._tail_call(end)
-            case If():
+            case st.If():
                 self._line(f"if {condition}:")
                 self._depth += 1
                 self._final_block(end.yes)
                 self._depth -= 1
                 self._final_block(end.no)
+            case _:
+                assert_never(end)
 
     def _steps(self, block: Block) -> str:
         """Write the steps. If the block ends in a branch, gives its condition."""
         if len(block.steps) >= 3 * _STEPS_PER_TICK:
             self._line(f"if run.metered: run.spend({len(block.steps) // _STEPS_PER_TICK})")
-        held = ""
+        condition = ""
         for step, following in zip(block.steps, (*block.steps[1:], block.end), strict=False):
-            if isinstance(step, If):
-                self._branch(step, held or self._condition(step))
-            elif isinstance(step, Apply) and isinstance(following, If) and self._only_decides(step, following):
-                held = self._applied(step.function, step.operands)
+            if isinstance(step, st.If):
+                self._branch(step, condition or self._condition(step))
+            elif isinstance(step, st.Apply) and isinstance(following, st.If) and self._only_decides(step, following):
+                condition = self._applied(step.function, step.operands)
                 continue
             else:
                 self._step(step)
-            held = ""
-        return held or (self._condition(block.end) if isinstance(block.end, If) else "")
+            condition = ""
+        return condition or (self._condition(block.end) if isinstance(block.end, st.If) else "")
 
-    def _only_decides(self, step: Apply, branch: If) -> bool:
-        is_test = step.function in _COMPARISONS or (isinstance(step.function, str) and " is " in step.function)
+    def _only_decides(self, step: st.Apply, branch: st.If) -> bool:
+        """Whether the step is a test that only the branch uses, so that it can be written in the `if` itself."""
+        is_test = step.boolean or step.function in _COMPARISONS
         return is_test and step.results == branch.operands and self._uses[step.results[0]] == 1
 
-    def _condition(self, branch: If) -> str:
+    def _condition(self, branch: st.If) -> str:
         return self._applied("{0} is not False", branch.operands)
 
-    def _branch(self, step: If, condition: str) -> None:
+    def _branch(self, step: st.If, condition: str) -> None:
         if not step.results and not step.yes.steps:
             self._arm(f"if not ({condition}):", step, step.no)
         else:
             self._arm(f"if {condition}:", step, step.yes)
             self._arm("else:", step, step.no)
 
-    def _arm(self, heading: str, step: If, arm: Block) -> None:
+    def _arm(self, heading: str, step: st.If, arm: Block) -> None:
         self._line(heading)
         self._depth += 1
         self._steps(arm)
@@ -211,45 +190,45 @@ class _Writer:
         self._depth -= 1
 
     def _step(self, step: Step) -> None:
-        assert not isinstance(step, If)
+        assert not isinstance(step, st.If)
         results, operands = self._listed(step.results), step.operands
         match step:
-            case Arithmetic():
+            case st.Arithmetic():
                 self._line(f"{results} = {self._applied(SCALARS[step.row].evaluate, operands)}")
-            case Elementwise():
+            case st.Elementwise():
                 on_reals = self._applied(SCALARS[step.row].evaluate, operands)
                 on_arrays = f"elementwise.apply(run, {step.row!r}, {self._listed(operands)})"
                 self._line(f"{results} = ({on_reals}) if {self._are_reals(operands)} else {on_arrays}", step.site)
-            case Operation():
-                call = f"{step.kernel}(run, {self._listed(operands)})"
-                if step.kernel == "layout.conform":
+            case st.Operation():
+                call = f"{step.kernel.function}(run, {self._listed(operands)})"
+                if step.kernel is Kernel.CONFORM:
                     call = f"{self._name(operands[0])} if {self._are_reals(operands)} else {call}"
                 self._line(f"{results} = {call}", step.site)
-            case Apply() | Unzip():
+            case st.Apply() | st.Unzip():
                 self._line(f"{results} = {self._applied(step.function, operands)}", step.site)
-            case Zip():
+            case st.Zip():
                 self._line(f"{results} = {self._applied(step.function, operands)}")
-            case Add():
+            case st.Add():
                 text = "{0} + {1} if type({0}) is float is type({1}) else add({0}, {1})"
                 self._line(f"{results} = {self._applied(text, operands)}")
-            case Check(test=None):
+            case st.Check(test=None):
                 self._line(f"raise Fault({self._applied(step.complain, operands)})", step.site)
-            case Check():
+            case st.Check():
                 assert step.test is not None
                 holds = self._applied(step.test.text, operands[:1])
                 self._line(f"if not ({holds}): raise Fault({self._applied(step.complain, operands[1:])})", step.site)
-            case Make(code=None):
+            case st.Make(code=None):
                 self._line(f"{results} = {self._listed(operands)},")
-            case Make():
+            case st.Make():
                 self._line(f"{results} = [{self._constant(step.code)}, {self._listed(operands)}]")
-            case Unpack():
-                head = "_, " if step.layout == "procedure" else ""
+            case st.Unpack():
+                code = "_, " if step.layout == "procedure" else ""
                 zero = f" or {(0.0,) * len(step.results)}" if step.layout == "shadow" else ""
-                self._line(f"{head}{results}, = {self._name(operands[0])}{zero}")
-            case Call():
+                self._line(f"{code}{results}, = {self._name(operands[0])}{zero}")
+            case st.Call():
                 self._call(step)
-            case Watch():
-                look = f"run.watch({{0}}, {{1}}, {step.leaving}, {step.path!r})"
+            case st.NanCheck():
+                look = f"run.check_nan({{0}}, {{1}}, {step.leaving}, {step.path!r})"
                 text = f"{{0}} if type({{0}}) is float and {{0}} - {{0}} == 0.0 else {look}"
                 self._line(f"{results} = {self._applied(text if step.leaving or step.path else '{0}', operands)}")
             case _:
@@ -257,28 +236,28 @@ class _Writer:
 
     # Calls
 
-    def _is_itself(self, call: Call) -> bool:
+    def _is_itself(self, call: st.Call) -> bool:
         return call.code is self._code and call.path == self._path
 
-    def _callee(self, call: Call) -> str:
+    def _callee(self, call: st.Call) -> str:
         if self._is_itself(call):
             return "entry"
         code = f"{self._name(call.operands[0])}[0]" if call.code is None else self._constant(call.code)
         return f"{code}[{call.path!r}]"
 
-    def _passed(self, call: Call) -> str:
+    def _passed(self, call: st.Call) -> str:
         first, *rest = self._names(call.operands) or ["None"]
         caller = "caller" if call.caller is CALLER else "None" if call.caller is None else self._constant(call.caller)
         return f"{first}, ({', '.join(rest)}), {caller}"
 
-    def _call(self, call: Call) -> None:
+    def _call(self, call: st.Call) -> None:
         result = self._name(call.results[0]) if len(call.results) == 1 else "results"
         self._line(f"{result} = {self._callee(call)}(run, {self._passed(call)})", call.site)
         self._line(f"while {result} is None: e, a, b, c = run.tail; {result} = e(run, a, b, c)", call.site)
         if len(call.results) > 1:
             self._line(f"{self._listed(call.results)} = results")
 
-    def _tail_call(self, call: Call) -> None:
+    def _tail_call(self, call: st.Call) -> None:
         if self._is_itself(call):
             changes = [pair for pair in zip(self._routine.parameters, call.operands, strict=True) if pair[0] != pair[1]]
             if changes:

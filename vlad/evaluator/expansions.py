@@ -12,34 +12,13 @@ from functools import partial
 from typing import Final
 
 from vlad.evaluator import probes
+from vlad.evaluator import steps as st
 from vlad.evaluator.arithmetic import on_reals
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.invocation import Handler, Invocation
 from vlad.evaluator.liveness import finished
 from vlad.evaluator.run import Run
-from vlad.evaluator.steps import (
-    CALLER,
-    IS_ARRAY,
-    IS_BOOLEAN,
-    IS_NULL,
-    IS_PAIR,
-    IS_PROCEDURE,
-    IS_REAL,
-    IS_STRING,
-    IS_SYMBOL,
-    RUN,
-    ZERO,
-    Atom,
-    Block,
-    Const,
-    Return,
-    Routine,
-    Site,
-    Test,
-    Unzip,
-    Zip,
-    fresh,
-)
+from vlad.evaluator.steps import CALLER, RUN, ZERO, Atom, Block, Const, Return, Routine, Site, fresh
 from vlad.primitives.procedures import PRIMITIVES, Primitive, names_of_kind
 from vlad.syntax.data import VOID, Marker, Symbol, fits_literal, items_of
 from vlad.values import basis, messages, tangents
@@ -66,7 +45,7 @@ def primitive_routine(name: str) -> Routine:
     _, argument = parameters = fresh(2)
 
     def call(callee: Atom, arguments: Sequence[Atom]) -> Atom:
-        builder.require(IS_PROCEDURE, callee, messages.not_a_procedure, [callee], (CALLER,))
+        builder.require(st.IS_PROCEDURE, callee, messages.not_a_procedure, [callee], (CALLER,))
         return builder.call((callee, builder.pack(arguments)), None, CALLER, ())
 
     result = expand(Invocation(builder, name, [argument], (CALLER,), call))
@@ -80,7 +59,7 @@ def _eq(use: Invocation, a: Atom, b: Atom) -> Atom:
     if isinstance(a, Const) and isinstance(b, Const):
         return Const(fits_literal(a.value, b.value))
     unique = any(isinstance(atom, Const) and type(atom.value) in (bool, Symbol, Marker) for atom in (a, b))
-    return use.builder.apply("{0} is {1}" if unique else fits_literal, a, b)
+    return use.builder.decide("{0} is {1}", a, b) if unique else use.builder.apply(fits_literal, a, b)
 
 
 def _if_procedure(use: Invocation, test: Atom, yes: Atom, no: Atom) -> Atom:
@@ -103,13 +82,13 @@ def _instrument(use: Invocation, role: Atom, closure: Atom) -> Atom:
 
 
 def _again(use: Invocation, f: Atom, x: Atom) -> Atom:
-    use.builder.apply(Run.hush, RUN, site=())
+    use.builder.apply(Run.mute, RUN, site=())
     result = use.builder.call((f, x), None, None, use.site)
-    use.builder.apply(Run.resume, RUN, site=())
+    use.builder.apply(Run.unmute, RUN, site=())
     return result
 
 
-def _predicate(test: Test) -> Handler:
+def _predicate(test: st.Test) -> Handler:
     return lambda use, x: use.builder.test(test, x)
 
 
@@ -129,7 +108,7 @@ def _write(use: Invocation, value: Atom) -> Atom:
 
 def _write_real(use: Invocation, value: Atom) -> Atom:
     complain = partial(messages.wrong_type, use.name, "real", owner=use.owner)
-    use.builder.require(IS_REAL, value, complain, [value], use.site)
+    use.builder.require(st.IS_REAL, value, complain, [value], use.site)
     return _write(use, value)
 
 
@@ -155,13 +134,13 @@ def fill(builder: Builder, template: Atom, shadow: Atom) -> Atom:
 
 def bundle(builder: Builder, value: Atom, tangent: Atom) -> Atom:
     results = fresh(1)
-    builder.steps.append(Zip(results, (value, value, tangent), basis.bundle))
+    builder.steps.append(st.Zip(results, (value, value, tangent), basis.bundle))
     return results[0]
 
 
 def unbundle(builder: Builder, who: Atom, value: Atom, site: Site) -> tuple[Atom, ...]:
     results = fresh(2)
-    builder.steps.append(Unzip(results, (who, value), basis.unbundle, site))
+    builder.steps.append(st.Unzip(results, (who, value), basis.unbundle, site))
     return results
 
 
@@ -180,7 +159,7 @@ def _halves(use: Invocation, value: Atom) -> tuple[Atom, ...]:
 
 
 def _series(use: Invocation, f: Atom, x: Atom, coefficients: Atom) -> Atom:
-    from vlad.evaluator.arrays.series import enter
+    from vlad.evaluator.arrays.taylor_arithmetic import enter
 
     return enter(use.builder, f, x, coefficients)
 
@@ -191,14 +170,14 @@ HANDLERS: Final[dict[str, Handler]] = {
     "eq?": _eq,
     "real": lambda use, x: x,
     "if-procedure": _if_procedure,
-    "null?": _predicate(IS_NULL),
-    "boolean?": _predicate(IS_BOOLEAN),
-    "real?": _predicate(IS_REAL),
-    "pair?": _predicate(IS_PAIR),
-    "procedure?": _predicate(IS_PROCEDURE),
-    "symbol?": _predicate(IS_SYMBOL),
-    "string?": _predicate(IS_STRING),
-    "array?": _predicate(IS_ARRAY),
+    "null?": _predicate(st.IS_NULL),
+    "boolean?": _predicate(st.IS_BOOLEAN),
+    "real?": _predicate(st.IS_REAL),
+    "pair?": _predicate(st.IS_PAIR),
+    "procedure?": _predicate(st.IS_PROCEDURE),
+    "symbol?": _predicate(st.IS_SYMBOL),
+    "string?": _predicate(st.IS_STRING),
+    "array?": _predicate(st.IS_ARRAY),
     "read-real": _read_real,
     "write-real": _write_real,
     "write": _write,

@@ -13,33 +13,12 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import assert_never
 
-from vlad.evaluator.arrays.rules import pushed
+from vlad.evaluator import steps as st
+from vlad.evaluator.arrays.partials import pushed
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.liveness import prune
-from vlad.evaluator.partials import across_broadcast, moving_atoms, times_partial
-from vlad.evaluator.steps import (
-    ZERO,
-    Add,
-    Apply,
-    Arithmetic,
-    Atom,
-    Block,
-    Call,
-    Check,
-    Elementwise,
-    End,
-    If,
-    Make,
-    Operation,
-    Return,
-    Routine,
-    Step,
-    Unpack,
-    Unzip,
-    Watch,
-    Zip,
-    fresh,
-)
+from vlad.evaluator.partials import across_broadcast, active_atoms, times_partial
+from vlad.evaluator.steps import ZERO, Atom, Block, Return, Routine, Step, fresh
 from vlad.values import basis
 
 
@@ -49,20 +28,20 @@ class Forward:
     @classmethod
     def of(cls, routine: Routine) -> Routine:
         tangents = fresh(len(routine.parameters))
-        transform = cls(moving_atoms(routine), dict(zip(routine.parameters, tangents, strict=True)))
+        transform = cls(active_atoms(routine), dict(zip(routine.parameters, tangents, strict=True)))
         return Routine(routine.parameters + tangents, prune(transform.block(routine.body)))
 
-    def __init__(self, moving: set[Atom], tangents: dict[Atom, Atom]) -> None:
+    def __init__(self, active: set[Atom], tangents: dict[Atom, Atom]) -> None:
         self.builder = Builder()
-        self._moving = moving
+        self._active = active
         self._tangents = tangents
 
     def block(self, block: Block) -> Block:
-        ends: list[End] = []
+        ends: list[st.End] = []
 
         def write() -> list[Atom]:
             for step in block.steps:
-                if self._moving.isdisjoint(step.results):
+                if self._active.isdisjoint(step.results):
                     self.builder.steps.append(step)
                 else:
                     self._tangents.update(zip(step.results, self.step(step), strict=True))
@@ -74,8 +53,8 @@ class Forward:
     def shadows_of(self, atoms: Sequence[Atom]) -> tuple[Atom, ...]:
         return tuple([self._tangents.get(atom, ZERO) for atom in atoms])
 
-    def _end(self, end: End) -> End:
-        if isinstance(end, If):
+    def _end(self, end: st.End) -> st.End:
+        if isinstance(end, st.If):
             return end._replace(yes=self.block(end.yes), no=self.block(end.no))
         operands = end.operands + self.shadows_of(end.operands)
         if isinstance(end, Return):
@@ -86,39 +65,41 @@ class Forward:
         """Write the step and its derivative. Gives the tangents of its results."""
         builder, given = self.builder, self.shadows_of(step.operands)
         made = fresh(len(step.results))
-        if not isinstance(step, Call | If):
+        if not isinstance(step, st.Call | st.If):
             builder.steps.append(step)
         match step:
-            case Arithmetic():
+            case st.Arithmetic():
                 total: Atom = ZERO
                 for index, tangent in enumerate(given):
                     total = builder.add(total, times_partial(builder, step, index, tangent), real=True)
                 return [total]
-            case Elementwise():
+            case st.Elementwise():
                 terms = [across_broadcast(builder, step, i, tangent, *step.results) for i, tangent in enumerate(given)]
                 return [reduce(builder.add, terms)]
-            case Operation():
+            case st.Operation():
                 return [pushed(builder, step, given)]
-            case Apply():
+            case st.Apply():
                 return [ZERO if step.carries is None else given[step.carries]]
-            case Make():
+            case st.Make():
                 return [builder.shadow(given)]
-            case Unpack():
+            case st.Unpack():
                 return builder.split(given[0], len(step.results))
-            case Add():
+            case st.Add():
                 return [builder.add(given[0], given[1])]
-            case Zip():
-                builder.steps.append(Zip(made, (step.operands[0], *given[1:]), basis.zip_shadows))
-            case Unzip():
-                builder.steps.append(Unzip(made, (step.template, given[1]), basis.unzip_shadow))
-            case Call():
+            case st.Zip():
+                builder.steps.append(st.Zip(made, (step.operands[0], *given[1:]), basis.zip_shadows))
+            case st.Unzip():
+                builder.steps.append(st.Unzip(made, (step.template, given[1]), basis.unzip_shadow))
+            case st.Call():
                 call = step._replace(results=step.results + made, operands=step.operands + given)
                 builder.steps.append(call._replace(path=step.path + self.letter))
-            case If():
-                builder.steps.append(If(step.results + made, step.operands, self.block(step.yes), self.block(step.no)))
-            case Watch():
-                return [builder.watch_shadow(step, given[0], "F")]
-            case Check():
+            case st.If():
+                builder.steps.append(
+                    st.If(step.results + made, step.operands, self.block(step.yes), self.block(step.no))
+                )
+            case st.NanCheck():
+                return [builder.check_shadow(step, given[0], "F")]
+            case st.Check():
                 pass
             case _:
                 assert_never(step)

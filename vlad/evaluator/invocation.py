@@ -17,8 +17,8 @@ from vlad.values.representation import LinkedCode, Value
 class Invocation(NamedTuple):
     """One use of a primitive. `call` writes a tail call from it.
 
-    With `hopeful`, the code that is being translated, a last operand is taken to be one operand and not a run.
-    Until that code's linker allows arrays, every operand is taken to be a real.
+    `speculative` is the code that is being translated, if it may speculate that a last operand is one operand and not
+    a run. Until its linker allows arrays, it also speculates that every operand is a real.
     """
 
     builder: Builder
@@ -27,7 +27,7 @@ class Invocation(NamedTuple):
     site: Site
     call: Callable[[Atom, Sequence[Atom]], Atom]
     owner: str = ""
-    hopeful: LinkedCode | None = None
+    speculative: LinkedCode | None = None
 
     def argument(self) -> Atom:
         return self.builder.pack(self.arguments)

@@ -13,45 +13,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Final, NamedTuple, assert_never
 
+from vlad.evaluator import steps as st
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.expansions import expand
 from vlad.evaluator.invocation import Invocation, packing
 from vlad.evaluator.liveness import finished, free_variables
-from vlad.evaluator.steps import (
-    CALLER,
-    IS_NULL,
-    IS_PAIR,
-    IS_PROCEDURE,
-    IS_REAL,
-    Atom,
-    Block,
-    Check,
-    Const,
-    Place,
-    Return,
-    Routine,
-    Site,
-    Test,
-    Var,
-    fresh,
-)
-from vlad.syntax.core import (
-    Call,
-    Cons,
-    Expr,
-    Fail,
-    Global,
-    If,
-    Lambda,
-    Let,
-    Letrec,
-    Literal,
-    Local,
-    PairPattern,
-    Pattern,
-    Variable,
-    variables_of,
-)
+from vlad.evaluator.steps import CALLER, Atom, Block, Const, Place, Return, Routine, Site, Var, fresh
+from vlad.syntax import core
+from vlad.syntax.core import Expr, Lambda, PairPattern, Pattern, Variable, variables_of
 from vlad.syntax.data import NIL, fits_literal
 from vlad.syntax.failures import Failure
 from vlad.syntax.source import Span
@@ -147,35 +116,35 @@ class _Lowering:
     def value(self, expr: Expr, frame: _Frame, tail: bool) -> Atom:
         builder = self.builder
         match expr:
-            case Local():
+            case core.Local():
                 return self._local(expr.variable, frame)
-            case Literal():
+            case core.Literal():
                 return Const(expr.value)
-            case Call():
+            case core.Call():
                 return self._written_call(expr, frame, tail)
-            case Global():
+            case core.Global():
                 definition = frame.linker.resolve(expr, self._code)
                 if definition is None:
                     return builder.fail(partial(messages.unbound, expr.name), (), frame.site(expr.span))
                 return Const(definition.value)
             case Lambda():
                 return builder.closure(code_of(expr, frame.linker), self._captured_by(expr, frame))
-            case Letrec():
+            case core.Letrec():
                 captured = self._captured_by(expr.group[0][1], frame) if expr.group else ()
                 for variable, member in expr.group:
                     frame.bindings[variable] = _Member(member, captured)
                 return self.value(expr.body, frame, tail)
-            case Let():
+            case core.Let():
                 value = self.value(expr.value, frame, tail=False)
                 complain = partial(messages.pattern_mismatch, expr.pattern)
                 matched = self._match(expr.pattern, value, complain, [value], frame.site(expr.span))
                 frame.bindings.update(zip(variables_of(expr.pattern), matched, strict=True))
                 return self.value(expr.body, frame, tail)
-            case If():
+            case core.If():
                 return self._branch(expr, frame, tail)
-            case Cons():
+            case core.Cons():
                 return builder.cons(self.value(expr.car, frame, tail=False), self.value(expr.cdr, frame, tail=False))
-            case Fail():
+            case core.Fail():
                 return builder.fail(partial(messages.verbatim, expr.message), (), frame.site(expr.span))
             case _:
                 assert_never(expr)
@@ -191,10 +160,10 @@ class _Lowering:
 
     # Branches
 
-    def _branch(self, expr: If, frame: _Frame, tail: bool) -> Atom:
+    def _branch(self, expr: core.If, frame: _Frame, tail: bool) -> Atom:
         builder = self.builder
         if self._branch_depth == _DEEPEST_BRANCH:
-            return self._apart(expr, frame, tail)
+            return self._outlined(expr, frame, tail)
         test = self.value(expr.test, frame, tail=False)
         if isinstance(test, Const):
             return self.value(expr.no if test.value is False else expr.yes, frame, tail)
@@ -205,7 +174,7 @@ class _Lowering:
                 if truth is not None:
                     builder.assume(truth)
                 value = self.value(taken, frame, tail)
-                reals.append(builder.outcome(IS_REAL, value))
+                reals.append(builder.outcome(st.IS_REAL, value))
                 return [value]
 
             self._branch_depth += 1
@@ -214,8 +183,8 @@ class _Lowering:
             return block
 
         no = arm(expr.no, None)
-        if no.steps and isinstance(no.steps[-1], Check) and no.steps[-1].test is None:
-            # The test only guards against an error, so what it shows still holds afterwards.
+        if no.steps and isinstance(no.steps[-1], st.Check) and no.steps[-1].test is None:
+            # The other arm always fails, so the test is a check, and what it shows still holds after the branch.
             builder.join(test, Block((), Return(())), Block(no.steps, Return(())))
             builder.assume(test)
             return self.value(expr.yes, frame, tail)
@@ -223,7 +192,8 @@ class _Lowering:
         result.real = all(reals)
         return result
 
-    def _apart(self, expr: If, frame: _Frame, tail: bool) -> Atom:
+    def _outlined(self, expr: core.If, frame: _Frame, tail: bool) -> Atom:
+        """Outline the branch: make it a routine of its free variables, and call that."""
         self._branch_depth = 0
         body = finished(self.builder.arm(lambda: [self._branch(expr, frame, tail)]))
         self._branch_depth = _DEEPEST_BRANCH
@@ -248,22 +218,22 @@ class _Lowering:
             if isinstance(pattern, Variable):
                 matched.append(value)
             elif isinstance(pattern, PairPattern):
-                self.builder.require(IS_PAIR, value, complain, evidence, site)
+                self.builder.require(st.IS_PAIR, value, complain, evidence, site)
                 car, cdr = self.builder.halves(value)
                 pending += ((pattern.cdr, cdr), (pattern.car, car))
             elif pattern.value is NIL:
-                self.builder.require(IS_NULL, value, complain, evidence, site)
+                self.builder.require(st.IS_NULL, value, complain, evidence, site)
             else:
                 fits = self.builder.apply(fits_literal, Const(pattern.value), value)
-                self.builder.require(Test(bool, "{0}"), fits, complain, evidence, site)
+                self.builder.require(st.Test(bool, "{0}"), fits, complain, evidence, site)
         return matched
 
     # Calls
 
-    def _written_call(self, expr: Call, frame: _Frame, tail: bool) -> Atom:
+    def _written_call(self, expr: core.Call, frame: _Frame, tail: bool) -> Atom:
         callee = self.value(expr.callee, frame, tail=False)
         arguments = [self.value(argument, frame, tail=False) for argument in expr.arguments]
-        if isinstance(expr.callee, Global) and (definition := frame.linker.resolve(expr.callee, self._code)):
+        if isinstance(expr.callee, core.Global) and (definition := frame.linker.resolve(expr.callee, self._code)):
             if definition.counts is not None and len(arguments) not in definition.counts:
                 complain = partial(messages.wrong_written_count, expr.callee.name, definition.counts, len(arguments))
                 return self.builder.fail(complain, (), frame.site(expr.span))
@@ -283,14 +253,16 @@ class _Lowering:
         site = _site(entered.caller, entered.pending)
         code = builder.code_of(callee)
         if isinstance(code, PrimitiveCode):
-            hopeful = None if self._code.cautious else self._code
-            return expand(Invocation(builder, code.name, arguments, site, partial(self._call, entered), owner, hopeful))
+            speculative = None if self._code.cautious else self._code
+            return expand(
+                Invocation(builder, code.name, arguments, site, partial(self._call, entered), owner, speculative)
+            )
         if isinstance(code, SourceCode):
             captured = builder.captured(callee, len(code.source.captured))
             return self._known_call(code, (*captured, *self.match_parameter(code.source, arguments, site)), entered)
-        if builder.outcome(IS_PROCEDURE, callee) is False:
+        if builder.outcome(st.IS_PROCEDURE, callee) is False:
             return builder.fail(messages.not_a_procedure, [callee], site)
-        builder.require(IS_PROCEDURE, callee, messages.not_a_procedure, [callee], site)
+        builder.require(st.IS_PROCEDURE, callee, messages.not_a_procedure, [callee], site)
         return builder.call((callee, builder.pack(arguments)), None, entered.caller, entered.pending)
 
     def _known_call(self, code: SourceCode, inputs: Sequence[Atom], entered: _Frame) -> Atom:
@@ -316,18 +288,22 @@ def _size_in_line(source: Lambda) -> int | None:
         if not pending:
             return size
         match expr := pending.pop():
-            case Global() if expr.name == source.name:
+            case core.Global() if expr.name == source.name:
                 return None
-            case Local() if any(expr.variable is variable for variable, _ in source.group):
+            case core.Local() if any(expr.variable is variable for variable, _ in source.group):
                 return None
-            case Call():
+            case core.Call():
                 pending += (expr.callee, *expr.arguments)
-            case If():
+            case core.If():
                 pending += (expr.test, expr.yes, expr.no)
-            case Let():
+            case core.Let():
                 pending += (expr.value, expr.body)
-            case Letrec():
+            case core.Letrec():
                 pending.append(expr.body)
-            case Cons():
+            case core.Cons():
                 pending += (expr.car, expr.cdr)
+            case core.Global() | core.Local() | core.Literal() | Lambda() | core.Fail():
+                pass
+            case _:
+                assert_never(expr)
     return None

@@ -16,7 +16,7 @@ from typing import Final
 from vlad.evaluator.emit import SITES, emit
 from vlad.evaluator.expansions import primitive_routine
 from vlad.evaluator.lower import ExpressionCode, lower
-from vlad.evaluator.run import MetArrays, Misjudged, OutOfFuel, Run
+from vlad.evaluator.run import MetArrays, MetOperandRun, OutOfFuel, Run
 from vlad.evaluator.steps import CALLER, Routine
 from vlad.recursion import UNLIMITED, collector_paused, limit_allowing, with_limit
 from vlad.syntax.core import Expr, Global, Lambda, Literal
@@ -34,7 +34,7 @@ __all__ = ["FUEL_PER_MILLISECOND", "Machine", "OutOfFuel"]
 
 FUEL_PER_MILLISECOND: Final = 4000
 
-# For the machine's own frames, and those of a primitive at the full depth.
+# Python frames beyond `--max-depth`: the machine's own, and those of a primitive that the deepest call uses.
 _SPARE_FRAMES: Final = 20
 
 
@@ -54,12 +54,12 @@ class Machine:
         self._linker = linker_of(environment)
         self._kind_of_run = Run
         if debug_nan:
-            from vlad.evaluator.nan_checks import WatchedRun
+            from vlad.evaluator.nan_checks import NanCheckedRun
 
-            self._kind_of_run = WatchedRun
+            self._kind_of_run = NanCheckedRun
 
     def evaluate(self, expr: Expr, fuel: int | None = None) -> Value:
-        """Raises `VladError` or, once about `fuel` calls and loop turns are spent, `OutOfFuel`."""
+        """Raises `VladError` or, once about `fuel` calls and loop iterations are spent, `OutOfFuel`."""
         if isinstance(expr, Literal):
             return expr.value
         if isinstance(expr, Lambda):
@@ -92,9 +92,9 @@ class Machine:
         while True:
             try:
                 return run.complete(code)
-            except Misjudged as misjudged:
-                misjudged.code.cautious = True
-                misjudged.code.forget()
+            except MetOperandRun as met_run:
+                met_run.code.cautious = True
+                met_run.code.forget()
                 continue
             except MetArrays as met:
                 met.linker.allow_arrays()
@@ -116,10 +116,10 @@ class Machine:
 
     def _routine(self, code: Code, path: str) -> Routine:
         if path not in code.routines and code in (RULED, CHECKPOINT):
-            from vlad.evaluator.custom_rules import own_routine
+            from vlad.evaluator.custom_rules import custom_routine
 
-            if own := own_routine(code, path, self._kind_of_run.path, self._routine):
-                code.routines[path] = own
+            if custom := custom_routine(code, path, self._kind_of_run.path, self._routine):
+                code.routines[path] = custom
         if path not in code.routines:
             code.routines[path] = self._transformed(code, path) if path else self._as_written(code)
         routine: Routine = code.routines[path]
@@ -127,9 +127,9 @@ class Machine:
 
     def _transformed(self, code: Code, path: str) -> Routine:
         if path == self._kind_of_run.path:
-            from vlad.evaluator.nan_transform import watched
+            from vlad.evaluator.nan_transform import with_nan_checks
 
-            return watched(self._routine(code, ""), code)
+            return with_nan_checks(self._routine(code, ""), code)
         if code is RULED and path == self._kind_of_run.path + "T":
             from vlad.evaluator.taylor_rules import by_series_rule
 
@@ -141,7 +141,7 @@ class Machine:
         from vlad.evaluator.forward import Forward
         from vlad.evaluator.reverse import reverse
 
-        return (Forward.of if path[-1] == "F" else reverse)(self._routine(code, path[:-1]))
+        return {"F": Forward.of, "R": reverse}[path[-1]](self._routine(code, path[:-1]))
 
     def _as_written(self, code: Code) -> Routine:
         if isinstance(code, LinkedCode):

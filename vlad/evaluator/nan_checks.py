@@ -1,4 +1,4 @@
-"""What a `Watch` does when it runs: it stops the program at the operation that made a NaN.
+"""What a `NanCheck` does when it runs: it stops the program at the operation that made a NaN.
 
 A backward pass cannot stop at once. It also finds the sensitivities of constants, and that of the 2 in
 (expt -3 2) is a NaN that no one will see. So there a new NaN is only numbered, in the spare bits that IEEE
@@ -13,9 +13,9 @@ import struct
 from collections.abc import Iterator
 from typing import Any, Final, NamedTuple, TypeAlias
 
-from vlad.evaluator.arrays import KERNELS
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import CALLER, Site
+from vlad.lazy import LazyModule
 from vlad.syntax.data import is_array
 from vlad.syntax.source import Span
 from vlad.values.messages import located
@@ -26,12 +26,14 @@ PATH: Final = "N"
 # The name of the origin at which sensitivities reach the program.
 BACKWARD_PASS: Final = "a backward pass"
 
+_sparse: Final = LazyModule("vlad.values.sparse_tangents")
+
 _QUIET_NAN: Final = 0x7FF8 << 48
 _SPARE_BITS: Final = (1 << 51) - 1
 # A NaN may outlive its run, so no number is used twice. Ordinary NaNs have 0.
 _numbers: Final = itertools.count(1)
 
-# A routine's `caller`, and the call that is waiting for it: its site, and the context of the routine that made it.
+# The call stack, as a linked list: a routine's `caller`, then the site and the context of the pending call below it.
 Context: TypeAlias = "tuple[Span | None, tuple[Site, Context] | None]"
 
 
@@ -48,7 +50,7 @@ class Origin:
         self.operands = operands
 
     def __eq__(self, other: object) -> bool:
-        """Saving one must not change the shape of a backpropagator."""
+        """All are equal, so that two backpropagators that saved different origins still have one shape."""
         return isinstance(other, Origin)
 
     def spans(self) -> Iterator[Span]:
@@ -70,7 +72,7 @@ class _Blame(NamedTuple):
     in_a_sum: bool = False
 
 
-class WatchedRun(Run):
+class NanCheckedRun(Run):
     path = PATH
 
     def complete(self, code: Code) -> Value:
@@ -90,8 +92,8 @@ class WatchedRun(Run):
         self._made_infinite: Origin | None = None
         self._given_infinite: Origin | None = None
 
-    def watch(self, value: Shadow, origin: Origin, leaving: bool, path: str) -> Shadow:
-        """Gives `value`, but for the numbers in its NaNs."""
+    def check_nan(self, value: Shadow, origin: Origin, leaving: bool, path: str) -> Shadow:
+        """Gives `value`, or raises the error. In a backward pass it numbers each new NaN in `value` instead."""
         backward = "R" in path
         if backward and type(value) is tuple:
             return value
@@ -136,7 +138,7 @@ def _reals_and_arrays(value: Shadow) -> Iterator[Any]:
     while pending:
         value = pending.pop()
         if is_array(value):
-            yield KERNELS["scattered"].dense(value)
+            yield _sparse.dense(value)
         elif type(value) is float:
             yield value
         elif type(value) is tuple and id(value) not in seen:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from vlad.evaluator.arrays.rules import rules_of
+from vlad.evaluator.arrays.partials import rules_of
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.steps import (
     ZERO,
@@ -15,11 +15,11 @@ from vlad.evaluator.steps import (
     Const,
     Elementwise,
     If,
+    NanCheck,
     Operation,
     Routine,
     Step,
     Unzip,
-    Watch,
     Zip,
 )
 from vlad.primitives.scalar import Term, partial_terms
@@ -42,7 +42,7 @@ def times_partial(builder: Builder, step: Arithmetic | Elementwise, index: int, 
         return apply("-", 0.0, shadow)
     factor = _compute(apply, term, step)
     share = apply("%scale", shadow, factor)
-    if step.unchecked:
+    if step.unguarded:
         # This adds 0, except where an infinite shadow meets a zero factor.
         return apply("+", share, apply("%scale", apply("%tie", factor, 0.0), apply("*", 0.0, shadow)))
     return share
@@ -65,7 +65,7 @@ def _compute(apply: Callable[..., Atom], term: Term, step: Arithmetic | Elementw
     return apply(str(row), *[_compute(apply, operand, step) for operand in operands])
 
 
-def moving_atoms(routine: Routine) -> set[Atom]:
+def active_atoms(routine: Routine) -> set[Atom]:
     """Those that both depend on a parameter and bear on a result. Steps that make no such atom stay as they are."""
     varied: set[Atom] = set(routine.parameters)
     useful: set[Atom] = set()
@@ -82,7 +82,7 @@ def _sources(step: Step) -> Sequence[Atom]:
             return [atom for atom, term in zip(step.operands, partial_terms(step.row), strict=True) if term != 0.0]
         case Apply():
             return () if step.carries is None else (step.operands[step.carries],)
-        case Watch():
+        case NanCheck():
             return step.operands[:1]
         case Zip() | Unzip():
             return step.operands[1:]

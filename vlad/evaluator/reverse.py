@@ -17,35 +17,12 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Final, NamedTuple, TypeAlias, assert_never
 
-from vlad.evaluator.arrays.rules import rules_of
+from vlad.evaluator import steps as st
+from vlad.evaluator.arrays.partials import rules_of
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.liveness import free_variables, prune
-from vlad.evaluator.partials import across_broadcast, moving_atoms, times_partial
-from vlad.evaluator.steps import (
-    ZERO,
-    Add,
-    Apply,
-    Arithmetic,
-    Atom,
-    Block,
-    Call,
-    Check,
-    Const,
-    Elementwise,
-    End,
-    If,
-    Make,
-    Operation,
-    Return,
-    Routine,
-    Step,
-    Unpack,
-    Unzip,
-    Var,
-    Watch,
-    Zip,
-    fresh,
-)
+from vlad.evaluator.partials import across_broadcast, active_atoms, times_partial
+from vlad.evaluator.steps import ZERO, Atom, Block, Const, Return, Routine, Step, Var, fresh
 from vlad.values import basis
 from vlad.values.representation import BACKPROPAGATOR, DerivedCode, Procedure
 
@@ -64,12 +41,12 @@ def identity(count: int) -> Procedure:
 
 def reverse(routine: Routine) -> Routine:
     earlier = Var()
-    body = _Reverse(moving_atoms(routine)).block(routine.body, _Stretch(routine.parameters, (), earlier))
+    body = _Reverse(active_atoms(routine)).block(routine.body, _Stretch(routine.parameters, (), earlier))
     return Routine((*routine.parameters, earlier), prune(body))
 
 
 class _Stretch(NamedTuple):
-    """The steps that no backpropagator covers yet. They start from `inputs`, which `earlier` takes over."""
+    """The steps that no backpropagator reverses yet. The sensitivities of their `inputs` are to go to `earlier`."""
 
     inputs: tuple[Var, ...]
     steps: tuple[Step, ...]
@@ -77,63 +54,66 @@ class _Stretch(NamedTuple):
 
 
 class _Reverse:
-    def __init__(self, moving: set[Atom]) -> None:
-        self._moving = moving
-        # What the backward pass has asked a step to leave behind, by the step's id: for a call its
-        # backpropagator, and for a branch a tuple of whatever its arm saves.
-        self._left: dict[int, Var] = {}
+    def __init__(self, active: set[Atom]) -> None:
+        self._active = active
+        # The residual that the backward pass needs from a step, by the step's id. For a call it is the callee's
+        # backpropagator, and for a branch the tuple of what the arm that was taken saves.
+        self._residuals: dict[int, Var] = {}
         self._saved: dict[int, list[tuple[Var, ...]]] = {}
 
     # The forward pass
 
     def block(self, block: Block, stretch: _Stretch) -> Block:
-        moving = [step for step in block.steps if not self._moving.isdisjoint(step.results)]
+        active = [step for step in block.steps if not self._active.isdisjoint(step.results)]
         # The end comes first, since it is reversing the steps that says what they must save.
-        made, end = self._end(block.end, stretch._replace(steps=(*stretch.steps, *moving)))
+        made, end = self._end(block.end, stretch._replace(steps=(*stretch.steps, *active)))
         return Block((*self._saving(block.steps), *made), end)
 
-    def _end(self, end: End, stretch: _Stretch) -> tuple[list[Step], End]:
+    def _end(self, end: st.End, stretch: _Stretch) -> tuple[list[Step], st.End]:
         back = Var()
-        if not isinstance(end, If):
+        if not isinstance(end, st.If):
             made: list[Step] = [self._backpropagator(back, stretch, end.operands)]
             if isinstance(end, Return):
                 return made, Return((*end.operands, back))
             return made, end._replace(operands=(*end.operands, back), path=end.path + "R")
         made = []
-        if len(stretch.steps) > _MOST_COPIED or any(isinstance(step, If) for step in stretch.steps):
-            live = tuple([variable for variable in free_variables(Block((), end)) if variable in self._moving])
+        if len(stretch.steps) > _MOST_COPIED or any(isinstance(step, st.If) for step in stretch.steps):
+            live = tuple([variable for variable in free_variables(Block((), end)) if variable in self._active])
             made.append(self._backpropagator(back, stretch, live))
             stretch = _Stretch(live, (), back)
         return made, end._replace(yes=self.block(end.yes, stretch), no=self.block(end.no, stretch))
 
     def _saving(self, steps: Sequence[Step]) -> list[Step]:
-        return [self._leaving(step, self._left[id(step)]) if id(step) in self._left else step for step in steps]
+        return [
+            self._with_residual(step, self._residuals[id(step)]) if id(step) in self._residuals else step
+            for step in steps
+        ]
 
-    def _leaving(self, step: Step, left: Var) -> Step:
-        results = (*step.results, left)
-        if isinstance(step, Call):
+    def _with_residual(self, step: Step, residual: Var) -> Step:
+        results = (*step.results, residual)
+        if isinstance(step, st.Call):
             operands = (*step.operands, Const(identity(len(step.operands))))
             return step._replace(results=results, operands=operands, path=step.path + "R")
-        assert isinstance(step, If)
+        assert isinstance(step, st.If)
         arms = []
         for arm, saved in zip((step.yes, step.no), self._saved[id(step)], strict=True):
             record = Var()
-            steps = (*self._saving(arm.steps), Make((record,), saved))
+            steps = (*self._saving(arm.steps), st.Make((record,), saved))
             arms.append(Block(steps, Return((*arm.end.operands, record if saved else ZERO))))
-        return If(results, step.operands, *arms)
+        return st.If(results, step.operands, *arms)
 
     # The backward pass
 
-    def _backpropagator(self, back: Var, stretch: _Stretch, outputs: Sequence[Atom]) -> Make:
+    def _backpropagator(self, back: Var, stretch: _Stretch, outputs: Sequence[Atom]) -> st.Make:
         builder, closure, seeds = Builder(), Var(), fresh(len(outputs))
         found = self._backwards(builder, stretch.steps, outputs, seeds)
         handed = [found.get(variable, ZERO) for variable in stretch.inputs]
-        end = Call((), (stretch.earlier, *handed), likely=identity(len(handed)) if handed else None)
+        end = st.Call((), (stretch.earlier, *handed), likely=identity(len(handed)) if handed else None)
         body = prune(Block(tuple(builder.steps), end))
         given = set(seeds)
         saved = tuple([variable for variable in free_variables(body) if variable not in given])
-        routine = Routine((closure, *seeds), Block((Unpack(saved, (closure,), "procedure"), *body.steps), end))
-        return Make((back,), saved, DerivedCode(BACKPROPAGATOR, routine))
+        routine = Routine((closure, *seeds), Block((st.Unpack(saved, (closure,), "procedure"), *body.steps), end))
+        return st.Make((back,), saved, DerivedCode(BACKPROPAGATOR, routine))
 
     def _backwards(
         self, builder: Builder, steps: Sequence[Step], outputs: Sequence[Atom], seeds: Sequence[Atom]
@@ -143,7 +123,7 @@ class _Reverse:
 
         def accumulate(atoms: Sequence[Atom], shares: Sequence[Atom]) -> None:
             for atom, share in zip(atoms, shares, strict=True):
-                if share is not ZERO and atom in self._moving:
+                if share is not ZERO and atom in self._active:
                     found[atom] = builder.add(found.get(atom, ZERO), share, atom.real)
 
         accumulate(outputs, seeds)
@@ -157,47 +137,47 @@ class _Reverse:
         """The atoms that the step passes a sensitivity back to, and the share of each."""
         operands = step.operands
         match step:
-            case Arithmetic():
+            case st.Arithmetic():
                 return operands, [times_partial(builder, step, index, given[0]) for index in range(len(operands))]
-            case Elementwise():
+            case st.Elementwise():
                 return operands, [across_broadcast(builder, step, i, given[0], x) for i, x in enumerate(operands)]
-            case Operation():
+            case st.Operation():
                 rules = rules_of(step)
                 return operands[: len(rules)], [rule.pull(builder, step, given[0]) for rule in rules]
-            case Apply() if step.carries is not None:
+            case st.Apply() if step.carries is not None:
                 return [operands[step.carries]], given
-            case Make():
+            case st.Make():
                 return operands, builder.split(given[0], len(operands))
-            case Unpack():
+            case st.Unpack():
                 return operands, [builder.shadow(given)]
-            case Add():
+            case st.Add():
                 return operands, [given[0], given[0]]
-            case Zip():
+            case st.Zip():
                 shares = fresh(2)
-                builder.steps.append(Unzip(shares, (operands[0], given[0]), basis.unzip_shadow))
+                builder.steps.append(st.Unzip(shares, (operands[0], given[0]), basis.unzip_shadow))
                 return operands[1:], shares
-            case Unzip():
+            case st.Unzip():
                 shares = fresh(1)
-                builder.steps.append(Zip(shares, (step.template, *given), basis.zip_shadows))
+                builder.steps.append(st.Zip(shares, (step.template, *given), basis.zip_shadows))
                 return operands[1:], shares
-            case Call():
+            case st.Call():
                 shares = fresh(len(operands))
-                builder.steps.append(Call(shares, (self._left.setdefault(id(step), Var()), *given)))
+                builder.steps.append(st.Call(shares, (self._residuals.setdefault(id(step), Var()), *given)))
                 return operands, shares
-            case If():
+            case st.If():
                 return self._branch_backwards(builder, step, given)
-            case Watch():
-                return operands[:1], [builder.watch_shadow(step, given[0], "R")]
-            case Apply() | Check():
+            case st.NanCheck():
+                return operands[:1], [builder.check_shadow(step, given[0], "R")]
+            case st.Apply() | st.Check():
                 return (), ()
             case _:
                 assert_never(step)
 
     def _branch_backwards(
-        self, builder: Builder, step: If, given: Sequence[Atom]
+        self, builder: Builder, step: st.If, given: Sequence[Atom]
     ) -> tuple[Sequence[Atom], Sequence[Atom]]:
         """Take the same arm again, backwards."""
-        record = self._left[id(step)] = Var()
+        record = self._residuals[id(step)] = Var()
         self._saved[id(step)] = []
         found: list[Sensitivities] = []
 
@@ -208,10 +188,10 @@ class _Reverse:
 
             body = prune(builder.arm(write))
             own = {result for made in arm.steps for result in made.results}
-            own.update([self._left[id(made)] for made in arm.steps if id(made) in self._left])
+            own.update([self._residuals[id(made)] for made in arm.steps if id(made) in self._residuals])
             saved = tuple([variable for variable in free_variables(body) if variable in own])
             self._saved[id(step)].append(saved)
-            return Unpack(saved, (record,), "tuple"), *body.steps
+            return st.Unpack(saved, (record,), "tuple"), *body.steps
 
         arms = backwards(step.yes), backwards(step.no)
         reached = list(found[0] | found[1])

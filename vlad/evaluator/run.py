@@ -27,10 +27,10 @@ class OutOfFuel(Exception):
     """The expression needs more work than it was allowed."""
 
 
-class Misjudged(Exception):
+class MetOperandRun(Exception):
     """`code` took a last operand to be one real, and it was a run of them: (+ 1 x) where x is (2 . 3).
 
-    A branch for that at each operation would slow all arithmetic, and its derivatives more. So the code is
+    A test for that at each operation would slow all arithmetic, and its derivatives more. So the code is
     translated again, cautiously, and the evaluation starts over with its effects so far replayed.
     """
 
@@ -59,8 +59,8 @@ def _between_checks(fuel: int | None, memory: Allowance) -> Iterator[Iterator[No
 class Run:
     __slots__ = (
         "_console",
-        "_hushed",
         "_lines",
+        "_muted",
         "_read",
         "_reals",
         "_translate",
@@ -86,18 +86,18 @@ class Run:
         self.library: Callable[[str], Value]
         self._translate = translate
         self._console = console
-        # The effects that have really happened, and how far through them this attempt is.
+        # An evaluation may start over. These are the effects that have happened, and how far the replay has got.
         self._written = 0
         self._reals: list[float] = []
         self._lines = self._read = 0
-        # For each pending `hush`, the input that is read again and the place in it, if there is any.
-        self._hushed: list[tuple[list[float], int] | None] = []
+        # For each pending `mute`, the input that it replays and the place in it, or None if it has none.
+        self._muted: list[tuple[list[float], int] | None] = []
         self._visited: list[Code | None] = []
 
     def complete(self, code: Code) -> Value:
         """Run code that has no parameters, from its start."""
         self._lines = self._read = 0
-        self._hushed, self._visited = [], []
+        self._muted, self._visited = [], []
         value = code[self.path](self, None, None, None)
         while value is None:
             entry, first, rest, caller = self.tail
@@ -125,27 +125,27 @@ class Run:
         self._write_line(display_line(values))
 
     def mark(self) -> Payload:
-        """The place that the input has reached."""
-        return Payload(self._hushed[-1] if self._hushed else (self._reals, self._read))
+        """The place that the input has reached, from which `mute` can replay it."""
+        return Payload(self._muted[-1] if self._muted else (self._reals, self._read))
 
-    def hush(self, mark: Payload | None = None) -> None:
-        """Until `resume`, output is dropped, and the only input is what followed `mark`."""
-        self._hushed.append(mark.content if mark else None)
+    def mute(self, mark: Payload | None = None) -> None:
+        """Until `unmute`, output is dropped, and the only input is what followed `mark`."""
+        self._muted.append(mark.content if mark else None)
         self._visited.append(None)
 
-    def resume(self) -> None:
-        self._hushed.pop()
+    def unmute(self) -> None:
+        self._muted.pop()
         self._visited.pop()
 
     def revisited(self, procedure: Procedure) -> bool:
-        """Whether this was asked of the same code under another `hush` that is still pending."""
+        """Whether this was asked of the same code under another `mute` that is still pending."""
         code = self._visited[-1] = write_out(procedure)[0]
         if (visits := self._visited.count(code)) > _MOST_VISITS:
             raise Fault(messages.rule_needs_itself())
         return visits > 1
 
     def _write_line(self, line: str) -> None:
-        if self._hushed:
+        if self._muted:
             return
         self._lines += 1
         if self._lines > self._written:
@@ -153,11 +153,11 @@ class Run:
             self._console.write_line(line)
 
     def read_real(self) -> float:
-        if self._hushed:
-            reals, place = self._hushed[-1] or ([], 0)
+        if self._muted:
+            reals, place = self._muted[-1] or ([], 0)
             if place == len(reals):
                 raise Fault(messages.read_in_a_rule())
-            self._hushed[-1] = reals, place + 1
+            self._muted[-1] = reals, place + 1
             return reals[place]
         if self._read == len(self._reals):
             token = self._console.read_token()

@@ -3,7 +3,7 @@
     routine = parameters, block
     block   = step..., end
     step    = Arithmetic | Elementwise | Operation | Apply | Check | Make | Unpack | Add | Zip | Unzip | Call | If
-            | Watch
+            | NanCheck
     end     = Return | Call | If
 
 It is untyped and higher-order, and both transforms map it to itself. A routine defines each `Var` once. As
@@ -16,6 +16,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
+from vlad.evaluator.arrays import Kernel
 from vlad.syntax.data import NIL, Marker, Symbol, is_array
 from vlad.syntax.failures import Failure
 from vlad.syntax.source import Span
@@ -73,15 +74,15 @@ IS_ARRAY: Final = Test(is_array, "hasattr({0}, 'shape')")
 class Arithmetic(NamedTuple):
     """A row of `scalar.SCALARS`, on reals.
 
-    Here and below, `origin` and `unguarded` serve only `watching`. In the derivative of an `unguarded` step, an
-    infinite shadow times zero is NaN, as it may be in compiled code.
+    Here and below, `origin` and `unguarded` serve only the NaN transform. The derivative of an `unguarded` step has no
+    zero guard: an infinite shadow times zero is NaN, as it may be in compiled code.
     """
 
     results: tuple[Var, ...]
     operands: tuple[Atom, ...]
     row: str
     origin: Site = ()
-    unchecked: bool = False
+    unguarded: bool = False
 
 
 class Elementwise(NamedTuple):
@@ -92,15 +93,15 @@ class Elementwise(NamedTuple):
     row: str
     site: Site | None = None
     origin: Site = ()
-    unchecked: bool = False
+    unguarded: bool = False
 
 
 class Operation(NamedTuple):
-    """A function on arrays that has a row in `arrays.rules`. It is passed the run, and then the operands."""
+    """A differentiable function on arrays. It is passed the run, and then the operands."""
 
     results: tuple[Var, ...]
     operands: tuple[Atom, ...]
-    kernel: str
+    kernel: Kernel
     site: Site | None = None
     origin: Site = ()
 
@@ -109,7 +110,7 @@ class Apply(NamedTuple):
     """A Python function, or Python text with `{0}` and so on for the operands.
 
     The result has the same shadow as the operand that it `carries`, or else is a constant to every transform.
-    Only one with a `site` may fail or have an effect.
+    Only one with a `site` may fail or have an effect. One that is `boolean` is known to give a bool.
     """
 
     results: tuple[Var, ...]
@@ -117,6 +118,7 @@ class Apply(NamedTuple):
     function: Callable[..., Any] | str
     carries: int | None = None
     site: Site | None = None
+    boolean: bool = False
 
 
 class Check(NamedTuple):
@@ -180,7 +182,8 @@ class Unzip(NamedTuple):
 class Call(NamedTuple):
     """Enters `code`, or else the code of the first operand, as transformed by `path`.
 
-    `caller` is what the callee's `CALLER` stands for. The callee is often `likely`, which just returns.
+    `caller` is what the callee's `CALLER` stands for. `likely` is a procedure that only returns its operands. If the
+    callee turns out to be that, the call is skipped.
     """
 
     results: tuple[Var, ...]
@@ -199,10 +202,10 @@ class If(NamedTuple):
     no: Block
 
 
-class Watch(NamedTuple):
-    """Its first operand, looked over for NaN as it enters or is `leaving` the step whose `nans.Origin` is the second.
+class NanCheck(NamedTuple):
+    """Its first operand, checked for NaN as it enters or is `leaving` a step. The second is that step's `Origin`.
 
-    After the transforms in `path`, it is a shadow that passes.
+    `path` has the transforms that were applied since. If there are any, the value that is checked is a shadow.
     """
 
     results: tuple[Var, ...]
@@ -216,7 +219,7 @@ class Return(NamedTuple):
 
 
 Step: TypeAlias = (
-    Arithmetic | Elementwise | Operation | Apply | Check | Make | Unpack | Add | Zip | Unzip | Call | If | Watch
+    Arithmetic | Elementwise | Operation | Apply | Check | Make | Unpack | Add | Zip | Unzip | Call | If | NanCheck
 )
 End: TypeAlias = Return | Call | If
 

@@ -1,4 +1,4 @@
-"""The Taylor transform: the forward transform, with a series (see `series`) in the place of each real's tangent.
+"""The Taylor transform: the forward transform, with a series (see `taylor_arithmetic`) for each real's tangent.
 
     (f, x):  y = sin x;  tail call g (y)
     (f, x, fs, xs):  y = sin x;  ys = sine (x, y, xs);  tail call g[T] (y, gs, ys)
@@ -11,9 +11,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from vlad.evaluator.arrays.series import of_operation
+from vlad.evaluator.arrays.taylor_arithmetic import SERIES_RULES
 from vlad.evaluator.forward import Forward
-from vlad.evaluator.steps import ZERO, Arithmetic, Atom, Elementwise, Operation, Step, Watch
+from vlad.evaluator.steps import ZERO, Arithmetic, Atom, Elementwise, NanCheck, Operation, Step
 from vlad.evaluator.taylor_arithmetic import of_row
 from vlad.primitives.scalar import partial_terms
 
@@ -22,13 +22,13 @@ class Taylor(Forward):
     letter = "T"
 
     def step(self, step: Step) -> Sequence[Atom]:
-        if not isinstance(step, Arithmetic | Elementwise | Operation | Watch):
+        if not isinstance(step, Arithmetic | Elementwise | Operation | NanCheck):
             return super().step(step)
         self.builder.steps.append(step)
         given = self.shadows_of(step.operands)
-        if isinstance(step, Watch):
+        if isinstance(step, NanCheck):
             return given[:1]
         if isinstance(step, Operation):
-            return [of_operation(self.builder, step, given)]
+            return [SERIES_RULES[step.kernel](self.builder, step, given)]
         series = [ZERO if slope == 0.0 else each for slope, each in zip(partial_terms(step.row), given, strict=True)]
         return [of_row(self.builder, step.row, step.operands, step.results[0], series)]

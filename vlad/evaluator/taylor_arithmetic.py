@@ -29,17 +29,17 @@ Multiply: TypeAlias = Callable[[Builder, Atom, Atom], Atom]
 _FUEL_PER_ORDER: Final = 400
 
 
-def kernel_call(
+def series_call(
     builder: Builder, write: Write, values: Sequence[Atom], series: Sequence[Atom], real: bool = False
 ) -> Atom:
     """Call the routine that `write` makes for the order, and for those of the series that are not zero."""
     if all(each is ZERO for each in series):
         return ZERO
-    procedure = builder.apply(_kernels(write, tuple([real or value.real for value in values])).choose, RUN, *series)
+    procedure = builder.apply(_routines(write, tuple([real or value.real for value in values])).choose, RUN, *series)
     return builder.call((procedure, *values, *series), None, None, ())
 
 
-class _Kernels:
+class _Routines:
     def __init__(self, write: Write, reals: tuple[bool, ...]) -> None:
         self._write = write
         self._reals = reals
@@ -60,7 +60,7 @@ class _Kernels:
         return procedure_of(builder, (Var(), *values, *series), [result])
 
 
-_kernels = cache(_Kernels)
+_routines = cache(_Routines)
 
 
 def procedure_of(builder: Builder, parameters: tuple[Var, ...], results: Sequence[Atom]) -> Procedure:
@@ -95,8 +95,8 @@ def _list_loop(count: int, following: Callable[..., Sequence[Atom]]) -> Code:
     """Goes on while its first parameter is a pair, and then gives its last."""
     builder, code, parameters = Builder(), Code("series"), fresh(count)
     more = builder.test(IS_PAIR, parameters[0])
-    turn = builder.arm(lambda: [builder.call(following(builder, *parameters), code, None, ())])
-    result = builder.join(more, turn, Block((), Return(parameters[-1:])))
+    iteration = builder.arm(lambda: [builder.call(following(builder, *parameters), code, None, ())])
+    result = builder.join(more, iteration, Block((), Return(parameters[-1:])))
     code.routines[""] = Routine(parameters, finished(Block(tuple(builder.steps), Return(result))))
     return code
 
@@ -129,7 +129,7 @@ def times_elements(builder: Builder, x: Atom, y: Atom) -> Atom:
 
 
 def of_row(builder: Builder, row: str, operands: Sequence[Atom], result: Atom, series: Sequence[Atom]) -> Atom:
-    return kernel_call(builder, _row_writer(row), (*operands, result), series, result.real)
+    return series_call(builder, _row_writer(row), (*operands, result), series, result.real)
 
 
 @cache
@@ -200,7 +200,7 @@ class _Solver:
         slope: Atom = ZERO
         for more in range(self._n, 0, -1):
             value = self._apply("%polygamma", self._apply("+", rank, float(more)), x.value)
-            slope = kernel_call(self._builder, _system_writer(INTEGRAL), (x.value, value), (x.series, slope))
+            slope = series_call(self._builder, _system_writer(INTEGRAL), (x.value, value), (x.series, slope))
         return slope
 
     def _power(self, x: _Number, exponent: Atom) -> Atom:
@@ -215,17 +215,17 @@ def _squaring(real: bool) -> Code:
     left, so_far, square = parameters[0], _Number(*parameters[1:3]), _Number(*parameters[3:])
 
     def times(a: _Number, b: _Number) -> _Number:
-        series = kernel_call(builder, _system_writer(PRODUCT), (a.value, b.value), (a.series, b.series))
+        series = series_call(builder, _system_writer(PRODUCT), (a.value, b.value), (a.series, b.series))
         return _Number(times_elements(builder, a.value, b.value), series)
 
-    def turn() -> list[Atom]:
+    def iteration() -> list[Atom]:
         half = builder.elementwise("quotient", left, 2.0)
         even = builder.elementwise("%tie", left, builder.elementwise("*", half, 2.0))
         odd = times(_Number(builder.elementwise("-", 1.0, even), ZERO), square)
         factor = _Number(builder.elementwise("+", odd.value, even), odd.series)
         return [builder.call((half, *times(so_far, factor), *times(square, square)), code, None, ())]
 
-    result = builder.join(builder.apply(_any_left, left), builder.arm(turn), Block((), Return((so_far.series,))))
+    result = builder.join(builder.apply(_any_left, left), builder.arm(iteration), Block((), Return((so_far.series,))))
     code.routines[""] = Routine(parameters, finished(Block(tuple(builder.steps), Return(result))))
     return code
 

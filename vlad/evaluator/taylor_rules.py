@@ -1,9 +1,9 @@
 """RULED[T]: Taylor mode through a call that has rules. Its fourth procedure says how.
 
     #f                        y = y₀ + ∫ forward (x, y₀, x′), in Taylor mode at one order less
-    (residual . correction)   y[k] = correction (x₀, y₀, coefficient k of residual (x, y)), for each k in turn
+    (residual . correction)   y[k] = correction (x₀, y₀, coefficient k of residual (x, y)), for k = 1, 2, and so on
 
-The third way, by other steps, is only for the compiler's matrix procedures.
+A procedure in that place, which Taylor mode passes through, is only for the compiler's matrix procedures.
 """
 
 from __future__ import annotations
@@ -11,9 +11,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cache
 
+from vlad.evaluator.arrays import Kernel
 from vlad.evaluator.arrays.coefficients import Picks, order_of
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.custom_rules import head_may_move, parts_of
+from vlad.evaluator.custom_rules import car_may_vary, parts_of
 from vlad.evaluator.expansions import fill, strip
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import RUN, ZERO, Atom, Block, Const, Return, Routine, fresh
@@ -32,9 +33,9 @@ def by_series_rule(base: str) -> Routine:
     def choose(rule: Value, x: Value, xs: Shadow) -> Procedure:
         return with_limit(UNLIMITED, lambda: _for_order(_implicitly if rule else _by_slope, base, order_of(x, xs)))
 
-    builder.apply(Run.hush, RUN, site=())
+    builder.apply(Run.mute, RUN, site=())
     (ys,) = builder.call_for(1, (builder.apply(choose, rule, x, xs), forward, rule, x, y, xs), "")
-    builder.apply(Run.resume, RUN, site=())
+    builder.apply(Run.unmute, RUN, site=())
     return Routine(parameters, Block(tuple(builder.steps), Return((y, ys))))
 
 
@@ -55,13 +56,13 @@ def _in_taylor_mode(
 
 def _by_slope(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, x: Atom, y: Atom, xs: Atom) -> Atom:
     def picked(shadow: Atom, like: Atom, picks: Picks) -> Atom:
-        return builder.operate("coefficients.picked", shadow, like, Const(picks))
+        return builder.operate(Kernel.PICKED, shadow, like, Const(picks))
 
     lower = picked(xs, x, Picks(n, n - 1, tuple([(k, k, 1.0) for k in range(n - 1)])))
     dx = fill(builder, x, picked(xs, x, Picks(n, None, ((0, 0, 1.0),))))
     dxs = picked(xs, x, Picks(n, n - 1, tuple([(k, k - 1, k + 1.0) for k in range(1, n)])))
-    moves = builder.apply(head_may_move, x)
-    dy, dys = _in_taylor_mode(builder, base, forward, (x, y, dx, moves), (lower, ZERO, dxs, ZERO))
+    varied = builder.apply(car_may_vary, x)
+    dy, dys = _in_taylor_mode(builder, base, forward, (x, y, dx, varied), (lower, ZERO, dxs, ZERO))
     first = picked(strip(builder, dy), y, Picks(None, n, ((0, 0, 1.0),)))
     return builder.add(first, picked(dys, y, Picks(n - 1, n, tuple([(k - 1, k, 1 / (k + 1)) for k in range(1, n)]))))
 

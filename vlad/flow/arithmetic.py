@@ -100,7 +100,11 @@ class _Run:
         return boolean(holds)
 
     def fold(self, before: Sequence[Value], rest: Value) -> Value:
-        """For a run of two or more. The state is the result so far, and one more real that the next step needs."""
+        """Loop over a run of two or more operands.
+
+        The state is the result so far, paired with the count of ties for min and max, or with the previous operand for
+        a comparison.
+        """
         kinds = {kind for value in (*before, rest) for kind in exposed_kinds(value.shape)}
         if isinstance(self.row, Numeric) and any(kind.family is Family.ARRAY for kind in kinds):
             return self.fold_arrays(self.row, before, rest)
@@ -146,8 +150,10 @@ class _Run:
 
     def step(self, state: Value, x: ir.Operand) -> Value:
         so_far, memory = self.emitter.view(state, PAIR_KIND).parts
-        kept = self.real(memory, unreachable)
+        previous = self.real(memory, unreachable)
         if isinstance(self.row, Comparison):
-            return pair(boolean(self.op("select", tag_of(so_far), self.op(self.row.test, kept, x), ir.FALSE)), Leaf(x))
-        result, ties = self.row.step(self.op, self.real(so_far, unreachable), kept, x)
+            return pair(
+                boolean(self.op("select", tag_of(so_far), self.op(self.row.test, previous, x), ir.FALSE)), Leaf(x)
+            )
+        result, ties = self.row.step(self.op, self.real(so_far, unreachable), previous, x)
         return pair(Leaf(result), Leaf(ties))

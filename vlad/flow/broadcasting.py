@@ -1,6 +1,6 @@
 """One row of the scalar table, applied to each element of reals and arrays.
 
-An axis that is known to have length 1 is stretched. Any other two are taken, as a bet, to be equally long:
+An axis that is known to have length 1 is stretched. The code assumes that any other two are equally long:
 the loop then reads both in step, and later checks of them fold away.
 """
 
@@ -23,14 +23,16 @@ def elementwise(emitter: Emitter, at: Place, row: str, *operands: Value | float)
     code = emitter.code
 
     def apply(*arrays: ArrayView) -> Value:
-        lengths, unsure = _broadcast(emitter, at, arrays[0], arrays[-1])
+        lengths, dynamic = _broadcast(emitter, at, arrays[0], arrays[-1])
 
         def read(array: ArrayView, indices: Indices) -> ir.Operand:
             own = []
             for axis in range(-len(array.lengths), 0):
                 length = array.lengths[axis]
                 stretched = (
-                    code.op("ieq", length, ir.TRUE) if axis in unsure or code.canonical(length) is ir.TRUE else ir.FALSE
+                    code.op("ieq", length, ir.TRUE)
+                    if axis in dynamic or code.canonical(length) is ir.TRUE
+                    else ir.FALSE
                 )
                 own.append(code.op("select", stretched, ir.FALSE, indices[axis]))
             return array.at(code, tuple(own))
@@ -48,7 +50,7 @@ def _broadcast(emitter: Emitter, at: Place, a: ArrayView, b: ArrayView) -> tuple
         emitter.fail(at, messages.no_broadcast, a.shape(code), b.shape(code))
 
     lengths: list[ir.Operand] = []
-    unsure = set()
+    dynamic = set()
     for m, n in zip_longest(*[map(code.canonical, reversed(array.lengths)) for array in (a, b)], fillvalue=ir.TRUE):
         equal = ir.TRUE if ir.TRUE in (m, n) else same_int(code, m, n)
         if equal is ir.FALSE:
@@ -59,6 +61,6 @@ def _broadcast(emitter: Emitter, at: Place, a: ArrayView, b: ArrayView) -> tuple
             stretches = code.op("or", code.op("ieq", m, ir.TRUE), code.op("ieq", n, ir.TRUE))
             emitter.require(code.op("or", equal, stretches), fail)
             m = code.op("select", code.op("ieq", m, ir.TRUE), n, m)
-            unsure.add(-1 - len(lengths))
+            dynamic.add(-1 - len(lengths))
         lengths.append(code.canonical(n if m is ir.TRUE else m))
-    return tuple(reversed(lengths)), unsure
+    return tuple(reversed(lengths)), dynamic

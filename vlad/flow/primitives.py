@@ -22,13 +22,14 @@ from vlad.ir import nodes as ir
 from vlad.ir.actions import Action
 from vlad.primitives.procedures import Primitive, names_of_kind
 from vlad.syntax.data import Symbol
+from vlad.syntax.failures import FailureKind
 from vlad.values import messages
 
 # It is passed the `Primitives`, the place of the call, and as many operands as the primitive's row says.
 Handler: TypeAlias = Callable[..., Value]
 
 # The errors that the prelude can raise by `%fault`.
-FAULTS: dict[str, messages.FailureKind[...]] = {
+FAULTS: dict[str, FailureKind[...]] = {
     "bad_item": messages.bad_item,
     "unlike_items": messages.unlike_items,
     "singular": messages.singular,

@@ -31,27 +31,14 @@ from vlad.ir import nodes as ir
 from vlad.ir.builder import Unreachable
 from vlad.ir.heap_layout import Pool
 from vlad.primitives.procedures import PRIMITIVES, Primitive
-from vlad.syntax.core import (
-    Call,
-    Cons,
-    Expr,
-    Fail,
-    Global,
-    If,
-    Lambda,
-    Let,
-    Letrec,
-    Literal,
-    Local,
-    PairPattern,
-    Pattern,
-    Variable,
-)
+from vlad.syntax import core
+from vlad.syntax.core import Expr, Lambda, PairPattern, Pattern, Variable
 from vlad.syntax.source import Span
 from vlad.values import messages
 from vlad.values.environment import Definition, Environment
 
-# Telling levels apart makes every recursion over closures slower to settle, so it is done only to avoid a refusal.
+# How many levels of nested closures each try tells apart. More levels slow the fixed point of every recursion over
+# closures, so they are used only where the program would otherwise be refused.
 _LEVELS = (0, 2, 16)
 
 
@@ -146,43 +133,43 @@ class _Specialiser:
     def evaluate(self, expr: Expr, scope: _Scope, tail: bool) -> Value:
         emitter = self.emitter
         while True:
-            if type(expr) is Local:
+            if type(expr) is core.Local:
                 value = self.lookup(expr.variable, scope)
                 return emitter.narrowed(value) if isinstance(value, Choice | InBox) else value
-            if type(expr) is Call:
+            if type(expr) is core.Call:
                 return self.call(expr, scope, tail)
-            if type(expr) is If:
+            if type(expr) is core.If:
                 test = tag_of(self.evaluate(expr.test, scope, False))
                 known = emitter.code.truth(test)
                 if known is None:
                     return self.branch(test, expr, scope, tail)
                 expr = expr.yes if known else expr.no
-            elif type(expr) is Let:
+            elif type(expr) is core.Let:
                 self.let(expr, self.evaluate(expr.value, scope, False), scope)
                 expr = expr.body
-            elif type(expr) is Letrec:
+            elif type(expr) is core.Letrec:
                 captured = tuple([self.lookup(variable, scope) for variable in expr.group[0][1].captured])
                 scope.values.update([(variable, self.closure(code, captured)) for variable, code in expr.group])
                 expr = expr.body
             else:
                 return self.simple(expr, scope)  # type: ignore[arg-type]
 
-    def simple(self, expr: Literal | Global | Lambda | Cons | Fail, scope: _Scope) -> Value:
+    def simple(self, expr: core.Literal | core.Global | Lambda | core.Cons | core.Fail, scope: _Scope) -> Value:
         match expr:
-            case Literal():
+            case core.Literal():
                 return self.constants.value(expr.value)
-            case Global():
+            case core.Global():
                 return self.constants.value(self.definition(expr, scope).value)
             case Lambda():
                 return self.closure(expr, tuple([self.lookup(variable, scope) for variable in expr.captured]))
-            case Cons():
+            case core.Cons():
                 return pair(self.evaluate(expr.car, scope, False), self.evaluate(expr.cdr, scope, False))
-            case Fail():
+            case core.Fail():
                 self.emitter.fail(self.place(expr.span, scope), messages.verbatim, expr.message)
             case _:
                 assert_never(expr)
 
-    def branch(self, test: ir.Operand, expr: If, scope: _Scope, tail: bool) -> Value:
+    def branch(self, test: ir.Operand, expr: core.If, scope: _Scope, tail: bool) -> Value:
         return self.emitter.branch(
             test, lambda: self.evaluate(expr.yes, scope, tail), lambda: self.evaluate(expr.no, scope, tail)
         )
@@ -197,12 +184,12 @@ class _Specialiser:
     def closure(self, code: Lambda, captured: tuple[Value, ...]) -> Node:
         return Node(self.emitter.kinds.get(Family.CLOSURE, code, len(captured)), captured)
 
-    def definition(self, name: Global, scope: _Scope) -> Definition:
+    def definition(self, name: core.Global, scope: _Scope) -> Definition:
         return self.environment.lookup(name) or self.emitter.fail(
             self.place(name.span, scope), messages.unbound, name.name
         )
 
-    def let(self, let: Let, value: Value, scope: _Scope) -> None:
+    def let(self, let: core.Let, value: Value, scope: _Scope) -> None:
         def fail() -> NoReturn:
             self.emitter.fail(self.place(let.span, scope), messages.pattern_mismatch, let.pattern, value)
 
@@ -218,16 +205,16 @@ class _Specialiser:
         elif not isinstance(pattern, PairPattern):
             self.emitter.require(equal_atoms(self.emitter, value, self.constants.value(pattern.value)), fail)
 
-    def call(self, call: Call, scope: _Scope, tail: bool) -> Value:
+    def call(self, call: core.Call, scope: _Scope, tail: bool) -> Value:
         self.calls.steps += 1
-        definition = self.definition(call.callee, scope) if type(call.callee) is Global else None
+        definition = self.definition(call.callee, scope) if type(call.callee) is core.Global else None
         if definition is None:
             callee = self.evaluate(call.callee, scope, False)
         else:
             callee = self.constants.value(definition.value if definition.listed is None else definition.listed)
         arguments = [self.evaluate(argument, scope, False) for argument in call.arguments]
         at = self.place(call.span, scope, tail, messages.owner_of(call))
-        if definition and isinstance(call.callee, Global):
+        if definition and isinstance(call.callee, core.Global):
             if definition.counts and len(arguments) not in definition.counts:
                 self.emitter.fail(at, messages.wrong_written_count, call.callee.name, definition.counts, len(arguments))
             if not call.applied:
@@ -272,7 +259,7 @@ class _Specialiser:
         self.match(
             code.parameter, argument, bound, lambda: self.emitter.fail(at, messages.parameter_mismatch, code, argument)
         )
-        if type(code.body) is Local and code.body.variable in bound:
+        if type(code.body) is core.Local and code.body.variable in bound:
             return bound[code.body.variable]
         if code not in self.routines:
             self.routines[code] = self.routine(code, list(bound))

@@ -1,7 +1,7 @@
 """Maps and folds over a fixed structure of reals, in one step of analysis.
 
-The library can say these as recursions, and must for arrays and boxed values. But a solver does them hundreds of
-times on its state, and each pair that a recursion passes is a call to unfold.
+The prelude can write these as recursions, and must for arrays and boxed values. But a solver maps over its state
+hundreds of times, and the specialiser would have to unfold a call for each pair in it.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ Visit: TypeAlias = Callable[[Sequence[Value]], Value]
 
 
 def only_reals(value: Value) -> bool:
-    """Whether it is known to be made of pairs, reals and discrete values, and just how."""
+    """Whether its whole structure is known, and holds only pairs, reals and discrete values."""
     if isinstance(value, Node):
         return all(map(only_reals, value.parts)) if value.kind is PAIR_KIND else value.kind.family is Family.DISCRETE
     return isinstance(value, Leaf) and value.kind is REAL_KIND

@@ -8,22 +8,8 @@ from __future__ import annotations
 
 from typing import assert_never
 
-from vlad.syntax.core import (
-    Call,
-    Cons,
-    Expr,
-    Fail,
-    Global,
-    If,
-    Lambda,
-    Let,
-    Letrec,
-    Literal,
-    Local,
-    Pattern,
-    Variable,
-    variables_of,
-)
+from vlad.syntax import core
+from vlad.syntax.core import Expr, Lambda, Pattern, Variable, variables_of
 
 
 class _Frame:
@@ -63,27 +49,27 @@ def convert_closures(root: Expr) -> Expr:
         expr, frame = pending.pop()
         parts: tuple[Expr, ...] = ()
         match expr:
-            case Local():
+            case core.Local():
                 frame.use(expr.variable)
-            case Call():
+            case core.Call():
                 parts = (expr.callee, *expr.arguments)
-            case Literal() | Global() | Fail():
+            case core.Literal() | core.Global() | core.Fail():
                 pass
             case Lambda():
                 enter(frame, [expr])
-            case Letrec():
+            case core.Letrec():
                 inner = enter(frame, [procedure for _, procedure in expr.group])
                 for variable, procedure in expr.group:
                     procedure.group = expr.group
                     inner.bind(variable)
                     frame.bind(variable)
                 parts = (expr.body,)
-            case Let():
+            case core.Let():
                 frame.bind(expr.pattern)
                 parts = (expr.value, expr.body)
-            case If():
+            case core.If():
                 parts = (expr.test, expr.yes, expr.no)
-            case Cons():
+            case core.Cons():
                 parts = (expr.car, expr.cdr)
             case _:
                 assert_never(expr)

@@ -21,26 +21,12 @@ from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from typing import Any, Final, NamedTuple, assert_never
 
-from vlad.syntax.core import (
-    Call,
-    Cons,
-    Expr,
-    Fail,
-    Global,
-    If,
-    Lambda,
-    Let,
-    Letrec,
-    Literal,
-    Local,
-    PairPattern,
-    Pattern,
-    Variable,
-)
+from vlad.syntax import core
+from vlad.syntax.core import Expr, Lambda, PairPattern, Pattern, Variable
 from vlad.syntax.data import NIL
 from vlad.syntax.source import IN_LIBRARY, Span
 
-_NONE: Final = Literal(NIL)
+_NONE: Final = core.Literal(NIL)
 
 
 @cache
@@ -49,14 +35,14 @@ def instrumented(role: str, code: Lambda) -> Lambda:
 
 
 def _contents(code: Lambda) -> Lambda:
-    contents = _chain(Cons, [*map(Local, code.captured), _NONE])
+    contents = _chain(core.Cons, [*map(core.Local, code.captured), _NONE])
     return Lambda(code.name, Variable("nothing"), 1, contents, IN_LIBRARY, code.captured)
 
 
 def _refill(code: Lambda) -> Lambda:
     parameter = _chain(PairPattern, [*code.captured, Variable("end")])
     own_name = next((variable for variable, member in code.group if member is code), None)
-    body: Expr = code if own_name is None else Letrec(code.group, Local(own_name))
+    body: Expr = code if own_name is None else core.Letrec(code.group, core.Local(own_name))
     return Lambda(code.name, parameter, 1, body, IN_LIBRARY, tuple([Variable("old") for _ in code.captured]))
 
 
@@ -64,8 +50,8 @@ def _chain(join: Callable[[Any, Any], Any], items: Sequence[Any]) -> Any:
     return reduce(lambda rest, item: join(item, rest), reversed(items))
 
 
-def _library_call(name: str, *arguments: Expr) -> Call:
-    return Call(Global(name, IN_LIBRARY), arguments, IN_LIBRARY)
+def _library_call(name: str, *arguments: Expr) -> core.Call:
+    return core.Call(core.Global(name, IN_LIBRARY), arguments, IN_LIBRARY)
 
 
 class _Traced(NamedTuple):
@@ -81,30 +67,32 @@ class _Tracing:
         self._state = Variable("state")
         self._tracers: dict[Variable, Expr] = {}
         # The lets and letrecs of the block that is being written, each waiting for its body.
-        self._bindings: list[Let | Letrec] = []
+        self._bindings: list[core.Let | core.Letrec] = []
 
     def procedure(self, code: Lambda) -> Lambda:
         own, given, argument = Variable("sf"), Variable("sx"), Variable("x")
         parameter = _chain(PairPattern, [self._rules, self._state, own, given, argument])
-        self._share_out(_chain(PairPattern, [*code.captured, Variable("end")]), Local(own))
+        self._share_out(_chain(PairPattern, [*code.captured, Variable("end")]), core.Local(own))
         if code.group:
-            self._bindings.append(Letrec(code.group, _NONE))
-            self._tracers |= {variable: Local(own) for variable, _ in code.group}
+            self._bindings.append(core.Letrec(code.group, _NONE))
+            self._tracers |= {variable: core.Local(own) for variable, _ in code.group}
         # This call only checks the argument, so that a wrong one gets the error of a call and not that of a let.
         self._bind(
-            Call(Lambda(code.name, code.parameter, code.count, _NONE, code.span), (Local(argument),), IN_LIBRARY)
+            core.Call(
+                Lambda(code.name, code.parameter, code.count, _NONE, code.span), (core.Local(argument),), IN_LIBRARY
+            )
         )
-        self._match(code.parameter, _Traced(Local(argument), Local(given)), IN_LIBRARY)
+        self._match(code.parameter, _Traced(core.Local(argument), core.Local(given)), IN_LIBRARY)
         return Lambda(code.name, parameter, 5, self._finish(code.body), code.span, code.captured)
 
     def _finish(self, expr: Expr) -> Expr:
         """The open block, ending in the value of `expr`, its tracer and the state. A tail call stays one."""
         expr = self._past_bindings(expr)
-        if isinstance(expr, If | Call):
+        if isinstance(expr, core.If | core.Call):
             body = self._branch_or_call(expr)
         else:
             value, tracer = self._operand(expr)
-            body = Cons(value, Cons(tracer, Local(self._state)))
+            body = core.Cons(value, core.Cons(tracer, core.Local(self._state)))
         for binding in reversed(self._bindings):
             binding.body, body = body, binding
         return body
@@ -116,72 +104,72 @@ class _Tracing:
         return arm
 
     def _past_bindings(self, expr: Expr) -> Expr:
-        while isinstance(expr, Let | Letrec):
-            if isinstance(expr, Let):
+        while isinstance(expr, core.Let | core.Letrec):
+            if isinstance(expr, core.Let):
                 self._match(expr.pattern, self._operand(expr.value), expr.span)
             elif expr.group:
                 tracer = self._of_captured(expr.group[0][1])
-                self._bindings.append(Letrec(expr.group, _NONE))
+                self._bindings.append(core.Letrec(expr.group, _NONE))
                 self._tracers |= {variable: tracer for variable, _ in expr.group}
             expr = expr.body
         return expr
 
     def _operand(self, expr: Expr) -> _Traced:
         match expr:
-            case Literal():
+            case core.Literal():
                 return _Traced(expr, _NONE)
-            case Local():
+            case core.Local():
                 return _Traced(expr, self._tracers[expr.variable])
-            case Global() | Fail():
+            case core.Global() | core.Fail():
                 return _Traced(self._bind(expr), _NONE)
-            case Call(applied=False):
+            case core.Call(applied=False):
                 return _Traced(self._bind(expr), _NONE)
             case Lambda():
                 return _Traced(self._bind(expr), self._of_captured(expr))
-            case Cons():
+            case core.Cons():
                 return self._pair(self._operand(expr.car), self._operand(expr.cdr))
-            case Let() | Letrec():
+            case core.Let() | core.Letrec():
                 return self._operand(self._past_bindings(expr))
-            case If() | Call():
+            case core.If() | core.Call():
                 results = self._branch_or_call(expr)
                 value, tracer, self._state = Variable("y"), Variable("sy"), Variable("state")
                 self._bindings.append(
-                    Let(_chain(PairPattern, [value, tracer, self._state]), results, _NONE, IN_LIBRARY)
+                    core.Let(_chain(PairPattern, [value, tracer, self._state]), results, _NONE, IN_LIBRARY)
                 )
-                return _Traced(Local(value), Local(tracer))
+                return _Traced(core.Local(value), core.Local(tracer))
             case _:
                 assert_never(expr)
 
-    def _branch_or_call(self, expr: If | Call) -> Expr:
-        if isinstance(expr, If):
-            return If(self._operand(expr.test).value, self._arm(expr.yes), self._arm(expr.no))
+    def _branch_or_call(self, expr: core.If | core.Call) -> Expr:
+        if isinstance(expr, core.If):
+            return core.If(self._operand(expr.test).value, self._arm(expr.yes), self._arm(expr.no))
         callee = self._operand(expr.callee)
         operands = [self._operand(argument) for argument in expr.arguments]
         argument = _chain(self._pair, operands or [_Traced(_NONE, _NONE)])
-        if isinstance(expr.callee, Global):
+        if isinstance(expr.callee, core.Global):
             # A name may be declared to take its arguments as one list, which is known only when the call runs.
             is_listed, target = Variable("listed"), Variable("target")
-            lookup = Call(expr.callee, tuple([each.value for each in operands]), expr.span, applied=False)
-            self._bindings.append(Let(PairPattern(is_listed, target), lookup, _NONE, IN_LIBRARY))
-            callee = _Traced(Local(target), _NONE)
+            lookup = core.Call(expr.callee, tuple([each.value for each in operands]), expr.span, applied=False)
+            self._bindings.append(core.Let(PairPattern(is_listed, target), lookup, _NONE, IN_LIBRARY))
+            callee = _Traced(core.Local(target), _NONE)
             values, tracers = [each.value for each in operands], [each.tracer for each in operands]
             listed_tracer = _chain(self._tracer_cons, [*tracers, _NONE])
             argument = _Traced(
-                self._bind(If(Local(is_listed), _chain(Cons, [*values, _NONE]), argument.value)),
-                self._bind(If(Local(is_listed), listed_tracer, argument.tracer)),
+                self._bind(core.If(core.Local(is_listed), _chain(core.Cons, [*values, _NONE]), argument.value)),
+                self._bind(core.If(core.Local(is_listed), listed_tracer, argument.tracer)),
             )
         traced = _library_call("%traced", callee.value, callee.tracer, argument.tracer)
-        arguments = (Local(self._rules), Local(self._state), callee.tracer, argument.tracer, argument.value)
-        return Call(traced, arguments, expr.span)
+        arguments = (core.Local(self._rules), core.Local(self._state), callee.tracer, argument.tracer, argument.value)
+        return core.Call(traced, arguments, expr.span)
 
     def _bind(self, expr: Expr) -> Expr:
         variable = Variable("t")
-        self._bindings.append(Let(variable, expr, _NONE, IN_LIBRARY))
-        return Local(variable)
+        self._bindings.append(core.Let(variable, expr, _NONE, IN_LIBRARY))
+        return core.Local(variable)
 
     def _pair(self, car: _Traced, cdr: _Traced) -> _Traced:
         tracer = self._tracer_cons(car.tracer, cdr.tracer)
-        return _Traced(self._bind(Cons(car.value, cdr.value)), _NONE if tracer is _NONE else self._bind(tracer))
+        return _Traced(self._bind(core.Cons(car.value, cdr.value)), _NONE if tracer is _NONE else self._bind(tracer))
 
     def _tracer_cons(self, car: Expr, cdr: Expr) -> Expr:
         return _NONE if car is cdr is _NONE else _library_call("%tracer-cons", car, cdr)
@@ -190,16 +178,16 @@ class _Tracing:
         return self._bind(_chain(self._tracer_cons, [*[self._tracers[each] for each in code.captured], _NONE]))
 
     def _match(self, pattern: Pattern, given: _Traced, span: Span) -> None:
-        self._bindings.append(Let(pattern, given.value, _NONE, span))
+        self._bindings.append(core.Let(pattern, given.value, _NONE, span))
         self._share_out(pattern, given.tracer)
 
     def _share_out(self, pattern: Pattern, tracer: Expr) -> None:
         while isinstance(pattern, PairPattern):
             car, cdr = Variable("car"), Variable("cdr")
             self._bindings.append(
-                Let(PairPattern(car, cdr), _library_call("%tracer-halves", tracer), _NONE, IN_LIBRARY)
+                core.Let(PairPattern(car, cdr), _library_call("%tracer-halves", tracer), _NONE, IN_LIBRARY)
             )
-            self._share_out(pattern.car, Local(car))
-            pattern, tracer = pattern.cdr, Local(cdr)
+            self._share_out(pattern.car, core.Local(car))
+            pattern, tracer = pattern.cdr, core.Local(cdr)
         if isinstance(pattern, Variable):
             self._tracers[pattern] = tracer

@@ -5,23 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import assert_never
 
-from vlad.syntax.core import (
-    Call,
-    Cons,
-    Expr,
-    Fail,
-    Global,
-    If,
-    Lambda,
-    Let,
-    Letrec,
-    Literal,
-    LiteralPattern,
-    Local,
-    PairPattern,
-    Pattern,
-    Variable,
-)
+from vlad.syntax import core
+from vlad.syntax.core import Expr, Lambda, LiteralPattern, PairPattern, Pattern, Variable
 from vlad.syntax.data import Datum
 
 _WIDTH = 100
@@ -55,27 +40,27 @@ class _Printer:
 
     def expr(self, expr: Expr) -> str:
         match expr:
-            case Literal():
+            case core.Literal():
                 return self.datum(expr.value)
-            case Local():
+            case core.Local():
                 return self.variable(expr.variable)
-            case Global():
+            case core.Global():
                 return expr.name
             case Lambda():
                 captured = " ".join([self.variable(variable) for variable in expr.captured])
                 return _form(f"lambda {{{captured}}} {self.pattern(expr.parameter)}", self.expr(expr.body))
-            case Letrec():
+            case core.Letrec():
                 group = [_form(self.variable(variable), self.expr(code)) for variable, code in expr.group]
                 return _form("letrec", *group, self.expr(expr.body))
-            case Let():
+            case core.Let():
                 return _form(f"let {self.pattern(expr.pattern)}", self.expr(expr.value), self.expr(expr.body))
-            case If():
+            case core.If():
                 return _form("if", self.expr(expr.test), self.expr(expr.yes), self.expr(expr.no))
-            case Cons():
+            case core.Cons():
                 return _form("cons", self.expr(expr.car), self.expr(expr.cdr))
-            case Call():
+            case core.Call():
                 return _form(self.expr(expr.callee), *[self.expr(argument) for argument in expr.arguments])
-            case Fail():
+            case core.Fail():
                 return _form("fail", self.datum(expr.message))
             case _:
                 assert_never(expr)

@@ -13,7 +13,7 @@ not a tuple: its code, then what it captures.
     [FOREIGN, Payload]            a backpropagator that compiled code made
 
 Inside the machine a tangent or a sensitivity is a *shadow*: the reals of a value without the rest of it.
-The shadow of a real is a float, that of an array an array (see `arrays.scattered`), and that of anything with
+The shadow of a real is a float, that of an array an array (see `sparse_tangents`), and that of anything with
 parts the tuple of their shadows. The float 0.0 is a shadow of every value, and that is the symbolic zero.
 """
 
@@ -60,7 +60,7 @@ class Code(dict[str, Entry]):
     """The code of a procedure and all its transforms, each made when it is first called.
 
     A key is a *path*, the transforms in the order they were applied: "" is the code as written, and "RF"
-    the forward transform of its reverse transform. Under `--debug-nan` it starts with "N" (see `watching`).
+    the forward transform of its reverse transform. Under `--debug-nan` it starts with "N" (see `nan_transform`).
     `routines` has the same code in the evaluator's own form, which nothing else reads.
     """
 
@@ -130,7 +130,7 @@ REVERSE: Final = Code("reverse")
 FILLED: Final = Code("filled")
 PULLBACK: Final = Code(BACKPROPAGATOR)
 FOREIGN: Final = Code(BACKPROPAGATOR)
-# See `own_rules`.
+# See `custom_rules`.
 RULED: Final = Code("with-rules")
 CHECKPOINT: Final = Code("checkpoint")
 

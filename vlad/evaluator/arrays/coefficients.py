@@ -8,18 +8,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from vlad.evaluator.arrays import KERNELS
 from vlad.evaluator.run import Run
 from vlad.recursion import walk_deeply
 from vlad.syntax.data import is_array
 from vlad.values.representation import FILLED, FORWARD, REVERSE, Bundle, Shadow, Value
+from vlad.values.sparse_tangents import dense
 from vlad.values.tangents import Memo
 
 
 class Picks(NamedTuple):
-    """From a series of the order `given` to one of the order `wanted`. None stands for one bare coefficient.
+    """A linear map from a series of order `given` to one of order `wanted`. None means one bare coefficient.
 
-    Each move is a place in the first, a place in the second, and a factor.
+    A move (i, j, c) says that coefficient j of the result is c times coefficient i of the argument.
     """
 
     given: int | None
@@ -31,7 +31,7 @@ class Picks(NamedTuple):
 
 
 def _parts(value: Value) -> Sequence[Value] | None:
-    """Values whose shadows make up this one's. A real and an array have none."""
+    """The values whose shadows make up this one's shadow, or None for a real or an array."""
     while type(value) is list and value[0] in (FILLED, REVERSE):
         value = value[1]
     if type(value) is Bundle:
@@ -42,7 +42,7 @@ def _parts(value: Value) -> Sequence[Value] | None:
 
 
 def order_of(value: Value, shadow: Shadow) -> int:
-    """That of the series in a shadow, or 0 if all are zero."""
+    """The order of the series in a shadow, or 0 if they are all zero."""
     pending, seen = [(value, shadow)], set()
     while pending:
         value, shadow = pending.pop()
@@ -81,4 +81,4 @@ def _scaled(coefficient: Shadow, factor: float) -> Shadow:
         return coefficient
     if type(coefficient) is tuple:
         return tuple([_scaled(part, factor) for part in coefficient])
-    return factor * (coefficient if type(coefficient) is float else KERNELS["scattered"].dense(coefficient))
+    return factor * (coefficient if type(coefficient) is float else dense(coefficient))

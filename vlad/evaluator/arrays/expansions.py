@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
+from vlad.evaluator.arrays import Kernel
 from vlad.evaluator.arrays.loops import items_backwards, sum_of_items
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.invocation import Handler, Invocation
@@ -41,7 +42,7 @@ def _checked_index(name: str, index: Value, bound: float) -> float:
 
 
 def _take(builder: Builder, array: Atom, index: Atom) -> Atom:
-    return builder.operate("layout.take", array, index, _shape(builder, array))
+    return builder.operate(Kernel.TAKE, array, index, _shape(builder, array))
 
 
 def _slice(use: Invocation, array: Atom, start: Atom, end: Atom) -> Atom:
@@ -51,13 +52,13 @@ def _slice(use: Invocation, array: Atom, start: Atom, end: Atom) -> Atom:
 def _replace(use: Invocation, array: Atom, indices: Atom, item: Atom) -> Atom:
     builder = use.builder
     index = builder.apply("layout.whole_numbers({0})", indices)
-    return builder.operate("layout.replace", array, item, index, _shape(builder, array), site=use.site)
+    return builder.operate(Kernel.REPLACE, array, item, index, _shape(builder, array), site=use.site)
 
 
 def _reshape(use: Invocation, array: Atom, lengths: Atom) -> Atom:
     builder = use.builder
     shape = builder.apply("layout.whole_numbers({0})", lengths)
-    return builder.operate("layout.reshape", array, _shape(builder, array), shape, site=use.site)
+    return builder.operate(Kernel.RESHAPE, array, _shape(builder, array), shape, site=use.site)
 
 
 # Making
@@ -65,7 +66,7 @@ def _reshape(use: Invocation, array: Atom, lengths: Atom) -> Atom:
 
 def _stacked(use: Invocation, items: Atom, step: int) -> Atom:
     shape = use.builder.apply("layout.stacked_shape({0})", items, site=use.site)
-    return use.builder.operate("layout.stack", items, shape, Const(step), site=use.site)
+    return use.builder.operate(Kernel.STACK, items, shape, Const(step), site=use.site)
 
 
 def _build(use: Invocation, name: Atom, count: Atom, f: Atom) -> Atom:
@@ -117,7 +118,7 @@ def _along(reduce: Callable[[Invocation, Atom, Atom, Atom], Atom]) -> Handler:
         axis, shape = builder.apply("int({0})", index), _shape(builder, array)
         unit_axis = builder.apply("layout.with_length({0}, {1}, 1)", shape, axis)
         without_axis = builder.apply("layout.with_length({0}, {1})", shape, axis)
-        return builder.operate("layout.reshape", reduce(use, array, axis, unit_axis), unit_axis, without_axis)
+        return builder.operate(Kernel.RESHAPE, reduce(use, array, axis, unit_axis), unit_axis, without_axis)
 
     return expand
 
@@ -127,27 +128,27 @@ def _total_along(use: Invocation, array: Atom, axis: Atom, shape: Atom) -> Atom:
 
 
 def _greatest_along(use: Invocation, array: Atom, axis: Atom, shape: Atom) -> Atom:
-    return use.builder.operate("layout.greatest", array, axis)
+    return use.builder.operate(Kernel.GREATEST, array, axis)
 
 
 # Matrices
 
 
-def _on_columns(kernel: str) -> Handler:
+def _on_columns(kernel: Kernel) -> Handler:
     """A vector in second place goes in as one column, and the result comes back as a vector."""
 
     def expand(use: Invocation, m: Atom, b: Atom) -> Atom:
         builder = use.builder
         shape = _shape(builder, b)
-        columns = builder.operate("layout.reshape", b, shape, builder.apply("(*{0}, 1)[:2]", shape))
+        columns = builder.operate(Kernel.RESHAPE, b, shape, builder.apply("(*{0}, 1)[:2]", shape))
         result = builder.operate(kernel, m, columns, site=use.site)
         wanted = builder.apply("(len({0}), *{1}[1:])", m, shape)
-        return builder.operate("layout.reshape", result, _shape(builder, result), wanted)
+        return builder.operate(Kernel.RESHAPE, result, _shape(builder, result), wanted)
 
     return expand
 
 
-def _directly(kernel: str) -> Handler:
+def _directly(kernel: Kernel) -> Handler:
     return lambda use, *operands: use.builder.operate(kernel, *operands, site=use.site)
 
 
@@ -160,17 +161,17 @@ ARRAY_HANDLERS: Final[dict[str, Handler]] = {
     "%sum": lambda use, name, count, f: sum_of_items(use.builder, name, count, f, use.site),
     "%stack": lambda use, items: _stacked(use, items, 1),
     "%slice": _slice,
-    "%append": _directly("layout.append"),
+    "%append": _directly(Kernel.APPEND),
     "%reshape": _reshape,
-    "%transpose": lambda use, m: _contiguous(use, use.builder.operate("layout.transpose", m)),
+    "%transpose": lambda use, m: _contiguous(use, use.builder.operate(Kernel.TRANSPOSE, m)),
     "%total": lambda use, a: use.builder.conform(a, Const(0.0)),
-    "%greatest": lambda use, a: _real(use.builder.operate("layout.greatest", a, Const(None))),
+    "%greatest": lambda use, a: _real(use.builder.operate(Kernel.GREATEST, a, Const(None))),
     "%total-along": _along(_total_along),
     "%greatest-along": _along(_greatest_along),
     "%csv": lambda use, path, column: use.builder.apply(_read_table, RUN, path, column, site=use.site),
-    "%matmul": _on_columns("linalg.product"),
-    "%solve": _on_columns("linalg.solve"),
-    "%cholesky": _directly("linalg.cholesky"),
-    "%det": _directly("linalg.det"),
-    "%log-det": _directly("linalg.log_det"),
+    "%matmul": _on_columns(Kernel.PRODUCT),
+    "%solve": _on_columns(Kernel.SOLVE),
+    "%cholesky": _directly(Kernel.CHOLESKY),
+    "%det": _directly(Kernel.DET),
+    "%log-det": _directly(Kernel.LOG_DET),
 }

@@ -1,8 +1,8 @@
 """Functions that move, stretch and gather the elements of arrays.
 
-Those that take the run first are operations, with a row in `rules`. Nearly all are linear, and serve as their
-own derivatives, so they take shadows as well as values (see `scattered`). A shadow may have no shape of its own,
-which is why shapes are passed beside it. The rest only compute shapes and indices.
+Those that are a `Kernel` are nearly all linear, and serve as their own derivatives. So they take shadows as well as
+values (see `sparse_tangents`). A shadow may have no shape of its own, which is why shapes are passed beside it. The
+other functions only compute shapes and indices.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ def whole_numbers(reals: Value) -> Shape:
 
 
 def item_shape(run: Run, name: str, item: Value, first: Shape | bool, count: float) -> Shape:
-    """The shape of an item of a loop that keeps `count` of them. `first` is the first one's, or #f if this is it."""
+    """Check an item of a loop that stores `count` items. `first` is the first item's shape, or #f for that item."""
     shape: Shape | None = () if type(item) is float else getattr(item, "shape", None)
     if shape is None:
         raise Fault(messages.bad_item(name, item))
@@ -96,7 +96,7 @@ def put(run: Run, x: Shadow, index: Index, shape: Shape) -> Shadow:
 
 
 def replace(run: Run, x: Shadow, item: Value, index: Index, shape: Shape) -> Shadow:
-    """As a derivative it only erases, so `item` is then 0."""
+    """On a shadow it only zeroes the part at `index`, so `item` is then 0."""
     if type(x) is float:
         return 0.0
     run.allot(math.prod(shape))
@@ -133,8 +133,8 @@ def unstack(run: Run, x: Shadow, shape: Shape, step: int) -> Shadow:
 
 def by_order(run: Run, items: Shadow, count: int, order: int) -> Shadow:
     """From a list of `count` series, the series of lists. Any part of either may be the symbolic zero."""
-    rows = [series if type(series) is tuple else (0.0,) * order for series in _items(items, count)]
-    return tuple([packed([*column, 0.0]) for column in zip(*rows, strict=True)]) or 0.0
+    each = [series if type(series) is tuple else (0.0,) * order for series in _items(items, count)]
+    return tuple([packed([*same_order, 0.0]) for same_order in zip(*each, strict=True)]) or 0.0
 
 
 def by_item(run: Run, lists: Shadow, count: int, order: int) -> Shadow:

@@ -1,7 +1,7 @@
 """Operations on matrices. A vector comes as one column.
 
-`guarded_product` and `guarded_solve` stand in derivatives: they take shadows, never fail, and like `%scale` make
-zero of zero times anything.
+`guarded_product` and `guarded_solve` are for derivatives. They take shadows, never fail, and have a zero guard:
+as in `%scale`, zero times anything is zero.
 """
 
 from __future__ import annotations
@@ -116,8 +116,8 @@ def cofactors(run: Run, m: Array, *directions: Shadow) -> Shadow:
             return usual
     run.allot(n ** (len(directions) + 1), work=n ** max(3, len(directions) + 2))
     u, sigma, vt = np.linalg.svd(m)
-    turned = [u.T @ dense(direction) @ vt.T for direction in directions]
-    return np.sign(np.linalg.det(u @ vt)) * (u @ _cofactors_of_diagonal(sigma, turned) @ vt)
+    rotated = [u.T @ dense(direction) @ vt.T for direction in directions]
+    return np.sign(np.linalg.det(u @ vt)) * (u @ _cofactors_of_diagonal(sigma, rotated) @ vt)
 
 
 def _cofactors_of_diagonal(sigma: Array, directions: list[Array]) -> Array:

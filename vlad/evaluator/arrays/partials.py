@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Final, NamedTuple, TypeAlias
 
+from vlad.evaluator.arrays import Kernel
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.steps import ZERO, Atom, Const, Operation
 
@@ -24,10 +25,10 @@ class Rule(NamedTuple):
 
 
 def rules_of(step: Operation) -> tuple[Rule, ...]:
-    """One for each of the first operands. The others are shapes and indices."""
-    if step.kernel == "linalg.cofactors":
+    """A rule for each of the first operands. The other operands are shapes and indices."""
+    if step.kernel is Kernel.COFACTORS:
         return tuple([_cofactor_rule(index) for index in range(len(step.operands))])
-    return _RULES[step.kernel]
+    return RULES[step.kernel]
 
 
 def pushed(builder: Builder, step: Operation, tangents: Sequence[Atom]) -> Atom:
@@ -40,29 +41,29 @@ def pushed(builder: Builder, step: Operation, tangents: Sequence[Atom]) -> Atom:
 # Moving elements
 
 
-def _by(kernel: str, *kept: int) -> Linear:
-    """`kernel` on the shadow, and on the step's operands at the places `kept`."""
-    return lambda builder, step, shadow: builder.operate(kernel, shadow, *[step.operands[place] for place in kept])
+def _by(kernel: Kernel, *places: int) -> Linear:
+    """`kernel` on the shadow, and on the step's operands at `places`."""
+    return lambda builder, step, shadow: builder.operate(kernel, shadow, *[step.operands[place] for place in places])
 
 
 def _erase(builder: Builder, step: Operation, shadow: Atom) -> Atom:
-    return builder.operate("layout.replace", shadow, Const(0.0), *step.operands[2:])
+    return builder.operate(Kernel.REPLACE, shadow, Const(0.0), *step.operands[2:])
 
 
 def _pick_back(builder: Builder, step: Operation, shadow: Atom) -> Atom:
     _, like, picks = step.operands
-    return builder.operate("coefficients.picked", shadow, like, builder.apply("{0}.transposed()", picks))
+    return builder.operate(Kernel.PICKED, shadow, like, builder.apply("{0}.transposed()", picks))
 
 
 def _appended(span: str) -> Rule:
-    def by(kernel: str) -> Linear:
+    def by(kernel: Kernel) -> Linear:
         def write(builder: Builder, step: Operation, shadow: Atom) -> Atom:
             index = builder.apply(span, step.operands[0])
             return builder.operate(kernel, shadow, index, builder.apply("{0}.shape", *step.results))
 
         return write
 
-    return Rule(by("layout.put"), by("layout.take"))
+    return Rule(by(Kernel.PUT), by(Kernel.TAKE))
 
 
 def _weighted_sum(weights: Callable[[Builder, Operation], Atom]) -> Rule:
@@ -82,36 +83,36 @@ def _shares(builder: Builder, step: Operation) -> Atom:
 
 
 def times_matrices(builder: Builder, a: Atom, b: Atom) -> Atom:
-    return builder.operate("linalg.guarded_product", a, b)
+    return builder.operate(Kernel.GUARDED_PRODUCT, a, b)
 
 
-def _under(builder: Builder, m: Atom, b: Atom) -> Atom:
+def _solved(builder: Builder, m: Atom, b: Atom) -> Atom:
     """m⁻¹ b"""
-    return builder.operate("linalg.guarded_solve", m, b)
+    return builder.operate(Kernel.GUARDED_SOLVE, m, b)
 
 
-def _turned(builder: Builder, m: Atom) -> Atom:
-    return builder.operate("layout.transpose", m)
+def _transposed(builder: Builder, m: Atom) -> Atom:
+    return builder.operate(Kernel.TRANSPOSE, m)
 
 
 _PRODUCT: Final = (
     Rule(
         lambda builder, step, da: times_matrices(builder, da, step.operands[1]),
-        lambda builder, step, dr: times_matrices(builder, dr, _turned(builder, step.operands[1])),
+        lambda builder, step, dr: times_matrices(builder, dr, _transposed(builder, step.operands[1])),
     ),
     Rule(
         lambda builder, step, db: times_matrices(builder, step.operands[0], db),
-        lambda builder, step, dr: times_matrices(builder, _turned(builder, step.operands[0]), dr),
+        lambda builder, step, dr: times_matrices(builder, _transposed(builder, step.operands[0]), dr),
     ),
 )
 
 
 def _push_right_side(builder: Builder, step: Operation, db: Atom) -> Atom:
-    return _under(builder, step.operands[0], db)
+    return _solved(builder, step.operands[0], db)
 
 
 def _pull_right_side(builder: Builder, step: Operation, dx: Atom) -> Atom:
-    return _under(builder, _turned(builder, step.operands[0]), dx)
+    return _solved(builder, _transposed(builder, step.operands[0]), dx)
 
 
 def _push_system(builder: Builder, step: Operation, dm: Atom) -> Atom:
@@ -120,7 +121,7 @@ def _push_system(builder: Builder, step: Operation, dm: Atom) -> Atom:
 
 
 def _pull_system(builder: Builder, step: Operation, dx: Atom) -> Atom:
-    outer = times_matrices(builder, _pull_right_side(builder, step, dx), _turned(builder, *step.results))
+    outer = times_matrices(builder, _pull_right_side(builder, step, dx), _transposed(builder, *step.results))
     return builder.elementwise("-", 0.0, outer)
 
 
@@ -134,7 +135,7 @@ def _half_lower(builder: Builder, step: Operation, m: Atom) -> Atom:
 
 def _symmetric_between(builder: Builder, m: Atom, x: Atom) -> Atom:
     """m⁻¹ (x + xᵀ) m⁻ᵀ"""
-    return _under(builder, m, _turned(builder, _under(builder, m, builder.add(x, _turned(builder, x)))))
+    return _solved(builder, m, _transposed(builder, _solved(builder, m, builder.add(x, _transposed(builder, x)))))
 
 
 def _push_cholesky(builder: Builder, step: Operation, dm: Atom) -> Atom:
@@ -145,50 +146,50 @@ def _push_cholesky(builder: Builder, step: Operation, dm: Atom) -> Atom:
 
 
 def _pull_cholesky(builder: Builder, step: Operation, dl: Atom) -> Atom:
-    upper = _turned(builder, *step.results)
+    upper = _transposed(builder, *step.results)
     inner = _half_lower(builder, step, times_matrices(builder, upper, dl))
     return _half_lower(builder, step, _symmetric_between(builder, upper, inner))
 
 
 def _inverse_transposed(builder: Builder, step: Operation) -> Atom:
     (m,) = step.operands
-    return _under(builder, _turned(builder, m), builder.apply("linalg.identity({0})", m))
+    return _solved(builder, _transposed(builder, m), builder.apply("linalg.identity({0})", m))
 
 
 def _cofactor_rule(index: int) -> Rule:
     """A derivative of det is symmetric in its directions, so each of these maps is its own transpose."""
 
     def along(builder: Builder, step: Operation, shadow: Atom) -> Atom:
-        kept = [operand for place, operand in enumerate(step.operands) if place == 0 or place != index]
-        return builder.operate("linalg.cofactors", *kept, shadow)
+        others = [operand for place, operand in enumerate(step.operands) if place == 0 or place != index]
+        return builder.operate(Kernel.COFACTORS, *others, shadow)
 
     return Rule(along, along)
 
 
-_RULES: Final[dict[str, tuple[Rule, ...]]] = {
-    "layout.take": (Rule(_by("layout.take", 1, 2), _by("layout.put", 1, 2)),),
-    "layout.put": (Rule(_by("layout.put", 1, 2), _by("layout.take", 1, 2)),),
-    "layout.replace": (Rule(_erase, _erase), Rule(_by("layout.put", 2, 3), _by("layout.take", 2, 3))),
-    "layout.append": (_appended("slice(len({0}))"), _appended("slice(len({0}), None)")),
-    "layout.stack": (Rule(_by("layout.stack", 1, 2), _by("layout.unstack", 1, 2)),),
-    "layout.unstack": (Rule(_by("layout.unstack", 1, 2), _by("layout.stack", 1, 2)),),
-    "layout.by_order": (Rule(_by("layout.by_order", 1, 2), _by("layout.by_item", 1, 2)),),
-    "layout.by_item": (Rule(_by("layout.by_item", 1, 2), _by("layout.by_order", 1, 2)),),
-    "coefficients.picked": (Rule(_by("coefficients.picked", 1, 2), _pick_back),),
-    "layout.reshape": (Rule(_by("layout.reshape", 1, 2), _by("layout.reshape", 2, 1)),),
-    "layout.transpose": (Rule(_by("layout.transpose"), _by("layout.transpose")),),
-    "layout.conform": (
+RULES: Final[dict[Kernel, tuple[Rule, ...]]] = {
+    Kernel.TAKE: (Rule(_by(Kernel.TAKE, 1, 2), _by(Kernel.PUT, 1, 2)),),
+    Kernel.PUT: (Rule(_by(Kernel.PUT, 1, 2), _by(Kernel.TAKE, 1, 2)),),
+    Kernel.REPLACE: (Rule(_erase, _erase), Rule(_by(Kernel.PUT, 2, 3), _by(Kernel.TAKE, 2, 3))),
+    Kernel.APPEND: (_appended("slice(len({0}))"), _appended("slice(len({0}), None)")),
+    Kernel.STACK: (Rule(_by(Kernel.STACK, 1, 2), _by(Kernel.UNSTACK, 1, 2)),),
+    Kernel.UNSTACK: (Rule(_by(Kernel.UNSTACK, 1, 2), _by(Kernel.STACK, 1, 2)),),
+    Kernel.BY_ORDER: (Rule(_by(Kernel.BY_ORDER, 1, 2), _by(Kernel.BY_ITEM, 1, 2)),),
+    Kernel.BY_ITEM: (Rule(_by(Kernel.BY_ITEM, 1, 2), _by(Kernel.BY_ORDER, 1, 2)),),
+    Kernel.PICKED: (Rule(_by(Kernel.PICKED, 1, 2), _pick_back),),
+    Kernel.RESHAPE: (Rule(_by(Kernel.RESHAPE, 1, 2), _by(Kernel.RESHAPE, 2, 1)),),
+    Kernel.TRANSPOSE: (Rule(_by(Kernel.TRANSPOSE), _by(Kernel.TRANSPOSE)),),
+    Kernel.CONFORM: (
         Rule(
             lambda builder, step, tangent: builder.conform(tangent, step.operands[1]),
             lambda builder, step, sensitivity: builder.conform(sensitivity, step.operands[0]),
         ),
     ),
-    "layout.greatest": (_weighted_sum(_shares),),
-    "linalg.product": _PRODUCT,
-    "linalg.guarded_product": _PRODUCT,
-    "linalg.solve": _SOLVE,
-    "linalg.guarded_solve": _SOLVE,
-    "linalg.cholesky": (Rule(_push_cholesky, _pull_cholesky),),
-    "linalg.det": (_weighted_sum(lambda builder, step: builder.operate("linalg.cofactors", *step.operands)),),
-    "linalg.log_det": (_weighted_sum(_inverse_transposed),),
+    Kernel.GREATEST: (_weighted_sum(_shares),),
+    Kernel.PRODUCT: _PRODUCT,
+    Kernel.GUARDED_PRODUCT: _PRODUCT,
+    Kernel.SOLVE: _SOLVE,
+    Kernel.GUARDED_SOLVE: _SOLVE,
+    Kernel.CHOLESKY: (Rule(_push_cholesky, _pull_cholesky),),
+    Kernel.DET: (_weighted_sum(lambda builder, step: builder.operate(Kernel.COFACTORS, *step.operands)),),
+    Kernel.LOG_DET: (_weighted_sum(_inverse_transposed),),
 }

@@ -10,40 +10,47 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Final, TypeAlias
 
-from vlad.evaluator.arrays.rules import pushed, rules_of, times_matrices
+from vlad.evaluator.arrays import Kernel
+from vlad.evaluator.arrays.partials import pushed, rules_of, times_matrices
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.reverse import identity
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import RUN, ZERO, Atom, Call, Const, Operation, Var, fresh
-from vlad.evaluator.taylor_arithmetic import Convolver, Write, kernel_call, procedure_of, times_elements
+from vlad.evaluator.taylor_arithmetic import Convolver, Write, procedure_of, series_call, times_elements
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.values.representation import Procedure, Shadow, Value
 
 Coefficients: TypeAlias = Sequence[Atom]
+# From a step and the series of its operands, it writes the series of the result.
+SeriesRule: TypeAlias = Callable[[Builder, Operation, Sequence[Atom]], Atom]
 
 
-def of_operation(builder: Builder, step: Operation, series: Sequence[Atom]) -> Atom:
-    kernel, operands, rules = step.kernel, step.operands, rules_of(step)
-    if kernel in ("layout.by_order", "layout.by_item", "coefficients.picked"):
-        # These move a series as they would a real.
-        return rules[0].push(builder, step, series[0])
-    if kernel == "layout.stack":
-        count = builder.apply("{0}[0]", operands[1])
-        lists = builder.operate("layout.by_order", series[0], count, builder.apply(_order_among, series[0]))
-        return kernel_call(builder, _writer(kernel, _linear), (*operands, *step.results), [lists])
-    if kernel in ("linalg.det", "linalg.cofactors"):
-        return _of_determinant(builder, step, series)
-    found = kernel_call(
-        builder, _writer(kernel, _NONLINEAR.get(kernel, _linear)), (*operands, *step.results), series[: len(rules)]
+def _by(recur: Callable[..., Coefficients]) -> SeriesRule:
+    """`recur` takes the coefficients of each differentiable operand, and gives those of the result."""
+    return lambda builder, step, series: series_call(
+        builder, _writer(step.kernel, recur), (*step.operands, *step.results), series[: len(rules_of(step))]
     )
-    if kernel == "layout.unstack":
-        count, order = builder.apply("{0}[0]", operands[1]), builder.apply("len({0} or ())", found)
-        return builder.operate("layout.by_item", found, count, order)
-    return found
+
+
+def _moved_whole(builder: Builder, step: Operation, series: Sequence[Atom]) -> Atom:
+    """For a kernel that moves a series just as it would a real."""
+    return rules_of(step)[0].push(builder, step, series[0])
+
+
+def _stacked(builder: Builder, step: Operation, series: Sequence[Atom]) -> Atom:
+    count = builder.apply("{0}[0]", step.operands[1])
+    lists = builder.operate(Kernel.BY_ORDER, series[0], count, builder.apply(_order_among, series[0]))
+    return _by(_linear)(builder, step, [lists])
+
+
+def _unstacked(builder: Builder, step: Operation, series: Sequence[Atom]) -> Atom:
+    lists = _by(_linear)(builder, step, series)
+    count, order = builder.apply("{0}[0]", step.operands[1]), builder.apply("len({0} or ())", lists)
+    return builder.operate(Kernel.BY_ITEM, lists, count, order)
 
 
 def _order_among(items: Shadow) -> int:
-    """That of the first series in a list that is not zero, or else 0."""
+    """The order of the first series in a list that is not zero, or else 0."""
     while type(items) is tuple:
         series, items = items
         if type(series) is tuple:
@@ -52,7 +59,7 @@ def _order_among(items: Shadow) -> int:
 
 
 @cache
-def _writer(kernel: str, recur: Callable[..., Coefficients]) -> Write:
+def _writer(kernel: Kernel, recur: Callable[..., Coefficients]) -> Write:
     def write(builder: Builder, n: int, values: Sequence[Atom], series: Sequence[Atom]) -> Atom:
         *operands, result = values
         assert isinstance(result, Var)
@@ -91,7 +98,7 @@ def _factor(builder: Builder, step: Operation, m: Coefficients) -> Coefficients:
     convolver, lower, upper = Convolver(builder, times_matrices), list[Atom](), list[Atom]()
     for k in range(len(m)):
         lower.append(pushed(builder, step, [_less(builder, m[k], _inner(convolver, lower, upper, k))]))
-        upper.append(builder.operate("layout.transpose", lower[-1]))
+        upper.append(builder.operate(Kernel.TRANSPOSE, lower[-1]))
     return lower
 
 
@@ -99,31 +106,25 @@ def _log_determinant(builder: Builder, step: Operation, m: Coefficients) -> Coef
     """Its slope is the trace of m⁻¹·m′."""
     eye = builder.apply("linalg.identity({0})", *step.operands)
     slopes = [builder.elementwise("%scale", float(k), each) for k, each in enumerate(m, 1)]
-    first = builder.operate("linalg.guarded_solve", step.operands[0], slopes[0])
-    system = Operation((first,), (step.operands[0], slopes[0]), "linalg.guarded_solve")
+    first = builder.operate(Kernel.GUARDED_SOLVE, step.operands[0], slopes[0])
+    system = Operation((first,), (step.operands[0], slopes[0]), Kernel.GUARDED_SOLVE)
     quotients = first, *_solution(builder, system, m[:-1], slopes[1:])
     traces = [builder.conform(times_elements(builder, eye, each), Const(0.0)) for each in quotients]
     return [builder.arithmetic("/", trace, float(k)) for k, trace in enumerate(traces, 1)]
 
 
-_NONLINEAR: Final[dict[str, Callable[..., Coefficients]]] = {
-    "linalg.product": _product,
-    "linalg.guarded_product": _product,
-    "linalg.solve": _solution,
-    "linalg.guarded_solve": _solution,
-    "linalg.cholesky": _factor,
-    "linalg.log_det": _log_determinant,
-}
-
-
 def _of_determinant(builder: Builder, step: Operation, series: Sequence[Atom]) -> Atom:
-    """Through the prelude's steps for det. Cofactors are its gradient, differentiated along each direction."""
+    """Taylor mode goes through the prelude's `%det-in-steps`. Cofactors are its gradient, then one F per direction.
+
+    Each F doubles the operands. So the matrix is operand 0 and direction i is operand 2ⁱ, the mixed tangents are zero,
+    and the second half has the series of the first.
+    """
     directions = len(step.operands) - 1
     operands: list[Atom] = [ZERO] * (2 << directions)
     for place, (operand, each) in enumerate(zip(step.operands, series, strict=True)):
         operands[1 << place >> 1], operands[(1 << directions) + (1 << place >> 1)] = operand, each
     results = fresh(len(operands))
-    code = _determinant(gradient=step.kernel == "linalg.cofactors")[0]
+    code = _determinant(gradient=step.kernel is Kernel.COFACTORS)[0]
     builder.steps.append(Call(results, tuple(operands), code, "F" * directions + "T"))
     return results[-1]
 
@@ -144,22 +145,36 @@ def _from_prelude(run: Run, name: str) -> Value:
     return with_limit(UNLIMITED, lambda: run.library(name))
 
 
-def enter(builder: Builder, f: Atom, x: Atom, rows: Atom) -> Atom:
-    """`%series`."""
-    procedure = builder.apply(lambda rows: with_limit(UNLIMITED, lambda: _entry(len(rows))), rows)
-    return builder.call((procedure, f, x, rows), None, None, ())
+SERIES_RULES: Final[dict[Kernel, SeriesRule]] = {
+    **dict.fromkeys((Kernel.TAKE, Kernel.PUT, Kernel.REPLACE, Kernel.APPEND), _by(_linear)),
+    **dict.fromkeys((Kernel.RESHAPE, Kernel.TRANSPOSE, Kernel.CONFORM, Kernel.GREATEST), _by(_linear)),
+    **dict.fromkeys((Kernel.BY_ORDER, Kernel.BY_ITEM, Kernel.PICKED), _moved_whole),
+    **dict.fromkeys((Kernel.PRODUCT, Kernel.GUARDED_PRODUCT), _by(_product)),
+    **dict.fromkeys((Kernel.SOLVE, Kernel.GUARDED_SOLVE), _by(_solution)),
+    **dict.fromkeys((Kernel.DET, Kernel.COFACTORS), _of_determinant),
+    Kernel.STACK: _stacked,
+    Kernel.UNSTACK: _unstacked,
+    Kernel.CHOLESKY: _by(_factor),
+    Kernel.LOG_DET: _by(_log_determinant),
+}
+
+
+def enter(builder: Builder, f: Atom, x: Atom, higher: Atom) -> Atom:
+    """`%series`: call a routine that is made for the order, which is known only at run time."""
+    procedure = builder.apply(lambda higher: with_limit(UNLIMITED, lambda: _entry(len(higher))), higher)
+    return builder.call((procedure, f, x, higher), None, None, ())
 
 
 @cache
 def _entry(n: int) -> Procedure:
     builder = Builder()
-    _, f, x, rows = parameters = fresh(4)
-    shape = builder.apply("{0}.shape", rows)
-    given = builder.shadow([builder.operate("layout.take", rows, Const(k), shape) for k in range(n)])
+    _, f, x, higher = parameters = fresh(4)
+    shape = builder.apply("{0}.shape", higher)
+    given = builder.shadow([builder.operate(Kernel.TAKE, higher, Const(k), shape) for k in range(n)])
     result, series = outs = fresh(2)
     builder.steps.append(Call(outs, (f, x, ZERO, given), path="T"))
     items: Atom = ZERO
     for coefficient in builder.split(builder.split(series, 2)[0], n):
         items = builder.shadow((coefficient, items))
-    found = builder.operate("layout.stack", items, builder.apply(f"({n}, len({{0}}[0]))", result), Const(-1))
+    found = builder.operate(Kernel.STACK, items, builder.apply(f"({n}, len({{0}}[0]))", result), Const(-1))
     return procedure_of(builder, parameters, [builder.cons(result, found)])
