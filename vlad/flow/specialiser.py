@@ -233,19 +233,20 @@ class _Specialiser:
         return emitter.dispatch(callee, lambda known: self.apply_known(known, arguments, at), kinds)
 
     def apply_known(self, callee: Known, arguments: Sequence[Value], at: Place) -> Value:
-        family, payload = callee.kind.family, callee.kind.payload
-        if family is Family.PRIMITIVE:
-            if isinstance(row := PRIMITIVES[payload], Primitive):
-                return self.primitives.call(row, packed(arguments), at)
-            return apply_to_reals(self.basis, row, arguments, at)
-        argument = packed(arguments)
-        if family is Family.CLOSURE:
-            return self.enter(payload, callee.parts, argument, at)
-        if family is Family.BUNDLE:
-            return self.derivatives.forward(callee, argument, at)
-        if family is Family.REVERSED:
-            return self.derivatives.reverse(callee, argument, at)
-        return self.derivatives.backpropagate(callee, argument, at)
+        match callee.kind.family:
+            case Family.PRIMITIVE:
+                if isinstance(row := PRIMITIVES[callee.kind.payload], Primitive):
+                    return self.primitives.call(row, packed(arguments), at)
+                return apply_to_reals(self.basis, row, arguments, at)
+            case Family.CLOSURE:
+                return self.enter(callee.kind.payload, callee.parts, packed(arguments), at)
+            case Family.BUNDLE:
+                return self.derivatives.forward(callee, packed(arguments), at)
+            case Family.REVERSED:
+                return self.derivatives.reverse(callee, packed(arguments), at)
+            case Family.BACKPROPAGATOR:
+                return self.derivatives.backpropagate(callee, packed(arguments), at)
+        raise ir.CompilerBug(f"there is no way to call a value of the family {callee.kind.family.value}")
 
     def call_lowering(self, primitive: str, arguments: Sequence[Value], at: Place) -> Value:
         """Call the prelude procedure that the primitive's row names."""
