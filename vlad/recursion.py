@@ -29,7 +29,7 @@ def with_limit(limit: int, work: Callable[[], Result]) -> Result:
     with _lock:
         _limits.extend([limit] if _limits else [sys.getrecursionlimit(), limit])
     try:
-        _settle()
+        _apply_largest()
         return work()
     finally:
         with _lock:
@@ -37,7 +37,7 @@ def with_limit(limit: int, work: Callable[[], Result]) -> Result:
             sys.setrecursionlimit(max(_limits[1:]) if len(_limits) > 1 else _limits.pop())
 
 
-def _settle() -> None:
+def _apply_largest() -> None:
     with _lock:
         sys.setrecursionlimit(max(_limits[1:]))
 
@@ -75,7 +75,7 @@ def deeply(work: Callable[[], Result]) -> Result:
 
 
 def walk_deeply(walk: Callable[..., Result], *operands: Any) -> Result:
-    """`deeply`, for a walk that takes a memo last, at no cost of a closure. A value may be deeper than a program."""
+    """As `deeply`, for a walk over a value. The walk gets an empty memo as its last argument, and needs no closure."""
     try:
         return walk(*operands, {})
     except RecursionError:

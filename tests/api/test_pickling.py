@@ -10,6 +10,10 @@ import vlad
 from tests.support.paths import ROOT
 from tests.support.python_api import shipped
 
+# A dict of pickles that vlad 0.1.0 made, from (define ((scale k) x) (* k x)) (define (f x) (* x x)): the module, f, a
+# closure, each operator applied to f, and the error of calling f with a string.
+RELEASED = pickle.loads((ROOT / "tests" / "data" / "pickled-by-0.1.0.pickle").read_bytes())
+
 
 def test_a_pickle_needs_no_files_and_repeats_no_effect(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -65,6 +69,26 @@ def test_an_error_pickles_whatever_value_it_is_about():
     with pytest.raises(vlad.VladError) as caught:
         vlad.evaluate("(sin (cdr ((vjp sin) 0)))", engine="eval")
     assert shipped(caught.value).message == caught.value.message
+
+
+@pytest.mark.parametrize("name", sorted(RELEASED.keys() - {"error"}))
+def test_a_pickle_from_the_first_release_is_refused_clearly(name):
+    with pytest.raises(vlad.VladError, match=r"another version of vlad; .* pickle it again"):
+        pickle.loads(RELEASED[name])
+
+
+def test_an_error_from_the_first_release_still_loads():
+    assert str(pickle.loads(RELEASED["error"])) == '<text>:1:46: error: * needs a real as an argument, but got "a"'
+
+
+def test_a_later_version_is_refused_before_any_class_of_its_own_is_looked_up():
+    content = pickle.dumps(vlad.grad(vlad.loads("(define (f x) x)", engine="eval").f))
+    version = f"vlad {vlad.__version__} ".encode()
+    for ours, theirs in (version, b"vlad 9" + version[6:]), (b"_Grad", b"_Curl"), (b"Settings", b"Whatever"):
+        assert ours in content
+        content = content.replace(ours, theirs)
+    with pytest.raises(vlad.VladError, match="another version of vlad"):
+        pickle.loads(content)
 
 
 def test_the_multistart_fit_runs_on_two_dask_workers():

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vlad.driver.program import Program
-from vlad.driver.tiering import Engine, Settings
+from vlad.driver.tiering import Settings, TieredEngine
 from vlad.flow.places import Refusal
 from vlad.syntax.source import Source, VladError
 from vlad.values.consoles import MemoryConsole
@@ -68,7 +68,7 @@ class Judge:
     def _verdict(self, case: Case) -> Verdict:
         f = self._run(f"{case.definitions} f")
         # A new engine keeps no code of an earlier program.
-        engine = Engine(self.program.environment, self.console, _SETTINGS)
+        engine = TieredEngine(self.program.environment, self.console, _SETTINGS)
         outcome = cases.NO_SLOPE
         for sample in case.samples:
             found = self._compare(case, sample, _Calls(self, engine, self.mains[case.operator], f, sample))
@@ -100,7 +100,7 @@ class Judge:
 
 
 class _Calls:
-    def __init__(self, judge: Judge, engine: Engine, main: Any, f: Any, sample: Sample) -> None:
+    def __init__(self, judge: Judge, engine: TieredEngine, main: Any, f: Any, sample: Sample) -> None:
         self.judge, self.console, self.engine, self.main, self.f = judge, judge.console, engine, main, f
         self.sizes = _packed([float(size) for size in sample.sizes])
         self.point, self.direction = (

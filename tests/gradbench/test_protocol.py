@@ -7,7 +7,7 @@ import pytest
 from tests.support.gradbench import DATA, cases_of
 from tests.support.profiles import only_long_if
 from vlad.bench.agreement import disagreement
-from vlad.driver.tiering import Engine, Settings
+from vlad.driver.tiering import Settings, TieredEngine
 from vlad.flow.places import Refusal
 from vlad.gradbench.evals import EVALS
 from vlad.gradbench.protocol import Runs, Tool
@@ -179,7 +179,7 @@ def test_auto_evaluates_what_native_refuses(monkeypatch):
     def refuse(*arguments):
         raise Refusal("cannot be compiled")
 
-    monkeypatch.setattr(Engine, "call", refuse)
+    monkeypatch.setattr(TieredEngine, "call", refuse)
     native, auto = (ask(Tool(Settings(engine=name)), evaluation("hello", "double", 3)) for name in ("native", "auto"))
     assert "cannot be compiled" in native["error"] and auto["output"] == 6
 

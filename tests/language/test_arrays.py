@@ -22,6 +22,7 @@ from vlad.values import reflect
 from vlad.values.consoles import MemoryConsole
 from vlad.values.memory_limit import Allowance
 from vlad.values.printer import show
+from vlad.values.replay import Replay
 
 ENGINES = ["eval", "native"]
 
@@ -138,7 +139,7 @@ EDGES = [-math.inf, -1e200, -2.5, -1.0, -0.0, 0.0, 0.5, 1.0, 2.0, 800.0, 1e160, 
 def test_each_row_does_to_an_element_what_it_does_to_a_real(row):
     firsts = [0.0, 1.0, 2.0] if row.name == "%polygamma" else EDGES
     operands = [np.array(firsts)[:, None], np.array(EDGES)][: row.arity]
-    actual = elementwise.apply(Run(MemoryConsole(), None, Allowance(None), None), row.name, *operands).ravel()
+    actual = elementwise.apply(Run(Replay(MemoryConsole()), None, Allowance(None), None), row.name, *operands).ravel()
     expected = np.array([row.evaluate(*reals) for reals in product(*[firsts, EDGES][: row.arity])])
     np.testing.assert_allclose(actual, expected, rtol=1e-14)
     assert np.array_equal(np.signbit(actual[expected == 0]), np.signbit(expected[expected == 0]))

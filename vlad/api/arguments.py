@@ -29,7 +29,7 @@ def to_value(given: Any, unwrap: Unwrap, copying: bool = False) -> Value:
 
 
 def datum(given: Any) -> Value:
-    """Of what is no list, tuple or procedure."""
+    """The value of an object that is no list, tuple or procedure."""
     if isinstance(given, float):
         return float(given)
     if type(given) is numpy.ndarray:

@@ -1,66 +1,55 @@
-"""One structure of call, and the code that has been compiled for it: with every bet, and without those it lost."""
+"""The code that has been compiled for one structure of call: a variant for each set of disabled assumptions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from vlad.api import turn
-from vlad.compiler.engine import Prepared
+from vlad.api import locking
+from vlad.compiler.engine import Disabled, Prepared, run_deoptimising
 from vlad.native.abi import MARSHALLED
-from vlad.native.host.executable import Deoptimised
 from vlad.native.host.fast_call import FastCall
 from vlad.native.host.workspace import Limits
-from vlad.values.replay import Rehearsal
+from vlad.values.replay import Replay
 from vlad.values.representation import Value
 
-Lost: TypeAlias = frozenset[Hashable]
-
-# One odd call must not slow all that follow it. After this many, the bets that they lose are off for good.
-_MOST_RETREATS = 3
-
-
-class _Variant(NamedTuple):
-    prepared: Prepared
-    fast_call: FastCall
+# One odd call must not slow all that follow it. Once this many have deoptimised, calls start at the slower variant.
+_MOST_DEOPTIMISED_CALLS = 3
 
 
 class Compiled:
-    """`prepare` compiles without some bets, and gives None for what must be evaluated."""
+    """`prepare` compiles with some assumptions disabled, and gives None for what must be evaluated."""
 
-    def __init__(self, prepare: Callable[[Lost], Prepared | None], leaves: Sequence[Any], limits: Limits) -> None:
+    def __init__(self, prepare: Callable[[Disabled], Prepared | None], leaves: Sequence[Any], limits: Limits) -> None:
         self._prepare = prepare
         self._ranks = [MARSHALLED if type(leaf) is tuple else getattr(leaf, "ndim", 0) for leaf in leaves]
         self._limits = limits
-        self._variants: dict[Lost, _Variant | None] = {}
-        self._usually_lost: Lost = frozenset()
-        self._retreats = 0
+        self._variants: dict[Disabled, Prepared | None] = {}
+        self._fast_calls: dict[Disabled, FastCall] = {}
+        self._usually_disabled: Disabled = frozenset()
+        self._deoptimised_calls = 0
 
     def usual(self) -> FastCall | None:
-        variant = self._variant(self._usually_lost)
-        return variant.fast_call if variant else None
+        variant = self._variant(self._usually_disabled)
+        return self._fast_calls[variant.disabled] if variant else None
 
-    def run(self, leaves: tuple[Any, ...], console: Rehearsal) -> Value | None:
+    def run(self, leaves: tuple[Any, ...], replay: Replay) -> Value | None:
         """None if the call must be evaluated."""
-        disabled = first = self._usually_lost
-        while variant := self._variant(disabled):
-            console.restart(final=False)
-            try:
-                value = variant.fast_call.run(leaves, console)
-            except Deoptimised as deoptimise:
-                disabled = variant.prepared.without(deoptimise.assumption)
-                continue
-            self._retreats += disabled != first
-            if disabled != first and self._retreats >= _MOST_RETREATS:
-                self._usually_lost, self._retreats = disabled, 0
-            return value
-        return None
+        first = self._variant(self._usually_disabled)
+        value, last = run_deoptimising(
+            first, self._variant, lambda variant: self._fast_calls[variant.disabled].run(leaves, replay), replay
+        )
+        if last is not first and last is not None:
+            self._deoptimised_calls += 1
+            if self._deoptimised_calls >= _MOST_DEOPTIMISED_CALLS:
+                self._usually_disabled, self._deoptimised_calls = last.disabled, 0
+        return value
 
-    def _variant(self, disabled: Lost) -> _Variant | None:
+    def _variant(self, disabled: Disabled) -> Prepared | None:
         if disabled not in self._variants:
-            with turn.lock:
+            with locking.lock:
                 if disabled not in self._variants:
-                    prepared = self._prepare(disabled)
-                    variant = prepared and _Variant(prepared, FastCall(prepared.loaded, self._ranks, self._limits))
-                    self._variants[disabled] = variant
+                    if prepared := self._prepare(disabled):
+                        self._fast_calls[disabled] = FastCall(prepared.loaded, self._ranks, self._limits)
+                    self._variants[disabled] = prepared
         return self._variants[disabled]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from vlad.api import turn
+from vlad.api import locking
 from vlad.api.module import Module, text_source
 from vlad.api.session import CONSOLE, Session
 from vlad.driver.report import render
@@ -31,7 +31,7 @@ def register(shell: Any) -> None:
                 if not name.isidentifier():
                     raise VladError(f"%%vlad takes the name of one Python variable, but got {name}")
                 shell.user_ns[name] = Module(session)
-            with turn.lock:
+            with locking.lock:
                 source = text_source(cell, f"<cell {len(session.sources) + 1}>")
                 session.sources.add(source)
                 session.perform(session.program.loader.load(source), _show)

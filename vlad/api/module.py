@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any, Unpack
 
-from vlad.api import shipping, turn
+from vlad.api import locking, pickling
 from vlad.api.options import Options, include_folders, settings_of
 from vlad.api.procedure import converter, named
 from vlad.api.session import Session
@@ -64,7 +64,7 @@ class Module:
         return f"<vlad module: {' '.join(names[:8])}{' ...' * (len(names) > 8)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (shipping.packed(self.__session),)
+        return _unpickled, (pickling.dump_session(self.__session),)
 
     def _forget(self) -> None:
         self.__dict__.clear()
@@ -105,7 +105,7 @@ def text_source(text: str, name: str = "<text>") -> Source:
 
 def _run(session: Session, source: Source) -> Value:
     try:
-        with turn.lock:
+        with locking.lock:
             return session.perform(session.program.loader.load(source))
     except VladError as error:
         raise error.with_traceback(None) from None
@@ -117,4 +117,4 @@ def _not_defined(name: object, names: list[str]) -> str:
 
 
 def _unpickled(package: bytes) -> Module:
-    return Module(shipping.unpacked(package))
+    return Module(pickling.load_session(package))

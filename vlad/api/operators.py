@@ -20,27 +20,27 @@ from vlad.values.representation import Value
 
 def grad(f: Procedure, argnums: int | Sequence[int] = 0) -> Procedure:
     """The gradient of `f`, whose result is a real, by the argument at `argnums`, or a tuple of them for several."""
-    return _applied(_Grad, f, _checked_argnums(argnums))
+    return _applied(f, _Grad, _checked_argnums(argnums))
 
 
 def value_and_grad(f: Procedure, argnums: int | Sequence[int] = 0) -> Procedure:
     """As `grad`, but gives the pair of the value and the gradient, from one call of `f`."""
-    return _applied(_ValueAndGrad, f, _checked_argnums(argnums))
+    return _applied(f, _ValueAndGrad, _checked_argnums(argnums))
 
 
 def jacobian(f: Procedure, argnums: int | Sequence[int] = 0) -> Procedure:
     """The Jacobian of `f`: shaped like its result, with each real replaced by its gradient."""
-    return _applied(_Jacobian, f, _checked_argnums(argnums))
+    return _applied(f, _Jacobian, _checked_argnums(argnums))
 
 
 def hessian(f: Procedure, argnums: int | Sequence[int] = 0) -> Procedure:
     """The Jacobian of the gradient of `f`."""
-    return _applied(_Hessian, f, _checked_argnums(argnums))
+    return _applied(f, _Hessian, _checked_argnums(argnums))
 
 
 def hvp(f: Procedure) -> Procedure:
     """`hvp(f)(x, v, *args)` is the Hessian of `f(x, *args)` by `x`, times `v`. It never forms the Hessian."""
-    return _applied(_Hvp, f, None)
+    return _applied(f, _Hvp, None)
 
 
 def vmap(f: Procedure, in_axes: int | Sequence[int | None] = 0) -> Procedure:
@@ -49,7 +49,7 @@ def vmap(f: Procedure, in_axes: int | Sequence[int | None] = 0) -> Procedure:
     axes = list(in_axes) if isinstance(in_axes, list | tuple) else [in_axes]
     if not all(axis is None or (_is_whole(axis) and axis == 0) for axis in axes) or 0 not in axes:
         raise VladError(f"in_axes must be 0, or a tuple of 0 and None with at least one 0, but is {in_axes!r}")
-    return _applied(_Vmap, f, tuple(axes) if is_sequence else 0)
+    return _applied(f, _Vmap, tuple(axes) if is_sequence else 0)
 
 
 class _Derived(Procedure):
@@ -61,7 +61,8 @@ class _Derived(Procedure):
         self._choice = choice
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _applied, (type(self), self._inner, self._choice)
+        # The procedure comes first, so that its version is checked before the class is looked up (see `pickling`).
+        return _applied, (self._inner, type(self), self._choice)
 
     def _procedure_for(self, count: int) -> Value:
         template = f"(lambda ({parameters(count)}) {self._body(count)})"
@@ -166,7 +167,7 @@ class _Vmap(_Derived):
         return self._inner._sample(arguments)
 
 
-def _applied(operator: type[_Derived], f: Procedure, choice: Hashable) -> Procedure:
+def _applied(f: Procedure, operator: type[_Derived], choice: Hashable) -> Procedure:
     """Each is made once, so that `grad(f)(x)` in a loop compiles once."""
     if not isinstance(f, Procedure):
         raise VladError(f"{operator._name} needs a procedure that is written in VLAD, but got a {type(f).__name__}")

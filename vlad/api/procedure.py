@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
-from vlad.api import shipping
+from vlad.api import pickling
 from vlad.api.arguments import to_value
 from vlad.api.results import NUMERIC, Converter, Sample
 from vlad.api.session import CONSOLE, Session
@@ -15,7 +15,7 @@ from vlad.syntax.core import Lambda
 from vlad.syntax.source import VladError
 from vlad.values import messages, reflect
 from vlad.values.environment import Definition
-from vlad.values.replay import Rehearsal
+from vlad.values.replay import Replay
 from vlad.values.representation import Value, name_of
 
 if TYPE_CHECKING:
@@ -46,14 +46,14 @@ class Procedure:
         self._callees: dict[int, Callee] = {}
         self._derived: dict[tuple[type, Any], Procedure] = {}
         self._unrolled: set[Hashable] = set()
-        # The quick way into the code of the last call, and the conversion of its result if that needs one.
+        # The fast path into the code of the last call, and the conversion of its result if that needs one.
         self._latest = _NO_CALL_YET
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         if keywords:
             raise VladError(f"{self.__name__} takes its arguments by position, but got {', '.join(keywords)} by name")
-        attempt, convert = self._latest
-        value = attempt(arguments)
+        fast_path, convert = self._latest
+        value = fast_path(arguments)
         if value is not None:
             return value if convert is None else convert(value)
         try:
@@ -71,8 +71,12 @@ class Procedure:
     def __reduce__(self) -> tuple[Any, ...]:
         session = self._session
         if session.environment.user.get(self.__name__) is self._definition:
-            return _named_in, (shipping.packed(session), self.__name__)
-        return _thawed_in, (shipping.packed(session), shipping.frozen(self._definition, session), self.__name__)
+            return _named_in, (pickling.dump_session(session), self.__name__)
+        return _thawed_in, (
+            pickling.dump_session(session),
+            pickling.dump_definition(self._definition, session),
+            self.__name__,
+        )
 
     def _forget(self) -> None:
         self._latest = _NO_CALL_YET
@@ -98,7 +102,7 @@ class Procedure:
     def _sample(self, arguments: tuple[Any, ...]) -> Sample:
         return NUMERIC
 
-    # A call in full
+    # A call that the fast path did not take
 
     def _callee(self, count: int) -> Callee:
         if count not in self._callees:
@@ -106,10 +110,10 @@ class Procedure:
         return self._callees[count]
 
     def _call(self, arguments: tuple[Any, ...]) -> Any:
-        session, callee, console = self._session, self._callee(len(arguments)), Rehearsal(CONSOLE)
+        session, callee, replay = self._session, self._callee(len(arguments)), Replay(CONSOLE)
         if session.settings.engine != "eval" and (found := self._compiled(callee, arguments)):
             signature, compiled = found
-            value = compiled.run(tuple(signature.leaves), console)
+            value = compiled.run(tuple(signature.leaves), replay)
             if value is not None:
                 convert = converter(session, self._sample(arguments), fresh=True).convert
                 result = convert(value)
@@ -119,14 +123,14 @@ class Procedure:
                 return result
         # The evaluator's closures would go on sharing an array with the caller, who may change it.
         argument = to_value(arguments, lambda given: (other := self._unwrap(given)) and other.value, copying=True)
-        console.restart()
-        return converter(session, self._sample(arguments)).convert(session.evaluate(callee.value, argument, console))
+        replay.restart()
+        return converter(session, self._sample(arguments)).convert(session.evaluate(callee.value, argument, replay))
 
     def _remember(self, fast_call: FastCall, signature: Signature, convert: Callable[[Any], Any] | None) -> None:
         captured = tuple(signature.leaves[signature.argument_leaves :])
-        attempt = (lambda arguments: fast_call.fast_path(arguments + captured)) if captured else fast_call.fast_path
+        fast_path = (lambda arguments: fast_call.fast_path(arguments + captured)) if captured else fast_call.fast_path
         self._session.dependents.add(self)
-        self._latest = attempt, convert
+        self._latest = fast_path, convert
 
     def _compiled(self, callee: Callee, arguments: tuple[Any, ...]) -> tuple[Signature, Compiled] | None:
         try:
@@ -187,9 +191,9 @@ def named(session: Session, name: str) -> Procedure:
 
 
 def _named_in(package: bytes, name: str) -> Procedure:
-    return named(shipping.unpacked(package), name)
+    return named(pickling.load_session(package), name)
 
 
-def _thawed_in(package: bytes, frozen: bytes, name: str) -> Procedure:
-    session = shipping.unpacked(package)
-    return Procedure(session, shipping.thawed(frozen, session), name, varies=True)
+def _thawed_in(package: bytes, definition: bytes, name: str) -> Procedure:
+    session = pickling.load_session(package)
+    return Procedure(session, pickling.load_definition(definition, session), name, varies=True)

@@ -58,7 +58,7 @@ class Signature:
             self.unrolls = True
             return packed([*[self._argument(item) for item in given], NIL])
         self.leaves.append(value := to_value(given, lambda item: (callee := self._unwrap(item)) and callee.value))
-        return _list_pattern(items_of(value), may_be_table=True)
+        return _list_pattern(items_of(value), may_be_uniform=True)
 
     def _tuple(self, items: Sequence[Any]) -> Any:
         return packed([self._argument(item) for item in _short(items)])
@@ -92,13 +92,13 @@ def _atom_pattern(value: Value) -> Any:
     return _unknown(0) if type(value) is float else _unknown(value.ndim) if is_array(value) else value
 
 
-def _list_pattern(items: list[Value], may_be_table: bool) -> UnknownList:
-    """Short lists inside keep their length only if all items are alike."""
+def _list_pattern(items: list[Value], may_be_uniform: bool) -> UnknownList:
+    """A short list inside is unrolled only if the outer list is uniform: all its items have one shape."""
     if set(map(type, items)) == {float}:
         return UnknownList((_unknown(0),))
-    patterns = {_item_pattern(item, may_be_table) for item in items}
-    if may_be_table and len(patterns) > 1:
-        return _list_pattern(items, may_be_table=False)
+    patterns = {_item_pattern(item, may_be_uniform) for item in items}
+    if may_be_uniform and len(patterns) > 1:
+        return _list_pattern(items, may_be_uniform=False)
     return UnknownList(tuple(sorted(patterns, key=repr)))
 
 
@@ -109,7 +109,7 @@ def _item_pattern(value: Value, unrolling: bool) -> Any:
         return _atom_pattern(value)
     *items, end = parts = spread(value)
     if end is NIL and not (unrolling and len(items) <= LONGEST_UNROLLED):
-        return _list_pattern(items, may_be_table=False)
+        return _list_pattern(items, may_be_uniform=False)
     return packed([_item_pattern(part, unrolling) for part in _short(parts)])
 
 

@@ -16,7 +16,7 @@ import sys
 import threading
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias, assert_never
 
 from vlad.compiler.fingerprint import Fingerprint
 from vlad.flow.call_pattern import Application
@@ -24,10 +24,14 @@ from vlad.folders import package_folder, prelude_folder
 from vlad.native import llvm
 from vlad.native.host.executable import Executable
 from vlad.recursion import with_limit
-from vlad.syntax.core import Expr, Lambda, Literal
+from vlad.syntax import core
+from vlad.syntax.core import Expr, Lambda
 from vlad.syntax.data import NIL, VOID, Marker, Symbol
 from vlad.syntax.source import Source
 from vlad.values.environment import Environment
+
+# The objects that an entry names and does not hold, since each must come back as the very same object.
+_Form: TypeAlias = Literal["source", "returned", "symbol", "marker"]
 
 MOST_ENTRIES = 2000
 _SUFFIX = ".vladc"
@@ -108,17 +112,17 @@ class Entry:
                 partial.unlink(missing_ok=True)
             _drop_oldest(self._path.parent)
 
-    def resolve(self, form: str, key: Any) -> Any:
+    def resolve(self, form: _Form, key: Any) -> Any:
         match form:
             case "source":
-                return list(self._fingerprint.sources)[key]
+                return None if key is None else list(self._fingerprint.sources)[key]
             case "returned":
                 return self._reachable_lambdas()[key]
             case "symbol":
                 return Symbol(key)
             case "marker":
                 return NIL if key else VOID
-        return None
+        assert_never(form)
 
 
 def _drop_oldest(place: Path) -> None:
@@ -132,9 +136,9 @@ class _Pickler(pickle.Pickler):
     sources: dict[Source, int]
     returned: dict[Lambda, int]
 
-    def persistent_id(self, item: Any) -> tuple[str, Any] | None:
+    def persistent_id(self, item: Any) -> tuple[_Form, Any] | None:
         if isinstance(item, Source):
-            return ("source", self.sources[item]) if item in self.sources else ("nothing", None)
+            return "source", self.sources.get(item)
         if isinstance(item, Lambda) and item in self.returned:
             return "returned", self.returned[item]
         if isinstance(item, Symbol):
@@ -144,12 +148,12 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, Lambda):
             # Any other lambda is only ever named in output or in a message.
-            return Lambda, (item.name, item.parameter, item.count, Literal(VOID), item.span, item.captured)
+            return Lambda, (item.name, item.parameter, item.count, core.Literal(VOID), item.span, item.captured)
         return NotImplemented
 
 
 class _Unpickler(pickle.Unpickler):
     entry: Entry
 
-    def persistent_load(self, identity: tuple[str, Any]) -> Any:
+    def persistent_load(self, identity: tuple[_Form, Any]) -> Any:
         return self.entry.resolve(*identity)

@@ -1,22 +1,28 @@
-"""Gets the machine code for an expression: from the disk cache, or else from the compiler."""
+"""Gets the machine code for an expression: from the disk cache, or else from the compiler.
+
+Code that deoptimises is compiled again without the assumption that failed, and the run starts again.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from vlad.compiler.cache import Entry
 from vlad.flow.call_pattern import Application
 from vlad.ir import nodes as ir
 from vlad.ir.assumptions import NOTHING_FAILS
-from vlad.native.host.executable import Loaded
+from vlad.native.host.executable import Deoptimised, Loaded
 from vlad.syntax.core import Expr
 from vlad.values.environment import Environment
+from vlad.values.replay import Replay
 
 if TYPE_CHECKING:
     from vlad.compiler.pipeline import Compiler
 
-# Each costs a compilation and a run, so after these all bets are off.
+Disabled: TypeAlias = frozenset[Hashable]
+
+# Each costs a compilation and a run, so after this many the code makes no assumption at all.
 _MOST_DISABLED = 3
 
 
@@ -24,15 +30,32 @@ class Prepared(NamedTuple):
     loaded: Loaded
     from_cache: bool
     returns_backpropagator: bool = False
-    disabled: frozenset[Hashable] = frozenset()
+    disabled: Disabled = frozenset()
 
-    def without(self, assumption: Hashable) -> frozenset[Hashable]:
-        """The bets that the next attempt must not make."""
+    def without(self, assumption: Hashable) -> Disabled:
+        """The assumptions that the next compilation must not make."""
         if NOTHING_FAILS in self.disabled:
-            raise ir.CompilerBug("code that makes no bet has retreated")
+            raise ir.CompilerBug("code that makes no assumption has deoptimised")
         return self.disabled | {
             assumption if len(self.disabled) < _MOST_DISABLED and assumption not in self.disabled else NOTHING_FAILS
         }
+
+
+Code = TypeVar("Code", bound=Prepared | None)
+
+
+def run_deoptimising(
+    code: Code, recompile: Callable[[Disabled], Code], run: Callable[[Prepared], Any], replay: Replay
+) -> tuple[Any, Code]:
+    """The value of the first run that does not deoptimise, and its code. Both are None if there is no code to run."""
+    while code is not None:
+        replay.restart(not code.loaded.executable.may_deoptimise)
+        try:
+            return run(code), code
+        except Deoptimised as deoptimised:
+            disabled = code.without(deoptimised.assumption)
+        code = recompile(disabled)
+    return None, code
 
 
 class NativeEngine:
@@ -44,7 +67,7 @@ class NativeEngine:
         self._compiler: Compiler | None = None
 
     def prepare(
-        self, expr: Expr | Application, most_steps: int | None = None, disabled: frozenset[Hashable] = frozenset()
+        self, expr: Expr | Application, most_steps: int | None = None, disabled: Disabled = frozenset()
     ) -> Prepared:
         """Raises `Refusal` for what cannot be compiled."""
         entry = Entry(expr, self.environment, self.fast_math) if self.use_cache and not disabled else None

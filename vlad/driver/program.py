@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from vlad.driver.library import Library, declared
 from vlad.driver.loader import Form, Loader
-from vlad.driver.tiering import Engine, Settings
+from vlad.driver.tiering import Settings, TieredEngine
 from vlad.evaluator.machine import Machine
 from vlad.syntax.core import Expr, Global
 from vlad.syntax.data import VOID
@@ -32,7 +32,7 @@ class Program:
     def __init__(self, console: Console, settings: Settings, include_folders: Sequence[str] = ()) -> None:
         self.loader = Loader(include_folders)
         self.environment = Environment(Library(self._evaluate_in_library).lookup)
-        self.engine = Engine(self.environment, console, settings)
+        self.engine = TieredEngine(self.environment, console, settings)
         # A prelude name is first looked up in the middle of a run, so it needs a machine of its own.
         self._library_machine = Machine(self.environment, console, Settings().max_depth)
         self._sweeper = Sweeper()

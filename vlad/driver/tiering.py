@@ -1,7 +1,7 @@
 """The choice of engine for each top-level expression.
 
 `auto` lets the evaluator try first, on a small allowance of work. An expression that uses it up is hot: it
-is compiled whole and started again, and `rehearsal` sees that its effects still happen once. So a small
+is compiled whole and started again, and a `Replay` sees that its effects still happen once. So a small
 script never loads LLVM. The allowance is a count, not a time, so a program always takes the same course.
 """
 
@@ -18,19 +18,20 @@ from vlad.flow.places import OutOfSteps
 from vlad.syntax.core import Expr, Global, Lambda, Literal
 from vlad.values.consoles import Console
 from vlad.values.environment import Environment
-from vlad.values.replay import Rehearsal
+from vlad.values.replay import Replay
 
 if TYPE_CHECKING:
-    from vlad.compiler.engine import NativeEngine, Prepared
+    from vlad.compiler.engine import Disabled, NativeEngine, Prepared
     from vlad.flow.call_pattern import Application
 
 ENGINES = ("auto", "eval", "native")
 
-# The engines take turns: milliseconds' worth of evaluation, then steps of analysis. Nearly all end in the first.
-_TURNS = ((15, 40_000), (3_000, 300_000), (30_000, None))
+# Each round allows the evaluator so many milliseconds' worth of fuel, and then the compiler so many steps of
+# analysis. Nearly every expression ends in the first round.
+_ROUNDS = ((15, 40_000), (3_000, 300_000), (30_000, None))
 
 
-# The least of each is 1.
+# The greatest value of each of these settings. The least is 1.
 GREATEST = {"threads": 999_999, "max_depth": 10**9, "max_memory": 2**63 - 1}
 
 
@@ -60,14 +61,14 @@ def needs_no_work(expr: Expr) -> bool:
     return isinstance(expr, Lambda | Literal | Global)
 
 
-class Engine:
+class TieredEngine:
     def __init__(self, environment: Environment, console: Console, settings: Settings) -> None:
         # Only the evaluator can watch for NaN.
         self.settings = settings._replace(engine="eval") if settings.debug_nan else settings
         self.timings = Timings()
         self._environment = environment
-        self._console = Rehearsal(console)
-        self._machine = Machine(environment, self._console, settings.max_depth, settings.max_memory, settings.debug_nan)
+        self._console = console
+        self._machine = Machine(environment, console, settings.max_depth, settings.max_memory, settings.debug_nan)
         self._native: NativeEngine | None = None
         # Each keeps its procedure alive, so that no id is used twice.
         self._applications: dict[Hashable, tuple[Application, Prepared]] = {}
@@ -81,22 +82,21 @@ class Engine:
         return self._machine.evaluate(expr) if needs_no_work(expr) else self._value(expr, is_define=True)
 
     def _value(self, expr: Expr, is_define: bool) -> Any:
-        console, timings, counted = self._console, self.timings, int(not is_define)
-        console.begin()
-        prepared = self._prepare(expr) if self.settings.engine == "native" else None
-        for turn, (milliseconds, most_steps) in enumerate(_TURNS if self.settings.engine == "auto" else ()):
-            # Only the first try is short enough for its output to wait.
-            console.restart(final=False, holding=turn == 0)
+        replay, timings, counted = Replay(self._console), self.timings, int(not is_define)
+        prepared = self.prepare(expr) if self.settings.engine == "native" else None
+        for number, (milliseconds, most_steps) in enumerate(_ROUNDS if self.settings.engine == "auto" else ()):
+            # Only the first round is short enough for its output to wait.
+            replay.restart(holding=number == 0)
             timings.evaluated += counted
             try:
-                return self._timed(partial(self._machine.evaluate, expr, milliseconds * FUEL_PER_MILLISECOND))
+                return self._timed(partial(self._machine.evaluate, expr, milliseconds * FUEL_PER_MILLISECOND, replay))
             except OutOfFuel:
                 timings.evaluated -= counted
-                console.restart()
+                replay.restart()
             finally:
-                console.release()
+                replay.release()
             try:
-                prepared = self._prepare(expr, most_steps)
+                prepared = self.prepare(expr, most_steps)
                 # The evaluator could not call a compiled backpropagator in the expressions that follow.
                 prepared = None if is_define and prepared.returns_backpropagator else prepared
             except OutOfSteps:
@@ -106,10 +106,10 @@ class Engine:
             break
         if prepared is None:
             timings.evaluated += counted
-            return self._timed(lambda: self._machine.evaluate(expr))
+            return self._timed(partial(self._machine.evaluate, expr, None, replay))
         timings.compiled += counted
         timings.cache_hits += counted * prepared.from_cache
-        return self._run_compiled(expr, prepared)[0]
+        return self._run_compiled(expr, prepared, replay)[0]
 
     def call(self, procedure: Any, argument: Any, again: Callable[[int], bool] | None = None) -> Any:
         """Compile the call, once for each structure of argument, and run it. `again` is as for `Loaded.run`."""
@@ -118,41 +118,35 @@ class Engine:
         given: list[Any] = []
         application = Application(procedure, split(argument, given))
         key = self._environment.version, id(procedure), repr(application.argument)
-        prepared = self._applications[key][1] if key in self._applications else self._prepare(application)
-        self._console.begin()
-        value, prepared = self._run_compiled(application, prepared, given, again)
+        prepared = self._applications[key][1] if key in self._applications else self.prepare(application)
+        value, prepared = self._run_compiled(application, prepared, Replay(self._console), given, again)
         self._applications[key] = application, prepared
         return value
 
-    def evaluate_call(self, procedure: Any, argument: Any) -> Any:
-        self._console.begin()
-        return self._timed(partial(self._machine.apply, procedure, argument))
-
-    def compile_call(self, application: Application, disabled: frozenset[Hashable] = frozenset()) -> Prepared:
-        """For a caller that runs the code itself."""
-        return self._prepare(application, disabled=disabled)
+    def evaluate_call(self, procedure: Any, argument: Any, replay: Replay | None = None) -> Any:
+        """With a `replay`, the evaluator takes over from compiled code, whose effects it must not repeat."""
+        return self._timed(partial(self._machine.apply, procedure, argument, replay))
 
     def _run_compiled(
         self,
         expr: Expr | Application,
         prepared: Prepared,
+        replay: Replay,
         given: Sequence[Any] = (),
         again: Callable[[int], bool] | None = None,
     ) -> tuple[Any, Prepared]:
-        from vlad.native.host.executable import Deoptimised
+        from vlad.compiler.engine import run_deoptimising
         from vlad.native.host.workspace import Limits
 
         limits = Limits(self.settings.max_depth, self.settings.max_memory, self.settings.threads)
-        while True:
-            self._console.restart(final=not prepared.loaded.executable.may_deoptimise)
-            try:
-                return self._timed(partial(prepared.loaded.run, self._console, limits, given, again)), prepared
-            except Deoptimised as deoptimise:
-                disabled = prepared.without(deoptimise.assumption)
-            prepared = self._prepare(expr, disabled=disabled)
 
-    def _prepare(
-        self, expr: Expr | Application, most_steps: int | None = None, disabled: frozenset[Hashable] = frozenset()
+        def run(code: Prepared) -> Any:
+            return self._timed(partial(code.loaded.run, replay, limits, given, again))
+
+        return run_deoptimising(prepared, partial(self.prepare, expr, None), run, replay)
+
+    def prepare(
+        self, expr: Expr | Application, most_steps: int | None = None, disabled: Disabled = frozenset()
     ) -> Prepared:
         if self._native is None:
             from vlad.compiler.engine import NativeEngine

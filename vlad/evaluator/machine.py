@@ -28,6 +28,7 @@ from vlad.values.environment import Environment
 from vlad.values.linker import code_of, linker_of
 from vlad.values.memory_limit import Allowance
 from vlad.values.messages import Fault
+from vlad.values.replay import Replay
 from vlad.values.representation import CHECKPOINT, RULED, Code, Entry, LinkedCode, PrimitiveCode, Value
 
 __all__ = ["FUEL_PER_MILLISECOND", "Machine", "OutOfFuel"]
@@ -58,7 +59,7 @@ class Machine:
 
             self._kind_of_run = NanCheckedRun
 
-    def evaluate(self, expr: Expr, fuel: int | None = None) -> Value:
+    def evaluate(self, expr: Expr, fuel: int | None = None, replay: Replay | None = None) -> Value:
         """Raises `VladError` or, once about `fuel` calls and loop iterations are spent, `OutOfFuel`."""
         if isinstance(expr, Literal):
             return expr.value
@@ -66,16 +67,16 @@ class Machine:
             return [code_of(expr, self._linker)]
         if isinstance(expr, Global) and (definition := self._environment.lookup(expr)):
             return definition.value
-        return self._run(ExpressionCode(expr, self._linker), fuel)
+        return self._run(ExpressionCode(expr, self._linker), fuel, replay)
 
-    def apply(self, procedure: Value, argument: Value) -> Value:
+    def apply(self, procedure: Value, argument: Value, replay: Replay | None = None) -> Value:
         code, path = Code("call"), self._kind_of_run.path
         code[path] = lambda run, *_: procedure[0][path](run, procedure, argument, None)
-        return self._run(code, None)
+        return self._run(code, None, replay)
 
-    def _run(self, code: Code, fuel: int | None) -> Value:
+    def _run(self, code: Code, fuel: int | None, replay: Replay | None) -> Value:
         self._linker.discard_stale_code()
-        run = self._kind_of_run(self._console, fuel, Allowance(self._max_memory), self._translate)
+        run = self._kind_of_run(replay or Replay(self._console), fuel, Allowance(self._max_memory), self._translate)
         run.library = self._library
         # Values have no cycles, so the collector would only walk a large heap again and again.
         with collector_paused():

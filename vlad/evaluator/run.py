@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice, repeat
 from typing import Any, ClassVar, Final
 
-from vlad.syntax.numerals import parse_real
 from vlad.values import messages
-from vlad.values.consoles import Console
 from vlad.values.linker import Linker
 from vlad.values.memory_limit import Allowance
 from vlad.values.messages import Fault
 from vlad.values.printer import display_line, show
+from vlad.values.replay import Replay
 from vlad.values.representation import FILLED, Code, Entry, LinkedCode, Payload, Procedure, Value
 from vlad.values.tangents import write_out
 
@@ -58,14 +57,10 @@ def _between_checks(fuel: int | None, memory: Allowance) -> Iterator[Iterator[No
 
 class Run:
     __slots__ = (
-        "_console",
-        "_lines",
         "_muted",
-        "_read",
-        "_reals",
+        "_replay",
         "_translate",
         "_visited",
-        "_written",
         "library",
         "memory",
         "metered",
@@ -77,7 +72,7 @@ class Run:
     path: ClassVar[str] = ""
 
     def __init__(
-        self, console: Console, fuel: int | None, memory: Allowance, translate: Callable[[Code, str], Entry]
+        self, replay: Replay, fuel: int | None, memory: Allowance, translate: Callable[[Code, str], Entry]
     ) -> None:
         self.metered = fuel is not None
         self.memory = memory
@@ -85,18 +80,14 @@ class Run:
         self.tail: tuple[Entry, Any, Any, Any]
         self.library: Callable[[str], Value]
         self._translate = translate
-        self._console = console
-        # An evaluation may start over. These are the effects that have happened, and how far the replay has got.
-        self._written = 0
-        self._reals: list[float] = []
-        self._lines = self._read = 0
+        self._replay = replay
         # For each pending `mute`, the input that it replays and the place in it, or None if it has none.
         self._muted: list[tuple[list[float], int] | None] = []
         self._visited: list[Code | None] = []
 
     def complete(self, code: Code) -> Value:
         """Run code that has no parameters, from its start."""
-        self._lines = self._read = 0
+        self._replay.rewind()
         self._muted, self._visited = [], []
         value = code[self.path](self, None, None, None)
         while value is None:
@@ -126,7 +117,7 @@ class Run:
 
     def mark(self) -> Payload:
         """The place that the input has reached, from which `mute` can replay it."""
-        return Payload(self._muted[-1] if self._muted else (self._reals, self._read))
+        return Payload(self._muted[-1] if self._muted else (self._replay.reals, self._replay.position))
 
     def mute(self, mark: Payload | None = None) -> None:
         """Until `unmute`, output is dropped, and the only input is what followed `mark`."""
@@ -145,12 +136,8 @@ class Run:
         return visits > 1
 
     def _write_line(self, line: str) -> None:
-        if self._muted:
-            return
-        self._lines += 1
-        if self._lines > self._written:
-            self._written = self._lines
-            self._console.write_line(line)
+        if not self._muted:
+            self._replay.write_line(line)
 
     def read_real(self) -> float:
         if self._muted:
@@ -159,12 +146,4 @@ class Run:
                 raise Fault(messages.read_in_a_rule())
             self._muted[-1] = reals, place + 1
             return reals[place]
-        if self._read == len(self._reals):
-            token = self._console.read_token()
-            if token is None:
-                raise Fault(messages.end_of_input())
-            if (real := parse_real(token)) is None:
-                raise Fault(messages.bad_real(token))
-            self._reals.append(real)
-        self._read += 1
-        return self._reals[self._read - 1]
+        return self._replay.read_real()

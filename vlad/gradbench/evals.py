@@ -21,7 +21,7 @@ class Eval(NamedTuple):
     # By a function's name, what makes JSON of its result. A value comes before its derivative.
     outputs: Mapping[str, Callable[[Any], Any]]
     # Whether its input is an object that says how often to run.
-    is_repeated: bool = True
+    has_run_count: bool = True
 
 
 def _packed(*values: Any) -> Any:
@@ -129,7 +129,7 @@ def _ba_sparse_rows(result: Any) -> Any:
 _MODES = ("ff", "fr", "rf", "rr")
 
 EVALS: dict[str, Eval] = {
-    "hello": Eval(lambda given: as_real("input", given), {"square": _plain, "double": _plain}, is_repeated=False),
+    "hello": Eval(lambda given: as_real("input", given), {"square": _plain, "double": _plain}, has_run_count=False),
     "llsq": Eval(_llsq, {"primal": _plain, "gradient": _plain}),
     "lse": Eval(lambda given: given.array("x", None), {"primal": _plain, "gradient": _plain}),
     "kmeans": Eval(_kmeans, {"cost": _plain, "dir": _plain}),

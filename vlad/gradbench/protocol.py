@@ -65,7 +65,7 @@ class Tool:
                 return {"success": True}
             case "evaluate":
                 return self._evaluate(message.text("module"), message.text("function"), message["input"])
-            case _:
+            case _:  # The protocol has a tool acknowledge any other kind, such as "analysis".
                 return {}
 
     def _module(self, name: str) -> Module:
@@ -76,11 +76,11 @@ class Tool:
         return self.modules[name]
 
     def _evaluate(self, name: str, function: str, given: Any) -> dict[str, Any]:
-        module, (argument_of, outputs, is_repeated) = self._module(name), EVALS[name]
+        module, (argument_of, outputs, has_run_count) = self._module(name), EVALS[name]
         if function not in outputs:
             raise BadMessage(f"{name} has no function {excerpt(function)}; its functions are {', '.join(outputs)}")
         runs = Runs()
-        if is_repeated:
+        if has_run_count:
             given = Fields("input", given)
             runs = Runs(given.count("min_runs", least=0), given.real("min_seconds"))
         earlier_s = module.timings.compile_s

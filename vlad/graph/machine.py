@@ -1,8 +1,8 @@
 """The VLAD program that runs every graph.
 
-A graph is data to it: a row (operation, left slot, right slot) for each step, whose result fills the next slot. The
-compiler turns the program and its gradient into machine code once. So a new graph or a new constant compiles
-nothing, where straight-line code for a large graph would keep LLVM busy for minutes.
+A graph is data to it: a matrix with the row (operation, left slot, right slot) for each step, whose result fills the
+next slot. The compiler turns the program and its gradient into machine code once. So a new graph or a new constant
+compiles nothing, where straight-line code for a large graph would keep LLVM busy for minutes.
 """
 
 from __future__ import annotations

@@ -6,28 +6,26 @@ import os
 import select
 import sys
 
+from vlad.values.consoles import LineConsole
+
 _SECONDS_BETWEEN_LOOKS = 0.1
 _CHUNK_BYTES = 1 << 16
 
 
-class Streams:
+class Streams(LineConsole):
     """A `Console` that still works after an end of input, and after Ctrl-C in the middle of a read."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.lines_read = 0
         self._unread = bytearray()
-        self._tokens: list[str] = []
         self._abandonments = 0
 
     def write_line(self, line: str) -> None:
         sys.stdout.write(line + "\n")
 
-    def read_token(self) -> str | None:
-        while not self._tokens:
-            if not (line := self.read_line()):
-                return None
-            self._tokens = line.decode("utf-8-sig", "backslashreplace").split()[::-1]
-        return self._tokens.pop()
+    def _next_line(self) -> str:
+        return self.read_line().decode("utf-8-sig", "backslashreplace")
 
     def read_line(self) -> bytes:
         """With its line end. It is empty at the end of input."""

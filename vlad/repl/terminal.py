@@ -26,8 +26,8 @@ _PROMPT = "vlad> "
 _CONTINUATION = "  ... "
 _FARTHEST_MATCH = 20_000
 
-# The terminal's own colours suit a light background and a dark one. An error token has none, since to
-# the lexer ∇ is one.
+# The terminal's own colours suit a light background and a dark one. An error token has no colour,
+# since the lexer takes ∇ for an error.
 _STYLE = Style.from_dict(
     {
         "prompt": "bold",

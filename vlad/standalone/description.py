@@ -1,4 +1,4 @@
-"""The tables that tell the C host about a compiled program. `host/program.h` has their types."""
+"""The constant data that tells the C host about a compiled program. `host/program.h` has its types."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from vlad.driver.program import Program
-from vlad.driver.tiering import Engine
+from vlad.driver.tiering import TieredEngine
 from vlad.evaluator.machine import FUEL_PER_MILLISECOND, Machine, OutOfFuel
 from vlad.flow.call_pattern import Application, split
 from vlad.flow.kinds import Family
@@ -78,12 +78,12 @@ def _specimen(shape: Shape) -> Any:
 
 
 def _result_of_example(program: Program, name: str, call: Call, may_return: bool) -> Any:
-    """If it cannot return, most likely the example is missing or wrong, and the evaluator can say how."""
+    """Run the example. If the call cannot return, the example is most likely wrong, and the evaluator says how."""
     advice = f"give an argument that works as --example '{name}=EXPR', and several as (cons* a b ...)"
     environment, console, settings = program.environment, MemoryConsole(), program.engine.settings
     try:
         if may_return:
-            return Engine(environment, console, settings).run(call)
+            return TieredEngine(environment, console, settings).run(call)
         Machine(environment, console, settings.max_depth, settings.max_memory).evaluate(call, _FUEL)
     except VladError as error:
         program.adviser().advise(error)

@@ -1,7 +1,8 @@
 """The top-level forms of a program, as the units of an executable.
 
 A define that is pure, quick and small is evaluated now, as `auto` would evaluate it, and later forms are compiled for
-its value. Any other runs when the executable does, and later forms are compiled for its shape (see `kept`).
+its value. Any other runs when the executable does, and later forms are compiled for its shape (see
+`runtime_defines`).
 """
 
 from __future__ import annotations
@@ -17,8 +18,8 @@ from vlad.driver.loader import Form
 from vlad.driver.tiering import Settings
 from vlad.evaluator.machine import FUEL_PER_MILLISECOND, Machine, OutOfFuel
 from vlad.recursion import UNLIMITED, with_limit
-from vlad.standalone.kept import KeptValue
 from vlad.standalone.processors import Processor
+from vlad.standalone.runtime_defines import RuntimeDefine
 from vlad.standalone.units import Units
 from vlad.syntax.core import Expr, Fail, Global, Literal
 from vlad.syntax.source import Span, VladError
@@ -42,7 +43,7 @@ class _KnownNow(Environment):
 
     def lookup(self, reference: Global) -> Definition | None:
         definition = super().lookup(reference)
-        late = definition and any(isinstance(part, KeptValue) for part in (definition.value, definition.listed))
+        late = definition and any(isinstance(part, RuntimeDefine) for part in (definition.value, definition.listed))
         return None if late else definition
 
 
@@ -99,6 +100,6 @@ class _TopLevel:
         if not any(version.result for version in unit.versions):
             self.units.linked.append(unit)
             raise _NeverEnds
-        kept = with_limit(UNLIMITED, lambda: KeptValue(unit, self.units.pool))
-        self.units.linked.append(kept.unit)
-        return kept
+        late = with_limit(UNLIMITED, lambda: RuntimeDefine(unit, self.units.pool))
+        self.units.linked.append(late.unit)
+        return late

@@ -79,7 +79,7 @@ def header(prefix: str, exports: Sequence[Export]) -> str:
 
 
 def functions(prefix: str, exports: Sequence[Export]) -> str:
-    """To follow the `description`."""
+    """The C of the library's functions, which follows that of `description.describe`."""
     lines = [
         *[_definition(prefix, export) for export in exports],
         f"const char *{prefix}_last_error(void) {{ return vlad_host_last_error(); }}",
@@ -91,7 +91,7 @@ def functions(prefix: str, exports: Sequence[Export]) -> str:
 
 
 def _parameters(export: Export) -> list[list[_Parameter]]:
-    """Those of each input, and then of each output."""
+    """The parameters of each input, and then those of each output."""
     taken: set[str] = set()
 
     def named(parameter: _Parameter) -> _Parameter:

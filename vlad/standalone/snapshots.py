@@ -30,7 +30,10 @@ class Snapshots:
         self.taken: dict[tuple[Kind, Kind], Snapshot] = {}
 
     def take(self, request: Shape, rank: int, span: Span) -> None:
-        """`request` is the list of a path and a column. Not each pair may occur, so it is an error only if all are."""
+        """`request` is the list of a path and a column.
+
+        Some pairs of them may never occur, so building fails only if no pair can be read.
+        """
         first = as_boxed(request)
         second = part_of(first, PAIR_KIND, 1)
         pairs = list(product(_strings(first), _strings(second) if rank == 1 else [FALSE_KIND]))
@@ -50,6 +53,6 @@ class Snapshots:
 
 
 def _strings(pair: Boxed) -> list[Kind]:
-    """Those that its car may be."""
+    """The strings that the car of this pair may be."""
     kinds = part_of(pair, PAIR_KIND, 0).kinds
     return [kind for kind in kinds if kind.family is Family.DISCRETE and isinstance(kind.payload, str)]

@@ -30,7 +30,7 @@ _LINES_SHOWN = 12
 
 
 def find_compiler() -> list[str]:
-    """The start of its command."""
+    """The words that start the C compiler's command."""
     chosen = os.environ.get("CC", "").strip()
     for name, *options in [_words_of("CC")] if chosen else [[name] for name in _USUAL]:
         if path := shutil.which(name):
@@ -47,7 +47,7 @@ def _words_of(variable: str) -> list[str]:
 
 
 def link(compiler: list[str], units: Units, settings: Settings, output: Path, functions: str | None = None) -> None:
-    """An executable, or with the C of its `functions` a library."""
+    """Make an executable or, given the C of its `functions`, a library."""
     objects = [code for unit in units.linked for version in unit.versions for code in version.executable.objects]
     objects.append(
         llvm.object_code((_HOST / "stack.ll").read_text(encoding="utf-8"), OptLevel.LEAST, units.processor.model)

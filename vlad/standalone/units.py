@@ -1,7 +1,7 @@
 """Compiles the units of a build: its top-level forms, or its exported calls. They share one set of tags and one pool.
 
-A built program cannot compile again when it loses a bet (see `ir.assumptions`). So a unit that makes any has a second
-version, which makes none.
+A built program cannot compile again when it deoptimises (see `ir.assumptions`). So a unit that makes any
+assumption has a second version, which makes none.
 """
 
 from __future__ import annotations
@@ -34,14 +34,14 @@ from vlad.values.environment import Environment
 
 # Of the symbols in a module, only these are seen from another.
 _LINKED = re.compile(rf"@(?={ENTRY}\(|f\d+\.|vlad\.)")
-# In characters. The JIT leaves straight code untuned, as it runs once; in a library it may run for ever.
-_LONGEST_WORTH_TUNING = 400_000
+# In characters. The JIT barely optimises code outside loops, as it runs once. A library's may run very often.
+_LONGEST_WORTH_OPTIMISING = 400_000
 # The kinds of failure that gain advice of their own. It needs Python, so it is found when building.
 ADVISED = (messages.unbound, messages.wrong_written_count)
 
 
 class Version(NamedTuple):
-    """One compilation. `result` is None if it never gives a value. For `homes` and `flag`, see `kept`.
+    """One compilation. `result` is None if it never gives a value. For `homes` and `flag`, see `runtime_defines`.
 
     `advice` follows the message of a failure, and goes by the arguments of its effect.
     """
@@ -65,7 +65,7 @@ class Unit(NamedTuple):
 
 
 class _SharedPool(Pool):
-    """Each compilation adds the arrays that it uses, and a data set must not be there once for each."""
+    """Holds each array once, although every compilation that uses a data set adds it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -95,17 +95,17 @@ class Units:
         return with_limit(UNLIMITED, lambda: self._compile(expr, span))
 
     def _compile(self, expr: Expr | Application, span: Span) -> Unit:
-        often = isinstance(expr, Application)
+        exported = isinstance(expr, Application)
         try:
             lowered = self._compiler.lower(expr)
         except Refusal as refusal:
             refusal.span = refusal.span or span
             raise
-        first = self._version(lowered, span, often)
+        first = self._version(lowered, span, exported)
         if not first.executable.may_deoptimise:
             return Unit(span, (first,))
         try:
-            second = self._version(self._compiler.lower(expr, disabled=frozenset({NOTHING_FAILS})), span, often)
+            second = self._version(self._compiler.lower(expr, disabled=frozenset({NOTHING_FAILS})), span, exported)
         except Refusal as refusal:
             refusal.span = refusal.span or span
             if first.result is None:
@@ -114,16 +114,17 @@ class Units:
             why = f"{refusal.span}: {refusal.message}"
             self.warnings[f"{span}: this will stop if it meets {cases}, since at {why}"] = None
             return Unit(span, (first,), f"this met {cases}, and was not built for that, since at {why}")
-        # The bets in a backpropagator would be lost in some later unit, which could not start this one again.
+        # A backpropagator that is returned would deoptimise in some later unit, which could not start this one again.
+        # So such a unit has only the version that makes no assumption.
         return Unit(span, (second,) if lowered.returned(Family.BACKPROPAGATOR) else (first, second))
 
-    def _version(self, lowered: Lowered, span: Span, often: bool) -> Version:
+    def _version(self, lowered: Lowered, span: Span, exported: bool) -> Version:
         self._count += 1
         prefix = f"vlad_host_{self._count}_"
 
-        def assemble(text: str, effort: OptLevel) -> bytes:
-            effort = effort or (OptLevel.FULL if often and len(text) <= _LONGEST_WORTH_TUNING else OptLevel.LEAST)
-            return llvm.object_code(_LINKED.sub(f"@{prefix}", text), effort, self.processor.model)
+        def assemble(text: str, level: OptLevel) -> bytes:
+            level = level or (OptLevel.FULL if exported and len(text) <= _LONGEST_WORTH_OPTIMISING else OptLevel.LEAST)
+            return llvm.object_code(_LINKED.sub(f"@{prefix}", text), level, self.processor.model)
 
         advice: dict[tuple[object, ...], str] = {}
         for host in _hosts(lowered):

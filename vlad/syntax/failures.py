@@ -18,7 +18,8 @@ class FailureKind(Generic[Fields]):
     """Decorates the function that words one kind of failure. Its parameters are the fields."""
 
     def __init__(self, wording: Callable[Fields, str]) -> None:
-        self.wording, self.__module__ = wording, wording.__module__
+        self.wording = wording
+        self.__module__ = wording.__module__
 
     def __call__(self, /, *fields: Fields.args, **named: Fields.kwargs) -> Failure:
         return Failure(self, dict(zip(self.wording.__code__.co_varnames, fields, strict=False), **named))

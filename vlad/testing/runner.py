@@ -1,4 +1,4 @@
-"""Runs the cases of one test file. Each is expanded at its turn, so a syntax error can be what it expects."""
+"""Runs the cases of one test file. Each is expanded only as it is run, so a syntax error can be what it expects."""
 
 from __future__ import annotations
 

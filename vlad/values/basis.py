@@ -35,7 +35,7 @@ def require_alike(who: str, x: Value, y: Value) -> bool:
 
 
 def bundle(template: Value, value: Value, tangent: Shadow) -> Value:
-    """`template` is `value` again: it lets this stand where `zip_shadows` does."""
+    """`template` is unused. It gives this the signature of `zip_shadows`, so that either can be called in one way."""
     return Bundle(value, tangent) if type(value) is float else walk_deeply(_bundle, value, tangent)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Protocol, TextIO
 
 
@@ -13,27 +14,35 @@ class Console(Protocol):
         """The next whitespace-separated word of input, or None at its end."""
 
 
-class StreamConsole:
+class LineConsole(ABC):
     """Reads a line at a time, so that a program can answer its input as it comes."""
 
+    def __init__(self) -> None:
+        self._tokens: list[str] = []  # the rest of the line, last first
+
+    @abstractmethod
+    def _next_line(self) -> str:
+        """It is empty at the end of input. Whoever writes the input may be waiting for the output, so flush that."""
+
+    def read_token(self) -> str | None:
+        while not self._tokens:
+            if not (line := self._next_line()):
+                return None
+            self._tokens = line.split()[::-1]
+        return self._tokens.pop()
+
+
+class StreamConsole(LineConsole):
     def __init__(self, output: TextIO, input: TextIO | None) -> None:
-        self._output = output
-        self._tokens = iter(()) if input is None else self._read_tokens(input)
+        super().__init__()
+        self._output, self._input = output, input
 
     def write_line(self, line: str) -> None:
         self._output.write(line + "\n")
 
-    def read_token(self) -> str | None:
-        return next(self._tokens, None)
-
-    def _read_tokens(self, input: TextIO) -> Iterator[str]:
-        while True:
-            # Whoever writes the input may be waiting to see the output.
-            self._output.flush()
-            line = input.readline()
-            if not line:
-                return
-            yield from line.split()
+    def _next_line(self) -> str:
+        self._output.flush()
+        return self._input.readline() if self._input else ""
 
 
 class MemoryConsole:

@@ -29,7 +29,7 @@ _SAMPLE_SIZE: Final = 16384
 _QUOTED: Final = re.compile(r'"[^"]*"')
 _DIGIT: Final = re.compile(r"[0-9]")
 _NUMBER: Final = re.compile(r"[-+−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
-# Its mark could as well set off the thousands.
+# In a number such as 1,250 the mark may be a decimal mark, or may set off the thousands.
 _MAYBE_GROUPED: Final = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 # What other programs write for a value that they lack. A row of these is bad data, not a title or a header.
 _GAP: Final = re.compile(r"n/?a|[-+]?(?:nan|inf(?:inity)?)|null|none|missing|[-–—?.]+|#[A-Z/0]+[!?]?", re.IGNORECASE)
@@ -95,7 +95,7 @@ def _text(path: str) -> str:
         raise VladError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     if content.startswith(_SPREADSHEET_MARKS):
         raise VladError(f"cannot read {path}: it is a spreadsheet's own format or an archive; save it as CSV")
-    # Its measure of mess is made for prose, and on a small table can rank cp1252 above valid UTF-8.
+    # The library's score is made for prose, and on a small table can rank cp1252 above valid UTF-8.
     readings = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
     decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if decoded is None:
@@ -106,10 +106,10 @@ def _text(path: str) -> str:
 def _separator(text: str) -> str:
     lines = text[:_SAMPLE_SIZE].splitlines()
     whole_lines = lines[:-1] if len(text) > _SAMPLE_SIZE and len(lines) > 1 else lines
-    # Titles, padding and quoted numbers would only mislead it, so it gets the last lines of data, made plain.
+    # Titles, padding and quoted numbers would mislead the sniffer, so it gets the last lines of data, made plain.
     data = [_QUOTED.sub("0", line).replace(" ", "") for line in whole_lines if _DIGIT.search(line)]
     sample = "\n".join(data[-100:] or whole_lines)
-    # Its import takes a third of a second, which a file with nothing but commas need not wait for.
+    # CleverCSV's import takes a third of a second, which a file with only commas need not wait for.
     if not sample.strip() or not any(rival in sample for rival in ";\t|"):
         return ","
     import clevercsv
@@ -119,7 +119,7 @@ def _separator(text: str) -> str:
 
 
 def _rows(path: str, text: str, separator: str) -> list[_Row]:
-    """Those that hold anything."""
+    """The rows that are not blank."""
     # The blank line that is added comes back as a row, unless a quote has swallowed it.
     reader = csv.reader(io.StringIO(text + "\n\n", newline=None), delimiter=separator, skipinitialspace=True)
     rows: list[_Row] = []

@@ -51,7 +51,11 @@ class Allowance:
 
 
 class Sweeper:
-    """Discarded code is cyclic, and holds the values that it used. Python would wait for many objects, not bytes."""
+    """Runs Python's collector once the process has grown.
+
+    Discarded code has cycles, and holds the values that it used. The collector counts objects and not bytes, so
+    left to itself it would let a few large arrays pile up.
+    """
 
     def __init__(self) -> None:
         self._swept = _resident_memory()
@@ -63,7 +67,7 @@ class Sweeper:
 
 
 def usual_limit() -> int:
-    """Without `--max-memory`, in either engine."""
+    """The limit of either engine when `--max-memory` is not given."""
     # To unwind a deep recursion Python needs twice its memory again, and may crash if it is refused.
     return min(int(_free_memory() * _SHARE_OF_FREE), spare_address_space() // 4)
 

@@ -15,7 +15,7 @@ from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.core import Call, Global, Lambda, LiteralPattern, PairPattern, Pattern
 from vlad.syntax.data import MOST_AXES, NIL, Symbol, fits_literal, is_array, list_length, spread
-from vlad.syntax.failures import Failure, FailureKind
+from vlad.syntax.failures import Failure, FailureKind, Fields
 from vlad.syntax.source import Span, VladError
 from vlad.values.printer import show, show_briefly
 from vlad.values.representation import Value
@@ -29,6 +29,10 @@ class Fault(Exception):
 
     def __init__(self, failure: Failure) -> None:
         self.failure = failure
+
+
+class _AboutArguments(FailureKind[Fields]):
+    """A kind that is `about_arguments` whatever its fields."""
 
 
 def located(message: str | Failure, places: Iterable[Span]) -> VladError:
@@ -51,7 +55,7 @@ def about_arguments(failure: Failure) -> bool:
         return fields["who"] in ("bundle", "plus", "backpropagator")
     if kind is user_error:
         return any(map(speaks_of_arguments, fields["values"]))
-    return kind in _ALWAYS_ABOUT_ARGUMENTS
+    return isinstance(kind, _AboutArguments)
 
 
 def speaks_of_arguments(value: Value) -> bool:
@@ -73,19 +77,19 @@ def bad_operands(name: str, argument: Value, owner: str = "") -> Failure | None:
     return None
 
 
-@FailureKind
+@_AboutArguments
 def operands_end_in_nil(name: str, argument: Value, owner: str) -> str:
     # (+ 1 2 '()) and (+ (list 1 2)) pack alike.
     given = f"() as the last, or the list {show_briefly(argument)}"
     return f"{name} needs reals as its arguments, but got {given}{_hint(NIL, owner)}"
 
 
-@FailureKind
+@_AboutArguments
 def wrong_type(who: str, wanted: str, value: Value, owner: str = "") -> str:
     return f"{who} needs a {wanted} as an argument, but got {show_briefly(value)}{_hint(value, owner)}"
 
 
-@FailureKind
+@_AboutArguments
 def wrong_arguments(who: str, fewest: int, most: int | None, argument: Value, owner: str = "") -> str:
     """For a primitive, whose packed `argument` is a run of the wrong length."""
     if most == 1 and list_length(argument):
@@ -101,13 +105,13 @@ def arguments_wanted(who: str, fewest: int, most: int | None) -> str:
     return _arguments(most, noun) if fewest == most else f"{fewest} or {_arguments(most, noun)}"
 
 
-@FailureKind
+@_AboutArguments
 def wrong_written_count(name: str, counts: Sequence[int], given: int) -> str:
     wanted = " or ".join([*map(str, counts[:-1]), _arguments(counts[-1])])
     return f"{name} takes {wanted}, but got {given}"
 
 
-@FailureKind
+@_AboutArguments
 def parameter_mismatch(code: Lambda, argument: Value) -> str:
     pattern, value = code.parameter, argument
     for position in range(1, code.count + 1):
@@ -141,7 +145,6 @@ def not_a_procedure(value: Value) -> str:
 
 @FailureKind
 def unbound(name: str) -> str:
-    """`vlad.driver.advice` goes on from these words."""
     return f"{name} is not defined"
 
 
@@ -160,14 +163,14 @@ def unlike_shapes(who: str, x: Value, y: Value) -> str:
     return f"a {who} needs an argument in the shape of the result {show_briefly(x)}, but got {show_briefly(y)}{where}"
 
 
-@FailureKind
+@_AboutArguments
 def not_a_bundle(who: str, value: Value) -> str:
     """`who` is "primal", "tangent" or the name of a forward-transformed procedure; `value` its whole argument."""
     subject = who if who in ("primal", "tangent") else f"the forward transform of {who}"
     return f"{subject} needs a bundle as its argument, but got {show_briefly(value)}"
 
 
-@FailureKind
+@_AboutArguments
 def not_reversed(who: str, value: Value) -> str:
     """`who` is "*j-inverse" or the name of a reverse-transformed procedure; `value` its whole argument."""
     subject = who if who == "*j-inverse" else f"the reverse transform of {who}"
@@ -258,19 +261,6 @@ def end_of_input() -> str:
 def verbatim(text: str) -> str:
     """For what has its words before it is met, such as a `cond` that takes no clause."""
     return text
-
-
-_ALWAYS_ABOUT_ARGUMENTS: Final = frozenset[object](
-    {
-        operands_end_in_nil,
-        wrong_type,
-        wrong_arguments,
-        wrong_written_count,
-        parameter_mismatch,
-        not_a_bundle,
-        not_reversed,
-    }
-)
 
 
 def _arguments(count: int, noun: str = "argument") -> str:

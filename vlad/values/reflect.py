@@ -2,7 +2,7 @@
 
 `describe` opens one level of a value that is not a datum, and `build` closes it again. The parts of a
 description are whole values: a tangent has the shape of its primal, with every zero written out.
-A procedure is an unhashable Python list, so a table of them goes by `id`.
+A procedure is an unhashable Python list, so a dict of them goes by `id`.
 """
 
 from __future__ import annotations

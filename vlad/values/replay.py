@@ -1,34 +1,42 @@
-"""Lets `auto` abandon an expression and start it again, with each effect still happening once.
+"""Lets an expression be abandoned and started again, with each of its effects still happening once.
 
-A program is a function of what it reads. So while the evaluator has its try, output is held back and input
-is remembered. If the try is abandoned, the output is dropped, and the next run is given the same input.
-A read does let out what was written before it, which may be a prompt, and a long try holds nothing back.
-The next run skips the lines that are out.
+That happens when the evaluator runs out of fuel or translates code again, and when compiled code deoptimises.
+A program is a function of what it reads. So each new run is given the same input, and skips the lines that
+are already out:
+
+    first run    read 2, write "a", abandoned
+    second run   read gives 2 from memory, "a" is skipped, write "b"
+
+A short run may also hold its output back, to be dropped if the run is abandoned. A read still releases what
+was written before it, which may be a prompt.
 """
 
 from __future__ import annotations
 
+from vlad.syntax.numerals import parse_real
+from vlad.values import messages
 from vlad.values.consoles import Console
+from vlad.values.messages import Fault
 
 
-class Rehearsal:
+class Replay:
+    """The effects of one expression, over all its runs. The present run has read `position` of the `reals`."""
+
     def __init__(self, console: Console) -> None:
         self._console = console
-        self.begin()
-
-    def begin(self) -> None:
-        """A new expression."""
-        self._tokens: list[str | None] = []
+        self.reals: list[float] = []
         self._lines_out = 0
         self.restart()
 
-    def restart(self, final: bool = True, holding: bool = False) -> None:
-        """The same expression, from its start. Unless this run is `final`, it too may be abandoned."""
-        self._final = final
-        self._holding = holding
+    def restart(self, final: bool = False, holding: bool = False) -> None:
+        """A new run begins. One that is `final` cannot be abandoned, so its input need not be remembered."""
+        self._final, self._holding = final, holding
         self._held: list[str] = []
-        self._read = 0
-        self._to_skip = self._lines_out
+        self.position, self._to_skip = 0, self._lines_out
+
+    def rewind(self) -> None:
+        """The present run goes back to its start, and still holds what it held."""
+        self.position, self._to_skip = 0, self._lines_out + len(self._held)
 
     def release(self) -> None:
         held, self._held = self._held, []
@@ -45,12 +53,14 @@ class Rehearsal:
             self._lines_out += 1
             self._console.write_line(line)
 
-    def read_token(self) -> str | None:
-        self._read += 1
-        if self._read <= len(self._tokens):
-            return self._tokens[self._read - 1]
+    def read_real(self) -> float:
+        self.position += 1
+        if self.position <= len(self.reals):
+            return self.reals[self.position - 1]
         self.release()
         token = self._console.read_token()
+        if token is None or (real := parse_real(token)) is None:
+            raise Fault(messages.end_of_input() if token is None else messages.bad_real(token))
         if not self._final:
-            self._tokens.append(token)
-        return token
+            self.reals.append(real)
+        return real

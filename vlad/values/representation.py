@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 Value: TypeAlias = Any
 Shadow: TypeAlias = Any
 Procedure: TypeAlias = list[Any]
-# entry(run, first operand, the other operands, caller); see `emit`.
+# entry(run, first operand, the other operands, caller); see `evaluator.emit`.
 Entry: TypeAlias = Callable[[Any, Any, Any, Any], Any]
 
 BACKPROPAGATOR: Final = "backpropagator"
@@ -92,7 +92,7 @@ class PrimitiveCode(Code):
 
 
 class LinkedCode(Code):
-    """Code that is translated on the strength of what the top-level names mean now.
+    """Code that is translated for the present values of the top-level names, and forgotten when one changes.
 
     `cautious` is set once it has been seen to pass a run of operands as one: (+ 1 (cons 2 3)).
     """

@@ -70,7 +70,7 @@ def dense(shadow: Array | Scattered) -> Array:
     if not isinstance(shadow, Scattered):
         return shadow
     if shadow.base is None or shadow.weight:
-        # The sum is kept, since a second derivative reads it once for each piece.
+        # The sum replaces the pieces, since a second derivative reads it once for each piece.
         shadow.base, shadow.pieces, shadow.weight = _written_out(shadow), None, 0
     return shadow.base
 

@@ -1,4 +1,4 @@
-"""Between values and their shadows (see `values`).
+"""Between values and their shadows (see `representation`).
 
     strip   (1 a . 2)              =>  (1.0, (0.0, 2.0))
     fill    (1 a . 2), (5.0, 0.0)  =>  (5 a . 0)
@@ -33,7 +33,7 @@ _sparse: Final = LazyModule("vlad.values.sparse_tangents")
 
 
 def add(a: Shadow, b: Shadow) -> Shadow:
-    """The work is only where both are written out."""
+    """A symbolic zero on either side costs nothing."""
     if type(a) is float:
         return a + b if type(b) is float else b
     return a if type(b) is float else walk_deeply(_add, a, b)
@@ -150,7 +150,7 @@ def alike(x: Value, y: Value) -> bool:
 
 
 def _alike(x: Value, y: Value, hidden: bool, memo: Memo) -> bool:
-    """What a backpropagator has saved is `hidden`, and may be a shadow."""
+    """`hidden` is true inside what a backpropagator has saved, where a part may be a shadow and not a value."""
     kind = type(x)
     if is_array(x) or is_array(y):
         return x.shape == y.shape if is_array(x) and is_array(y) else hidden and float in (kind, type(y))

@@ -15,25 +15,24 @@ from vlad.native.host.workspace import Limits, Workspace
 from vlad.native.llvm import Library
 from vlad.recursion import deeply
 from vlad.syntax.data import items_of
-from vlad.syntax.numerals import parse_real
 from vlad.syntax.source import Span, VladError
 from vlad.values import messages
-from vlad.values.consoles import Console
 from vlad.values.printer import display_line, show
+from vlad.values.replay import Replay
 
 _Host = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p)
 
 
 class Deoptimised(Exception):
-    """The code retreated, as `ir.assumptions` explains."""
+    """The run was given up because an assumption does not hold (see `ir.assumptions`)."""
 
     def __init__(self, assumption: Hashable) -> None:
         self.assumption = assumption
 
 
 class Effect(NamedTuple):
-    """Among `arguments`, a layout stands for a value that compiled code supplies."""
+    """What the host does at one site. Among `arguments`, a layout stands for a value that compiled code supplies."""
 
     action: Action
     arguments: tuple[Any, ...]
@@ -61,14 +60,14 @@ class Loaded:
             self.library = Library(executable.objects, ENTRY)
 
     def run(
-        self, console: Console, limits: Limits, given: Sequence[Any] = (), again: Callable[[int], bool] | None = None
+        self, replay: Replay, limits: Limits, given: Sequence[Any] = (), again: Callable[[int], bool] | None = None
     ) -> Any:
         """`given` are the reals and arrays of an application. `again` is told the nanoseconds of each run, and
         says whether to make another."""
         space = Workspace(self.executable.pool, self.executable.exchange_words, limits)
         try:
             arguments = [word for value in given for word in space.words_of(value)]
-            run = Run(self.executable, space, console)
+            run = Run(self.executable, space, replay)
             run.complete(lambda: self._enter(space, arguments, again))
             return run.read((self.executable.result,))[0]
         finally:
@@ -90,11 +89,11 @@ class Loaded:
 class Run:
     """The host's side of one run: its effects and its error."""
 
-    def __init__(self, executable: Executable, space: Workspace, console: Console) -> None:
+    def __init__(self, executable: Executable, space: Workspace, replay: Replay) -> None:
         self.executable = executable
         self.space = space
         self.context = space.context
-        self.console = console
+        self.replay = replay
         self.raised: BaseException | None = None
         self.failed = False
 
@@ -122,27 +121,23 @@ class Run:
     def host(self, site: int, context: int, heap: int) -> int:
         try:
             action, arguments = self.executable.effects[site]
-            if action is Action.DEOPTIMISE or context != ctypes.addressof(self.context):
-                # A thread cannot tell whether another would have failed first.
-                raise Deoptimised(arguments[0] if action is Action.DEOPTIMISE else NOTHING_FAILS)
-            self.perform(action, self.read(arguments))
-        except BaseException as error:  # It cannot pass through compiled code, so it waits here.
-            self.raised = error
+            if action is not Action.DEOPTIMISE and context != ctypes.addressof(self.context):
+                # A worker thread cannot tell whether another would have failed first.
+                raise Deoptimised(NOTHING_FAILS)
+            self.perform(action, arguments if action is Action.DEOPTIMISE else self.read(arguments))
+        except BaseException as error:  # It cannot pass through compiled code, so it is raised afterwards.
+            self.raised = VladError(error.failure) if isinstance(error, messages.Fault) else error
             return 1
         return 0
 
-    def perform(self, action: Action, values: list[Any]) -> None:
+    def perform(self, action: Action, values: Sequence[Any]) -> None:
         match action:
             case Action.WRITE:
-                self.console.write_line(show(values[0]))
+                self.replay.write_line(show(values[0]))
             case Action.PRINT:
-                self.console.write_line(display_line(items_of(values[0])))
+                self.replay.write_line(display_line(items_of(values[0])))
             case Action.READ:
-                token = self.console.read_token()
-                real = None if token is None else parse_real(token)
-                if real is None:
-                    raise VladError(messages.end_of_input() if token is None else messages.bad_real(token))
-                self.context[Word.EXCHANGE] = self.space.words_of(real)[0]
+                self.context[Word.EXCHANGE] = self.space.words_of(self.replay.read_real())[0]
             case Action.TABLE:
                 from vlad.values.csv_files import read_table
 

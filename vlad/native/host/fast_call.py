@@ -21,7 +21,7 @@ from vlad.native.host.trampoline import ReusableWorkspace, call_descriptor, tram
 from vlad.native.host.watchdog import SECONDS_BETWEEN_POLLS, watchdog
 from vlad.native.host.workspace import Limits
 from vlad.syntax.source import VladError
-from vlad.values.consoles import Console
+from vlad.values.replay import Replay
 
 # All code that needs no more than these shares one set of workspaces, and copies its constants in at each call.
 _SHARED_POOL_BYTES = 16 << 10
@@ -70,11 +70,11 @@ class FastCall:
         self._idle.append(space)
         return value
 
-    def run(self, leaves: tuple[Any, ...], console: Console) -> Any:
+    def run(self, leaves: tuple[Any, ...], replay: Replay) -> Any:
         """Each leaf is a float or a contiguous float64 array, or a list. Raises `VladError` or `Deoptimised`."""
         space = self._workspace()
         try:
-            value = self._run_in(space, self._marshalled(leaves, space), console)
+            value = self._run_in(space, self._marshalled(leaves, space), replay)
         except (VladError, Deoptimised):
             # After any other exception, as at Ctrl-C, the code may still be running there.
             space.reset()
@@ -96,7 +96,7 @@ class FastCall:
             marshalled[index] = self._marshaller.write(leaves[index], space)
         return tuple(marshalled)
 
-    def _run_in(self, space: ReusableWorkspace, leaves: tuple[Any, ...], console: Console) -> Any:
+    def _run_in(self, space: ReusableWorkspace, leaves: tuple[Any, ...], replay: Replay) -> Any:
         if not self._executable.objects:
             return self._read(space)
         top, value = space.context[Word.TOP], None
@@ -104,7 +104,7 @@ class FastCall:
             value = self._fast_result(self._enter(self._descriptor, space.header_address, leaves), space, leaves)
         if value is None:
             space.context[Word.TOP] = top
-            value = self._slow_path(space, leaves, console)
+            value = self._slow_path(space, leaves, replay)
         return value
 
     def _fast_result(self, status: int, space: ReusableWorkspace, leaves: tuple[Any, ...]) -> Any:
@@ -117,11 +117,11 @@ class FastCall:
             space.reset()
         return self._read(space) if status == CallStatus.DONE else None
 
-    def _slow_path(self, space: ReusableWorkspace, leaves: tuple[Any, ...], console: Console) -> Any:
+    def _slow_path(self, space: ReusableWorkspace, leaves: tuple[Any, ...], replay: Replay) -> Any:
         watchdog.disarm(space)
         start = time.perf_counter()
         try:
-            run = Run(self._executable, space, console)
+            run = Run(self._executable, space, replay)
             run.complete(lambda: self._trampoline(self._descriptor, space.header_address, leaves) != CallStatus.DONE)
             value = self._read(space)
         except (VladError, Deoptimised):

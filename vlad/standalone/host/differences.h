@@ -1,4 +1,4 @@
-/* Where two values first differ in shape, in the words of evaluator/differences.py. */
+/* Where two values first differ in shape, in the words of values/shape_diff.py. */
 #pragma once
 #include "printer.h"
 

@@ -77,7 +77,7 @@ typedef struct {
     const Output *outputs;
 } Arguments;
 
-/* One result could then be written over what is still to be copied out as another. */
+/* Whether an output overlaps this array. If it were borrowed, one result could overwrite what another still needs. */
 static bool is_overwritten(const Input *array, const Output *outputs) {
     uintptr_t start = (uintptr_t)array->reals, end = start + sizeof(double) * volume(array->rank, array->lengths);
     for (const Output *output = outputs; output->name; output++) {

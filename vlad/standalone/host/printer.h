@@ -1,4 +1,4 @@
-/* Values as text, as evaluator/printer.py has them. It keeps its own stack, since a value may be a million deep. */
+/* Values as text, as values/printer.py has them. It keeps its own stack, since a value may be a million deep. */
 #pragma once
 #include "numerals.h"
 #include "values.h"

@@ -1,4 +1,4 @@
-/* All that the host knows of a compiled program. description.py writes the tables, and constants.py the numbers. */
+/* All that the host knows of a compiled program. description.py writes the data, and constants.py the numbers. */
 #ifndef VLAD_HOST_PROGRAM_H
 #define VLAD_HOST_PROGRAM_H
 
@@ -60,8 +60,8 @@ typedef struct {
     const Pattern *pattern;
 } Effect;
 
-/* A position, as a report has it around the message, and as one of the calls that led there. `miscount` is for a
-   call written with more or fewer arguments than its procedure has parameters. */
+/* A position, as a report has it around the message, and as one of the calls that led there. `miscount` is the
+   advice for a call written with more or fewer arguments than its procedure has parameters. */
 typedef struct {
     Text before, after, call, miscount;
 } Place;
@@ -79,7 +79,8 @@ typedef struct {
     bool keeps_heap;
 } Version;
 
-/* A top-level form or an exported call. If `first` loses a bet, `second` runs, or else it is `stuck`. */
+/* A top-level form or an exported call. If `first` deoptimises, `second` runs. If there is no second,
+   `stuck` is the error. */
 typedef struct {
     const Place *place;
     const Version *first, *second;

@@ -7,14 +7,14 @@
 #include "report.h"
 #include "workspace.h"
 
-/* The console, which an executable and a library each have their own way. */
+/* The console. An executable and a library each define these. */
 static void write_line(const Buffer *line);
 static int read_byte(void);
 
 #define UNSUITED "this was built for a processor with instructions that this one lacks; build it with --cpu generic"
 #define NO_MEMORY "out of memory"
 
-/* After a failure, `text` is the report. Whoever makes a run discards that. */
+/* After a failure, `text` is the report. Whoever makes a run must discard it. */
 typedef struct {
     Workspace *space;
     const Unit *unit;
@@ -122,7 +122,7 @@ static void read_table(Run *run, Value request, int64_t *leaves) {
     }
 }
 
-/* What compiled code calls. It goes on after 0. */
+/* Compiled code calls this at each effect, and goes on only if it gives 0. */
 static int32_t perform(int64_t number, int64_t *context, char *heap) {
     Run *run = (Run *)(intptr_t)context[-1];
     if (!run) return 1; /* A worker cannot tell whether another would have failed first. */

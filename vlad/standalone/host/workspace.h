@@ -1,4 +1,4 @@
-/* What compiled code runs in, as in native/workspace.py: a heap, a large stack, and a context for each thread.
+/* What compiled code runs in, as in native/host/workspace.py: a heap, a large stack, and a context for each thread.
    All three are address space, and a page costs memory only once it is used. */
 #pragma once
 #include <sched.h>
@@ -12,8 +12,8 @@
 #define STACK_BYTES ((size_t)4 << 30)
 #define STACK_FOR_THE_HOST ((size_t)16 << 20)
 #define SMALLEST_MAPPING (4 * STACK_FOR_THE_HOST)
-#define SMALL_HEAP ((size_t)4 << 20) /* has no huge page cleared for it */
-#define TOO_MANY_CELLS ((int64_t)1 << 56) /* for any heap */
+#define SMALL_HEAP ((size_t)4 << 20) /* A heap that stays within this uses no huge pages, which are slow to clear. */
+#define TOO_MANY_ELEMENTS ((int64_t)1 << 56) /* No heap holds this many. */
 #define GUARD_BYTES ((size_t)64 << 10)
 
 typedef struct {
@@ -74,7 +74,7 @@ static int64_t count_cores(void) {
     return cores < 1 ? 1 : cores > MOST_CHUNKS ? MOST_CHUNKS : cores;
 }
 
-/* Compacting copies above the top, so the heap is twice its limit. Under a cap on address space, all gets less. */
+/* Compacting copies above the top, so the heap is twice its limit. Under a cap on address space, both shrink. */
 static bool map_heap_and_stack(Workspace *space) {
     for (size_t stack_bytes = STACK_BYTES;;) {
         size_t heap_bytes = (size_t)space->base + 2 * (size_t)(space->limit + space->threads * HEAP_SLACK);
@@ -126,25 +126,25 @@ static bool open_workspace(Workspace *space, Limits limits, int32_t (*host)(int6
     return true;
 }
 
-/* 0 allows every core. */
+/* A count of 0 allows every core. */
 static void allow_threads(Workspace *space, int64_t threads) {
     space->context[WORD_THREADS] = threads > 0 && threads < space->threads ? threads : space->threads;
 }
 
-/* The number of cells. It does not overflow. */
+/* The number of elements. It does not overflow. */
 static size_t volume(int rank, const size_t *lengths) {
     size_t size = 1;
     for (int axis = 0; axis < rank; axis++)
-        if (lengths[axis] >= TOO_MANY_CELLS || __builtin_mul_overflow(size, lengths[axis], &size))
-            return TOO_MANY_CELLS;
-    return size < TOO_MANY_CELLS ? size : TOO_MANY_CELLS;
+        if (lengths[axis] >= TOO_MANY_ELEMENTS || __builtin_mul_overflow(size, lengths[axis], &size))
+            return TOO_MANY_ELEMENTS;
+    return size < TOO_MANY_ELEMENTS ? size : TOO_MANY_ELEMENTS;
 }
 
 /* A ref to cells outside the heap, or null. Of two arrays that start at one place, the table can hold only one. */
 static int64_t borrow_cells(Workspace *space, const double *cells, int64_t size) {
     Loans *loans = &space->loans;
     int64_t ref = (intptr_t)cells - (intptr_t)space->heap.start - 8;
-    if (8 * size < LEAST_BORROWED || size >= TOO_MANY_CELLS || loans->count == MOST_LOANS) return 0;
+    if (8 * size < LEAST_BORROWED || size >= TOO_MANY_ELEMENTS || loans->count == MOST_LOANS) return 0;
     for (int64_t index = 0; index < loans->count; index++)
         if (loans->arrays[index].ref == ref) return 0;
     loans->arrays[loans->count].ref = ref;

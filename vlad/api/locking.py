@@ -1,4 +1,4 @@
-"""The evaluator and the compiler keep state that belongs to the whole process, so threads take turns in them."""
+"""The lock on the evaluator and the compiler, whose state belongs to the whole process."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ lock = threading.RLock()
 
 
 def _free_in_child() -> None:
+    """After a fork, the thread that held the lock is not there to release it."""
     global lock
     lock = threading.RLock()
 

@@ -2,7 +2,8 @@
 
 Its shape is known when building. The host puts its leaves in a record of the pool, its *home*, and later code loads
 them from there as it would any constant. The two versions of a unit may give different shapes: an array built from no
-items has one axis. Each then has a home, and later code that bets at all bets on the first.
+items has one axis. Each shape then has a home, and a flag in the pool says which was filled. Later code assumes
+that it was the first, unless assumptions are disabled, and then it branches on the flag.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ class _Home(NamedTuple):
         return assembled(self.shape, iter([loaded[field] for field in self.fields]))
 
 
-class KeptValue(Late):
+class RuntimeDefine(Late):
     def __init__(self, unit: Unit, pool: Pool) -> None:
         """`self.unit` is the same unit, with versions that fill the homes. One of them must give a value."""
         homes = {v.result: _home(v.result, pool) for v in unit.versions if v.result}
@@ -66,7 +67,7 @@ def _home(shape: Shape, pool: Pool) -> _Home:
 
 
 def _reserve(pool: Pool, types: Sequence[ir.Type]) -> int:
-    """`Pool.add` would share it with an equal record."""
+    """Make room for a record of zeros. `Pool.add` would share it with an equal record, and this one will change."""
     ref = ZERO_BYTES + len(pool.data)
     pool.data += struct.pack("=q", header(types)) + bytes(WORD * len(types))
     return ref
