@@ -35,7 +35,7 @@ class Compiled:
 
     def run(self, leaves: tuple[Any, ...], replay: Replay) -> Value | None:
         """None if the call must be evaluated."""
-        first = self._variant(self._usually_disabled)
+        first = self._variants.get(self._usually_disabled) or self._variant(self._usually_disabled)
         value, last = run_deoptimising(
             first, self._variant, lambda variant: self._fast_calls[variant.disabled].run(leaves, replay), replay
         )

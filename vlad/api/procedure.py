@@ -110,7 +110,8 @@ class Procedure:
         return self._callees[count]
 
     def _call(self, arguments: tuple[Any, ...]) -> Any:
-        session, callee, replay = self._session, self._callee(len(arguments)), Replay(CONSOLE)
+        session, replay = self._session, Replay(CONSOLE)
+        callee = self._callees.get(len(arguments)) or self._callee(len(arguments))
         if session.settings.engine != "eval" and (found := self._compiled(callee, arguments)):
             signature, compiled = found
             value = compiled.run(tuple(signature.leaves), replay)

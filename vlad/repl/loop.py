@@ -29,7 +29,7 @@ def serve(session: Session, streams: Streams, entries: Iterable[Entry]) -> int:
     status = 0
     for entry in entries:
         try:
-            status = max(status, _attempt(session, entry))
+            status = max(status, _status_of(session, entry))
         except KeyboardInterrupt:
             streams.abandon_reading()
             # A terminal has just echoed ^C.
@@ -40,7 +40,7 @@ def serve(session: Session, streams: Streams, entries: Iterable[Entry]) -> int:
     return status
 
 
-def _attempt(session: Session, entry: Entry) -> int:
+def _status_of(session: Session, entry: Entry) -> int:
     try:
         with interruptible():
             obey(session, decode(*entry))

@@ -25,13 +25,13 @@ class Replay:
     def __init__(self, console: Console) -> None:
         self._console = console
         self.reals: list[float] = []
-        self._lines_out = 0
-        self.restart()
+        self._held: list[str] = []
+        self.position = self._lines_out = self._to_skip = 0
+        self._final = self._holding = False
 
     def restart(self, final: bool = False, holding: bool = False) -> None:
         """A new run begins. One that is `final` cannot be abandoned, so its input need not be remembered."""
-        self._final, self._holding = final, holding
-        self._held: list[str] = []
+        self._final, self._holding, self._held = final, holding, []
         self.position, self._to_skip = 0, self._lines_out
 
     def rewind(self) -> None:
