@@ -8,7 +8,7 @@ from vlad.compiler.pipeline import Compiler
 from vlad.driver.program import Program
 from vlad.driver.tiering import Settings
 from vlad.ir.actions import Action
-from vlad.ir.analysis.uniformity import Lanes
+from vlad.ir.attributes import Lanes
 from vlad.ir.nodes import Host, Loop, Op
 from vlad.ir.traversal import reachable, walk
 from vlad.syntax.source import Source
@@ -218,7 +218,7 @@ def test_the_directions_of_a_hessian_through_a_checkpointed_loop_go_in_lanes():
                      (steps (checkpoint (lambda ((list a b c d e)) (iterate (real 30) (advance a b c d) e))))
                      (f (lambda (v) (write-real (steps v)))))
                 ((hessian f) (map real '(0 2 3 5 7))))"""
-    assert any(f.kernel and ".again.directions" in f.name for f in reachable(lowered(text).function))
+    assert any(f.attributes.schedule and ".again.directions" in f.name for f in reachable(lowered(text).function))
     pairs, triples = 30 * 29 / 2, 30 * 29 * 28 / 6
     aa = 2 * (7 * pairs + 2 * pairs + 15 * triples)
     rows = [[aa, 30, 5 * pairs, 3 * pairs, 30], [30, 0, 0, 0, 0], [5 * pairs, 0, 0, 30, 0], [3 * pairs, 0, 30, 0, 0]]
@@ -264,6 +264,6 @@ def test_an_inner_calls_lanes_take_a_fixed_array_an_infinite_slope_and_a_further
 def test_alike_loops_in_lanes_share_their_code():
     text = """(let ((waves (lambda (x n) (sum-n n (lambda (i) (cos (* x i)))))))
                 (list (waves (real 0.5) (real 50)) (waves (real 2) (real 99))))"""
-    kernels = [function for function in reachable(lowered(text).function) if isinstance(function.kernel, Lanes)]
+    kernels = [f for f in reachable(lowered(text).function) if isinstance(f.attributes.schedule, Lanes)]
     assert len(kernels) == 1
     np.testing.assert_allclose(native(text), [np.cos(0.5 * np.arange(50)).sum(), np.cos(2 * np.arange(99)).sum()])

@@ -11,7 +11,7 @@ from typing import Any
 
 # So that a short loop is cut into chunks for threads, and a small heap is compacted. Later modules copy the first.
 _THRESHOLDS = (
-    ("vlad.ir.passes.schedule", "LEAST_CHUNK_WORK", 200),
+    ("vlad.ir.target", "LEAST_CHUNK_WORK", 200),
     ("vlad.native.codegen.function", "SMALLEST_COLLECTION", 0),
 )
 
@@ -34,7 +34,8 @@ class Instruments:
         for module, name, value in _THRESHOLDS:
             _replace(import_module(module), name, lambda _, value=value: value)
         _replace(import_module("vlad.compiler.pipeline").Lowered, "executable", self._assembling)
-        _replace(import_module("vlad.ir.passes.simplify"), "fused", self._fusing)
+        pipeline = import_module("vlad.compiler.pipeline")
+        pipeline.SIMPLIFIER = pipeline.SIMPLIFIER._replace(while_it_helps=self._fusing(pipeline.vertical_fusion))
 
     def _fusing(self, fused: Any) -> Any:
         def noted(*arguments: Any) -> Any:
@@ -59,7 +60,7 @@ class Instruments:
             functions = reachable(lowered.function)
             statements = [statement for function in functions for statement in walk(function.body.statements)]
             seen = {
-                "loops": any(type(s) is Loop for s in statements),
+                "loops": any(isinstance(s, Loop) for s in statements),
                 "records": any(type(s) is Box for s in statements),
                 "recursive functions": any(function.recursive for function in functions),
                 "ownership: in place": any(type(s) is Op and s.name in ("store", "store_add") for s in statements),

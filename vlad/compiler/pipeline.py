@@ -1,11 +1,16 @@
-"""The pipeline from a core expression to an executable: analyse, optimise, emit, assemble."""
+"""The pipeline from a core expression to an executable: specialise, run the passes, write LLVM text, assemble.
+
+Derivatives are taken while specialising, so the passes below see only ordinary IR. From `hotness` on they change
+functions in place. `VLAD_CHECK_PASSES=1` checks the IR, and all that is said to hold of it, after each one.
+"""
 
 from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from vlad.flow import shapes
@@ -16,30 +21,84 @@ from vlad.flow.specialiser import Analysed, specialise
 from vlad.ir import nodes as ir
 from vlad.ir.actions import Action
 from vlad.ir.assumptions import NOTHING_FAILS
-from vlad.ir.checker import check
+from vlad.ir.checker import NOTHING, Property, check
 from vlad.ir.heap_layout import Pool, SavedPullback
 from vlad.ir.passes.append_in_place import append_in_place
-from vlad.ir.passes.elide_zero_guards import speculate
-from vlad.ir.passes.hotness import plan_effort
-from vlad.ir.passes.in_place import own_arrays
-from vlad.ir.passes.merge_functions import drop_copies
-from vlad.ir.passes.schedule import make_kernels
-from vlad.ir.passes.simplify import optimise
-from vlad.ir.passes.sink_loop_header import lighten_heads
-from vlad.ir.passes.skip_zero_loops import skip_zeros
-from vlad.ir.passes.sqrt_compare import compare_squares
-from vlad.ir.passes.strip_ad_markers import settle
+from vlad.ir.passes.elide_zero_guards import elide_zero_guards
+from vlad.ir.passes.hoist_guards import hoist_guards
+from vlad.ir.passes.horizontal_fusion import horizontal_fusion
+from vlad.ir.passes.hotness import hotness
+from vlad.ir.passes.in_place import in_place
+from vlad.ir.passes.int_induction import int_induction
+from vlad.ir.passes.licm import licm
+from vlad.ir.passes.merge_functions import merge_functions
+from vlad.ir.passes.schedule import schedule
+from vlad.ir.passes.simplify import Simplifier
+from vlad.ir.passes.sink_loop_header import sink_loop_header
+from vlad.ir.passes.skip_zero_loops import skip_zero_loops
+from vlad.ir.passes.sqrt_compare import sqrt_compare
+from vlad.ir.passes.strip_ad_markers import strip_ad_markers
+from vlad.ir.passes.vertical_fusion import vertical_fusion
+from vlad.ir.target import Target
 from vlad.ir.traversal import has_loop, reachable
 from vlad.native.abi import OptLevel
 from vlad.native.codegen.module import Module, ModuleWriter
 from vlad.native.host.executable import Effect, Executable
 from vlad.native.host.unmarshal import Form, Layout, Tag
 from vlad.native.host.workspace import usable_cores
-from vlad.native.llvm import object_code, register_width
+from vlad.native.llvm import host_target, object_code
 from vlad.native.thread_pool import parallel_map
 from vlad.recursion import UNLIMITED, collector_paused, with_limit
 from vlad.syntax.core import Expr
 from vlad.values.environment import Environment
+
+
+class Pass(NamedTuple):
+    name: str
+    run: Callable[[ir.Function], ir.Function]
+    needs: Property
+    gives: Property = NOTHING
+    spoils: Property = NOTHING
+
+
+# This also runs on each function before it is differentiated, and on the adjoint of each parallel loop.
+SIMPLIFIER = Simplifier(
+    scalar_rounds=2,
+    fusing_rounds=4,
+    every_round=(hoist_guards, int_induction, licm),
+    while_it_helps=vertical_fusion,
+    after_that=horizontal_fusion,
+)
+
+
+def passes(target: Target) -> tuple[Pass, ...]:
+    as_values, as_stores = Property.ARRAYS_ARE_VALUES, Property.ARRAYS_IN_PLACE
+    ranked, unscheduled = Property.RANKED, Property.UNSCHEDULED
+    return (
+        Pass("strip_ad_markers", strip_ad_markers, needs=as_values | unscheduled, gives=Property.NO_AD_MARKERS),
+        Pass("simplify", SIMPLIFIER.simplify, needs=as_values | unscheduled),
+        Pass("merge_functions", merge_functions, needs=unscheduled),
+        Pass("hotness", hotness, needs=Property.NO_AD_MARKERS | unscheduled, gives=ranked),
+        Pass("sqrt_compare", sqrt_compare, needs=ranked | unscheduled),
+        Pass("sink_loop_header", sink_loop_header, needs=ranked | as_values),
+        Pass("in_place", in_place, needs=ranked | as_values, gives=as_stores, spoils=as_values),
+        Pass("append_in_place", append_in_place, needs=as_stores | unscheduled),
+        Pass("skip_zero_loops", skip_zero_loops, needs=as_stores | unscheduled | Property.NO_AD_MARKERS),
+        Pass("schedule", partial(schedule, target=target), needs=ranked | as_stores | unscheduled, spoils=unscheduled),
+        Pass("elide_zero_guards", elide_zero_guards, needs=ranked | as_stores | Property.NO_AD_MARKERS),
+    )
+
+
+def run_passes(function: ir.Function, pipeline: Sequence[Pass], check_each: bool) -> ir.Function:
+    holds = Property.ARRAYS_ARE_VALUES | Property.UNSCHEDULED
+    for each in pipeline:
+        if missing := each.needs & ~holds:
+            raise ir.CompilerBug(f"the pass {each.name} needs {missing.name}, which does not hold there")
+        function, holds = each.run(function), holds & ~each.spoils | each.gives
+        if check_each or each is pipeline[-1]:
+            check(function, each.name, holds)
+    return function
+
 
 Result = TypeVar("Result")
 Assembler: TypeAlias = Callable[[str, OptLevel], bytes]
@@ -109,9 +168,9 @@ class Compiler:
         environment: Environment,
         fast_math: bool = False,
         tables: Tables | None = None,
-        register: int | None = None,
+        target: Target | None = None,
     ) -> None:
-        self.register = register or register_width()
+        self.target = target or host_target()
         self.fast_math = fast_math
         self.environment = environment
         self.check_each_pass = bool(os.environ.get("VLAD_CHECK_PASSES"))
@@ -121,7 +180,7 @@ class Compiler:
     def lower(
         self, expr: Expr | Application, most_steps: int = MOST_STEPS, disabled: frozenset[Hashable] = frozenset()
     ) -> Lowered:
-        """Without the bets that are `lost`. Raises `Refusal` for what cannot be compiled."""
+        """Without the assumptions that are `disabled`. Raises `Refusal` for what cannot be compiled."""
         lowered = _unhindered(lambda: self._lower(expr, most_steps, disabled, self._shared() or Tables()))
         if lowered.returned(Family.BACKPROPAGATOR) and not self._shared():
             self._shared = weakref.ref(lowered.tables)
@@ -130,19 +189,11 @@ class Compiler:
     def _lower(
         self, expr: Expr | Application, most_steps: int, disabled: frozenset[Hashable], tables: Tables
     ) -> Lowered:
-        analysed = specialise(expr, self.environment, tables.kinds, tables.pool, most_steps, disabled)
-        function = analysed.function
-
-        def kernels(root: ir.Function) -> ir.Function:
-            return make_kernels(root, self.register, threads=NOTHING_FAILS not in disabled)
-
-        simplifying = settle, optimise, drop_copies
-        tightening = plan_effort, compare_squares, lighten_heads
-        in_place = own_arrays, append_in_place, skip_zeros
-        for step in *simplifying, *tightening, *in_place, kernels, speculate:
-            function = step(function)
-            if self.check_each_pass or step is speculate:
-                check(function, after=step.__name__)
+        kinds, pool = tables.kinds, tables.pool
+        analysed = specialise(expr, self.environment, kinds, pool, most_steps, disabled, SIMPLIFIER.simplify)
+        # Threads cannot tell which iteration would have failed first.
+        target = self.target._replace(threads=False) if NOTHING_FAILS in disabled else self.target
+        function = run_passes(analysed.function, passes(target), self.check_each_pass)
         return Lowered(analysed, function, tables, self.fast_math)
 
 

@@ -10,7 +10,7 @@ from vlad.flow.places import Refusal
 from vlad.flow.printer import show_shape
 from vlad.ir import nodes as ir
 from vlad.ir.printer import show_program
-from vlad.ir.traversal import reachable, walk
+from vlad.ir.traversal import code_size, reachable, walk
 from vlad.native import llvm
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.printer import show_core
@@ -48,7 +48,7 @@ def _account(subject: str, lowered: Lowered) -> Iterator[str]:
     functions = reachable(lowered.function)
     statements = [statement for function in functions for statement in walk(function.body.statements)]
     loops = sum(isinstance(statement, ir.Loop) for statement in statements)
-    counts = (len(functions), "function"), (loops, "loop"), (len(statements), "operation")
+    counts = (len(functions), "function"), (loops, "loop"), (code_size(statements), "operation")
     yield f"{subject} is compiled: " + ", ".join(f"{count} {noun}{'s' * (count != 1)}" for count, noun in counts)
     boxings = {(span, what): shape for span, what, shape in lowered.analysed.boxings}
     for span, what in sorted(boxings, key=lambda key: (key[0].source.name, key[0].start)):

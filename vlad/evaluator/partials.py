@@ -12,7 +12,6 @@ from vlad.evaluator.steps import (
     Arithmetic,
     Atom,
     Block,
-    Const,
     Elementwise,
     If,
     NanCheck,
@@ -22,7 +21,7 @@ from vlad.evaluator.steps import (
     Unzip,
     Zip,
 )
-from vlad.primitives.scalar import Term, partial_terms
+from vlad.primitives.scalar import Term, partial_terms, term_value
 
 
 def times_partial(builder: Builder, step: Arithmetic | Elementwise, index: int, shadow: Atom) -> Atom:
@@ -40,7 +39,8 @@ def times_partial(builder: Builder, step: Arithmetic | Elementwise, index: int, 
     if term == -1.0:
         # Negating would turn a zero into -0.0.
         return apply("-", 0.0, shadow)
-    factor = _compute(apply, term, step)
+    known: dict[Term, Atom] = {"x": step.operands[0], "y": step.operands[-1], "r": step.results[0]}
+    factor = term_value(term, known, apply)
     share = apply("%scale", shadow, factor)
     if step.unguarded:
         # This adds 0, except where an infinite shadow meets a zero factor.
@@ -54,15 +54,6 @@ def across_broadcast(builder: Builder, step: Elementwise, index: int, shadow: At
     # Beside reals alone, an operand has the shape of the result.
     stretched = not all(other.real for place, other in enumerate(step.operands) if place != index)
     return builder.conform(share, like) if stretched else share
-
-
-def _compute(apply: Callable[..., Atom], term: Term, step: Arithmetic | Elementwise) -> Atom:
-    if isinstance(term, float):
-        return Const(term)
-    if isinstance(term, str):
-        return step.results[0] if term == "r" else step.operands["xy".index(term)]
-    row, *operands = term
-    return apply(str(row), *[_compute(apply, operand, step) for operand in operands])
 
 
 def active_atoms(routine: Routine) -> set[Atom]:

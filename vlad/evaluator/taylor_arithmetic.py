@@ -16,7 +16,16 @@ from vlad.evaluator.liveness import finished, prune
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import IS_PAIR, RUN, ZERO, Atom, Block, Const, Return, Routine, Var, fresh
 from vlad.primitives.scalar import Term
-from vlad.primitives.series import INTEGRAL, PRODUCT, WHOLE_POWER, Convolution, System, system_of, value_of, whole_term
+from vlad.primitives.series import (
+    INTEGRAL,
+    PRODUCT,
+    WHOLE_POWER,
+    Convolution,
+    System,
+    leading_coefficient,
+    system_of,
+    whole_term,
+)
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.data import NIL
 from vlad.values.representation import Code, DerivedCode, Procedure, Shadow
@@ -183,7 +192,7 @@ class _Solver:
         return found[system.result]
 
     def _value(self, term: Term) -> Atom:
-        value = value_of(term, self._known, self._apply)
+        value = leading_coefficient(term, self._known, self._apply)
         return Const(value) if isinstance(value, float) else value
 
     def _scaled(self, factor: Term, x: Atom) -> Atom:

@@ -10,12 +10,11 @@ from vlad.flow.kinds import REAL_KIND, Family, Kind
 from vlad.flow.values import NIL, Known, Leaf, Value, kinds_of, operands_of, packed
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
+from vlad.ir.ops import REDUCTIONS
 from vlad.ir.parallel import for_each, volume
 
 Indices: TypeAlias = tuple[ir.Operand, ...]
 Element: TypeAlias = Callable[[Indices], ir.Operand]
-
-_NEUTRAL = {"reduce_add": ir.ZERO, "reduce_max": ir.constant(ir.REAL, float("-inf"))}
 
 
 class ArrayView(NamedTuple):
@@ -97,4 +96,4 @@ def reduced(code: Builder, how: str, lengths: Indices, element: Element, indices
     def body(index: ir.Operand, total: ir.Operand) -> list[ir.Operand]:
         return [code.op(how, total, reduced(code, how, lengths, element, (*indices, index)))]
 
-    return for_each(code, lengths[len(indices)], [_NEUTRAL[how]], body)[0]
+    return for_each(code, lengths[len(indices)], [ir.constant(ir.REAL, REDUCTIONS[how])], body)[0]

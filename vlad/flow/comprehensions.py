@@ -13,7 +13,7 @@ from vlad.ir import nodes as ir
 from vlad.ir.assumptions import NOTHING_FAILS, guard
 from vlad.ir.builder import Unreachable
 from vlad.ir.indices import same_int
-from vlad.ir.parallel import close_turn, may_be_parallel, open_turn, volume
+from vlad.ir.parallel import close_iteration, may_be_parallel, volume
 from vlad.ir.rewriter import Rewriter
 from vlad.ir.traversal import needed_for
 
@@ -70,7 +70,7 @@ class Comprehensions:
 
     def in_parallel(self, summing: bool, count: ir.Operand, procedure: Value, at: Place) -> Value | None:
         emitter, code, index = self.emitter, self.emitter.code, ir.Var(ir.INT)
-        head = open_turn(code, index, count)
+        canonical_count = code.open_iteration(index, count)
         emitter.branches += 1
         self.depth += 1
         try:
@@ -84,40 +84,42 @@ class Comprehensions:
             return None
         if not may_be_parallel(code.statements, may_fail=NOTHING_FAILS not in emitter.disabled):
             return None
-        cells = as_array(item)
-        turn = code.close(cells.lengths)
-        if cells.lengths:
+        view = as_array(item)
+        body = code.close(view.lengths)
+        if view.lengths:
             some = code.op("ult", ir.FALSE, count)
             if not code.truth(some) and not (assumption := emitter.assumption(_SOME_ITEMS, at)):
                 return None
             guard(code, some, None if code.truth(some) else assumption)
-        lengths = self.first_lengths(turn, index)
+        lengths = self.first_lengths(body, index)
         if lengths is None:
             return None
         whole = lengths if summing else (count, *lengths)
         start = code.op("zeros" if summing else "alloc", volume(code, whole)) if whole else ir.ZERO
 
-        code.open(turn.statements)
+        code.open(body.statements)
         carried = ir.Var(ir.REF if whole else ir.REAL)
-        for first, own in zip(lengths, cells.lengths, strict=True):
+        for first, own in zip(lengths, view.lengths, strict=True):
             guard(code, same_int(code, first, own))
         if whole:
             update, first_indices = ("scatter_add", ()) if summing else ("init", (index,))
-            following = written(code, update, ArrayView(carried, whole), first_indices, lambda at: cells.at(code, at))
+            following = written(code, update, ArrayView(carried, whole), first_indices, lambda at: view.at(code, at))
         else:
-            following = code.op("reduce_add", carried, cells.content)
-        return ArrayView(close_turn(code, head, (index, carried), [start], [following])[0], whole).value(emitter)
+            following = code.op("reduce_add", carried, view.content)
+        return ArrayView(
+            close_iteration(code, canonical_count, (index, carried), [start], [following])[0], whole
+        ).value(emitter)
 
-    def first_lengths(self, turn: ir.Block, index: ir.Var) -> Indices | None:
-        """Those of the first item, worked out before the loop. What they do not need of its turn is dropped later."""
-        steps = needed_for(turn.statements, turn.results or ())
-        steady = all(type(step) is ir.Op and step.name != "load" and index not in step.args for step in steps)
-        steady &= index not in (turn.results or ())
-        if not steady and NOTHING_FAILS in self.emitter.disabled:
+    def first_lengths(self, body: ir.Block, index: ir.Var) -> Indices | None:
+        """Those of the first item, found before the loop. What they do not need of that item is dropped later."""
+        steps = needed_for(body.statements, body.results or ())
+        invariant = all(type(step) is ir.Op and step.name != "load" and index not in step.args for step in steps)
+        invariant &= index not in (body.results or ())
+        if not invariant and NOTHING_FAILS in self.emitter.disabled:
             return None
         copy = Rewriter(self.emitter.code)
         copy.bind([index], [ir.FALSE])
         try:
-            return tuple(copy.splice(ir.Block(steps, turn.results) if steady else turn, ()))
+            return tuple(copy.splice(ir.Block(steps, body.results) if invariant else body, ()))
         except Unreachable:
             return None

@@ -1,7 +1,7 @@
 """`%with-rules` and `%checkpoint`: calls that are differentiated in a way of their own.
 
-Each becomes a call of a small IR function, marked for the transforms, around that of the procedure. A rule is
-specialised only when a transform asks for it. So it may call the procedure that it is the rule of.
+Each becomes a call of a wrapper around the procedure's function, whose attributes tell the transforms what to do.
+A rule is specialised only when a transform asks for it. So it may call the procedure that it is the rule of.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from vlad.flow.values import FALSE, TRUE, Known, Value, assembled
 from vlad.ir import nodes as ir
 from vlad.ir.ad.reverse import NeedsItself
 from vlad.ir.analysis.activity import bits, chosen
+from vlad.ir.attributes import Attributes, CustomRules, SeriesRule
 from vlad.ir.builder import Builder
 from vlad.ir.parallel import volume
 from vlad.ir.traversal import reads_input
@@ -31,6 +32,7 @@ class RuleMaker:
         self.emitter = emitter
         self.calls = calls
         self.apply = apply
+        self._wrappers: dict[ir.Function, ir.Function] = {}
 
     def call(self, at: Place, procedure: Value, forward: Value, backward: Value, series: Value, x: Value) -> Value:
         """The procedure and its rules capture nothing. Any that does is a part of `x`."""
@@ -38,31 +40,29 @@ class RuleMaker:
         x_shape = bounded(x.shape if x.shape.procedures else skeleton(x.shape))
         made = self._outlined(at, ("by-rules", forward.shape, backward.shape), (procedure, x), x_shape)
         y_shape = bounded(opened(made.result or unreachable()))
-        if "marked" not in made.function.memo:
-            function = made.function.memo["marked"] = self._around(made, y_shape)
+        if made.function not in self._wrappers:
             sides = enumerate((forward, backward))
             push, pull = [cache(partial(self._rule, rule, x_shape, y_shape, side)) for side, rule in sides]
-            function.rules = ir.Rules(push, pull, cache(partial(self._series_rule, series, x_shape, y_shape)))
-        return self._call_marked(at, made, (procedure, x), y_shape)
+            rules = CustomRules(push, pull, cache(partial(self._series_rule, series, x_shape, y_shape)))
+            self._wrap(made, y_shape, Attributes(rules=rules))
+        return self._call_wrapper(at, made, (procedure, x), y_shape)
 
     def checkpoint(self, at: Place, procedure: Value, x: Value) -> Value:
         made = self._outlined(at, ("checkpoint",), (procedure, x), bounded(x.shape))
         y_shape = made.result or unreachable()
-        if "marked" not in made.function.memo:
-            function = made.function.memo["marked"] = self._around(made, y_shape)
-            function.recomputed = True
-        return self._call_marked(at, made, (procedure, x), y_shape)
+        if made.function not in self._wrappers:
+            self._wrap(made, y_shape, Attributes(checkpointed=True))
+        return self._call_wrapper(at, made, (procedure, x), y_shape)
 
     def again(self, at: Place, procedure: Value, x: Value) -> Value:
-        """A call that has been made before, so its output is dropped."""
+        """A call that has been made before, so its output is muted."""
         made = self._outlined(at, ("again",), (procedure, x), bounded(x.shape))
         y_shape = made.result or unreachable()
-        if "marked" not in made.function.memo:
+        if made.function not in self._wrappers:
             if made.function.finished and reads_input(made.function):
                 self.emitter.refuse(str(messages.read_in_a_rule()))
-            function = made.function.memo["marked"] = self._around(made, y_shape)
-            function.quiet = True
-        return self._call_marked(at, made, (procedure, x), y_shape)
+            self._wrap(made, y_shape, Attributes(muted=True))
+        return self._call_wrapper(at, made, (procedure, x), y_shape)
 
     def _outlined(self, at: Place, key: tuple[object, ...], values: tuple[Value, Value], x: Shape) -> Specialised:
         def body(values: Sequence[Value], context: Context) -> Value:
@@ -76,11 +76,11 @@ class RuleMaker:
     def _leaves(self, values: Sequence[Value], made: Specialised) -> list[ir.Operand]:
         return [leaf for pair in zip(values, made.shapes, strict=True) for leaf in self.emitter.leaves(*pair)]
 
-    def _call_marked(self, at: Place, made: Specialised, values: Sequence[Value], y: Shape) -> Value:
-        outs = self.emitter.code.call(made.function.memo["marked"], self._leaves(values, made), at.trace())
+    def _call_wrapper(self, at: Place, made: Specialised, values: Sequence[Value], y: Shape) -> Value:
+        outs = self.emitter.code.call(self._wrappers[made.function], self._leaves(values, made), at.trace())
         return assembled(y, iter(outs))
 
-    def _around(self, made: Specialised, y: Shape) -> ir.Function:
+    def _wrap(self, made: Specialised, y: Shape, attributes: Attributes) -> None:
         parameters = ir.fresh(ir.types_of(made.function.parameters))
 
         def emit() -> list[ir.Operand]:
@@ -91,31 +91,31 @@ class RuleMaker:
             # A rule may give a derivative to what the procedure holds constant.
             return [leaf if type(leaf) is ir.Var or leaf.type == ir.INT else code.op("opaque", leaf) for leaf in leaves]
 
-        return self._function(made.function.name, parameters, leaf_types(y), emit)
+        self._wrappers[made.function] = self._function(made.function.name, parameters, leaf_types(y), attributes, emit)
 
     def _rule(self, rule: Value, x: Shape, y: Shape, side: int, varied: int = -1) -> ir.Function:
         """It is given a change of x (side 0) or of y (side 1), and gives one of the other."""
         emitter, shapes = self.emitter, (x, y)
         leaves = ir.fresh(leaf_types(x)), ir.fresh(leaf_types(y))
         real = [bits(leaf.type != ir.INT for leaf in group) for group in leaves]
-        moving = varied & real[0], real[1]
+        wanted = varied & real[0], real[1]
         changes = ir.fresh(ir.types_of(chosen(leaves[side], real[side])))
-        types = ir.types_of(chosen(leaves[1 - side], moving[1 - side]))
+        types = ir.types_of(chosen(leaves[1 - side], wanted[1 - side]))
 
         def by_rule() -> list[ir.Operand]:
             given = dict(zip(chosen(leaves[side], real[side]), changes, strict=True))
-            used = set(chosen(leaves[side], moving[side]))
+            used = set(chosen(leaves[side], wanted[side]))
             shadow = [given[leaf] if leaf in used else ir.ZEROS[leaf.type] for leaf in leaves[side]]
             values = [assembled(shape, iter(group)) for shape, group in zip(shapes, leaves, strict=True)]
             change = written_out(emitter, shapes[side], leaves[side], shadow)
-            head = x.parts[0] if isinstance(x, Single) and x.kind is PAIR_KIND else x
-            head_moves = TRUE if moving[0] & (1 << head.width) - 1 else FALSE
-            result = self.apply(rule, [*values, change, head_moves], Place(None, Context(tail=False)))
-            return chosen(shadow_of(emitter, shapes[1 - side], leaves[1 - side], result, None), moving[1 - side])
+            first = x.parts[0] if isinstance(x, Single) and x.kind is PAIR_KIND else x
+            first_is_varied = TRUE if wanted[0] & (1 << first.width) - 1 else FALSE
+            result = self.apply(rule, [*values, change, first_is_varied], Place(None, Context(tail=False)))
+            return chosen(shadow_of(emitter, shapes[1 - side], leaves[1 - side], result, None), wanted[1 - side])
 
-        return self._quiet((*leaves[0], *leaves[1], *changes), types, by_rule)
+        return self._muted((*leaves[0], *leaves[1], *changes), types, by_rule)
 
-    def _series_rule(self, rule: Value, x: Shape, y: Shape) -> ir.SeriesRule:
+    def _series_rule(self, rule: Value, x: Shape, y: Shape) -> SeriesRule:
         arrays = dict([*arrays_in(x, 0), *arrays_in(y, x.width)])
 
         def size(code: Builder, leaves: Sequence[ir.Operand], place: int) -> ir.Operand | None:
@@ -123,9 +123,9 @@ class RuleMaker:
 
         if isinstance(rule, Known) and rule.kind is PAIR_KIND:
             residual, correction = [self._like_result(part, x, y, changed) for changed, part in enumerate(rule.parts)]
-            return ir.SeriesRule(residual, correction, size, self.emitter.refuse)
+            return SeriesRule(residual, correction, size, self.emitter.refuse)
         steps = None if rule.shape is FALSE.shape else self._like_result(rule, x, y, False)
-        return ir.SeriesRule(steps, None, size, self.emitter.refuse)
+        return SeriesRule(steps, None, size, self.emitter.refuse)
 
     def _like_result(self, rule: Value, x: Shape, y: Shape, changed: int) -> ir.Function:
         """It is given x and y and, if `changed`, a change of y. It gives what has the shape of y."""
@@ -139,9 +139,9 @@ class RuleMaker:
             result = self.apply(rule, values, Place(None, Context(tail=False)))
             return [leaf for leaf in shadow_of(self.emitter, y, ys, result, None) if leaf.type != ir.INT]
 
-        return self._quiet((*xs, *ys, *(changes.values() if changed else ())), ir.types_of(changes), by_rule)
+        return self._muted((*xs, *ys, *(changes.values() if changed else ())), ir.types_of(changes), by_rule)
 
-    def _quiet(
+    def _muted(
         self, parameters: tuple[ir.Var, ...], types: tuple[ir.Type, ...], by_rule: Callable[[], Sequence[ir.Operand]]
     ) -> ir.Function:
         emitter = self.emitter
@@ -160,12 +160,11 @@ class RuleMaker:
 
         try:
             with self.calls.isolated():
-                function = self._function("rule", parameters, types, emit)
+                function = self._function("rule", parameters, types, Attributes(muted=True), emit)
         except NeedsItself:
             emitter.refuse(str(messages.rule_needs_itself()))
         if reads_input(function):
             emitter.refuse(str(messages.read_in_a_rule()))
-        function.quiet = True
         return function
 
     def _function(
@@ -173,12 +172,13 @@ class RuleMaker:
         name: str,
         parameters: tuple[ir.Var, ...],
         types: tuple[ir.Type, ...],
+        attributes: Attributes,
         emit: Callable[[], Sequence[ir.Operand]],
     ) -> ir.Function:
         emitter = self.emitter
         outer, emitter.code = emitter.code, Builder()
         try:
             emitter.code.open()
-            return ir.Function(name, parameters, types).finish(emitter.code.close(emit()))
+            return ir.Function(name, parameters, types, attributes).finish(emitter.code.close(emit()))
         finally:
             emitter.code = outer

@@ -22,12 +22,11 @@ from vlad.flow.shapes import Shape, leaf_types, opened
 from vlad.flow.tangents import shadow_of, written_out
 from vlad.flow.values import Known, Leaf, Node, Value, assembled, pair
 from vlad.ir import nodes as ir
-from vlad.ir.ad.reverse import Adjoint, reverse
+from vlad.ir.ad.reverse import Adjoint, Simplify, reverse
 from vlad.ir.ad.vector_forward import Directions
 from vlad.ir.analysis.activity import bits, chosen, varied_results
 from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.folding import is_zero
-from vlad.ir.passes.simplify import optimise
 from vlad.ir.printer import show_program
 from vlad.values import messages
 
@@ -73,12 +72,14 @@ class Derivatives:
         basis: Basis,
         apply: Apply,
         sensitive: set[Kind],
+        simplify: Simplify,
     ) -> None:
         self.emitter = emitter
         self.calls = calls
         self.basis = basis
         self.apply = apply
         self.sensitive = sensitive
+        self.simplify = simplify
         self._pullbacks: dict[tuple[ir.Function, int], Kind] = {}
         self._directions: dict[ir.Function, set[tuple[int, ...]]] = {}
 
@@ -92,7 +93,7 @@ class Derivatives:
         if made.result is None:
             self.emitter.code.call(made.function, leaves, at.trace())
             unreachable()
-        return optimise(made.function), made.result
+        return self.simplify(made.function), made.result
 
     def forward(self, procedure: Known, argument: Value, at: Place) -> Value:
         self.basis.require_forward(name_of(procedure.kind), argument, at)
@@ -146,12 +147,12 @@ class Derivatives:
         first = 0 if sensitive else f_shape.width
         varied = bits(leaf.type != ir.INT for leaf in leaves) >> first << first
         seeded = varied_results(function, varied)
-        adjoint = reverse(function, varied, seeded, (1 << shape.width) - 1) if seeded else None
+        adjoint = reverse(function, varied, seeded, (1 << shape.width) - 1, self.simplify) if seeded else None
         outs = emitter.code.call(adjoint.save if adjoint else function, leaves, at.trace())
         known = [*leaves, *outs]
         # Only the structure of the inputs is needed to write out their sensitivities.
         held = [leaf for leaf in leaves[first:] if leaf.type != ir.REAL] + list(outs[: shape.width])
-        held += [known[index] for index in adjoint.kept] if adjoint else []
+        held += [known[index] for index in adjoint.inputs] if adjoint else []
         parts = self._hold(held)
         if (function, varied) not in self._pullbacks:
             pullback = Pullback(

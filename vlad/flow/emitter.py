@@ -13,7 +13,7 @@ from vlad.flow.places import EndlessNesting, Place, Refusal
 from vlad.flow.shapes import Boxed, Shape, Union, leaf_types
 from vlad.flow.values import Choice, InBox, Known, Leaf, Node, Value, assembled, choice, in_box, kinds_of, tag_of
 from vlad.ir import nodes as ir
-from vlad.ir.actions import Action
+from vlad.ir.actions import Action, Site
 from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.builder import Builder, Unreachable
 from vlad.ir.heap_layout import Pool
@@ -25,20 +25,6 @@ MOST_TRANSFORMS = 16
 
 # How a primitive calls a procedure of the program.
 Apply: TypeAlias = Callable[[Value, Sequence[Value], Place], Value]
-
-
-class Site(NamedTuple):
-    """What the host does at an effect. Among `arguments`, a shape stands for a value that run time supplies."""
-
-    action: Action
-    arguments: tuple[Any, ...]
-
-    @property
-    def fatal(self) -> bool:
-        return self.action.fatal
-
-    def __str__(self) -> str:
-        return self.action.value
 
 
 class Boxing(NamedTuple):

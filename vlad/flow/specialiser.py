@@ -28,6 +28,7 @@ from vlad.flow.shapes import Shape, forget_grammars
 from vlad.flow.taylor import Series
 from vlad.flow.values import NIL, Choice, InBox, Known, Node, Value, packed, pair, tag_of
 from vlad.ir import nodes as ir
+from vlad.ir.ad.reverse import Simplify
 from vlad.ir.builder import Unreachable
 from vlad.ir.heap_layout import Pool
 from vlad.primitives.procedures import PRIMITIVES, Primitive
@@ -57,13 +58,17 @@ def specialise(
     pool: Pool,
     most_steps: int,
     disabled: frozenset[Hashable],
+    simplify: Simplify,
 ) -> Analysed:
+    """Code goes through `simplify` before it is differentiated."""
     sensitive: set[Kind] = set()
     levels = iter(_LEVELS)
     kinds.count_up_to(next(levels))
     while True:
         try:
-            return _Specialiser(environment, Emitter(kinds, pool, disabled), sensitive, most_steps).top_level(expr)
+            return _Specialiser(environment, Emitter(kinds, pool, disabled), sensitive, most_steps, simplify).top_level(
+                expr
+            )
         except SensitivityWanted as request:
             if request.kind in sensitive:
                 raise ir.CompilerBug("a sensitivity that was asked for is still withheld") from None
@@ -88,13 +93,15 @@ class _Scope:
 
 
 class _Specialiser:
-    def __init__(self, environment: Environment, emitter: Emitter, sensitive: set[Kind], most_steps: int) -> None:
+    def __init__(
+        self, environment: Environment, emitter: Emitter, sensitive: set[Kind], most_steps: int, simplify: Simplify
+    ) -> None:
         self.environment = environment
         self.emitter = emitter
         self.calls = Calls(emitter, most_steps)
         self.constants = Constants(emitter)
         self.basis = Basis(emitter, self.calls)
-        self.derivatives = derivatives = Derivatives(emitter, self.calls, self.basis, self.apply, sensitive)
+        self.derivatives = derivatives = Derivatives(emitter, self.calls, self.basis, self.apply, sensitive, simplify)
         arrays = Arrays(emitter, Comprehensions(emitter, self.apply, self.call_lowering))
         rules = RuleMaker(emitter, self.calls, self.apply)
         self.primitives = Primitives(emitter, self.apply, self.basis, derivatives, Series(derivatives), rules, arrays)

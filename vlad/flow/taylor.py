@@ -10,7 +10,7 @@ from vlad.flow.shapes import opened
 from vlad.flow.values import Known, Value, assembled, pair
 from vlad.ir import nodes as ir
 from vlad.ir.ad.taylor import taylor
-from vlad.ir.ad.taylor_arithmetic import Kernels
+from vlad.ir.ad.taylor_arithmetic import SeriesArithmetic
 from vlad.ir.analysis.activity import varied_results
 
 
@@ -18,29 +18,31 @@ class Series:
     def __init__(self, derivatives: Derivatives) -> None:
         self.derivatives = derivatives
         self.emitter = derivatives.emitter
-        self.kernels = Kernels()
+        self.arithmetic = SeriesArithmetic()
 
-    def call(self, at: Place, procedure: Value, x: Value, rows: Value) -> Value:
+    def call(self, at: Place, procedure: Value, x: Value, coefficients: Value) -> Value:
         def along(f: Known) -> Value:
-            return with_arrays(self.emitter, [x, rows], lambda x, rows: self._along(f, x, rows, at))
+            return with_arrays(
+                self.emitter, [x, coefficients], lambda x, coefficients: self._along(f, x, coefficients, at)
+            )
 
         return self.emitter.dispatch(procedure, along)
 
-    def _along(self, f: Known, point: ArrayView, rows: ArrayView, at: Place) -> Value:
-        emitter, code, order = self.emitter, self.emitter.code, rows.lengths[0]
+    def _along(self, f: Known, point: ArrayView, coefficients: ArrayView, at: Place) -> Value:
+        emitter, code, order = self.emitter, self.emitter.code, coefficients.lengths[0]
         x = point.value(emitter)
         f_shape, x_shape = bounded(f.shape), opened(x.shape)
         leaves = emitter.leaves(f, f_shape) + emitter.leaves(x, x_shape)
         function, shape = self.derivatives.plain(f.kind, (f_shape, x_shape), leaves, at)
         varied = 1 << f_shape.width
-        outs = code.call(taylor(function, varied, self.kernels), [*leaves, rows.content, order], at.trace())
+        outs = code.call(taylor(function, varied, self.arithmetic), [*leaves, coefficients.content, order], at.trace())
         # The result starts with a vector, and a vector with its cells.
         series = outs[shape.width] if varied_results(function, varied) & 1 else ir.NULL
         result = assembled(shape, iter(outs))
         assert isinstance(result, Known) and isinstance(result.parts[0], Known)
 
-        def with_rows(y: ArrayView) -> Value:
+        def with_coefficients(y: ArrayView) -> Value:
             lengths = (order, *y.lengths)
             return pair(result, emitter.array(emitter.instantiated(series, lengths), lengths))
 
-        return with_arrays(emitter, result.parts[:1], with_rows)
+        return with_arrays(emitter, result.parts[:1], with_coefficients)

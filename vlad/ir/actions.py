@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
+from typing import Any, NamedTuple
 
 
 class Action(Enum):
@@ -16,7 +17,14 @@ class Action(Enum):
     ERROR = "error"  # the list of values that the program gave to `error`
     FAIL = "fail"  # a function of `values.messages`, and its arguments
 
+
+class Site(NamedTuple):
+    """One effect in the code. Among `arguments`, a shape stands for a value that run time supplies."""
+
+    action: Action
+    arguments: tuple[Any, ...]
+
     @property
     def fatal(self) -> bool:
         """Whether the run ends here."""
-        return self in (Action.DEOPTIMISE, Action.ERROR, Action.FAIL)
+        return self.action in (Action.DEOPTIMISE, Action.ERROR, Action.FAIL)

@@ -6,13 +6,16 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from vlad.ir import nodes as ir
-from vlad.ir.folding import COMMUTATIVE, fold
-from vlad.ir.indices import ON_LENGTHS, is_whole
+from vlad.ir import ops
+from vlad.ir.actions import Site
+from vlad.ir.folding import fold
+from vlad.ir.indices import is_whole
 from vlad.ir.traversal import defined, walk
 
-_GIVE_AN_ARRAY = ir.UPDATES | {"alloc", "zeros", "instantiate"}
-
-_CHEAP_TESTS = frozenset({"<", ">", "<=", ">=", "=", "ieq", "slt", "ult"})
+_COMMUTATIVE = ops.having(ops.Trait.COMMUTATIVE)
+_IF_CONVERTED = ops.having(ops.Trait.IF_CONVERTED)
+_NEVER_NULL = ops.having(ops.Trait.NEVER_NULL)
+_TAKES_LENGTHS = ops.having(ops.Trait.TAKES_LENGTHS)
 
 
 class Unreachable(Exception):
@@ -27,11 +30,19 @@ class Builder:
         # What is available here, in order of arrival, so that closing a block pops its entries.
         self._known: dict[Hashable, Any] = {}
         self._origin: dict[ir.Operand, ir.Op | ir.Box] = {}
-        self._filled: set[ir.Operand] = set()
+        self._never_null: set[ir.Operand] = set()
 
     def open(self, statements: Sequence[ir.Statement] = ()) -> None:
         self._outer.append((self.statements, len(self._known)))
         self.statements = list(statements)
+
+    def open_iteration(self, index: ir.Var, count: ir.Operand) -> ir.Operand:
+        """Open the body of a parallel loop, in which the index is known to be in range. Gives the count's name."""
+        count = self.canonical(count)
+        self.open()
+        self._known["ult", index, count], self._known["natural", index] = ir.TRUE, True
+        self.emitted += 1  # for the test of the index
+        return count
 
     def close(self, results: Sequence[ir.Operand] | None) -> ir.Block:
         block = ir.Block(self.statements, None if results is None else tuple(results))
@@ -47,12 +58,13 @@ class Builder:
             return self.close(None)
 
     def detach(self, results: Sequence[ir.Operand]) -> ir.Block:
-        """Close a loop's head, whose values stay available."""
+        """Close a loop's header, whose values stay available."""
         block = ir.Block(self.statements, tuple(results))
         self.statements, _ = self._outer.pop()
         return block
 
     def mark(self) -> tuple[int, int, int]:
+        """A place to `rewind` to."""
         return len(self._outer), len(self.statements), len(self._known)
 
     def rewind(self, mark: tuple[int, int, int]) -> None:
@@ -76,20 +88,24 @@ class Builder:
     def append(self, statement: ir.Statement) -> None:
         self.statements.append(statement)
         self.emitted += 1
-        if type(statement) is ir.Loop and statement.parallel:
-            pairs = zip(statement.outs, statement.args, strict=True)
-            self._filled.update(
+        if type(statement) is ir.Parallel:
+            pairs = zip(statement.outs, statement.starts, strict=True)
+            self._never_null.update(
                 [out for out, start in pairs if self.never_null(start) and _stays_an_array(statement, out)]
             )
 
     def never_null(self, array: ir.Operand) -> bool:
         origin = self._origin.get(array)
-        return array in self._filled or (type(origin) is ir.Op and origin.name in _GIVE_AN_ARRAY)
+        return array in self._never_null or (type(origin) is ir.Op and origin.name in _NEVER_NULL)
 
     def know(self, op: ir.Op) -> None:
         """Take note of an operation that is emitted some other way."""
         self._known.setdefault((op.name, *op.args), op.outs[0])
         self._origin[op.outs[0]] = op
+
+    def maker(self, operand: ir.Operand) -> ir.Op | None:
+        origin = self._origin.get(operand)
+        return origin if type(origin) is ir.Op else None
 
     def made_by(self, operand: ir.Operand, name: str) -> ir.Op | None:
         origin = self._origin.get(operand)
@@ -99,6 +115,7 @@ class Builder:
         return bool(test.value) if type(test) is ir.Const else self._known.get(test)
 
     def assume(self, test: ir.Operand, holds: bool) -> None:
+        """Note which way a branch went, and all that follows from that, until the current block closes."""
         self._known.setdefault(test, holds)
         if holds:
             self._known.setdefault(("is not", test, ir.FALSE), True)
@@ -141,18 +158,18 @@ class Builder:
         return operand
 
     def op(self, name: str, *args: ir.Operand) -> ir.Operand:
-        if name in ON_LENGTHS:
+        if name in _TAKES_LENGTHS:
             args = tuple([self.canonical(arg) if arg.type == ir.INT else arg for arg in args])
         key = (name, *args)
         result: ir.Operand | None = self._known.get(key)
-        if result is None and name in COMMUTATIVE:
+        if result is None and name in _COMMUTATIVE:
             result = self._known.get((name, args[1], args[0]))
         if result is None:
-            result_type = ir.OPERATIONS[name] or args[-1].type
+            result_type = ops.OPS[name].result or args[-1].type
             result = fold(self, name, args, result_type)
             if result is None:
                 result = ir.Var(result_type)
-                # Each of these is about to be written in.
+                # A new array is about to be written in, so two of one size are not the same.
                 if name not in ("alloc", "zeros"):
                     self._known[key] = result
                 statement = self._origin[result] = ir.Op((result,), args, name)
@@ -196,7 +213,7 @@ class Builder:
         return outs
 
     def host(
-        self, site: Any, args: Sequence[ir.Operand], types: Sequence[ir.Type], trace: ir.Trace
+        self, site: Site, args: Sequence[ir.Operand], types: Sequence[ir.Type], trace: ir.Trace
     ) -> Sequence[ir.Var]:
         outs = ir.fresh(types)
         self.append(ir.Host(outs, tuple(args), site, trace))
@@ -205,7 +222,7 @@ class Builder:
     def branch(self, test: ir.Operand, yes: ir.Block, no: ir.Block) -> Sequence[ir.Operand]:
         """Emit an `If` of two closed blocks, and give its results."""
         if yes.results is None or no.results is None:
-            return self._guard(test, yes, no)
+            return self._check(test, yes, no)
         pairs = list(zip(yes.results, no.results, strict=True))
         ops = [s for s in yes.statements[:3] + no.statements[:3] if type(s) is ir.Op and self._is_free(s)]
         if len(ops) == len(yes.statements) + len(no.statements) <= 2:
@@ -239,9 +256,9 @@ class Builder:
 
     def _is_free(self, op: ir.Op) -> bool:
         """Arms of these are done without a branch, so that an `and` has one name, and an index stays an int."""
-        return op.name in _CHEAP_TESTS or (op.name in ("+", "-") and is_whole(self, op.outs[0]))
+        return op.name in _IF_CONVERTED or (op.name in ("+", "-") and is_whole(self, op.outs[0]))
 
-    def _guard(self, test: ir.Operand, yes: ir.Block, no: ir.Block) -> Sequence[ir.Operand]:
+    def _check(self, test: ir.Operand, yes: ir.Block, no: ir.Block) -> Sequence[ir.Operand]:
         """An arm that never ends leaves the other to run unconditionally, after the test."""
         if yes.results is None and no.results is None:
             self.append(ir.If((), (test,), yes, no))
@@ -253,8 +270,8 @@ class Builder:
         return live.results or ()
 
 
-def _stays_an_array(loop: ir.Loop, carried: ir.Var) -> bool:
-    """Whether each turn hands on an array if it is given one. A merge, here or in a call, may give a lazy sum."""
+def _stays_an_array(loop: ir.Parallel, carried: ir.Var) -> bool:
+    """Whether each iteration hands on an array if it is given one. A `record_add` or a call may give a sparse one."""
     makers: dict[ir.Operand, ir.Statement] = {out: s for s in walk([loop]) for out in s.outs}
     pending: list[ir.Operand] = [carried]
     seen: set[ir.Operand] = set()
@@ -264,11 +281,11 @@ def _stays_an_array(loop: ir.Loop, carried: ir.Var) -> bool:
         seen.add(array)
         s = makers.get(array)
         if isinstance(s, ir.If | ir.Loop):
-            starts = s.args if type(s) is ir.Loop and array is not carried else None
+            starts = s.starts if isinstance(s, ir.Loop) and array is not carried else None
             given = (s.yes.results, s.no.results) if isinstance(s, ir.If) else (starts, s.body.results)
             pending += [operands[s.outs.index(array)] for operands in given if operands]
         elif type(s) is ir.Op and s.name == "copy":
             pending += s.args
-        elif not (type(s) is ir.Op and s.name in _GIVE_AN_ARRAY):
+        elif not (type(s) is ir.Op and s.name in _NEVER_NULL):
             return False
     return True

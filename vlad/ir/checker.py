@@ -1,47 +1,59 @@
-"""Checks scopes and types, so that a faulty pass is named instead of crashing LLVM."""
+"""Checks scopes, types and what each pass promises, so that a faulty pass is named instead of crashing LLVM."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from enum import Flag, auto
 from typing import assert_never
 
 from vlad.ir import nodes as ir
+from vlad.ir import ops
+from vlad.ir.attributes import Attributes, Heat
 from vlad.ir.traversal import reachable
-from vlad.primitives.scalar import SCALARS, TESTS
 
-_REALS: tuple[ir.Type, ...] = (ir.REAL, ir.REAL)
-_ARGUMENTS: dict[str, tuple[ir.Type, ...]] = {
-    **{name: _REALS[: row.arity] for name, row in SCALARS.items()},
-    **dict.fromkeys(
-        (*TESTS, "d+", "d-", "d*", "d/", "mul_or_zero", "square_bound", "reduce_add", "reduce_max"), _REALS
-    ),
-    **dict.fromkeys(("or", "iadd", "isub", "imul", "slt", "ult", "size_mul"), (ir.INT, ir.INT)),
-    **dict.fromkeys(("record_add", "densify"), (ir.REF, ir.REF)),
-    **dict.fromkeys(("to_real", "signed_to_real", "alloc", "zeros"), (ir.INT,)),
-    **dict.fromkeys(("to_int", "to_length", "is_whole"), (ir.REAL,)),
-    **dict.fromkeys(ir.UPDATES | ir.WRITES, (ir.REF, ir.INT, ir.INT, ir.REAL)),
-    "size": (ir.REF,),
-    "index": (ir.INT, ir.INT, ir.INT),
-    **dict.fromkeys(("instantiate", "trim"), (ir.REF, ir.INT)),
-    "one_hot": (ir.INT, ir.INT, ir.REAL),
-    "load": (ir.REF, ir.INT, ir.INT),
-    "gemm": (ir.REF, ir.REF, ir.INT, ir.INT, ir.INT),
-    "record_add_in_place": (ir.REF, ir.REF, ir.INT),
-    "conforms": (ir.INT, ir.REF, ir.INT, ir.REF),
+
+class Property(Flag):
+    """What may hold of a whole program. A pass needs some of these, gives some, and spoils some."""
+
+    NO_AD_MARKERS = auto()  # nothing is left that only steers derivatives or mutes output
+    ARRAYS_ARE_VALUES = (
+        auto()
+    )  # no operation changes an array, so equal operations may be merged and unused ones dropped
+    ARRAYS_IN_PLACE = auto()  # no operation gives an updated copy of an array
+    RANKED = auto()  # each function's heat is known
+    UNSCHEDULED = auto()  # no loop has been given lanes or threads
+
+
+NOTHING = Property(0)
+
+_FORBIDDEN_OPERATIONS = {
+    Property.NO_AD_MARKERS: frozenset({"mark_sparse"}),
+    Property.ARRAYS_ARE_VALUES: ops.having(ops.Memory.STORE, ops.Memory.ADD_IN_PLACE, ops.Memory.TRIM),
+    Property.ARRAYS_IN_PLACE: ops.UPDATES,
+}
+_REQUIRED_ATTRIBUTES: dict[Property, Callable[[Attributes], bool]] = {
+    Property.NO_AD_MARKERS: lambda attributes: not attributes.has_ad_marker,
+    Property.RANKED: lambda attributes: attributes.heat is not Heat.UNRANKED,
+    Property.UNSCHEDULED: lambda attributes: attributes.schedule is None,
 }
 
 
-def check(root: ir.Function, after: str) -> None:
+def check(root: ir.Function, after: str, properties: Property = NOTHING) -> None:
+    forbidden = {name: each for each in properties for name in _FORBIDDEN_OPERATIONS.get(each, ())}
+    required = {each: holds for each, holds in _REQUIRED_ATTRIBUTES.items() if each in properties}
     for function in reachable(root):
-        checker = _Checker(f"after {after}, in {function.name}")
+        checker = _Checker(f"after {after}, in {function.name}", forbidden)
         checker.require(function.finished, "the function has no body")
+        for each, holds in required.items():
+            checker.require(holds(function.attributes), f"the function's attributes break {each.name}")
         checker.define(function.parameters)
         checker.block(function.body, function.result_types)
 
 
 class _Checker:
-    def __init__(self, place: str) -> None:
+    def __init__(self, place: str, forbidden: dict[str, Property]) -> None:
         self.place = place
+        self.forbidden = forbidden
         self.scope: dict[ir.Var, None] = {}
         self.ever: set[ir.Var] = set()
 
@@ -75,10 +87,11 @@ class _Checker:
         args, outs = statement.args, ir.types_of(statement.outs)
         match statement:
             case ir.Op(name=name):
-                last = args[-1].type
-                generic = (ir.INT, last, last) if name == "select" else (last,) * len(args)
-                self.use(args, _ARGUMENTS.get(name, generic), name)
-                self.require(outs == (ir.OPERATIONS[name] or last,), "an operation's result has the wrong type")
+                row, generic = ops.OPS[name], args[-1].type
+                self.use(args, [wanted or generic for wanted in row.arguments], name)
+                self.require(outs == (row.result or generic,), "an operation's result has the wrong type")
+                if name in self.forbidden:
+                    self.require(False, f"the operation {name} breaks {self.forbidden[name].name}")
             case ir.Box():
                 self.use(args, sorted(ir.types_of(args), key=ir.FIELD_ORDER.__getitem__), "box")
             case ir.Unbox():
@@ -88,14 +101,17 @@ class _Checker:
                 self.use(args, (ir.INT,), "if")
                 self.block(statement.yes, outs)
                 self.block(statement.no, outs)
-            case ir.Loop():
+            case ir.While():
                 self.use(args, outs, "loop")
-                counts = [op.name for op in statement.header.statements if type(op) is ir.Op] == ["ult"]
-                counts &= statement.body.results is not None
-                self.require(counts or not statement.parallel, "a parallel loop does not count")
                 self.define(statement.outs)
                 self.block(statement.header, (ir.INT,), stays_in_scope=True)
                 self.block(statement.body, outs)
+                return
+            case ir.Parallel():
+                self.use(args, (ir.INT, *outs[1:], ir.INT), "parallel")
+                self.define(statement.outs)
+                self.block(statement.body, outs)
+                self.require(_counts(statement), "a parallel loop does not add one to its index")
                 return
             case ir.Call(function=callee):
                 self.use(args, ir.types_of(callee.parameters), f"the call of {callee.name}")
@@ -105,3 +121,9 @@ class _Checker:
             case _:
                 assert_never(statement)
         self.define(statement.outs)
+
+
+def _counts(loop: ir.Parallel) -> bool:
+    following = (loop.body.results or ())[:1]
+    makers = [(s.name, s.args) for s in loop.body.statements if s.outs == following and type(s) is ir.Op]
+    return makers in ([("iadd", (loop.index, ir.TRUE))], [("iadd", (ir.TRUE, loop.index))])

@@ -12,19 +12,21 @@ import math
 from collections.abc import Callable, Hashable
 from typing import Any, Protocol, TypeAlias
 
-from vlad.ir import indices
+from vlad.ir import indices, ops
 from vlad.ir import nodes as ir
-from vlad.primitives.scalar import SCALARS, TESTS
 
 MINUS_ONE = ir.constant(ir.REAL, -1.0)
 MINUS_ZERO = ir.constant(ir.REAL, -0.0)
 TWO = ir.constant(ir.REAL, 2.0)
 
-COMMUTATIVE = frozenset({"+", "*", "d+", "d*", "%scale", "=", "ieq", "ine", "or", "hypot", "%tie"})
+_BOOLEAN = ops.having(ops.Trait.BOOLEAN)
 
 
 class Emitter(Protocol):
+    """What a rule may ask of the builder."""
+
     def op(self, name: str, *args: ir.Operand) -> ir.Operand: ...
+    def maker(self, operand: ir.Operand) -> ir.Op | None: ...
     def made_by(self, operand: ir.Operand, name: str) -> ir.Op | None: ...
     def never_null(self, array: ir.Operand) -> bool: ...
     def recall(self, key: Hashable) -> Any: ...
@@ -35,30 +37,11 @@ class Emitter(Protocol):
 
 Rule: TypeAlias = Callable[..., ir.Operand | None]
 
-_ON_CONSTANTS: dict[str, Callable[..., float]] = {
-    **{name: row.evaluate for name, row in SCALARS.items()},
-    **{name: row.evaluate for name, row in TESTS.items()},
-    "d+": SCALARS["+"].evaluate,
-    "d-": SCALARS["-"].evaluate,
-    "d*": SCALARS["%scale"].evaluate,
-    "mul_or_zero": SCALARS["%scale"].evaluate,
-    "d/": SCALARS["/"].evaluate,
-    "ieq": lambda a, b: a == b,
-    "ine": lambda a, b: a != b,
-    "or": lambda a, b: bool(a or b),
-    "iadd": lambda a, b: a + b,
-    "isub": lambda a, b: a - b,
-    "ult": lambda a, b: 0 <= a < b,
-    "slt": lambda a, b: a < b,
-    "to_real": float,
-    "signed_to_real": float,
-}
-
 
 def fold(code: Emitter, name: str, args: tuple[ir.Operand, ...], result_type: str) -> ir.Operand | None:
     """A simpler operand with the same value, if there is one."""
-    if type(args[0]) is ir.Const and type(args[-1]) is ir.Const and name in _ON_CONSTANTS:
-        value = _ON_CONSTANTS[name](*[arg.value for arg in args if type(arg) is ir.Const])
+    if type(args[0]) is ir.Const and type(args[-1]) is ir.Const and (evaluate := ops.OPS[name].evaluate):
+        value = evaluate(*[arg.value for arg in args if type(arg) is ir.Const])
         return ir.constant(ir.REAL, value) if result_type == ir.REAL else ir.constant(ir.INT, int(value))
     if name in indices.RULES and (simpler := indices.RULES[name](code, *args)):
         return simpler
@@ -135,7 +118,7 @@ def _quotient(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Oper
     return None
 
 
-def _loose_sum(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
+def _derivative_sum(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
     sign = 1.0 if name == "d+" else -1.0
     if is_zero(x) or is_zero(y):
         return times(code, sign, y) if is_zero(x) else x
@@ -152,7 +135,7 @@ def _loose_sum(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Ope
     return code.op("d-" if name == "d+" else "d+", x, times(code, -k, b)) if k < 0 else None
 
 
-def _loose_product(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
+def _derivative_product(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
     if is_zero(x) or is_zero(y):
         return ir.ZERO
     if type(x) is ir.Const or (name != "d*" and type(y) is ir.Const):
@@ -170,7 +153,7 @@ def _loose_product(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir
     return code.op("d*", x, x) if name != "d*" and x is y else None
 
 
-def _loose_quotient(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
+def _derivative_quotient(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
     factor, rest = factored(code, x)
     if factor != 1:
         return times(code, factor, code.op(name, rest, y))
@@ -204,17 +187,13 @@ def _select(code: Emitter, name: str, test: ir.Operand, yes: ir.Operand, no: ir.
     return None
 
 
-def is_truth_value(code: Emitter, x: ir.Operand) -> bool:
-    return any(code.made_by(x, name) for name in (*TESTS, "ieq", "ine", "or", "conforms", "slt", "ult", "is_whole"))
-
-
 def _compare_ints(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
     wanted = name == "ieq"
     if x is y:
         return ir.TRUE if wanted else ir.FALSE
     if type(y) is ir.Const and not code.may_equal(x, y):
         return ir.FALSE if wanted else ir.TRUE
-    if y is (ir.TRUE if wanted else ir.FALSE) and is_truth_value(code, x):
+    if y is (ir.TRUE if wanted else ir.FALSE) and (maker := code.maker(x)) and maker.name in _BOOLEAN:
         return x
     choice = code.made_by(x, "select")
     if choice and type(y) is ir.Const and type(choice.args[1]) is ir.Const and type(choice.args[2]) is ir.Const:
@@ -223,28 +202,28 @@ def _compare_ints(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.
     return None
 
 
-def _either(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
+def _or(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
     return y if x is ir.FALSE else x if y is ir.FALSE else ir.TRUE if x is ir.TRUE or y is ir.TRUE else None
 
 
 _RULES: dict[str, Rule] = {
     "+": _sum,
-    "d+": _loose_sum,
+    "d+": _derivative_sum,
     "-": _difference,
-    "d-": _loose_sum,
+    "d-": _derivative_sum,
     "*": _product,
-    "d*": _loose_product,
-    "%scale": _loose_product,
-    "mul_or_zero": _loose_product,
+    "d*": _derivative_product,
+    "%scale": _derivative_product,
+    "mul_or_zero": _derivative_product,
     "/": _quotient,
-    "d/": _loose_quotient,
-    "%ratio": _loose_quotient,
+    "d/": _derivative_quotient,
+    "%ratio": _derivative_quotient,
     "expt": _power,
     "%negate": lambda code, name, x: _negated(code, x),
     "select": _select,
     "ieq": _compare_ints,
     "ine": _compare_ints,
-    "or": _either,
+    "or": _or,
     "copy": lambda code, name, x: x,
     "stop_gradient": lambda code, name, x: x if type(x) is ir.Const else None,
     "record_add": lambda code, name, x, y: y if x is ir.NULL else x if y is ir.NULL else None,

@@ -1,4 +1,4 @@
-"""Algebra on indices and cells, as the builder emits them.
+"""Algebra on indices and the elements of arrays, as the builder emits them.
 
 A program's indices are reals. Those made of counters, lengths and small constants are worked out as ints,
 so that they need no test of being whole, and later passes can see how they step.
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from vlad.ir.folding import Emitter
 
 LONGEST = 1 << 60
-ON_LENGTHS = frozenset({"ult", "index", "size_mul", "alloc", "zeros", "instantiate", "load", "ieq", *ir.UPDATES})
 
 _ON_INTS = {"+": "iadd", "-": "isub", "*": "imul"}
 _LARGEST_CONSTANT = 1 << 31
@@ -33,7 +32,7 @@ def plain_int(code: Emitter, x: ir.Operand) -> ir.Operand | None:
 
 
 def is_natural(code: Emitter, x: ir.Operand) -> bool:
-    """Whether a real is a counter or a length, a constant more perhaps."""
+    """Whether a real is known to be a whole number from 0 up: a counter or a length, or one plus such a constant."""
     if type(x) is ir.Const:
         return x.value >= 0 and plain_int(code, x) is not None
     total = code.made_by(x, "+")
@@ -53,7 +52,7 @@ def _was_checked(code: Emitter, x: ir.Operand) -> bool:
 
 
 def is_whole(code: Emitter, x: ir.Operand) -> bool:
-    """And small enough to be worked out in ints."""
+    """Whether a real is known to be whole, and small enough to be worked out in ints."""
     return _digits(code, x, _DEEPEST) < _DIGITS_OF_AN_INT
 
 
@@ -81,7 +80,7 @@ def _to_int(code: Emitter, x: ir.Operand) -> ir.Operand | None:
     return plain_int(code, x)
 
 
-def _length(code: Emitter, x: ir.Operand) -> ir.Operand | None:
+def _to_length(code: Emitter, x: ir.Operand) -> ir.Operand | None:
     if type(x) is ir.Const:
         return ir.constant(ir.INT, int(min(x.value, LONGEST)) if x.value > 0 else 0)
     return _to_int(code, x) if is_natural(code, x) else None
@@ -95,23 +94,25 @@ def _less(code: Emitter, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
 
 
 def _offset(code: Emitter, x: ir.Operand, by: int) -> ir.Operand | None:
-    """For a constant that undoes the one before it."""
+    """x + by, if that is at hand: x itself, or what x was before it had the opposite added."""
     for name, sign in ("iadd", 1), ("isub", -1):
         if (op := code.made_by(x, name)) and type(op.args[1]) is ir.Const and sign * op.args[1].value == -by:
             return op.args[0]
     return x if by == 0 else None
 
 
-def _count(code: Emitter, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
+def _iadd(code: Emitter, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
     return _offset(code, x, y.value) if type(y) is ir.Const else y if x is ir.FALSE else None
 
 
-def _same(code: Emitter, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
+def _ieq(code: Emitter, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
     more = code.made_by(x, "iadd") if y is ir.FALSE else None
     return ir.FALSE if more and more.args[1] is ir.TRUE and code.recall(("natural", more.args[0])) else None
 
 
-def _add_at(code: Emitter, array: ir.Operand, index: ir.Operand, size: ir.Operand, x: ir.Operand) -> ir.Operand | None:
+def _scatter_add(
+    code: Emitter, array: ir.Operand, index: ir.Operand, size: ir.Operand, x: ir.Operand
+) -> ir.Operand | None:
     last = code.made_by(array, "init")
     if last and last.args[1] is index and x is not ir.ZERO:
         return code.op("init", last.args[0], index, size, code.op("+", last.args[3], x))
@@ -123,19 +124,19 @@ def _equal(code: Emitter, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
     return None if a is None or b is None else same_int(code, a, b)
 
 
-def _volume(code: Emitter, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
+def _size_mul(code: Emitter, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
     if type(x) is ir.Const and type(y) is ir.Const:
         return ir.constant(ir.INT, min(x.value * y.value, LONGEST))
     return y if x is ir.TRUE else x if y is ir.TRUE else None
 
 
-def _cell(code: Emitter, row: ir.Operand, length: ir.Operand, item: ir.Operand) -> ir.Operand | None:
+def _index(code: Emitter, row: ir.Operand, length: ir.Operand, item: ir.Operand) -> ir.Operand | None:
     if type(row) is ir.Const and type(length) is ir.Const and type(item) is ir.Const:
         return ir.constant(ir.INT, min(row.value * length.value + item.value, LONGEST))
     return None
 
 
-def _dense(code: Emitter, array: ir.Operand, size: ir.Operand) -> ir.Operand | None:
+def _instantiate(code: Emitter, array: ir.Operand, size: ir.Operand) -> ir.Operand | None:
     if array is ir.NULL:
         return code.op("zeros", size)
     return array if code.never_null(array) else None
@@ -162,15 +163,15 @@ RULES: dict[str, Callable[..., ir.Operand | None]] = {
     ">=": lambda code, x, y: ir.TRUE if y is ir.ZERO and is_natural(code, x) else None,
     "<": _less,
     ">": lambda code, x, y: _less(code, y, x),
-    "ieq": _same,
-    "to_length": _length,
-    "iadd": _count,
+    "ieq": _ieq,
+    "to_length": _to_length,
+    "iadd": _iadd,
     "isub": lambda code, x, y: _offset(code, x, -y.value) if type(y) is ir.Const else None,
-    "size_mul": _volume,
-    "index": _cell,
-    "instantiate": _dense,
+    "size_mul": _size_mul,
+    "index": _index,
+    "instantiate": _instantiate,
     "mark_sparse": lambda code, array: ir.NULL if array is ir.NULL or code.made_by(array, "zeros") else None,
     "load": _load,
-    "scatter_add": _add_at,
+    "scatter_add": _scatter_add,
     "reduce_add": lambda code, total, x: total if x is ir.ZERO else None,
 }

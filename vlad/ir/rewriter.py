@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import assert_never
 
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder, Unreachable
 
 
 class Rewriter:
-    """`trace` is added to that of every call and effect, for code that is being inlined."""
+    """`trace` is added to that of every call and effect, for code that is being inlined.
+
+    A transform that adds values to those that cross into a loop or out of a branch overrides `passed` and `received`.
+    """
 
     def __init__(self, code: Builder, trace: ir.Trace = (), tail: bool = False) -> None:
         self.code = code
@@ -43,7 +47,7 @@ class Rewriter:
             self.branch(statement)
         elif type(statement) is ir.Call:
             self.call(statement)
-        elif type(statement) is ir.Loop:
+        elif type(statement) is ir.While or type(statement) is ir.Parallel:
             self.loop(statement)
         elif type(statement) is ir.Box:
             self.box(statement)
@@ -51,6 +55,8 @@ class Rewriter:
             self.unbox(statement)
         elif type(statement) is ir.Host:
             self.host(statement)
+        else:
+            assert_never(statement)
 
     def op(self, op: ir.Op) -> None:
         renamed, args = self.renamed, op.args
@@ -69,6 +75,10 @@ class Rewriter:
     def call(self, call: ir.Call) -> None:
         outs = self.code.call(call.function, self.get(call.args), call.trace + self.trace, call.tail and self.tail)
         self.bind(call.outs, outs)
+
+    def copy(self, block: ir.Block, variables: Sequence[ir.Var] = ()) -> ir.Block:
+        self.code.open()
+        return self.finish(block, variables)
 
     def splice(self, block: ir.Block, variables: Sequence[ir.Var]) -> list[ir.Operand]:
         """Copy a block, whose results go to `variables`, into the current one."""
@@ -95,27 +105,36 @@ class Rewriter:
         self.received(branch.outs, self.code.branch(test, arms[0], arms[1]))
 
     def loop(self, loop: ir.Loop) -> None:
-        code = self.code
-        starts = self.passed(loop.outs, loop.args)
+        starts = self.passed(loop.outs, loop.starts)
         carried = ir.fresh(ir.types_of(starts))
         self.received(loop.outs, carried)
+        if isinstance(loop, ir.Parallel):
+            count = self.code.open_iteration(carried[0], *self.get([loop.count]))
+            new = ir.Parallel(carried, (*starts, count), self.finish(loop.body, loop.outs))
+            # Simplifying may show that the body never ends, and a parallel loop must count.
+            self.code.append(new.sequential() if new.body.results is None else new)
+        else:
+            header = self._header(loop, starts)
+            self.code.append(ir.While(carried, tuple(starts), header, self.finish(loop.body, loop.outs)))
+
+    def _header(self, loop: ir.While, starts: Sequence[ir.Operand]) -> ir.Block:
+        """Copy a loop's header, and open its body."""
+        code = self.code
         mark = code.mark()
         code.open()
         try:
             self.run(loop.header.statements)
         except Unreachable:
-            # The first turn never ends, so it is all that there is.
+            # The first header never ends, so it is all that there is.
             code.rewind(mark)
             self.received(loop.outs, starts)
             self.run(loop.header.statements)
             raise
         (test,) = self.get(loop.header.results or ())
-        head = code.detach([test])
+        header = code.detach([test])
         code.open()
         code.assume(test, True)
-        step = self.finish(loop.body, loop.outs)
-        # Simplifying may show that no turn ends, and what works on parallel loops needs one that counts.
-        code.append(ir.Loop(carried, tuple(starts), head, step, loop.parallel and step.results is not None))
+        return header
 
 
 def inline(code: Builder, call: ir.Call, args: Sequence[ir.Operand]) -> list[ir.Operand]:
@@ -126,18 +145,4 @@ def inline(code: Builder, call: ir.Call, args: Sequence[ir.Operand]) -> list[ir.
 
 def renamed_body(body: ir.Block) -> ir.Block:
     """A simplified copy in which no variable is defined twice."""
-    copy = Rewriter(Builder(), tail=True)
-    copy.code.open()
-    return copy.finish(body, ())
-
-
-def stub_like(
-    function: ir.Function, name: str, parameters: Sequence[ir.Operand], results: Sequence[ir.Operand]
-) -> ir.Function:
-    """An unfinished function derived from `function`, with the types of these parameters and results."""
-    result_types = None if function.result_types is None else ir.types_of(results)
-    new = ir.Function(
-        name, ir.fresh(ir.types_of(parameters)), result_types, saves=function.saves, settled=function.settled
-    )
-    new.never_inlined, new.recomputed, new.quiet = function.never_inlined, function.recomputed, function.quiet
-    return new
+    return Rewriter(Builder(), tail=True).copy(body)

@@ -3,17 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import assert_never
 
 from vlad.ir import nodes as ir
-
-
-def blocks_of(statement: ir.Statement) -> tuple[ir.Block, ...]:
-    if type(statement) is ir.If:
-        return statement.yes, statement.no
-    if type(statement) is ir.Loop:
-        return statement.header, statement.body
-    return ()
 
 
 def failing_arm(statement: ir.Statement) -> ir.Block | None:
@@ -23,6 +16,21 @@ def failing_arm(statement: ir.Statement) -> ir.Block | None:
     return None
 
 
+def with_blocks(s: ir.Statement, change: Callable[[ir.Block], ir.Block]) -> ir.Statement:
+    """A statement like this one, with each of its blocks changed."""
+    if type(s) is ir.Op or isinstance(s, ir.Box | ir.Unbox | ir.Call | ir.Host):
+        return s
+    match s:
+        case ir.If():
+            return ir.If(s.outs, s.args, change(s.yes), change(s.no))
+        case ir.While():
+            return ir.While(s.outs, s.args, change(s.header), change(s.body))
+        case ir.Parallel():
+            return ir.Parallel(s.outs, s.args, change(s.body))
+        case _:
+            assert_never(s)
+
+
 def walk(statements: Sequence[ir.Statement]) -> list[ir.Statement]:
     """Every statement at any depth, in no particular order."""
     found: list[ir.Statement] = []
@@ -30,15 +38,19 @@ def walk(statements: Sequence[ir.Statement]) -> list[ir.Statement]:
     while pending:
         found += (some := pending.pop())
         for statement in some:
-            if type(statement) is ir.If:
-                pending += statement.yes.statements, statement.no.statements
-            elif type(statement) is ir.Loop:
-                pending += statement.header.statements, statement.body.statements
+            if type(statement) is not ir.Op:
+                for block in statement.blocks:
+                    pending.append(block.statements)
     return found
 
 
+def code_size(walked: Sequence[ir.Statement]) -> int:
+    """Of all the statements that `walk` gave. A parallel loop counts for two, since it also tests its index."""
+    return len(walked) + list(map(type, walked)).count(ir.Parallel)
+
+
 def statement_count(statements: Sequence[ir.Statement]) -> int:
-    return len(walk(statements))
+    return code_size(walk(statements))
 
 
 def defined(statements: Sequence[ir.Statement]) -> list[ir.Var]:
@@ -46,7 +58,7 @@ def defined(statements: Sequence[ir.Statement]) -> list[ir.Var]:
     variables: list[ir.Var] = []
     for statement in statements:
         variables += statement.outs
-        if type(statement) is ir.Loop:
+        if type(statement) is ir.While:
             variables += defined(statement.header.statements)
     return variables
 
@@ -57,12 +69,14 @@ def free_variables(
     """An ordered set, so that a program always compiles to the same code."""
     live = {operand: None for operand in results or () if type(operand) is ir.Var}
     for statement in reversed(statements):
-        if type(statement) is ir.If:
-            live |= free_variables(statement.yes.statements, statement.yes.results)
-            live |= free_variables(statement.no.statements, statement.no.results)
-        elif type(statement) is ir.Loop:
+        if type(statement) is ir.While:
             live |= free_variables(statement.body.statements, statement.body.results)
             live = free_variables(statement.header.statements, [*live, *(statement.header.results or ())])
+        elif type(statement) is not ir.Op:
+            for block in statement.blocks:
+                live |= free_variables(block.statements, block.results)
+            if type(statement) is ir.Parallel and type(statement.count) is ir.Var:
+                live[statement.count] = None
         for out in statement.outs:
             live.pop(out, None)
         for operand in statement.args:
@@ -72,14 +86,14 @@ def free_variables(
 
 
 def needed_for(statements: Sequence[ir.Statement], results: Iterable[ir.Operand]) -> list[ir.Statement]:
-    """The statements that the values of `results` depend on, in order."""
+    """The backward slice: the statements that the values of `results` depend on, in order."""
     needed = set(results)
-    kept: list[ir.Statement] = []
+    slice_: list[ir.Statement] = []
     for statement in reversed(statements):
-        if not needed.isdisjoint(defined([statement])):
-            kept.append(statement)
+        if not needed.isdisjoint(statement.outs if type(statement) is ir.Op else defined([statement])):
+            slice_.append(statement)
             needed.update(statement.args if type(statement) is ir.Op else free_variables([statement]))
-    return kept[::-1]
+    return slice_[::-1]
 
 
 def use_counts(block: ir.Block) -> Counter[ir.Operand]:
@@ -87,25 +101,23 @@ def use_counts(block: ir.Block) -> Counter[ir.Operand]:
     for statement in walk(block.statements):
         used += statement.args
         if type(statement) is not ir.Op:
-            for inner in blocks_of(statement):
+            for inner in statement.blocks:
                 used += inner.results or ()
     return Counter(used)
 
 
 def callees(function: ir.Function) -> list[ir.Function]:
-    return list(
-        {statement.function: None for statement in walk(function.body.statements) if type(statement) is ir.Call}
-    )
+    return list({s.function: None for s in walk(function.body.statements) if type(s) is ir.Call})
 
 
-def reachable(root: ir.Function, skipping: Hashable = None) -> list[ir.Function]:
-    """Callees before callers, cycles aside. Those whose memo has the key `skipping` are not entered."""
+def reachable(root: ir.Function, skipping: Callable[[ir.Function], object] | None = None) -> list[ir.Function]:
+    """Callees before callers, cycles aside. Those of which `skipping` is true are not entered."""
     order: list[ir.Function] = []
     seen = {root}
 
     def visit(function: ir.Function) -> None:
         for callee in callees(function):
-            if callee not in seen and skipping not in callee.memo:
+            if callee not in seen and not (skipping and skipping(callee)):
                 seen.add(callee)
                 visit(callee)
         order.append(function)
@@ -116,7 +128,7 @@ def reachable(root: ir.Function, skipping: Hashable = None) -> list[ir.Function]
 
 def has_loop(root: ir.Function) -> bool:
     """Whether it, or anything that it calls, has one."""
-    return any(ir.Loop in map(type, walk(function.body.statements)) for function in reachable(root))
+    return any(not {ir.While, ir.Parallel}.isdisjoint(map(type, walk(f.body.statements))) for f in reachable(root))
 
 
 def effects(root: ir.Function) -> list[ir.Host]:

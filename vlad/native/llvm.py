@@ -14,6 +14,7 @@ import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
 from vlad.ir import nodes as ir
+from vlad.ir.target import Target
 from vlad.native.abi import OptLevel
 
 _library_numbers = itertools.count()
@@ -70,10 +71,13 @@ def target() -> str:
     return f"{llvm.llvm_version_info} {llvm.get_process_triple()} {llvm.get_host_cpu_name()} {features}"
 
 
-def register_width() -> int:
-    """The reals in a SIMD register."""
-    features = llvm.get_host_cpu_features()
-    return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
+def host_features() -> set[str]:
+    return {name for name, present in llvm.get_host_cpu_features().items() if present}
+
+
+def host_target() -> Target:
+    features = host_features()
+    return Target(None, 8 if "avx512f" in features else 4 if "avx" in features else 2)
 
 
 def _optimised(text: str, effort: OptLevel, machine: Any) -> Any:

@@ -14,13 +14,14 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from vlad.primitives import ieee
 
 Term: TypeAlias = "float | str | tuple[Term, ...]"
+T = TypeVar("T")
 
 
 class Scalar(NamedTuple):
@@ -210,6 +211,15 @@ TESTS: dict[str, Test] = {
 def partial_terms(name: str) -> tuple[Term, ...]:
     """The row's partials as trees: a float, "x", "y" or "r", or a tuple of a row's name and its arguments."""
     return tuple(_parse(text) for text in SCALARS[name].partials)
+
+
+def term_value(term: Term, known: Mapping[Term, T], apply: Callable[..., T]) -> T | float:
+    """`known` has "x", "y" and "r". `apply(row, *operands)` is an engine's way to apply a row, and takes floats too."""
+    if term in known:
+        return known[term]
+    if not isinstance(term, tuple):
+        return float(term)
+    return apply(term[0], *[term_value(part, known, apply) for part in term[1:]])
 
 
 def _parse(text: str) -> Term:

@@ -15,7 +15,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Final, NamedTuple, TypeVar
 
-from vlad.primitives.scalar import Term, partial_terms
+from vlad.primitives.scalar import Term, partial_terms, term_value
 
 T = TypeVar("T")
 
@@ -68,14 +68,9 @@ PRODUCT: Final = System((), (Recurrence("r", (("y", "x"), ("x", "y")), (Convolut
 INTEGRAL: Final = System((), (Recurrence("r", (("y", "x"),), (Convolution("x", "y", True),)),), "r")
 
 
-def value_of(term: Term, known: Mapping[Term, T], apply: Callable[..., T]) -> T | float:
-    """Coefficient 0. `apply(row, *operands)` is the engine's, and an operand may be a float."""
-    if term in known:
-        return known[term]
-    if not isinstance(term, tuple):
-        return float(term)
-    row = "expt" if term[0] in (_POWER, WHOLE_POWER) else term[0]
-    return apply(row, *[value_of(part, known, apply) for part in term[1:]])
+def leading_coefficient(term: Term, known: Mapping[Term, T], apply: Callable[..., T]) -> T | float:
+    """`term_value`, for a term of a system, in which a power may have either of two more names."""
+    return term_value(term, known, lambda row, *xs: apply("expt" if row in (_POWER, WHOLE_POWER) else row, *xs))
 
 
 def whole_term(row: str) -> Term:

@@ -58,7 +58,7 @@ class _Description:
             end_of_input=c.text(str(messages.end_of_input())),
         )
         entries = [entry for entry, executable in executables.items() if executable.objects]
-        checks = [f"__builtin_cpu_supports({c.string(feature)})" for feature in units.processor.features]
+        checks = [f"__builtin_cpu_supports({c.string(feature)})" for feature in units.target.features]
         suitable = f"__builtin_cpu_init(), {' && '.join(checks)}" if checks else "true"
         lines = [
             '#include "program.h"',

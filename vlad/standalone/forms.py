@@ -17,8 +17,8 @@ from vlad.driver.library import Library, declared
 from vlad.driver.loader import Form
 from vlad.driver.tiering import Settings
 from vlad.evaluator.machine import FUEL_PER_MILLISECOND, Machine, OutOfFuel
+from vlad.ir.target import Target
 from vlad.recursion import UNLIMITED, with_limit
-from vlad.standalone.processors import Processor
 from vlad.standalone.runtime_defines import RuntimeDefine
 from vlad.standalone.units import Units
 from vlad.syntax.core import Expr, Fail, Global, Literal
@@ -52,10 +52,10 @@ class _NeverEnds(Exception):
 
 
 def compile_forms(
-    forms: Sequence[Form], defined: Set[str], settings: Settings, processor: Processor, print_values: bool
+    forms: Sequence[Form], defined: Set[str], settings: Settings, target: Target, print_values: bool
 ) -> Units:
     """`defined` are all the names that the forms define."""
-    top_level = _TopLevel(defined, settings, processor)
+    top_level = _TopLevel(defined, settings, target)
     with suppress(_NeverEnds):
         for form in forms:
             top_level.add(form, print_values)
@@ -63,13 +63,13 @@ def compile_forms(
 
 
 class _TopLevel:
-    def __init__(self, defined: Set[str], settings: Settings, processor: Processor) -> None:
+    def __init__(self, defined: Set[str], settings: Settings, target: Target) -> None:
         library = Library(lambda expr: library_machine.evaluate(expr)).lookup
         self._now, self._all = _KnownNow(library), Environment(library)
         library_machine: Machine = Machine(self._now, _NoConsole(), Settings().max_depth)
         most_bytes = min(settings.max_memory or _MOST_BYTES, _MOST_BYTES)
         self._machine = Machine(self._now, _NoConsole(), settings.max_depth, most_bytes)
-        self.units = Units(self._all, processor, settings.fast_math, Adviser(self._all.user, defined))
+        self.units = Units(self._all, target, settings.fast_math, Adviser(self._all.user, defined))
 
     def add(self, form: Form, print_values: bool) -> None:
         if isinstance(form, Expression):

@@ -20,12 +20,12 @@ from vlad.ir import nodes as ir
 from vlad.ir.actions import Action
 from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.heap_layout import Pool
+from vlad.ir.target import Target
 from vlad.ir.traversal import reachable, walk
 from vlad.native import llvm
 from vlad.native.abi import ENTRY, OptLevel
 from vlad.native.host.executable import Executable
 from vlad.recursion import UNLIMITED, with_limit
-from vlad.standalone.processors import Processor
 from vlad.standalone.snapshots import Snapshots
 from vlad.syntax.core import Expr
 from vlad.syntax.source import Span
@@ -80,14 +80,14 @@ class _SharedPool(Pool):
 class Units:
     """`warnings` are about what may go wrong at run time."""
 
-    def __init__(self, environment: Environment, processor: Processor, fast_math: bool, adviser: Adviser) -> None:
-        self.processor = processor
+    def __init__(self, environment: Environment, target: Target, fast_math: bool, adviser: Adviser) -> None:
+        self.target = target
         self.kinds, self.pool = Kinds(), _SharedPool()
         self.snapshots = Snapshots(self.pool)
         self.linked: list[Unit] = []
         self.warnings: dict[str, None] = {}
         self._adviser = adviser
-        self._compiler = Compiler(environment, fast_math, Tables(self.kinds, self.pool), processor.register)
+        self._compiler = Compiler(environment, fast_math, Tables(self.kinds, self.pool), target)
         self._count = 0
 
     def compile(self, expr: Expr | Application, span: Span) -> Unit:
@@ -124,7 +124,7 @@ class Units:
 
         def assemble(text: str, level: OptLevel) -> bytes:
             level = level or (OptLevel.FULL if exported and len(text) <= _LONGEST_WORTH_OPTIMISING else OptLevel.LEAST)
-            return llvm.object_code(_LINKED.sub(f"@{prefix}", text), level, self.processor.model)
+            return llvm.object_code(_LINKED.sub(f"@{prefix}", text), level, self.target.cpu)
 
         advice: dict[tuple[object, ...], str] = {}
         for host in _hosts(lowered):

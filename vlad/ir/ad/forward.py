@@ -10,15 +10,19 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from itertools import islice
-from typing import Protocol
+from typing import Protocol, assert_never
 
 from vlad.ir import nodes as ir
-from vlad.ir.ad.preaccumulate import Chains
-from vlad.ir.analysis.activity import bits, chosen, sources, varied_results
+from vlad.ir.ad.preaccumulate import Preaccumulator
+from vlad.ir.analysis.activity import bits, chosen, varied_results, varied_variables
 from vlad.ir.builder import Builder
+from vlad.ir.caches import Cache
+from vlad.ir.ops import OPS, Rule
 from vlad.ir.parallel import picked_arrays
-from vlad.ir.partials import DIFFERENTIABLE, add, along
-from vlad.ir.rewriter import Rewriter, stub_like
+from vlad.ir.partials import add, along, not_differentiable
+from vlad.ir.rewriter import Rewriter
+
+_FORWARD = Cache[ir.Function]()
 
 
 class Caller(Hashable, Protocol):
@@ -30,31 +34,24 @@ class Caller(Hashable, Protocol):
 
 
 def forward(function: ir.Function, *directions: int, caller: Caller | None = None) -> ir.Function:
-    """Each direction is a mask of parameters. For each in turn, the new function also takes the tangents of
+    """Each direction is a mask of parameters. For each direction, the new function also takes the tangents of
     those, and also returns the tangents of their `varied_results`."""
     caller = caller if len(directions) > 1 else None
-    key = ("forward", directions, caller)
-    found: ir.Function | None = function.memo.get(key)
-    if found is not None:
-        return found
+    made = _FORWARD.of(function)
+    if (directions, caller) in made:
+        return made[directions, caller]
     outs = ir.fresh(function.result_types or ())
-    varied_outs = [chosen(outs, varied_results(function, varied)) for varied in directions]
-    parameters = [*function.parameters, *[p for varied in directions for p in chosen(function.parameters, varied)]]
+    varied_outs = [chosen(outs, varied_results(function, mask)) for mask in directions]
+    parameters = [*function.parameters, *[p for mask in directions for p in chosen(function.parameters, mask)]]
     results = [*outs, *[out for group in varied_outs for out in group]]
-    new = function.memo[key] = stub_like(function, f"{function.name}.forward", parameters, results)
-    transform = _Forward(
-        [
-            {variable for variable, mask in sources(function).items() if mask & varied} | {*group}
-            for varied, group in zip(directions, varied_outs, strict=True)
-        ],
-        caller,
-    )
+    new = made[directions, caller] = function.derive(".forward", ir.fresh(ir.types_of(parameters)), results)
+    varied = [varied_variables(function, mask) | {*group} for mask, group in zip(directions, varied_outs, strict=True)]
+    transform = _Forward(varied, caller)
     transform.received(function.parameters, new.parameters)
-    transform.code.open()
-    if function.rules:
-        rules = [function.rules.forward(varied) for varied in directions]
-        return new.finish(transform.code.close(transform.by_rule(function, rules, outs)))
-    return new.finish(transform.finish(function.body, outs))
+    if rules := function.attributes.rules:
+        results_by_rule = transform.by_rule(function, [rules.forward(mask) for mask in directions], outs)
+        return new.finish(ir.Block(transform.code.statements, tuple(results_by_rule)))
+    return new.finish(transform.copy(function.body, outs))
 
 
 class _Direction:
@@ -62,37 +59,52 @@ class _Direction:
         self.primal = primal
         self.code = primal.code
         self.varied = varied
-        self.chains = Chains(self.code, varied)
-        self.tangents: dict[ir.Operand, ir.Operand] = {ir.UNUSED: ir.UNUSED}
+        self.preaccumulator = Preaccumulator(self.code, varied)
+        self.tangents: dict[ir.Operand, ir.Operand] = {}
 
     def tangent(self, operand: ir.Operand) -> ir.Operand:
-        return self.tangents.get(operand) or ir.ZEROS[operand.type]
+        """A varied variable must have been given one: it is never taken for zero."""
+        if operand in self.varied:
+            return self.tangents[operand]
+        return ir.UNUSED if operand is ir.UNUSED else ir.ZEROS[operand.type]
 
     def of_op(self, op: ir.Op) -> ir.Operand:
         code, renamed = self.code, self.primal.renamed
-        if link := self.chains.extend(op, lambda operand: renamed.get(operand, operand)):
+        if link := self.preaccumulator.extend(op, lambda operand: renamed.get(operand, operand)):
             return link.applied(code, self.tangent(link.source))
-        args, changes = self.primal.get(op.args), [self.tangent(arg) for arg in op.args]
-        if op.name == "select":
-            return code.op("select", args[0], *changes[1:])
-        if op.name in ("reduce_add", "mark_sparse"):
-            return code.op(op.name, *changes)
-        if op.name == "load" and op.args[0] in self.primal.picked and type(changes[0]) is ir.Var:
-            return self.cell_unless_null(changes[0], *args[1:])
-        if op.name == "load" or op.name in ir.UPDATES:
-            return code.op(op.name, code.op("instantiate", changes[0], args[2]), *args[1:3], *changes[3:])
-        total: ir.Operand = ir.ZEROS[op.outs[0].type]
-        for index in DIFFERENTIABLE[op.name]:
-            if op.args[index] in self.varied:
-                total = add(code, total, along(code, op.name, args, renamed[op.outs[0]], index, changes[index]))
-        return total
+        args, tangents = self.primal.get(op.args), [self.tangent(arg) for arg in op.args]
+        rule, places, scalar = OPS[op.name].derivative
+        match rule:
+            case Rule.PARTIALS:
+                assert scalar is not None
+                total: ir.Operand = ir.ZERO
+                for place in places:
+                    if op.args[place] in self.varied:
+                        total = add(code, total, along(code, scalar, args, renamed[op.outs[0]], place, tangents[place]))
+                return total
+            case Rule.IDENTITY:
+                return add(code, ir.ZEROS[op.outs[0].type], tangents[places[0]])
+            case Rule.SUM | Rule.MARKER:
+                return code.op(op.name, *tangents)
+            case Rule.SELECT:
+                return code.op("select", args[0], *tangents[1:])
+            case Rule.LOAD if op.args[0] in self.primal.picked and type(tangents[0]) is ir.Var:
+                return self.element_unless_null(tangents[0], *args[1:])
+            case Rule.LOAD | Rule.UPDATE:
+                return code.op(op.name, code.op("instantiate", tangents[0], args[2]), *args[1:3], *tangents[3:])
+            case Rule.ZERO | Rule.NEVER:
+                raise not_differentiable(op)
+            case _:
+                assert_never(rule)
 
-    def cell_unless_null(self, tangent: ir.Operand, index: ir.Operand, size: ir.Operand) -> ir.Operand:
+    def element_unless_null(self, tangent: ir.Operand, index: ir.Operand, size: ir.Operand) -> ir.Operand:
+        """Writing out a null tangent for one read would cost the array's length."""
         code = self.code
-        test = code.op("ine", tangent, ir.NULL)
-        code.open()
-        read = code.close([code.op("load", code.op("instantiate", tangent, size), index, size)])
-        return code.branch(test, read, ir.Block([], (ir.ZERO,)))[0]
+        return code.provided(
+            code.op("ine", tangent, ir.NULL),
+            lambda: [code.op("load", code.op("instantiate", tangent, size), index, size)],
+            [ir.ZERO],
+        )[0]
 
 
 class _Forward(Rewriter):
@@ -100,7 +112,7 @@ class _Forward(Rewriter):
         super().__init__(Builder())
         self.caller = caller
         self.directions = [_Direction(self, each) for each in varied]
-        self.picked: set[ir.Operand] = set()  # in this same turn
+        self.picked: set[ir.Operand] = set()  # the `picked_arrays` of this same iteration
 
     def run(self, statements: Sequence[ir.Statement]) -> None:
         self.picked.update(picked_arrays(statements))
@@ -121,16 +133,14 @@ class _Forward(Rewriter):
     def received(self, variables: Sequence[ir.Var], operands: Sequence[ir.Operand]) -> None:
         given = iter(operands)
         self.bind(variables, islice(given, len(variables)))
-        for direction in self.directions:
-            direction.tangents.update(
-                [(variable, next(given)) for variable in variables if variable in direction.varied]
-            )
+        for d in self.directions:
+            d.tangents.update([(variable, next(given)) for variable in variables if variable in d.varied])
 
     def op(self, op: ir.Op) -> None:
         super().op(op)
-        for direction in self.directions:
-            if op.outs[0] in direction.varied:
-                direction.tangents[op.outs[0]] = direction.of_op(op)
+        for d in self.directions:
+            if op.outs[0] in d.varied:
+                d.tangents[op.outs[0]] = d.of_op(op)
 
     def box(self, box: ir.Box) -> None:
         super().box(box)
@@ -143,12 +153,11 @@ class _Forward(Rewriter):
         fields = [out for out in unbox.outs if out.type != ir.INT]
         for d in self.directions:
             if unbox.args[0] in d.varied:
-                d.tangents.update(
-                    zip(fields, self.code.unbox(d.tangent(unbox.args[0]), ir.types_of(fields)), strict=True)
-                )
+                tangents = self.code.unbox(d.tangent(unbox.args[0]), ir.types_of(fields))
+                d.tangents.update(zip(fields, tangents, strict=True))
 
     def call(self, call: ir.Call) -> None:
-        masks = [bits(arg in direction.varied for arg in call.args) for direction in self.directions]
+        masks = [bits(arg in d.varied for arg in call.args) for d in self.directions]
         passing = [
             (d, mask) for d, mask in zip(self.directions, masks, strict=True) if varied_results(call.function, mask)
         ]
@@ -167,7 +176,7 @@ class _Forward(Rewriter):
         results = self.code.call(function, args)
         self.bind(outs, results)
         for d, rule in zip(self.directions, rules, strict=True):
-            changes = [d.tangent(parameter) for parameter in function.parameters if parameter.type != ir.INT]
-            tangents = self.code.call(rule, [*args, *results, *changes])
+            given = [d.tangent(parameter) for parameter in function.parameters if parameter.type != ir.INT]
+            tangents = self.code.call(rule, [*args, *results, *given])
             d.tangents.update(zip([out for out in outs if out.type != ir.INT], tangents, strict=True))
         return self.passed(outs, outs)

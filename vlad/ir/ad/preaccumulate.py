@@ -1,9 +1,9 @@
-"""Multiplies out the chain rule along values that depend on one varied real alone.
+"""Preaccumulation: multiplies out the chain rule along values that depend on one varied real alone.
 
     u = sqrt s;  q = 1 / s;  w = u * q      gives      dw = w' * ds,  with w' = q / (2 u) - u * q * q
 
-The slope w' holds no tangent. So every direction of forward mode shares it, reverse mode saves that one
-real instead of the whole chain, and neither waits for a tangent to go through it step by step.
+The slope w' holds no tangent. So every direction of forward mode shares it, reverse mode saves that one real instead of
+the whole chain, and neither waits for a tangent to go through the chain step by step.
 """
 
 from __future__ import annotations
@@ -14,7 +14,8 @@ from typing import NamedTuple
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
 from vlad.ir.folding import factored, times
-from vlad.ir.partials import DIFFERENTIABLE, HIDE_UNUSED, add, along, row_of, scaled
+from vlad.ir.ops import OPS
+from vlad.ir.partials import MAY_DROP_AN_ARGUMENT, add, along, scaled
 
 
 class Link(NamedTuple):
@@ -23,14 +24,14 @@ class Link(NamedTuple):
     source: ir.Operand
     factor: float
     slope: ir.Operand
-    guarded: bool
-    hides_unused: bool  # whether a guard on the way may stand between it and a value that was never used
+    guarded: bool  # whether any partial on the way needs a zero guard
+    may_drop_source: bool  # whether the value may be used, and yet the source's not
 
-    def applied(self, code: Builder, change: ir.Operand, guard: bool = False) -> ir.Operand:
-        return times(code, self.factor, scaled(code, self.slope, change, self.guarded, guard))
+    def applied(self, code: Builder, change: ir.Operand, may_be_unused: bool = False) -> ir.Operand:
+        return times(code, self.factor, scaled(code, self.slope, change, self.guarded, may_be_unused))
 
 
-class Chains:
+class Preaccumulator:
     def __init__(self, code: Builder, varied: Container[ir.Operand]) -> None:
         self.code = code
         self.varied = varied
@@ -38,22 +39,22 @@ class Chains:
 
     def extend(self, op: ir.Op, renamed: Callable[[ir.Operand], ir.Operand]) -> Link | None:
         """Emit the slope of the operation's result, if it has one source."""
-        row = row_of(op.name)
-        if row is None:
+        _, places, scalar = OPS[op.name].derivative
+        if scalar is None:
             return None
         inputs = {
-            index: self.links.get(arg) or Link(arg, 1.0, ir.ONE, False, False)
-            for index in DIFFERENTIABLE[op.name]
-            if (arg := op.args[index]) in self.varied
+            place: self.links.get(arg) or Link(arg, 1.0, ir.ONE, False, False)
+            for place in places
+            if (arg := op.args[place]) in self.varied
         }
         sources = {link.source for link in inputs.values()}
         if len(sources) != 1:
             return None
         code, args, result = self.code, [renamed(arg) for arg in op.args], renamed(op.outs[0])
         slope: ir.Operand = ir.ZERO
-        for index, link in inputs.items():
-            slope = add(code, slope, along(code, op.name, args, result, index, times(code, link.factor, link.slope)))
-        guarded = row.guarded or any(link.guarded for link in inputs.values())
-        hides_unused = op.name in HIDE_UNUSED or any(link.hides_unused for link in inputs.values())
-        link = self.links[op.outs[0]] = Link(sources.pop(), *factored(code, slope), guarded, hides_unused)
+        for place, link in inputs.items():
+            slope = add(code, slope, along(code, scalar, args, result, place, times(code, link.factor, link.slope)))
+        guarded = scalar.guarded or any(link.guarded for link in inputs.values())
+        may_drop = op.name in MAY_DROP_AN_ARGUMENT or any(link.may_drop_source for link in inputs.values())
+        link = self.links[op.outs[0]] = Link(sources.pop(), *factored(code, slope), guarded, may_drop)
         return link

@@ -1,7 +1,7 @@
-"""Gets the primal's values to the backward code: as results, in a record, or by computing them again.
+"""Gets the primal's values to the backward code: as results, in a record, on a tape, or by computing them again.
 
-The backward block names the primal's own variables. Each function here puts statements in front of it
-that define those names anew; `rewriter.renamed_body` then tells the two definitions apart.
+The backward block names the primal's own variables. Each function here puts statements in front of it that define
+those names anew; `rewriter.renamed_body` then tells the two definitions apart.
 """
 
 from __future__ import annotations
@@ -9,20 +9,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from vlad.ir import nodes as ir
+from vlad.ir import ops
 from vlad.ir.traversal import defined, free_variables, needed_for
 
 # More residuals than this travel in a record, so that each level of calls or branches copies one pointer.
 MOST_UNBOXED = 32
 
-# A record with this many wanted fields is kept by its ref, and read again.
+# A record with this many wanted fields is saved by its ref, and read again.
 _FEWEST_REREAD = 2
 
-_CHEAPER_THAN_SAVING = frozenset({"+", "-", "*", "d+", "d-", "d*", "%negate", "<", ">", "<=", ">=", "=", "ieq"})
+_CHEAPER_THAN_SAVING = ops.having(ops.Trait.RECOMPUTED)
+_ON_INDICES = ops.having(ops.Trait.INDEX_ARITHMETIC)
 
-_ON_INDICES = frozenset({"iadd", "isub", "imul", "index", "size_mul", "to_real", "signed_to_real"})
 
-
-def wanted(
+def _to_save(
     forward: Sequence[ir.Statement], local: Sequence[ir.Var], backward: ir.Block, recompute: bool
 ) -> tuple[ir.Var, ...]:
     """Those of `local` that must be saved for `backward`, once it recomputes what it cheaply can."""
@@ -77,7 +77,7 @@ def hand_over(
     recompute: bool = False,
 ) -> tuple[ir.Var, ...]:
     """The variables that `forward` must pass on for `backward` to have what it needs of `local`."""
-    saved = wanted(forward, local, backward, recompute)
+    saved = _to_save(forward, local, backward, recompute)
     if not boxed and len(saved) <= MOST_UNBOXED:
         return saved
     record, fields = ir.Var(ir.REF), ir.in_field_order(saved)
@@ -98,3 +98,38 @@ def through_branch(forward: Sequence[ir.Block], backward: Sequence[ir.Block]) ->
             arm.results += ir.in_slots(types, taken, variables)
         back.statements[:0] = [ir.Op((v,), (slots[place],), "copy") for v, place in zip(variables, taken, strict=True)]
     return slots
+
+
+def through_loop(forward: ir.While, backward: ir.While) -> None:
+    """Make each forward iteration push its residuals on a tape, and the backward loop pop them until it is empty.
+
+    The tape is a linked list of records. With no residuals it is only a count.
+    """
+    visible = [*forward.outs, *defined(forward.header.statements)]
+    for_header = _to_save(forward.header.statements, visible, backward.header, recompute=True)
+    # The last header's residuals are still in scope after the loop. Those of each earlier one are on the tape with
+    # those of its body, so the backward body pops them and hands them on to the backward header.
+    backward.outs += for_header
+    backward.args += for_header
+    backward.body.results = (*(backward.body.results or ()), *for_header)
+    saved = _to_save(forward.iteration, [*visible, *defined(forward.body.statements)], backward.body, recompute=True)
+
+    tape_type: ir.Type = ir.REF if saved else ir.INT
+    tape, pushed, left, popped, more = ir.fresh((tape_type, tape_type, tape_type, tape_type, ir.INT))
+    if saved:
+        fields = ir.in_field_order((*saved, tape))
+        push: ir.Statement = ir.Box((pushed,), fields)
+        pop: ir.Statement = ir.Unbox(tuple([popped if field is tape else field for field in fields]), (left,))
+    else:
+        push = ir.Op((pushed,), (tape, ir.TRUE), "iadd")
+        pop = ir.Op((popped,), (left, ir.constant(ir.INT, -1)), "iadd")
+    empty = ir.ZEROS[tape_type]
+    forward.outs += (tape,)
+    forward.args += (empty,)
+    if forward.body.results is not None:
+        forward.body.statements.append(push)
+        forward.body.results += (pushed,)
+    backward.outs += (left,)
+    backward.args += (tape,)
+    backward.header = ir.Block([*backward.header.statements, ir.Op((more,), (left, empty), "ine")], (more,))
+    backward.body = ir.Block([pop, *backward.body.statements], (*backward.body.results, popped))

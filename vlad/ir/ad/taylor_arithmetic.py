@@ -1,6 +1,6 @@
 """The IR functions that do arithmetic on series. Each is made once, and takes the order n at run time.
 
-The series of a real is an array of its coefficients 1 to n, and that of an array of s reals has n rows of s.
+The series of a real is an array of its coefficients 1 to n, and that of an array of s reals has n runs of s.
 Null is the series of a constant. These functions are ordinary IR, so every transform applies to them again.
 """
 
@@ -10,7 +10,9 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from vlad.ir import nodes as ir
+from vlad.ir.attributes import Attributes
 from vlad.ir.builder import Builder
+from vlad.ir.partials import as_operand
 from vlad.primitives.scalar import Term
 from vlad.primitives.series import (
     INTEGRAL,
@@ -19,9 +21,9 @@ from vlad.primitives.series import (
     Convolution,
     System,
     Whole,
+    leading_coefficient,
     partners_of,
     system_of,
-    value_of,
     whole_term,
 )
 
@@ -33,51 +35,51 @@ def repeat_while(
     code: Builder,
     test: Callable[..., ir.Operand],
     starts: Sequence[ir.Operand],
-    turn: Callable[..., Sequence[ir.Operand]],
+    body: Callable[..., Sequence[ir.Operand]],
 ) -> Sequence[ir.Operand]:
-    """Emit a loop. `test(*carried)` says whether to go on, and `turn(*carried)` what is carried next."""
+    """Emit a loop. `test(*carried)` says whether to go on, and `body(*carried)` what is carried next."""
     carried = ir.fresh(ir.types_of(starts))
     code.open()
-    head = code.detach([test(*carried)])
+    header = code.detach([test(*carried)])
     code.open()
-    code.append(ir.Loop(carried, tuple(starts), head, code.close(turn(*carried))))
+    code.append(ir.While(carried, tuple(starts), header, code.close(body(*carried))))
     return carried
 
 
 def in_order(
-    code: Builder, count: ir.Operand, starts: Sequence[ir.Operand], turn: Callable[..., Sequence[ir.Operand]]
+    code: Builder, count: ir.Operand, starts: Sequence[ir.Operand], body: Callable[..., Sequence[ir.Operand]]
 ) -> Sequence[ir.Operand]:
-    """As `parallel.for_each`, but a turn may read what the earlier ones wrote."""
+    """As `parallel.for_each`, but an iteration may read what the earlier ones wrote."""
     return repeat_while(
         code,
         lambda index, *_: code.op("slt", index, count),
         (ir.FALSE, *starts),
-        lambda index, *carried: (code.op("iadd", index, ir.TRUE), *turn(index, *carried)),
+        lambda index, *carried: (code.op("iadd", index, ir.TRUE), *body(index, *carried)),
     )[1:]
 
 
 def tabulated(code: Builder, size: ir.Operand, element: Callable[[ir.Operand], ir.Operand]) -> ir.Operand:
-    def turn(index: ir.Operand, cells: ir.Operand) -> list[ir.Operand]:
-        return [code.op("update", cells, index, size, element(index))]
+    def body(index: ir.Operand, buffer: ir.Operand) -> list[ir.Operand]:
+        return [code.op("update", buffer, index, size, element(index))]
 
-    return in_order(code, size, [code.op("zeros", size)], turn)[0]
+    return in_order(code, size, [code.op("zeros", size)], body)[0]
 
 
 def order_at(code: Builder, index: ir.Operand) -> ir.Operand:
-    """Which coefficient is in this row of a series."""
+    """Which coefficient is at this index of a series."""
     return code.op("to_real", code.op("iadd", index, ir.TRUE))
 
 
-class Rows(NamedTuple):
+class Series(NamedTuple):
     """A series of `order` coefficients, each of `size` reals."""
 
-    cells: ir.Operand
+    buffer: ir.Operand
     order: ir.Operand
     size: ir.Operand
 
 
-class Kernels:
-    """Those of one compilation. `depth` counts the rules that it is now inside."""
+class SeriesArithmetic:
+    """The functions of one compilation. `depth` counts the custom rules that it is now inside."""
 
     def __init__(self) -> None:
         self.depth = 0
@@ -93,11 +95,11 @@ class Kernels:
             body, parameters = Builder(), ir.fresh(ir.types_of(args))
             results = tuple(write(body, *parameters))
             # One copy serves every use, so that code grows by a call for each operation.
-            function = ir.Function("series", parameters, ir.types_of(results), never_inlined=True)
+            function = ir.Function("series", parameters, ir.types_of(results), Attributes(noinline=True))
             self._made[key] = function.finish(ir.Block(body.statements, results))
         return code.call(self._made[key], args)
 
-    def of_row(
+    def of_scalar(
         self,
         code: Builder,
         n: ir.Operand,
@@ -123,9 +125,9 @@ class Kernels:
     ) -> ir.Operand:
         """The series of one element, from that of an array."""
 
-        def write(code: Builder, n: ir.Operand, cells: ir.Operand, index: ir.Operand, size: ir.Operand) -> ir.Operand:
+        def write(code: Builder, n: ir.Operand, buffer: ir.Operand, index: ir.Operand, size: ir.Operand) -> ir.Operand:
             total = code.op("size_mul", n, size)
-            return tabulated(code, n, lambda k: code.op("load", cells, code.op("index", k, size, index), total))
+            return tabulated(code, n, lambda k: code.op("load", buffer, code.op("index", k, size, index), total))
 
         return self._call(
             code, "load", write, n, code.op("instantiate", series, code.op("size_mul", n, size)), index, size
@@ -141,59 +143,59 @@ class Kernels:
         size: ir.Operand,
         item: ir.Operand,
     ) -> ir.Operand:
-        """The series of an array after one of `nodes.UPDATES`, whose real has the series `item`."""
+        """The series of an array after one of `ops.UPDATES`, whose real has the series `item`."""
         name = "update" if name == "init" else name
 
         def write(
-            code: Builder, n: ir.Operand, cells: ir.Operand, index: ir.Operand, size: ir.Operand, item: ir.Operand
+            code: Builder, n: ir.Operand, buffer: ir.Operand, index: ir.Operand, size: ir.Operand, item: ir.Operand
         ) -> ir.Operand:
             total, item = code.op("size_mul", n, size), code.op("instantiate", item, n)
 
-            def turn(k: ir.Operand, cells: ir.Operand) -> list[ir.Operand]:
-                return [code.op(name, cells, code.op("index", k, size, index), total, code.op("load", item, k, n))]
+            def body(k: ir.Operand, buffer: ir.Operand) -> list[ir.Operand]:
+                return [code.op(name, buffer, code.op("index", k, size, index), total, code.op("load", item, k, n))]
 
-            return in_order(code, n, [cells], turn)[0]
+            return in_order(code, n, [buffer], body)[0]
 
         return self._call(
             code, name, write, n, code.op("instantiate", series, code.op("size_mul", n, size)), index, size, item
         )
 
-    def moved(
+    def added_to(
         self,
         code: Builder,
-        source: Rows,
+        source: Series,
         first: ir.Operand,
         count: ir.Operand,
-        target: Rows,
+        target: Series,
         at: ir.Operand,
         scaling: str = "",
     ) -> ir.Operand:
-        """`target`, with so many rows of `source` added to it. They may be scaled: times the order that each had,
-        or over the order that it gets."""
+        """`target`, with so many coefficients of `source` added to it. They may be scaled: times the order that each
+        had, or over the order that it gets."""
 
         def write(code: Builder, *args: ir.Operand) -> ir.Operand:
             old, old_total, new, new_total, size, first, count, at = args
 
-            def row(k: ir.Operand, new: ir.Operand) -> Sequence[ir.Operand]:
+            def coefficient(k: ir.Operand, new: ir.Operand) -> Sequence[ir.Operand]:
                 here, there = code.op("iadd", first, k), code.op("iadd", at, k)
 
-                def cell(i: ir.Operand, new: ir.Operand) -> list[ir.Operand]:
+                def element(i: ir.Operand, new: ir.Operand) -> list[ir.Operand]:
                     x = code.op("load", old, code.op("index", here, size, i), old_total)
                     x = code.op(scaling, x, order_at(code, here if scaling == "d*" else there)) if scaling else x
                     return [code.op("scatter_add", new, code.op("index", there, size, i), new_total, x)]
 
-                return in_order(code, size, [new], cell)
+                return in_order(code, size, [new], element)
 
-            return in_order(code, count, [new], row)[0]
+            return in_order(code, count, [new], coefficient)[0]
 
         arrays: list[ir.Operand] = []
-        for rows in source, target:
-            total = code.op("size_mul", rows.order, rows.size)
+        for each in source, target:
+            total = code.op("size_mul", each.order, each.size)
             arrays += (
-                code.op("zeros", total) if rows.cells is ir.NULL else code.op("instantiate", rows.cells, total),
+                code.op("zeros", total) if each.buffer is ir.NULL else code.op("instantiate", each.buffer, total),
                 total,
             )
-        return self._call(code, ("moved", scaling), write, *arrays, source.size, first, count, at)
+        return self._call(code, ("added_to", scaling), write, *arrays, source.size, first, count, at)
 
     def _solve(
         self,
@@ -204,7 +206,7 @@ class Kernels:
         series: dict[str, ir.Operand],
         partners: Sequence[str] = (),
     ) -> Sequence[ir.Operand]:
-        """The series of the system's result, and then those of these other rows."""
+        """The series of the system's result, and then those of these other scalars."""
 
         def write(code: Builder, n: ir.Operand, *args: ir.Operand) -> list[ir.Operand]:
             known = dict(zip(values, args, strict=False))
@@ -226,7 +228,7 @@ class Kernels:
             (product,) = self._solve(code, n, PRODUCT, {"x": a[0], "y": b[0]}, {"x": a[1], "y": b[1]})
             return [code.op("%scale", a[0], b[0]), product]
 
-        def turn(left: ir.Operand, *carried: ir.Operand) -> list[ir.Operand]:
+        def body(left: ir.Operand, *carried: ir.Operand) -> list[ir.Operand]:
             so_far, square = carried[:2], carried[2:]
             odd = code.op("=", code.op("modulo", left, _TWO), ir.ONE)
             code.open()
@@ -234,17 +236,17 @@ class Kernels:
             return [code.op("quotient", left, _TWO), *more, *times(square, square)]
 
         return repeat_while(
-            code, lambda left, *_: code.op(">=", left, ir.ONE), (exponent, ir.ONE, ir.NULL, x, series), turn
+            code, lambda left, *_: code.op(">=", left, ir.ONE), (exponent, ir.ONE, ir.NULL, x, series), body
         )[2]
 
     def _polygamma(
         self, code: Builder, n: ir.Operand, x: ir.Operand, series: ir.Operand, rank: ir.Operand
     ) -> ir.Operand:
-        def turn(done: ir.Operand, slope: ir.Operand) -> Sequence[ir.Operand]:
+        def body(done: ir.Operand, slope: ir.Operand) -> Sequence[ir.Operand]:
             value = code.op("%polygamma", code.op("+", rank, code.op("to_real", code.op("isub", n, done))), x)
             return self._solve(code, n, INTEGRAL, {"y": value}, {"x": series, "y": slope})
 
-        return in_order(code, n, [ir.NULL], turn)[0]
+        return in_order(code, n, [ir.NULL], body)[0]
 
 
 class _Solver:
@@ -257,10 +259,8 @@ class _Solver:
         self.series = {term: code.op("instantiate", each, n) for term, each in given.items()}
 
     def value(self, term: Term) -> ir.Operand:
-        def real(x: ir.Operand | float) -> ir.Operand:
-            return ir.constant(ir.REAL, x) if isinstance(x, float) else x
-
-        return real(value_of(term, self.known, lambda row, *args: self.code.op(row, *map(real, args))))
+        value = leading_coefficient(term, self.known, lambda row, *args: self.code.op(row, *map(as_operand, args)))
+        return as_operand(value)
 
     def solve(self, system: System, find: Callable[..., ir.Operand]) -> dict[Term, ir.Operand]:
         code, n = self.code, self.n
@@ -274,7 +274,7 @@ class _Solver:
             for term in (recurrence.factor, *[slope for slope, _ in recurrence.linear]):
                 self.value(term)
 
-        def turn(k: ir.Operand, *carried: ir.Operand) -> list[ir.Operand]:
+        def body(k: ir.Operand, *carried: ir.Operand) -> list[ir.Operand]:
             self.series.update(zip(terms, carried, strict=True))
             sums = self.convolved([each for recurrence in system.recurrences for each in recurrence.convolutions], k)
             for term, linear, convolutions, factor in system.recurrences:
@@ -288,14 +288,14 @@ class _Solver:
             return [self.series[term] for term in terms]
 
         if terms:
-            self.series.update(zip(terms, in_order(code, n, [code.op("zeros", n) for _ in terms], turn), strict=True))
+            self.series.update(zip(terms, in_order(code, n, [code.op("zeros", n) for _ in terms], body), strict=True))
         return self.series
 
     def at(self, term: Term, index: ir.Operand) -> ir.Operand:
         return self.code.op("load", self.series[term], index, self.n)
 
     def convolved(self, convolutions: Sequence[Convolution], k: ir.Operand) -> dict[Convolution, ir.Operand]:
-        """Each addition waits for the last, so one loop makes all the sums, and a turn takes a term from each end."""
+        """Each addition waits for the last, so one loop makes all the sums, taking terms from both ends."""
         if not convolutions:
             return {}
         code = self.code
@@ -310,12 +310,12 @@ class _Solver:
         def added(xs: Sequence[ir.Operand], ys: Sequence[ir.Operand]) -> list[ir.Operand]:
             return [code.op("d+", x, y) for x, y in zip(xs, ys, strict=True)]
 
-        def turn(i: ir.Operand, j: ir.Operand, *totals: ir.Operand) -> list[ir.Operand]:
+        def body(i: ir.Operand, j: ir.Operand, *totals: ir.Operand) -> list[ir.Operand]:
             both = added(products(i, j), products(j, i))
             return [code.op("iadd", i, ir.TRUE), code.op("iadd", j, _MINUS_ONE), *added(totals, both)]
 
         starts = ir.FALSE, code.op("iadd", k, _MINUS_ONE), *[ir.ZERO] * len(convolutions)
-        i, j, *totals = repeat_while(code, lambda i, j, *_: code.op("slt", i, j), starts, turn)
+        i, j, *totals = repeat_while(code, lambda i, j, *_: code.op("slt", i, j), starts, body)
         sums = code.provided(code.op("ieq", i, j), lambda: added(totals, products(i, i)), totals)
         return {
             each: code.op("d/", total, order_at(code, k)) if each.weighted else total

@@ -1,4 +1,4 @@
-"""Taylor mode through a function that has rules, in whichever of three ways its `SeriesRule` says.
+"""Taylor mode through a function that has custom rules, in whichever of three ways its `SeriesRule` says.
 
     by steps       y = steps (x, y₀), in Taylor mode
     by its slope   y = y₀ + ∫ forward (x, y₀, x′), in Taylor mode at one order less
@@ -13,14 +13,15 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from vlad.ir import nodes as ir
-from vlad.ir.ad.taylor_arithmetic import Kernels, Rows, in_order
+from vlad.ir.ad.taylor_arithmetic import Series, SeriesArithmetic, in_order
 from vlad.ir.analysis.activity import bits, chosen, varied_results
+from vlad.ir.attributes import CustomRules
 from vlad.ir.builder import Builder
 
 # The rule of one function may call another that is new, and so on without end.
 _DEEPEST_RULES = 8
 
-Transform: TypeAlias = Callable[[ir.Function, int, Kernels], ir.Function]
+Transform: TypeAlias = Callable[[ir.Function, int, SeriesArithmetic], ir.Function]
 
 
 class ByRules:
@@ -29,14 +30,14 @@ class ByRules:
     def __init__(
         self,
         code: Builder,
-        kernels: Kernels,
+        arithmetic: SeriesArithmetic,
         transform: Transform,
-        rules: ir.Rules,
+        rules: CustomRules,
         leaves: Sequence[ir.Operand],
         first: int,
     ) -> None:
         self.code = code
-        self.kernels = kernels
+        self.arithmetic = arithmetic
         self.transform = transform
         self.rules = rules
         self.rule = rules.series()
@@ -45,20 +46,20 @@ class ByRules:
         self.arguments = [place for place in range(first) if leaves[place].type != ir.INT]
 
     def series(self, given: dict[int, ir.Operand], n: ir.Operand) -> Sequence[ir.Operand]:
-        """Those of the results that are no ints, from those of the varied arguments by place."""
+        """The series of each result that is no int. `given` has those of the varied arguments, by place."""
         code, steps, correction = self.code, self.rule.steps, self.rule.correction
         if steps and correction:
             return [self.implicitly(steps, correction, given, n)]
         if steps:
             return self.through(steps, self.leaves, given, n)[1]
-        if self.kernels.depth >= _DEEPEST_RULES:
+        if self.arithmetic.depth >= _DEEPEST_RULES:
             self.rule.refuse(f"Taylor mode meets rules that make new rules, more than {_DEEPEST_RULES} deep")
-        self.kernels.depth += 1
+        self.arithmetic.depth += 1
         try:
             code.open()
             integrated = code.close(self.by_slope(given, n))
         finally:
-            self.kernels.depth -= 1
+            self.arithmetic.depth -= 1
         return code.branch(code.op("ine", n, ir.FALSE), integrated, ir.Block([], (ir.NULL,) * len(self.results)))
 
     def through(
@@ -67,45 +68,52 @@ class ByRules:
         """The results of a call, and their series."""
         mask, count = bits(place in given for place in range(len(args))), len(self.results)
         series = [given[place] for place in sorted(given)]
-        outs = self.code.call(self.transform(function, mask, self.kernels), [*args, *series, n])
+        outs = self.code.call(self.transform(function, mask, self.arithmetic), [*args, *series, n])
         found = dict(zip(chosen(range(count), varied_results(function, mask)), outs[count:], strict=True))
         return outs[:count], [found.get(place, ir.NULL) for place in range(count)]
 
-    def rows(self, series: ir.Operand, count: ir.Operand, place: int) -> Rows:
+    def laid_out(self, series: ir.Operand, count: ir.Operand, place: int) -> Series:
         size = ir.TRUE if self.leaves[place].type == ir.REAL else self.rule.size(self.code, self.leaves, place)
         if size is None:
             self.rule.refuse("Taylor mode meets a custom rule on data whose size is known only at run time")
-        return Rows(series, count, size)
+        return Series(series, count, size)
 
-    def row(self, rows: Rows, k: ir.Operand, place: int) -> ir.Operand:
+    def coefficient(self, laid_out: Series, k: ir.Operand, place: int) -> ir.Operand:
         """One coefficient, as a value like the leaf."""
-        cells = self.kernels.moved(self.code, rows, k, ir.TRUE, rows._replace(cells=ir.NULL, order=ir.TRUE), ir.FALSE)
-        return self.code.op("load", cells, ir.FALSE, ir.TRUE) if self.leaves[place].type == ir.REAL else cells
+        buffer = self.arithmetic.added_to(
+            self.code, laid_out, k, ir.TRUE, laid_out._replace(buffer=ir.NULL, order=ir.TRUE), ir.FALSE
+        )
+        return self.code.op("load", buffer, ir.FALSE, ir.TRUE) if self.leaves[place].type == ir.REAL else buffer
 
-    def with_row(self, rows: Rows, k: ir.Operand, value: ir.Operand) -> ir.Operand:
+    def with_coefficient(self, laid_out: Series, k: ir.Operand, value: ir.Operand) -> ir.Operand:
         code = self.code
-        cells = (
+        buffer = (
             code.op("update", code.op("zeros", ir.TRUE), ir.FALSE, ir.TRUE, value) if value.type == ir.REAL else value
         )
-        return self.kernels.moved(code, rows._replace(cells=cells, order=ir.TRUE), ir.FALSE, ir.TRUE, rows, k)
+        return self.arithmetic.added_to(
+            code, laid_out._replace(buffer=buffer, order=ir.TRUE), ir.FALSE, ir.TRUE, laid_out, k
+        )
 
     def by_slope(self, given: dict[int, ir.Operand], n: ir.Operand) -> list[ir.Operand]:
-        code, kernels = self.code, self.kernels
+        """y′ = forward (x, y₀, x′). So the rule takes series of order n − 1, and its result is integrated."""
+        code, arithmetic = self.code, self.arithmetic
         lower = code.op("iadd", n, ir.constant(ir.INT, -1))
         args, series = list(self.leaves), {}
         for place in self.arguments:
             if place not in given:
                 args.append(ir.ZEROS[self.leaves[place].type])
                 continue
-            rows, empty = self.rows(given[place], n, place), self.rows(ir.NULL, lower, place)
-            series[place] = kernels.moved(code, rows, ir.FALSE, lower, empty, ir.FALSE)
-            series[len(args)] = kernels.moved(code, rows, ir.TRUE, lower, empty, ir.FALSE, "d*")
-            args.append(self.row(rows, ir.FALSE, place))
+            laid_out, empty = self.laid_out(given[place], n, place), self.laid_out(ir.NULL, lower, place)
+            series[place] = arithmetic.added_to(code, laid_out, ir.FALSE, lower, empty, ir.FALSE)
+            series[len(args)] = arithmetic.added_to(code, laid_out, ir.TRUE, lower, empty, ir.FALSE, "d*")
+            args.append(self.coefficient(laid_out, ir.FALSE, place))
         forward = self.rules.forward(sum(1 << place for place in given))
         integrals = []
         for place, slope, higher in zip(self.results, *self.through(forward, args, series, lower), strict=True):
-            rows = self.rows(self.with_row(self.rows(ir.NULL, n, place), ir.FALSE, slope), n, place)
-            integrals.append(kernels.moved(code, self.rows(higher, lower, place), ir.FALSE, lower, rows, ir.TRUE, "d/"))
+            laid_out = self.laid_out(self.with_coefficient(self.laid_out(ir.NULL, n, place), ir.FALSE, slope), n, place)
+            integrals.append(
+                arithmetic.added_to(code, self.laid_out(higher, lower, place), ir.FALSE, lower, laid_out, ir.TRUE, "d/")
+            )
         return integrals
 
     def implicitly(
@@ -113,9 +121,11 @@ class ByRules:
     ) -> ir.Operand:
         (place,) = self.results
 
-        def turn(k: ir.Operand, so_far: ir.Operand) -> list[ir.Operand]:
+        def iteration(k: ir.Operand, so_far: ir.Operand) -> list[ir.Operand]:
             _, (left,) = self.through(residual, self.leaves, {**given, place: so_far}, n)
-            (found,) = self.code.call(correction, [*self.leaves, self.row(self.rows(left, n, place), k, place)])
-            return [self.with_row(self.rows(so_far, n, place), k, found)]
+            (found,) = self.code.call(
+                correction, [*self.leaves, self.coefficient(self.laid_out(left, n, place), k, place)]
+            )
+            return [self.with_coefficient(self.laid_out(so_far, n, place), k, found)]
 
-        return in_order(self.code, n, [ir.NULL], turn)[0]
+        return in_order(self.code, n, [ir.NULL], iteration)[0]

@@ -1,7 +1,11 @@
-"""What depends on what, as bit masks over a function's parameters or results.
+"""Activity analysis and liveness: what depends on what, as bit masks over a function's parameters or results.
 
-Each analysis runs once for a function, whoever calls it; a question about some of its parameters or
-results is then a test of bits. Recursion starts from "nothing depends" and iterates until that holds still.
+A variable is *varied* if the tangent of a parameter can reach it, *useful* if the sensitivity of a result can, and
+*active* if both (Hascoët and Pascual, "The Tapenade automatic differentiation tool"). It is *live* if the value of a
+result, or an effect, depends on it: that includes tests and indices, which no derivative passes.
+
+Each analysis runs once for a function, whoever calls it. A question about some of its parameters or results is then a
+test of bits. A recursion starts from "nothing depends on anything", and iterates to a fixed point.
 """
 
 from __future__ import annotations
@@ -9,17 +13,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from operator import or_
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, assert_never
 
 from vlad.ir import nodes as ir
+from vlad.ir.caches import Cache
 from vlad.ir.partials import differentiable_arguments
 from vlad.ir.traversal import callees, reachable
 
-# Keyed by variable; `needs` has statements as keys too.
+# Keyed by variable. `live` has statements as keys too.
 Masks: TypeAlias = dict[Any, int]
 
-# In `needs`, bit 0 stands for the function's effects, and bit i + 1 for result i.
+# In `live` and `useful`, bit 0 stands for the function's effects, and bit i + 1 for result i.
 EFFECT = 1
+
+# Each is keyed by the analysis that gave it.
+_MASKS = Cache[Masks]()
 
 
 def bits(flags: Iterable[object]) -> int:
@@ -30,7 +38,32 @@ def chosen(items: Iterable[Any], mask: int) -> list[Any]:
     return [item for index, item in enumerate(items) if mask >> index & 1]
 
 
+def varied(function: ir.Function) -> Masks:
+    """For each variable, the parameters whose tangents can reach it."""
+    return _solve(function, _varied)
+
+
+def varied_results(function: ir.Function, parameters: int) -> int:
+    masks = varied(function)
+    return bits(masks.get(result, 0) & parameters for result in function.body.results or ())
+
+
+def varied_variables(function: ir.Function, parameters: int) -> set[ir.Operand]:
+    return {variable for variable, mask in varied(function).items() if mask & parameters}
+
+
+def active_variables(function: ir.Function, parameters: int, results: int) -> set[ir.Operand]:
+    useful = _solve(function, _useful)
+    return {variable for variable in varied_variables(function, parameters) if useful.get(variable, 0) & results << 1}
+
+
+def live(function: ir.Function) -> Masks:
+    """For each variable and statement, the results that need it. The function's own key has its effects."""
+    return _solve(function, _live)
+
+
 def _gather(masks: Sequence[int], selection: int) -> int:
+    """The union of the masks whose places are the bits of `selection`."""
     total = 0
     while selection:
         lowest = selection & -selection
@@ -39,11 +72,12 @@ def _gather(masks: Sequence[int], selection: int) -> int:
     return total
 
 
-def _solve(function: ir.Function, key: str, analyse: Callable[[ir.Function], Masks]) -> Masks:
-    if key not in function.memo:
-        group = reachable(function, skipping=key)
+def _solve(function: ir.Function, analyse: Callable[[ir.Function], Masks]) -> Masks:
+    """Analyse callees first. Where they recurse, go on until no function's parameters or results change."""
+    if analyse not in _MASKS.of(function):
+        group = reachable(function, skipping=lambda callee: analyse in _MASKS.of(callee))
         for member in group:
-            member.memo[key] = {}
+            _MASKS.of(member)[analyse] = {}
         cyclic = any(member.recursive for member in group)
         stale = set(group)
         called = {member: callees(member) for member in group} if cyclic else {}
@@ -51,28 +85,18 @@ def _solve(function: ir.Function, key: str, analyse: Callable[[ir.Function], Mas
             for member in group:
                 if member in stale:
                     stale.remove(member)
-                    before = member.memo[key]
-                    after = member.memo[key] = analyse(member)
+                    before = _MASKS.of(member)[analyse]
+                    after = _MASKS.of(member)[analyse] = analyse(member)
                     interface = (member, *member.parameters, *(member.body.results or ()))
                     if cyclic and any(before.get(name, 0) != after.get(name, 0) for name in interface):
                         stale.update(caller for caller in group if member in called[caller])
-    masks: Masks = function.memo[key]
-    return masks
+    return _MASKS.of(function)[analyse]
 
 
-def sources(function: ir.Function) -> Masks:
-    """For each variable, the parameters whose tangents can reach it."""
-    return _solve(function, "sources", _sources)
-
-
-def varied_results(function: ir.Function, parameters: int) -> int:
-    masks = sources(function)
-    return bits(masks.get(result, 0) & parameters for result in function.body.results or ())
-
-
-def _sources(function: ir.Function) -> Masks:
+def _varied(function: ir.Function) -> Masks:
     masks: Masks = {p: 1 << index for index, p in enumerate(function.parameters) if p.type != ir.INT}
-    if function.rules:
+    if function.attributes.rules:
+        # A rule may give any result a tangent from any argument, whatever the body does.
         every = sum(masks.values())
         return masks | {result: every for result in function.body.results or () if result.type != ir.INT}
 
@@ -85,49 +109,49 @@ def _sources(function: ir.Function) -> Masks:
         return grew
 
     def sweep(statements: Sequence[ir.Statement]) -> None:
-        for statement in statements:
-            if type(statement) is ir.If:
-                for arm in statement.yes, statement.no:
-                    sweep(arm.statements)
-                    flow(statement.outs, arm.results)
-            elif type(statement) is ir.Loop:
-                flow(statement.outs, statement.args)
-                while True:
-                    sweep(statement.header.statements)
-                    sweep(statement.body.statements)
-                    if not flow(statement.outs, statement.body.results):
-                        break
-            elif type(statement) is ir.Call:
-                inner = statement.function.memo["sources"]
-                given = [masks.get(arg, 0) for arg in statement.args]
-                for out, result in zip(statement.outs, statement.function.body.results or (), strict=False):
-                    masks[out] = _gather(given, inner.get(result, 0))
-            elif type(statement) is not ir.Host:
+        for s in statements:
+            if type(s) is ir.Op or type(s) is ir.Box or type(s) is ir.Unbox:
                 mask = 0
-                for arg in differentiable_arguments(statement) if type(statement) is ir.Op else statement.args:
+                for arg in differentiable_arguments(s) if type(s) is ir.Op else s.args:
                     mask |= masks.get(arg, 0)
-                for out in statement.outs:
+                for out in s.outs:
                     if mask and out.type != ir.INT:
                         masks[out] = mask
+            elif type(s) is ir.If:
+                for arm in s.blocks:
+                    sweep(arm.statements)
+                    flow(s.outs, arm.results)
+            elif type(s) is ir.Call:
+                inner = _MASKS.of(s.function)[_varied]
+                given = [masks.get(arg, 0) for arg in s.args]
+                for out, result in zip(s.outs, s.function.body.results or (), strict=False):
+                    masks[out] = _gather(given, inner.get(result, 0))
+            elif isinstance(s, ir.Loop):
+                flow(s.outs, s.starts)
+                sweep(s.iteration)
+                while flow(s.outs, s.body.results):
+                    sweep(s.iteration)
+            elif type(s) is not ir.Host:
+                assert_never(s)
 
     sweep(function.body.statements)
     return masks
 
 
-def needs(function: ir.Function) -> Masks:
-    """For each variable and statement, the results that need it. The function's own key has its effects."""
-    return _solve(function, "needs", lambda member: _Backward(member, "needs").masks)
+def _live(function: ir.Function) -> Masks:
+    return _Backward(function, _live).masks
 
 
-def sinks(function: ir.Function) -> Masks:
-    """For each variable, the results whose sensitivities can reach it, numbered as in `needs`."""
-    return _solve(function, "sinks", lambda member: _Backward(member, "sinks").masks)
+def _useful(function: ir.Function) -> Masks:
+    return _Backward(function, _useful).masks
 
 
 class _Backward:
-    def __init__(self, function: ir.Function, key: str) -> None:
-        self.key = key
-        self.by_value = key == "needs"
+    """Liveness follows every argument, test and effect. Usefulness follows only what a derivative passes."""
+
+    def __init__(self, function: ir.Function, analysis: Callable[[ir.Function], Masks]) -> None:
+        self.analysis = analysis
+        self.by_value = analysis is _live
         self.masks: Masks = {}
         results = function.body.results or ()
         self.flow(results, [2 << index for index in range(len(results))])
@@ -143,8 +167,9 @@ class _Backward:
         return grew
 
     def sweep(self, block: ir.Block) -> int:
+        """Gives the union of its statements' masks."""
         masks = self.masks
-        # What does not end must stay, since nothing was emitted to run after it.
+        # A last statement that does not end must stay, since nothing was emitted to run after it.
         whole = endless = EFFECT if block.results is None and self.by_value else 0
         for statement in reversed(block.statements):
             if type(statement) is ir.Op:
@@ -159,38 +184,41 @@ class _Backward:
             whole |= mask
         return whole
 
-    def compound(self, statement: ir.Statement, mask: int) -> int:
+    def compound(self, s: ir.Box | ir.Unbox | ir.If | ir.Loop | ir.Call | ir.Host, mask: int) -> int:
         masks = self.masks
-        wanted = [masks.get(out, 0) for out in statement.outs]
+        wanted = [masks.get(out, 0) for out in s.outs]
         mask = reduce(or_, wanted, mask)
-        if type(statement) is ir.If:
-            for arm in statement.yes, statement.no:
+        if type(s) is ir.If:
+            for arm in s.blocks:
                 self.flow(arm.results, wanted)
                 mask |= self.sweep(arm)
             if self.by_value:
-                self.flow(statement.args, [mask])
-        elif type(statement) is ir.Loop:
-            mask = self.loop(statement, mask)
-        elif type(statement) is ir.Call:
-            inner = statement.function.memo[self.key]
+                self.flow(s.args, [mask])
+        elif type(s) is ir.Call:
+            inner = _MASKS.of(s.function)[self.analysis]
             wanted.insert(0, EFFECT)
-            mask |= inner.get(statement.function, 0)
-            through = [_gather(wanted, inner.get(p, 0)) for p in statement.function.parameters]
-            self.flow(statement.args, [mask] * len(through) if statement.function.rules else through)
-        elif type(statement) is ir.Host:
+            mask |= inner.get(s.function, 0)
+            through = [_gather(wanted, inner.get(p, 0)) for p in s.function.parameters]
+            self.flow(s.args, [mask] * len(through) if s.function.attributes.rules else through)
+        elif type(s) is ir.Host:
             mask = mask | EFFECT if self.by_value else 0
-            self.flow(statement.args, [mask] * len(statement.args))
+            self.flow(s.args, [mask] * len(s.args))
+        elif type(s) is ir.Box or type(s) is ir.Unbox:
+            self.flow(s.args, [mask] * len(s.args))
+        elif isinstance(s, ir.Loop):
+            mask = self.loop(s.sequential(), mask)
         else:
-            self.flow(statement.args, [mask] * len(statement.args))
+            assert_never(s)
         return mask
 
-    def loop(self, loop: ir.Loop, mask: int) -> int:
+    def loop(self, loop: ir.While, mask: int) -> int:
         test = loop.header.results or ()
         if self.by_value and type(test[0]) is ir.Const and test[0].value:
             mask |= EFFECT
         swept = False
         while True:
-            # The head is short, and what it needs of the step is known before that is swept.
+            # The header goes first, since it is short, and what it needs of the body is then known before that is
+            # swept.
             mask |= reduce(or_, [self.masks.get(out, 0) for out in loop.outs], 0)
             self.flow(test if self.by_value else (), [mask])
             tested, mask = mask, mask | self.sweep(loop.header)

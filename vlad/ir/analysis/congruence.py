@@ -1,7 +1,8 @@
-"""Finds the variables of a loop that are equal on every turn.
+"""Finds the variables of a loop that are equal on every iteration, by optimistic value numbering.
 
-Nested transforms make many: the two mixed tangents of a second derivative, or two tapes of the same values.
-All that start equal are first taken to stay so, and then split wherever a turn tells them apart.
+Nested transforms make many: the two mixed tangents of a second derivative, or two tapes of the same values. All that
+start equal are first taken to stay so, and a class is then split wherever an iteration tells its members apart
+(Alpern, Wegman and Zadeck, "Detecting equality of variables in programs").
 """
 
 from __future__ import annotations
@@ -9,12 +10,14 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from vlad.ir import nodes as ir
-from vlad.ir.folding import COMMUTATIVE
+from vlad.ir import ops
+
+_COMMUTATIVE = ops.having(ops.Trait.COMMUTATIVE)
 
 
-def twins(loop: ir.Loop, carried: list[ir.Var]) -> dict[ir.Var, ir.Var]:
+def congruent(loop: ir.Loop, carried: list[ir.Var]) -> dict[ir.Var, ir.Var]:
     """For each of `carried` that always equals an earlier one, that one."""
-    starts = dict(zip(loop.outs, loop.args, strict=True))
+    starts = dict(zip(loop.outs, loop.starts, strict=True))
     following = dict(zip(loop.outs, loop.body.results or loop.outs, strict=True))
     leaders = _leaders({variable: starts[variable] for variable in carried})
     while len(set(leaders.values())) < len(leaders):
@@ -34,10 +37,10 @@ def _leaders(keys: dict[ir.Var, Hashable]) -> dict[ir.Var, ir.Var]:
 def _value_numbers(loop: ir.Loop, leaders: dict[ir.Var, ir.Var]) -> dict[ir.Operand, ir.Operand]:
     same: dict[ir.Operand, ir.Operand] = {**leaders}  # type: ignore[dict-item]
     seen: dict[Hashable, tuple[ir.Var, ...]] = {}
-    for statement in loop.header.statements + loop.body.statements:
+    for statement in loop.iteration:
         if isinstance(statement, ir.Op | ir.Box | ir.Unbox):
             name = statement.name if isinstance(statement, ir.Op) else (type(statement), len(statement.outs))
             args = [same.get(arg, arg) for arg in statement.args]
-            key: tuple[object, ...] = name, *(sorted(args, key=id) if name in COMMUTATIVE else args)
+            key: tuple[object, ...] = name, *(sorted(args, key=id) if name in _COMMUTATIVE else args)
             same.update(zip(statement.outs, seen.setdefault(key, statement.outs), strict=True))
     return same

@@ -1,69 +1,44 @@
-"""Works out how several turns of a parallel loop can run at once, one in each SIMD lane, inner loops and all.
+"""Uniformity analysis: how several iterations of a parallel loop can run at once, one in each SIMD lane.
 
-A value is *uniform* if all lanes have the same, and then it stays a scalar and is computed once. An index is
-*linear* if it goes up by one from lane to lane. Anything else is *varying*. An array or a record that a turn
-makes is *wide* if it holds varying values: it has a vector in the place of each. Refs and the tests of inner
-loops must be uniform. Both arms of a varying branch run, each under a mask.
+Inner loops are part of an iteration, so this is outer-loop vectorisation, as in ISPC. A value is *uniform* if all lanes
+have the same; it then stays a scalar and is computed once. An index is *linear* if it goes up by one from lane to lane,
+so that its elements are side by side. Anything else is *varying*. An array or a record that an iteration makes is
+*wide* if it holds varying values: it has a vector in the place of each. Refs and the tests of inner loops must be
+uniform. Both arms of a varying branch run, each under a mask.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import assert_never
 
 from vlad.ir import nodes as ir
-from vlad.ir.traversal import reachable, use_counts, walk
+from vlad.ir import ops
+from vlad.ir.attributes import Lanes
+from vlad.ir.parallel import reductions
+from vlad.ir.traversal import reachable, walk
 
-_OFFSETS = {"iadd": (0, 1), "isub": (0,), "index": (2,)}  # where a linear argument gives a linear result
-_SCALAR = frozenset({"gemm", "conforms", "one_hot"})
-
-
-@dataclass(slots=True, eq=False)
-class Lanes:
-    """`private` are arrays from outside to which all lanes add in one place, often. Each lane gets a copy."""
-
-    width: int
-    varying: set[ir.Operand] = field(default_factory=set)
-    linear: set[ir.Operand] = field(default_factory=set)
-    wide: set[ir.Operand] = field(default_factory=set)
-    wide_ints: set[ir.Operand] = field(default_factory=set)
-    private: dict[ir.Operand, None] = field(default_factory=dict)
-
-    def uniform(self, *operands: ir.Operand) -> bool:
-        return self.varying.isdisjoint(operands) and self.linear.isdisjoint(operands)
+_ADDS_FIRST, _ADDS_LAST = ops.having(ops.Trait.ADDS_FIRST), ops.having(ops.Trait.ADDS_LAST)
+_SCALAR = ops.having(ops.Work.SCALAR_ROUTINE)
 
 
 class _Unfit(Exception):
     pass
 
 
-def totals_of(loop: ir.Loop) -> list[ir.Op] | None:
-    """The operation that adds to each variable but the counter, unless the loop carries anything else."""
-    ops = [op for op in loop.body.statements if type(op) is ir.Op and op.name in ("reduce_add", "reduce_max")]
-    makers: dict[ir.Operand, ir.Op] = {op.outs[0]: op for op in ops}
-    uses = use_counts(loop.body)
-    totals = []
-    for carried, following in zip(loop.outs[1:], (loop.body.results or ())[1:], strict=False):
-        op = makers.get(following)
-        if op is None or op.args[0] is not carried or uses[carried] != 1 or uses[following] != 1:
-            return None
-        totals.append(op)
-    return None if loop.body.results is None else totals
-
-
-def lanes_for(loop: ir.Loop, width: int) -> Lanes | None:
-    if totals_of(loop) is None:
+def lanes_for(loop: ir.Parallel, width: int) -> Lanes | None:
+    if reductions(loop) is None:
         return None
     try:
-        return _Survey(loop, width).settled()
+        return _Survey(loop, width).fixed_point()
     except _Unfit:
         return None
 
 
 class _Survey:
-    def __init__(self, loop: ir.Loop, width: int) -> None:
+    def __init__(self, loop: ir.Parallel, width: int) -> None:
         self.loop = loop
-        self.lanes = Lanes(width, varying=set(loop.outs[1:]), linear={loop.outs[0]})
+        self.lanes = Lanes(width, varying=set(loop.outs[1:]), linear={loop.index})
         statements = walk(loop.body.statements)
         self.inside: set[ir.Operand] = {out for s in statements for out in s.outs}
         # What scalar code makes cannot be wide.
@@ -76,16 +51,16 @@ class _Survey:
         # Refs that may point at one thing, or at each other, must have one layout.
         self.groups: dict[ir.Operand, set[ir.Operand]] = {}
 
-    def settled(self) -> Lanes:
+    def fixed_point(self) -> Lanes:
+        """Everything starts uniform, and the body is swept until nothing more turns out to vary."""
         lanes, known = self.lanes, None
         while known != (now := (len(lanes.varying), len(lanes.wide), len(lanes.wide_ints))):
             known = now
-            lanes.linear, lanes.private = {self.loop.outs[0]}, {}
+            lanes.linear, lanes.private = {self.loop.index}, {}
             self.block(self.loop.body, masked=False, nested=False)
             for marked in lanes.wide, lanes.wide_ints:
                 marked.update(*[self.groups.get(ref, ()) for ref in marked])
-        if not self.may_widen.issuperset(lanes.wide | lanes.wide_ints):
-            raise _Unfit
+        self.require(self.may_widen.issuperset(lanes.wide | lanes.wide_ints))
         return lanes
 
     def join(self, operands: Sequence[ir.Operand]) -> None:
@@ -119,7 +94,8 @@ class _Survey:
             for arm in s.yes, s.no:
                 self.block(arm, masked or diverges, nested)
                 self.flow(s.outs, arm.results)
-        elif type(s) is ir.Loop:
+        elif isinstance(s, ir.Loop):
+            s = s.sequential()
             self.flow(s.outs, s.args)
             self.block(s.header, masked, True)
             self.block(s.body, masked, True)
@@ -133,9 +109,12 @@ class _Survey:
             self.join([*s.outs, *s.args])
             for type_, marked in (ir.REAL, lanes.wide), (ir.INT, lanes.wide_ints):
                 lanes.varying.update([out for out in s.outs if out.type == type_ and s.args[0] in marked])
+        elif type(s) is ir.Call:
+            self.require(lanes.uniform(*s.args) and self.narrow(s.args) and (not masked or self.may_run_early(s)))
+        elif type(s) is ir.Host:
+            raise _Unfit
         else:
-            self.require(type(s) is ir.Call and lanes.uniform(*s.args) and self.narrow(s.args))
-            self.require(not masked or (type(s) is ir.Call and self.may_run_early(s)))
+            assert_never(s)
 
     def may_run_early(self, call: ir.Call) -> bool:
         """Whether it can neither change an array that the other arm reads, nor fail before an earlier lane does."""
@@ -148,10 +127,10 @@ class _Survey:
 
     def op(self, op: ir.Op, masked: bool, nested: bool) -> None:
         lanes, (out,), args = self.lanes, op.outs, op.args
-        if op.name in ir.WRITES and args[0] in self.inside:
+        if op.name in ops.STORES and args[0] in self.inside:
             if masked or not lanes.uniform(args[1], args[3]):
                 lanes.wide.add(args[0])
-        elif op.name in ir.WRITES:
+        elif op.name in ops.STORES:
             if op.name == "store_add" and nested and lanes.uniform(args[1]):
                 lanes.private[args[0]] = None
         elif op.name == "load":
@@ -164,6 +143,7 @@ class _Survey:
             # The copy of an array from outside can be made wide.
             self.join([out] if op.name == "clone" and args[0] not in self.inside else [out, *args])
         elif not lanes.uniform(*args):
-            moving = [place for place, arg in enumerate(args) if not lanes.uniform(arg)]
-            steps = len(moving) == 1 and moving[0] in _OFFSETS.get(op.name, ()) and args[moving[0]] in lanes.linear
-            (lanes.linear if steps and out not in lanes.varying else lanes.varying).add(out)
+            first, *others = [place for place, arg in enumerate(args) if not lanes.uniform(arg)]
+            adds = (first == 0 and op.name in _ADDS_FIRST) or (first == len(args) - 1 and op.name in _ADDS_LAST)
+            is_linear = adds and not others and args[first] in lanes.linear and out not in lanes.varying
+            (lanes.linear if is_linear else lanes.varying).add(out)

@@ -1,19 +1,19 @@
 """Makes an array with room for what will be appended to it, so that it need not be copied.
 
-    a = blank m; fill a;  b = blank n; copy a to b      becomes      a = blank (max m n); fill a;  b = trim a n
+    a = alloc m; fill a;  b = alloc n; copy a to b      becomes      a = alloc (max m n); fill a;  b = trim a n
 
-It works on updates that are in place, and only outside parallel loops, where no array is wide.
+It works only outside parallel loops, where no array is wide.
 """
 
 from __future__ import annotations
 
 from vlad.ir import nodes as ir
+from vlad.ir import ops
 from vlad.ir.parallel import uses_arrays
-from vlad.ir.traversal import blocks_of, needed_for, reachable, use_counts, walk
+from vlad.ir.traversal import needed_for, reachable, use_counts, walk
 
 
 def append_in_place(root: ir.Function) -> ir.Function:
-    """Changes the functions in place."""
     for function in reachable(root) if uses_arrays(root) else ():
         _improve(function.body)
     return root
@@ -21,34 +21,36 @@ def append_in_place(root: ir.Function) -> ir.Function:
 
 def _improve(block: ir.Block) -> None:
     for s in list(block.statements):
-        if type(s) is ir.Loop and s.parallel:
+        if type(s) is ir.Parallel:
             if copy := _copy_in(s):
                 _drop_copy(block, s, *copy)
         else:
-            for inner in blocks_of(s):
+            for inner in s.blocks:
                 _improve(inner)
 
 
-def _copy_in(loop: ir.Loop) -> tuple[ir.Operand, ir.Operand] | None:
-    """The source and the target, if all that the loop does is copy each cell to the same index."""
+def _copy_in(loop: ir.Parallel) -> tuple[ir.Operand, ir.Operand] | None:
+    """The source and the target, if all that the loop does is copy each element to the same index."""
     match [s for s in loop.body.statements if not (type(s) is ir.Op and s.name == "iadd")]:
         case [ir.Op(name="load", outs=(x,), args=(source, i, _)), ir.Op(name="store", args=(target, j, _, y))]:
-            return (source, target) if x is y and i is j is loop.outs[0] and len(loop.outs) == 1 else None
+            return (source, target) if x is y and i is j is loop.index and len(loop.outs) == 1 else None
     return None
 
 
-def _drop_copy(block: ir.Block, copy: ir.Loop, source: ir.Operand, target: ir.Operand) -> None:
+def _drop_copy(block: ir.Block, copy: ir.Parallel, source: ir.Operand, target: ir.Operand) -> None:
     statements = block.statements
-    blanks: dict[ir.Operand, ir.Op] = {s.outs[0]: s for s in statements if type(s) is ir.Op and s.name == "alloc"}
+    allocations: dict[ir.Operand, ir.Op] = {s.outs[0]: s for s in statements if type(s) is ir.Op and s.name == "alloc"}
     end = statements.index(copy) - 1
-    if source not in blanks or statements[end] is not blanks.get(target) or source is target:
+    if source not in allocations or statements[end] is not allocations.get(target) or source is target:
         return
-    old, new = blanks[source], blanks[target]
+    old, new = allocations[source], allocations[target]
     start = statements.index(old)
     filling = statements[start + 1 : end]
-    cells = [s for s in walk(filling) if type(s) is ir.Op and s.name in ("load", *ir.WRITES) and s.args[0] is source]
+    accesses = [
+        s for s in walk(filling) if type(s) is ir.Op and s.name in ("load", *ops.STORES) and s.args[0] is source
+    ]
     sizing = needed_for(filling, new.args)
-    if use_counts(block)[source] != len(cells) + 1 or not all(map(_touches_no_memory, sizing)):
+    if use_counts(block)[source] != len(accesses) + 1 or not all(map(_touches_no_memory, sizing)):
         return
     grows, room = ir.Var(ir.INT), ir.Var(ir.INT)
     statements[start : end + 2] = [

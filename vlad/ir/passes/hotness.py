@@ -1,8 +1,8 @@
-"""Decides which functions are worth LLVM's full effort, which costs about twenty times its least.
+"""Decides which functions are hot: worth LLVM's full optimisation, which costs about twenty times its least.
 
-Code that runs once gains nothing from it. The rest is ranked by how many loops and recursions surround it,
-and gets that effort until a budget is spent, so compile time grows only in step with the program. The
-loops of a large function first become functions of their own, to be judged apart from it.
+Code that runs once gains nothing from it. The rest is ranked by its loop depth, which counts the loops and recursions
+around it, and is made hot until a budget is spent. So compile time grows only in step with the program. The loops of a
+large function are first outlined into functions of their own, to be judged apart from it.
 """
 
 from __future__ import annotations
@@ -11,89 +11,89 @@ from collections import Counter
 from collections.abc import Sequence
 
 from vlad.ir import nodes as ir
-from vlad.ir.traversal import blocks_of, defined, failing_arm, free_variables, reachable, statement_count, use_counts
+from vlad.ir.attributes import Heat
+from vlad.ir.traversal import defined, failing_arm, free_variables, reachable, statement_count, use_counts, with_blocks
 
 # In statements. LLVM's time for one function grows faster than its size.
 BUDGET = 6000
-# Every statement costs time, so a very long program has less left for tuning.
+# Every statement costs time, so a very long program has less left for its hot functions.
 WHOLE_BUDGET = 10_500
 LEAST_BUDGET = 1500
-LARGEST_TUNED = 4000
+LARGEST_HOT = 4000
 LARGEST_WHOLE = 1000
-_HOTTEST = 8
+_DEEPEST = 8
 
 
-def plan_effort(root: ir.Function) -> ir.Function:
-    """A copy of the program in which the chosen functions are `tuned`."""
-    copies = {
-        f: ir.Function(f.name, f.parameters, f.result_types, recursive=f.recursive, saves=f.saves)
-        for f in reachable(root)
-    }
+def hotness(root: ir.Function) -> ir.Function:
+    """A copy of the program, which later passes may change in place, with each function's heat and loop depth."""
+    copies = {f: f.derive("", f.parameters, ir.fresh(f.result_types or ())) for f in reachable(root)}
     for function, copy in copies.items():
-        _Copier(copies).fill(copy, function.body)
+        copy.recursive = function.recursive
+        _Outliner(copies, copy.name, function.body).fill(copy)
     functions = reachable(copies[root])
-    heat = _heat(functions)
+    at_entry, deepest = _loop_depths(functions)
     sizes = {function: statement_count(function.body.statements) for function in functions}
     left = min(BUDGET, max(LEAST_BUDGET, WHOLE_BUDGET - sum(sizes.values()) // 2))
-    for function in sorted(functions, key=lambda function: (-heat[function], sizes[function])):
-        if heat[function] and sizes[function] <= min(left, LARGEST_TUNED):
-            function.tuned = True
-            left -= sizes[function]
+    for function in sorted(functions, key=lambda function: (-deepest[function], sizes[function])):
+        is_hot = deepest[function] and sizes[function] <= min(left, LARGEST_HOT)
+        left -= sizes[function] if is_hot else 0
+        heat = Heat.HOT if is_hot else Heat.ORDINARY
+        function.attributes = function.attributes._replace(heat=heat, loop_depth=at_entry[function])
     return copies[root]
 
 
-def _heat(functions: Sequence[ir.Function]) -> dict[ir.Function, int]:
-    """The most loops and recursions around any statement of each function. Callers come last in `functions`.
+def _loop_depths(functions: Sequence[ir.Function]) -> tuple[dict[ir.Function, int], dict[ir.Function, int]]:
+    """The depth of each function's body, and that of its deepest statement. Callers come last in `functions`.
 
-    What leads to an error runs once at most, however many of those are around it.
+    What leads to an error runs once at most, however many loops are around it.
     """
-    around = {function: 0 for function in functions}
-    heat = dict(around)
+    of_calls = dict.fromkeys(functions, 0)
+    at_entry, deepest = dict(of_calls), dict(of_calls)
 
     def visit(function: ir.Function, block: ir.Block, depth: int) -> None:
-        heat[function] = max(heat[function], depth)
-        for statement in block.statements:
-            if type(statement) is ir.Call:
-                around[statement.function] = max(around[statement.function], min(depth, _HOTTEST))
-            for inner in blocks_of(statement):
-                visit(function, inner, 0 if inner is failing_arm(statement) else depth + (type(statement) is ir.Loop))
+        deepest[function] = max(deepest[function], depth)
+        for s in block.statements:
+            if type(s) is ir.Call:
+                of_calls[s.function] = max(of_calls[s.function], min(depth, _DEEPEST))
+            for inner in s.blocks:
+                visit(function, inner, 0 if inner is failing_arm(s) else depth + isinstance(s, ir.Loop))
 
     for function in reversed(functions):
-        function.repeated = around[function] + function.recursive
-        visit(function, function.body, function.repeated)
-    return heat
+        at_entry[function] = of_calls[function] + function.recursive
+        visit(function, function.body, at_entry[function])
+    return at_entry, deepest
 
 
-class _Copier:
-    def __init__(self, copies: dict[ir.Function, ir.Function]) -> None:
+class _Outliner:
+    """Copies a body. If that is large, each loop becomes a call, but for the one that is the function's `own`."""
+
+    def __init__(
+        self, copies: dict[ir.Function, ir.Function], name: str, body: ir.Block, own: ir.Loop | None = None
+    ) -> None:
         self.copies = copies
-        self.name = ""
-        self.uses: Counter[ir.Operand] | None = None
+        self.name = name
+        self.body = body
+        self.own = own
+        # A parallel nest stays whole, since no call can take lanes.
+        outlines = type(own) is not ir.Parallel and statement_count(body.statements) > LARGEST_WHOLE
+        self.uses: Counter[ir.Operand] | None = use_counts(body) if outlines else None
 
-    def fill(self, function: ir.Function, body: ir.Block, keeping: ir.Loop | None = None) -> ir.Function:
-        self.name = function.name
-        self.uses = use_counts(body) if statement_count(body.statements) > LARGEST_WHOLE else None
-        return function.finish(self.block(body, keeping))
+    def fill(self, function: ir.Function) -> ir.Function:
+        return function.finish(self.block(self.body))
 
-    def block(self, block: ir.Block, keeping: ir.Loop | None = None) -> ir.Block:
-        return ir.Block([self.statement(statement, keeping) for statement in block.statements], block.results)
+    def block(self, block: ir.Block) -> ir.Block:
+        return ir.Block([s if type(s) is ir.Op else self.statement(s) for s in block.statements], block.results)
 
-    def statement(self, old: ir.Statement, keeping: ir.Loop | None) -> ir.Statement:
-        if type(old) is ir.If:
-            return ir.If(old.outs, old.args, self.block(old.yes, keeping), self.block(old.no, keeping))
-        if type(old) is ir.Loop:
-            if self.uses is not None and old is not keeping and not (keeping and keeping.parallel):
-                return self.outlined(old, self.uses)
-            return ir.Loop(
-                old.outs, old.args, self.block(old.header, keeping), self.block(old.body, keeping), old.parallel
-            )
-        return ir.Call(old.outs, old.args, self.copies[old.function], old.trace) if type(old) is ir.Call else old
+    def statement(self, old: ir.Statement) -> ir.Statement:
+        if type(old) is ir.Call:
+            return ir.Call(old.outs, old.args, self.copies[old.function], old.trace)
+        if isinstance(old, ir.Loop) and self.uses is not None and old is not self.own:
+            return self.outlined(old, self.uses)
+        return with_blocks(old, self.block)
 
     def outlined(self, loop: ir.Loop, uses: Counter[ir.Operand]) -> ir.Call:
         inside = use_counts(ir.Block([loop], ()))
         results = tuple([variable for variable in defined([loop]) if uses[variable] > inside[variable]])
-        parameters = tuple(free_variables([loop]))
-        function = ir.Function(f"{self.name}.loop", parameters, ir.types_of(results))
-        return ir.Call(
-            results, parameters, _Copier(self.copies).fill(function, ir.Block([loop], results), keeping=loop)
-        )
+        function = ir.Function(f"{self.name}.loop", tuple(free_variables([loop])), ir.types_of(results))
+        _Outliner(self.copies, function.name, ir.Block([loop], results), loop).fill(function)
+        return ir.Call(results, function.parameters, function)

@@ -1,6 +1,6 @@
 """Makes every update of an array in place, and copies the array first only where it is still wanted.
 
-    b = put a i x;  y = load b j      becomes      store a i x;  y = load a j
+    b = update a i x;  y = load b j      becomes      store a i x;  y = load a j
 
 A variable that flows into an update must *own* its array. That demand goes back through loops, branches
 and calls, to where the array is made. A use takes the array over if it is the last, and nothing has kept a
@@ -15,43 +15,37 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from vlad.ir import nodes as ir
+from vlad.ir import ops
 from vlad.ir.parallel import Origins, uses_arrays
-from vlad.ir.traversal import blocks_of, defined, free_variables, reachable, walk
+from vlad.ir.traversal import defined, free_variables, reachable, walk
 
-_MAKE_NEW = frozenset({"alloc", "zeros", "gemm"})
-_PASS_ON = {
-    "instantiate": 1,
-    "copy": 1,
-    "opaque": 1,
-    "record_add": 2,
-    **dict.fromkeys(ir.UPDATES, 1),
-}  # and how many arguments
-_KEEP_NOTHING = frozenset({"load", "gemm", "conforms", "ieq", "ine"})
+_MAKE_NEW = ops.having(ops.Memory.NEW_ARRAY)
+_PASS_ON = ops.having(ops.Trait.PASSES_ON)
 
-# A variable of a function, or by its number a result. `effort` lets two functions share a variable.
+# A variable of a function or, by its number, a result. `hotness` lets two functions share a variable.
 _Holder = tuple[ir.Function, ir.Operand | int]
 
 
-def own_arrays(root: ir.Function) -> ir.Function:
-    """Changes the functions in place."""
+def in_place(root: ir.Function) -> ir.Function:
     if uses_arrays(root):
         functions = reachable(root)
-        owners, keeping = _owners(functions), _keeping(functions)
+        owners, escaping = _owners(functions), _escaping(functions)
         # The others update nothing, and hand nothing to what does.
         involved = {function for function, _ in owners}
         for function in filter(involved.__contains__, functions):
-            function.body = _in_place(_Cloner(function, owners, keeping, function is root).body())
+            function.body = _with_stores(_Cloner(function, owners, escaping, function is root).body())
     return root
 
 
 def _owners(functions: Sequence[ir.Function]) -> set[_Holder]:
+    """The result of each update, and whatever it may get its array from."""
     feeds: dict[_Holder, list[_Holder]] = {}
     pending: list[_Holder] = []
     for function in functions:
         for target, source in _flows(function):
             feeds.setdefault(target, []).append(source)
         pending += [
-            (function, s.outs[0]) for s in walk(function.body.statements) if type(s) is ir.Op and s.name in ir.UPDATES
+            (function, s.outs[0]) for s in walk(function.body.statements) if type(s) is ir.Op and s.name in ops.UPDATES
         ]
     owners: set[_Holder] = set()
     while pending:
@@ -66,47 +60,53 @@ def _flows(f: ir.Function) -> Iterator[tuple[_Holder, _Holder]]:
     yield from [((f, place), (f, result)) for place, result in enumerate(f.body.results or ()) if result.type == ir.REF]
     for s in walk(f.body.statements):
         if type(s) is ir.Op and s.name in _PASS_ON:
-            yield from [((f, s.outs[0]), (f, arg)) for arg in s.args[: _PASS_ON[s.name]]]
+            yield from [((f, s.outs[0]), (f, arg)) for arg in s.args if arg.type == ir.REF]
         elif type(s) is ir.Call:
             yield from [((s.function, p), (f, arg)) for p, arg in zip(s.function.parameters, s.args, strict=True)]
             yield from [((f, out), (s.function, place)) for place, out in enumerate(s.outs)]
         elif isinstance(s, ir.If | ir.Loop):
-            for given in (s.yes.results, s.no.results) if type(s) is ir.If else (s.args, s.body.results):  # type: ignore[union-attr]
+            for given in (s.yes.results, s.no.results) if isinstance(s, ir.If) else (s.starts, s.body.results):
                 yield from [((f, out), (f, operand)) for out, operand in zip(s.outs, given or (), strict=False)]
 
 
-def _keeping(functions: Sequence[ir.Function]) -> set[_Holder]:
+def _escaping(functions: Sequence[ir.Function]) -> set[_Holder]:
     """The parameters to which a function's results may hold a reference."""
-    keeping: set[_Holder] = set()
+    escaping: set[_Holder] = set()
     known = -1
-    while known != len(keeping):
-        known = len(keeping)
+    while known != len(escaping):
+        known = len(escaping)
         for f in functions:
             if ir.REF in (f.result_types or ()):
-                kept = list(f.body.results or ())
+                referenced = list(f.body.results or ())
                 for s in walk(f.body.statements):
-                    kept += _kept_by(s, keeping)
-                    kept += [result for inner in blocks_of(s) for result in inner.results or ()]
-                keeping.update([(f, parameter) for parameter in set(kept).intersection(f.parameters)])
-    return keeping
+                    referenced += _referenced_by(s, escaping)
+                    referenced += [result for inner in s.blocks for result in inner.results or ()]
+                escaping.update([(f, parameter) for parameter in set(referenced).intersection(f.parameters)])
+    return escaping
 
 
-def _kept_by(statement: ir.Statement, keeping: set[_Holder]) -> Sequence[ir.Operand]:
-    if type(statement) is ir.Call:
-        pairs = zip(statement.function.parameters, statement.args, strict=True)
-        return [arg for parameter, arg in pairs if (statement.function, parameter) in keeping]
-    if isinstance(statement, ir.Host | ir.Unbox) or (type(statement) is ir.Op and statement.name in _KEEP_NOTHING):
-        return ()
-    return statement.args
+def _referenced_by(s: ir.Statement, escaping: set[_Holder]) -> Sequence[ir.Operand]:
+    """The arguments to which the statement's results may hold a reference."""
+    if type(s) is ir.Op:
+        return s.args if s.outs[0].type == ir.REF and s.name not in _MAKE_NEW else ()
+    if type(s) is ir.Call:
+        pairs = zip(s.function.parameters, s.args, strict=True)
+        return [arg for parameter, arg in pairs if (s.function, parameter) in escaping]
+    return () if isinstance(s, ir.Host | ir.Unbox) else s.args
 
 
 class _Cloner:
-    def __init__(self, function: ir.Function, owners: set[_Holder], keeping: set[_Holder], is_root: bool) -> None:
+    """Puts a clone before each use that demands an array of its own and cannot take this one.
+
+    `live` holds the owners that are used later.
+    """
+
+    def __init__(self, function: ir.Function, owners: set[_Holder], escaping: set[_Holder], is_root: bool) -> None:
         self.function = function
         self.owners = owners
-        self.keeping = keeping
+        self.escaping = escaping
         # The variables that hold the only reference to their array, at the statement being looked at.
-        self.sole: set[ir.Operand] = set() if is_root else self.owning(function.parameters)
+        self.unique: set[ir.Operand] = set() if is_root else self.owning(function.parameters)
 
     def owning(self, variables: Sequence[ir.Operand]) -> set[ir.Operand]:
         return {variable for variable in variables if (self.function, variable) in self.owners}
@@ -130,7 +130,7 @@ class _Cloner:
         if block.results is None:
             return ir.Block(statements, None)
         results = self.handed(block.results, demands, live, statements)
-        self.sole.difference_update(block.results)
+        self.unique.difference_update(block.results)
         return ir.Block(statements, results)
 
     def handed(
@@ -148,22 +148,22 @@ class _Cloner:
         return tuple(handed)
 
     def may_take(self, array: ir.Operand, among: Sequence[ir.Operand], live: set[ir.Operand]) -> bool:
-        return array is ir.NULL or (array in self.sole and array not in live and among.count(array) == 1)
+        return array is ir.NULL or (array in self.unique and array not in live and among.count(array) == 1)
 
     def statement(self, s: ir.Statement, live: set[ir.Operand], statements: list[ir.Statement]) -> None:
         demands = self.demands(self.function, s.outs)
         owned = self.owning(s.outs)
         if type(s) is ir.If:
-            before, after = self.sole, []
+            before, after = self.unique, []
             arms = []
             for arm in s.yes, s.no:
-                self.sole = set(before)
+                self.unique = set(before)
                 arms.append(self.block(arm, demands, live))
-                after += [] if arm.results is None else [self.sole]
-            self.sole = before.intersection(*after) | owned
+                after += [] if arm.results is None else [self.unique]
+            self.unique = before.intersection(*after) | owned
             statements.append(ir.If(s.outs, s.args, *arms))
             return
-        if type(s) is ir.Loop:
+        if isinstance(s, ir.Loop):
             self.loop(s, demands, live, statements)
             return
         if type(s) is ir.Call:
@@ -172,37 +172,40 @@ class _Cloner:
         elif type(s) is ir.Op and owned and s.name == "record_add":
             a, b = s.args if self.may_take(s.args[0], s.args, live) else s.args[::-1]
             takes_both = ir.TRUE if self.may_take(b, s.args, live) else ir.FALSE
-            self.sole.difference_update([b] if takes_both is ir.TRUE else [])
+            self.unique.difference_update([b] if takes_both is ir.TRUE else [])
             statements.append(
                 ir.Op(
                     s.outs, (*self.handed((a, b), (True, False), live, statements), takes_both), "record_add_in_place"
                 )
             )
-            self.sole |= owned
+            self.unique |= owned
             return
         elif type(s) is ir.Op and owned and s.name in _PASS_ON:
             s = ir.Op(s.outs, self.handed(s.args, [True], live, statements), s.name)
         elif type(s) is not ir.Op or s.name not in _MAKE_NEW:
             owned = set()
         statements.append(s)
-        self.sole.difference_update(_kept_by(s, self.keeping))
-        self.sole |= owned
+        self.unique.difference_update(_referenced_by(s, self.escaping))
+        self.unique |= owned
 
     def loop(self, loop: ir.Loop, demands: list[bool], live: set[ir.Operand], statements: list[ir.Statement]) -> None:
-        outer = self.owning(list(free_variables([ir.Loop(loop.outs, (), loop.header, loop.body)])))
+        # What the loop reads from outside is wanted by every later iteration.
+        in_order = loop.sequential()
+        outer = self.owning(list(free_variables([replace(in_order, args=())])))
         args = self.handed(loop.args, demands, live | outer, statements)
-        self.sole.difference_update(args)
-        self.sole |= self.owning(loop.outs)
-        own = self.owning([*loop.outs, *defined(loop.header.statements)])
-        for_step = self.owning(list(free_variables(loop.body.statements, loop.body.results)))
-        head = self.block(loop.header, (), live | outer | for_step)
-        after_head = self.sole & own
-        step = self.block(loop.body, demands, (live - own) | outer)
-        self.sole = (self.sole - own) | after_head
-        statements.append(ir.Loop(loop.outs, args, head, step, loop.parallel))
+        self.unique.difference_update(args)
+        self.unique |= self.owning(loop.outs)
+        own = self.owning([*loop.outs, *defined(in_order.header.statements)])
+        for_body = self.owning(list(free_variables(loop.body.statements, loop.body.results)))
+        header = self.block(in_order.header, (), live | outer | for_body)
+        after_header = self.unique & own
+        body = self.block(loop.body, demands, (live - own) | outer)
+        self.unique = (self.unique - own) | after_header
+        new = ir.While(loop.outs, args, header, body) if type(loop) is ir.While else ir.Parallel(loop.outs, args, body)
+        statements.append(new)
 
 
-def _in_place(body: ir.Block) -> ir.Block:
+def _with_stores(body: ir.Block) -> ir.Block:
     """Each later state of an array goes by the name of the first, and loops and branches no longer pass it on."""
     origins = Origins(body.statements)
 
@@ -216,17 +219,19 @@ def _in_place(body: ir.Block) -> ir.Block:
         return ir.Block([statement(s) for s in old.statements], results)
 
     def statement(s: ir.Statement) -> ir.Statement:
-        if type(s) is ir.Op and s.name in ir.UPDATES:
+        if type(s) is ir.Op and s.name in ops.UPDATES:
             return ir.Op((ir.Var(ir.INT),), names(s.args), "store_add" if s.name == "scatter_add" else "store")
         if type(s) is ir.Op:
             return ir.Op(s.outs, names(s.args), s.name)
-        if not isinstance(s, ir.If | ir.Loop):
+        if isinstance(s, ir.Box | ir.Unbox | ir.Call | ir.Host):
             return replace(s, args=names(s.args))
-        kept = [place for place, name in enumerate(names(s.outs)) if name is s.outs[place]]
-        outs = tuple([s.outs[place] for place in kept])
+        places = [place for place, name in enumerate(names(s.outs)) if name is s.outs[place]]
+        outs = tuple([s.outs[place] for place in places])
         if type(s) is ir.If:
-            return ir.If(outs, s.args, block(s.yes, kept), block(s.no, kept))
-        assert type(s) is ir.Loop
-        return ir.Loop(outs, names([s.args[place] for place in kept]), block(s.header), block(s.body, kept), s.parallel)
+            return ir.If(outs, s.args, block(s.yes, places), block(s.no, places))
+        starts = names([s.starts[place] for place in places])
+        if type(s) is ir.While:
+            return ir.While(outs, starts, block(s.header), block(s.body, places))
+        return ir.Parallel(outs, (*starts, s.count), block(s.body, places))
 
     return block(body)

@@ -1,6 +1,8 @@
-"""Turns the real counters of a program's own loops into ints, so that an index needs no test of being whole.
+"""Makes ints of the real induction variables of a program's own loops, so that an index needs no test of being whole.
 
-loop x = 0: ... next x + 2      becomes      loop i = 0: x = to-real i; ... next i + 2
+    loop x = 0: ... next x + 2      becomes      loop i = 0: x = to_real i; ... next i + 2
+
+A real steps exactly as an int does, for longer than any loop can run.
 """
 
 from __future__ import annotations
@@ -17,22 +19,18 @@ from vlad.ir.traversal import walk
 _LONGEST_STRIDE = 1 << 16
 
 
-def with_int_counters(body: ir.Block) -> ir.Block:
+def int_induction(body: ir.Block) -> ir.Block:
     statements = walk(body.statements)
-    converted = {op.outs[0] for op in statements if type(op) is ir.Op and op.name in ("to_real", "signed_to_real")}
-    steps = [step for loop in statements if type(loop) is ir.Loop and not loop.parallel for step in _steps(loop)]
-    if not any(type(start) is ir.Const or start in converted for _, start, _ in steps):
-        return body
-    counting = _Counting(Builder())
-    counting.code.open()
-    return counting.finish(body, ())
+    from_ints = {op.outs[0] for op in statements if type(op) is ir.Op and op.name in ("to_real", "signed_to_real")}
+    starts = [start for loop in statements if type(loop) is ir.While for _, start, _ in _induction_variables(loop)]
+    if any(type(start) is ir.Const or start in from_ints for start in starts):
+        return _ToInts(Builder()).copy(body)
+    return body
 
 
-def _steps(loop: ir.Loop) -> Iterator[tuple[int, ir.Operand, int]]:
+def _induction_variables(loop: ir.While) -> Iterator[tuple[int, ir.Operand, int]]:
     """The place, the start and the stride of each real that moves by a whole constant."""
-    makers: dict[ir.Operand, ir.Op] = {
-        op.outs[0]: op for op in loop.header.statements + loop.body.statements if type(op) is ir.Op
-    }
+    makers: dict[ir.Operand, ir.Op] = {op.outs[0]: op for op in loop.iteration if type(op) is ir.Op}
     for place, (carried, start, new) in enumerate(zip(loop.outs, loop.args, loop.body.results or (), strict=False)):
         op = makers.get(new)
         if not op or op.name not in ("+", "-") or op.args[0] is not carried or start is MINUS_ZERO:
@@ -41,19 +39,20 @@ def _steps(loop: ir.Loop) -> Iterator[tuple[int, ir.Operand, int]]:
             yield place, start, int(stride.value if op.name == "+" else -stride.value)
 
 
-class _Counting(Rewriter):
+class _ToInts(Rewriter):
     def loop(self, loop: ir.Loop) -> None:
+        super().loop(self.with_ints(loop) if type(loop) is ir.While and loop.body.results is not None else loop)
+
+    def with_ints(self, loop: ir.While) -> ir.While:
         outs, starts, following = list(loop.outs), list(loop.args), list(loop.body.results or ())
-        head, step = list(loop.header.statements), list(loop.body.statements)
-        for place, old_start, stride in () if loop.parallel else _steps(loop):
+        header, body = list(loop.header.statements), list(loop.body.statements)
+        for place, old_start, stride in _induction_variables(loop):
             (start,) = self.get([old_start])
             if first := plain_int(self.code, start):
-                outs[place], starts[place], following[place] = counter, _, later = ir.Var(ir.INT), first, ir.Var(ir.INT)
+                counter, later = ir.fresh([ir.INT, ir.INT])
+                outs[place], starts[place], following[place] = counter, first, later
                 rises = stride > 0 and is_natural(self.code, start)
-                head.insert(0, ir.Op((loop.outs[place],), (counter,), "to_real" if rises else "signed_to_real"))
-                step.append(ir.Op((later,), (counter, ir.constant(ir.INT, stride)), "iadd"))
-        blocks = (
-            ir.Block(head, loop.header.results),
-            ir.Block(step, None if loop.body.results is None else tuple(following)),
-        )
-        super().loop(ir.Loop(tuple(outs), tuple(starts), *blocks, loop.parallel))
+                header.insert(0, ir.Op((loop.outs[place],), (counter,), "to_real" if rises else "signed_to_real"))
+                body.append(ir.Op((later,), (counter, ir.constant(ir.INT, stride)), "iadd"))
+        blocks = ir.Block(header, loop.header.results), ir.Block(body, tuple(following))
+        return ir.While(tuple(outs), tuple(starts), *blocks)

@@ -6,13 +6,14 @@ solver that runs with its derivatives stopped, under both a gradient and a Hessi
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
+from typing import assert_never
 
 from vlad.ir import nodes as ir
-from vlad.ir.traversal import blocks_of, reachable, walk
+from vlad.ir.traversal import reachable, walk
 
 
-def drop_copies(root: ir.Function, among: Collection[ir.Function] | None = None) -> ir.Function:
+def merge_functions(root: ir.Function, among: Container[ir.Function] | None = None) -> ir.Function:
     """Changes calls in place. Functions that recurse through one another stay apart."""
     first_with: dict[Hashable, ir.Function] = {}
     original: dict[ir.Function, ir.Function] = {}
@@ -23,38 +24,46 @@ def drop_copies(root: ir.Function, among: Collection[ir.Function] | None = None)
             if call.function is not function:
                 call.function = original.get(call.function, call.function)
         if among is None or function in among:
-            original[function] = first_with.setdefault(_spelling(function), function)
+            original[function] = first_with.setdefault(_structure(function), function)
     return root
 
 
-def _spelling(function: ir.Function) -> Hashable:
+def _structure(function: ir.Function) -> Hashable:
     """Equal for two functions that differ only in which variables they use."""
     numbers: dict[ir.Operand, int] = {}
-    words: list[Hashable] = [function.result_types, function.recursive, function.saves, function.cold]
-    words += function.settled, function.never_inlined, function.marked and function
+    # Two kernels with one body have equal lanes, but for the names of their variables.
+    words: list[Hashable] = [function.result_types, function.recursive, function.attributes._replace(schedule=None)]
+    words.append(function.attributes.has_ad_marker and function)
 
-    def spell(operands: Iterable[ir.Operand]) -> None:
+    def number(operands: Iterable[ir.Operand]) -> None:
         names = [(numbers.setdefault(x, len(numbers)), x.type) if type(x) is ir.Var else id(x) for x in operands]
         words.append(tuple(names))
 
     def visit(block: ir.Block) -> None:
         for statement in block.statements:
-            words.append(type(statement).__name__)
-            spell(statement.args)
-            spell(statement.outs)
-            if type(statement) is ir.Op:
-                words.append(statement.name)
-            elif type(statement) is ir.Loop:
-                words.append(statement.parallel)
-            elif type(statement) is ir.Call:
-                words.append((statement.function is function or statement.function, statement.trace, statement.tail))
-            elif type(statement) is ir.Host:
-                words.append((id(statement.site), statement.trace))
-            for inner in blocks_of(statement):
+            words.append((type(statement).__name__, _details(statement, function)))
+            number(statement.args)
+            number(statement.outs)
+            for inner in statement.blocks:
                 visit(inner)
         words.append(block.results is None)
-        spell(block.results or ())
+        number(block.results or ())
 
-    spell(function.parameters)
+    number(function.parameters)
     visit(function.body)
     return tuple(words)
+
+
+def _details(s: ir.Statement, function: ir.Function) -> Hashable:
+    """What a statement holds besides its operands and its blocks."""
+    match s:
+        case ir.Op():
+            return s.name
+        case ir.Call():
+            return s.function is function or s.function, s.trace, s.tail
+        case ir.Host():
+            return id(s.site), s.trace
+        case ir.Box() | ir.Unbox() | ir.If() | ir.While() | ir.Parallel():
+            return None
+        case _:
+            assert_never(s)

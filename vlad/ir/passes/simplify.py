@@ -2,98 +2,118 @@
 
     f(a, b) = (sin a, long-loop b);  x, _ = f(p, q)      becomes      x = sin p
 
-A callee is copied for each set of results that its callers need, so a derivative that has no use for the
-primal does not pay for it. Whole loops go the same way.
+A callee is copied for each set of results that its callers need, so a derivative that has no use for the primal does
+not pay for it. Whole loops go the same way. The copying goes through the builder, which folds and shares as well.
+
+This goes bottom-up over the call graph, in rounds, since inlining and folding leave new dead code. Passes over loops
+run on each function in the same rounds, because inlining brings loops together and fusion leaves dead ones.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 from vlad.ir import nodes as ir
-from vlad.ir.analysis.activity import EFFECT, bits, chosen, needs
-from vlad.ir.analysis.congruence import twins
+from vlad.ir.analysis.activity import EFFECT, bits, chosen, live
+from vlad.ir.analysis.congruence import congruent
 from vlad.ir.builder import Builder
+from vlad.ir.caches import Cache, cached
 from vlad.ir.parallel import uses_arrays
-from vlad.ir.passes.horizontal_fusion import merged
-from vlad.ir.passes.int_induction import with_int_counters
-from vlad.ir.passes.licm import hoist_guards, hoisted
-from vlad.ir.passes.vertical_fusion import fused
-from vlad.ir.rewriter import Rewriter, inline, stub_like
-from vlad.ir.traversal import blocks_of, failing_arm, walk
+from vlad.ir.rewriter import Rewriter, inline
+from vlad.ir.traversal import code_size, failing_arm, walk
 
+# Sizes, in statements.
 ALWAYS_INLINED = 60
 # Only code without loops gains from it: its calls share subexpressions, and constant seeds fold.
 STRAIGHT_INLINED = 800
 ROOM_FOR_INLINING = 2500
-# Inlining and folding leave new dead code, so a function is pruned this many times.
-ROUNDS = 2
-# With arrays it goes on while it finds loops to fuse. Then loops are merged, and it is pruned once more.
-MOST_FUSING_ROUNDS = 4
 # Loops over arrays are fused and vectorised only where they meet in one function.
 ARRAYS_INLINED = 1500
 ROOM_FOR_ARRAYS = 4000
 
-
+# Pairs of the places of two parameters that are given the same array.
 _Aliases: TypeAlias = tuple[tuple[int, int], ...]
 
-
-def optimise(function: ir.Function) -> ir.Function:
-    """The same parameters and results, by less work."""
-    everything = (1 << len(function.result_types or ())) - 1
-    while function.memo.get("rounds", 0) < _rounds(function) and not function.rules:
-        function = _pruned(function, everything, (1 << len(function.parameters)) - 1)
-    return function
+_PRUNED = Cache[ir.Function]()
+_ROUNDS_DONE = Cache[int]()
 
 
-def _rounds(function: ir.Function) -> int:
-    return MOST_FUSING_ROUNDS + 1 if uses_arrays(function) else ROUNDS
+class Simplifier(NamedTuple):
+    """The schedule. A function with no arrays is pruned `scalar_rounds` times.
 
+    One with arrays is pruned and then goes through `every_round`. In each of up to `fusing_rounds`, `while_it_helps`
+    follows, and says whether another round may gain more. `after_that` runs once, and a last round clears up after it.
+    Each of these passes is given a body that nothing else shares, and may change it.
+    """
 
-def _pruned(
-    function: ir.Function, results: int, parameters: int, aliases: _Aliases = (), apart: bool = True
-) -> ir.Function:
-    """Loops over arrays are worked on only in a function that stays `apart`, and not again at each level of calls."""
-    key = ("pruned", results, parameters, aliases, apart)
-    found: ir.Function | None = function.memo.get(key)
-    if found is not None:
-        return found
-    outs = ir.fresh(function.result_types or ())
-    rounds = function.memo.get("rounds", 0)
-    if results != (1 << len(outs)) - 1 or parameters != (1 << len(function.parameters)) - 1:
-        rounds = 0
-    if rounds >= _rounds(function) or function.rules:
+    scalar_rounds: int
+    fusing_rounds: int
+    every_round: tuple[Callable[[ir.Block], ir.Block], ...]
+    while_it_helps: Callable[[ir.Block], tuple[ir.Block, bool]]
+    after_that: Callable[[ir.Block, bool], ir.Block]  # it is told whether AD is done
+
+    def simplify(self, function: ir.Function) -> ir.Function:
+        """The same parameters and results, by less work."""
+        results, parameters = _all(function.result_types or ()), _all(function.parameters)
+        while (pruned := self.pruned(function, results, parameters)) is not function:
+            function = pruned
         return function
-    kept = chosen(function.parameters, parameters)
-    new = function.memo[key] = stub_like(function, function.name, kept, chosen(outs, results))
-    new.memo["rounds"] = rounds + 1
-    pruner = _Pruner(function, results << 1 | EFFECT, chosen(outs, results))
-    pruner.bind(kept, new.parameters)
-    for alias, original in aliases:
-        pruner.renamed[function.parameters[alias]] = pruner.renamed[function.parameters[original]]
-    pruner.code.open()
-    body = pruner.finish(function.body, outs)
-    if not apart:
-        new.memo["rounds"] = 0
-    elif uses_arrays(function):
-        body = hoisted(with_int_counters(hoist_guards(body)))
-        if rounds < MOST_FUSING_ROUNDS:
-            body, may_go_on = fused(body)
-            if rounds == MOST_FUSING_ROUNDS - 1 or (rounds and not may_go_on):
-                body, new.memo["rounds"] = merged(body, function.settled), MOST_FUSING_ROUNDS
-    return new.finish(body)
+
+    def pruned(
+        self, function: ir.Function, results: int, parameters: int, aliases: _Aliases = (), inlined: bool = False
+    ) -> ir.Function:
+        """After one more round, with only these results and parameters.
+
+        The loops of a function that is about to be `inlined` wait for its caller's round, or the passes over them would
+        run again at each level of calls.
+        """
+        made, key = _PRUNED.of(function), (results, parameters, aliases, inlined)
+        if key in made:
+            return made[key]
+        outs = ir.fresh(function.result_types or ())
+        is_whole = results == _all(outs) and parameters == _all(function.parameters)
+        done = _ROUNDS_DONE.of(function).get(self, 0) if is_whole else 0
+        has_arrays = uses_arrays(function)
+        if done >= (self.fusing_rounds + 1 if has_arrays else self.scalar_rounds) or function.attributes.rules:
+            return function
+        used = chosen(function.parameters, parameters)
+        new = made[key] = function.derive("", ir.fresh(ir.types_of(used)), chosen(outs, results))
+        pruner = _Pruner(self, function, results << 1 | EFFECT, chosen(outs, results))
+        pruner.bind(used, new.parameters)
+        for alias, original in aliases:
+            pruner.renamed[function.parameters[alias]] = pruner.renamed[function.parameters[original]]
+        body, done = pruner.copy(function.body, outs), done + 1
+        if has_arrays and not inlined:
+            body, done = self._loop_passes(body, done, function.attributes.ad_done)
+        _ROUNDS_DONE.of(new)[self] = 0 if inlined else done
+        return new.finish(body)
+
+    def _loop_passes(self, body: ir.Block, done: int, ad_done: bool) -> tuple[ir.Block, int]:
+        """Gives the count of rounds done too, which skips ahead if fusion has nothing left to do."""
+        for loop_pass in self.every_round:
+            body = loop_pass(body)
+        if done > self.fusing_rounds:
+            return body, done
+        body, may_go_on = self.while_it_helps(body)
+        if done == self.fusing_rounds or (done > 1 and not may_go_on):
+            return self.after_that(body, ad_done), self.fusing_rounds
+        return body, done
+
+
+def _all(items: Sequence[object]) -> int:
+    return (1 << len(items)) - 1
 
 
 def _parameters_for(function: ir.Function, results: int) -> int:
-    masks = needs(function)
+    masks = live(function)
     return bits(masks.get(parameter, 0) & (results << 1 | EFFECT) for parameter in function.parameters)
 
 
 def _results_of_every_level(function: ir.Function, results: int) -> int:
-    """With those that its calls of itself need. Without them, its first level would be a copy of the others."""
-    masks = needs(function)
+    """These results, and those that its calls of itself need. Else its first level would be a copy of the rest."""
+    masks = live(function)
     own_calls = [s for s in walk(function.body.statements) if type(s) is ir.Call and s.function is function]
     while True:
         before = results
@@ -110,20 +130,19 @@ def _aliases(args: Sequence[ir.Operand], used: int) -> _Aliases:
     return tuple([(index, first[arg]) for index, arg in refs if first.setdefault(arg, index) != index])
 
 
-def _measure(function: ir.Function) -> tuple[int, set[type]]:
-    if "size" not in function.memo:
-        kinds = [type(statement) for statement in walk(function.body.statements)]
-        function.memo["size"] = len(kinds), set(kinds)
-    measured: tuple[int, set[type]] = function.memo["size"]
-    return measured
+@cached
+def _size_and_nodes(function: ir.Function) -> tuple[int, set[type]]:
+    statements = walk(function.body.statements)
+    return code_size(statements), set(map(type, statements))
 
 
 class _Pruner(Rewriter):
-    def __init__(self, function: ir.Function, wanted: int, results: Sequence[ir.Var]) -> None:
+    def __init__(self, simplifier: Simplifier, function: ir.Function, wanted: int, results: Sequence[ir.Var]) -> None:
         super().__init__(Builder())
-        self.live = {key for key, mask in needs(function).items() if mask & wanted}
+        self.simplifier = simplifier
+        self.live = {key for key, mask in live(function).items() if mask & wanted}
         self.live.update(results)
-        self.twins: dict[ir.Var, ir.Var] = {}
+        self.congruent: dict[ir.Var, ir.Var] = {}
         self.in_parallel = False
         self.calling: defaultdict[ir.Function, set[ir.Block]] = defaultdict(set)
         self.failing: set[ir.Call] = set()  # the calls in arms that end in an error
@@ -132,55 +151,54 @@ class _Pruner(Rewriter):
     def survey(self, block: ir.Block, fails: bool) -> None:
         for statement in block.statements:
             if type(statement) is not ir.Op and statement in self.live:
-                if type(statement) is ir.Loop:
-                    self.carry_less(statement)
-                elif type(statement) is ir.Call:
+                if type(statement) is ir.Call:
                     self.calling[statement.function].add(block)
                     self.failing.update([statement] if fails else ())
-                for inner in blocks_of(statement):
+                elif isinstance(statement, ir.Loop):
+                    self.carry_less(statement)
+                for inner in statement.blocks:
                     self.survey(inner, fails or inner is failing_arm(statement))
 
     def worth_inlining(self, call: ir.Call, callee: ir.Function) -> bool:
-        if callee.recursive or not callee.finished or callee.marked or callee.never_inlined:
+        if callee.recursive or not callee.finished or callee.attributes.has_ad_marker or callee.attributes.noinline:
             return False
-        size, kinds = _measure(callee)
+        size, nodes = _size_and_nodes(callee)
         if self.in_parallel or uses_arrays(call.function):
             gains = self.in_parallel or call not in self.failing
             return size <= ALWAYS_INLINED or (gains and size <= ARRAYS_INLINED and self.code.emitted < ROOM_FOR_ARRAYS)
-        if ir.Loop in kinds or size <= ALWAYS_INLINED:
-            return ir.Loop not in kinds
+        loops = ir.While in nodes or ir.Parallel in nodes
+        if loops or size <= ALWAYS_INLINED:
+            return not loops
         # Copies in different arms share nothing, and would double at each level of a recursion that was unrolled.
-        shares = len(self.calling[call.function]) == 1 and ir.Call not in kinds
+        shares = len(self.calling[call.function]) == 1 and ir.Call not in nodes
         return shares and size <= STRAIGHT_INLINED and self.code.emitted < ROOM_FOR_INLINING
 
     def carry_less(self, loop: ir.Loop) -> None:
-        for carried, start, following in zip(loop.outs, loop.args, loop.body.results or loop.outs, strict=True):
+        for carried, start, following in zip(loop.outs, loop.starts, loop.body.results or loop.outs, strict=True):
             if following is carried or following is start:
                 self.live.discard(carried)
-        self.twins |= twins(loop, [carried for carried in loop.outs if carried in self.live])
-        self.live.difference_update(self.twins.keys() & loop.outs)
+        self.congruent |= congruent(loop, [carried for carried in loop.outs if carried in self.live])
+        self.live.difference_update(self.congruent.keys() & loop.outs)
 
     def passed(self, variables: Sequence[ir.Var], operands: Sequence[ir.Operand]) -> list[ir.Operand]:
-        return self.get(
-            [operand for variable, operand in zip(variables, operands, strict=True) if variable in self.live]
-        )
+        return self.get([x for variable, x in zip(variables, operands, strict=True) if variable in self.live])
 
     def received(self, variables: Sequence[ir.Var], operands: Sequence[ir.Operand]) -> None:
         self.bind([variable for variable in variables if variable in self.live], operands)
         for variable in variables:
-            if variable in self.twins:
-                self.renamed[variable] = self.renamed[self.twins[variable]]
+            if variable in self.congruent:
+                self.renamed[variable] = self.renamed[self.congruent[variable]]
 
     def run(self, statements: Sequence[ir.Statement]) -> None:
-        live = self.live
+        is_live = self.live
         for statement in statements:
-            if statement in live:
+            if statement in is_live:
                 self.statement(statement)
 
     def loop(self, loop: ir.Loop) -> None:
-        # A variable that is not carried is invariant, unused, or the twin of another.
-        self.bind(loop.outs, self.get(loop.args))
-        around, self.in_parallel = self.in_parallel, self.in_parallel or loop.parallel
+        # A variable that is no longer carried is invariant, unused, or congruent to another.
+        self.bind(loop.outs, self.get(loop.starts))
+        around, self.in_parallel = self.in_parallel, self.in_parallel or type(loop) is ir.Parallel
         try:
             super().loop(loop)
         finally:
@@ -188,7 +206,7 @@ class _Pruner(Rewriter):
 
     def call(self, call: ir.Call) -> None:
         callee = call.function
-        if callee.rules:
+        if callee.attributes.rules:
             super().call(call)
             return
         results = bits(out in self.live for out in call.outs)
@@ -199,7 +217,7 @@ class _Pruner(Rewriter):
         aliases = _aliases(self.get(call.args), parameters) if uses_arrays(callee) else ()
         parameters &= ~sum(1 << alias for alias, _ in aliases)
         inlined = uses_arrays(callee) and self.worth_inlining(call, callee)
-        callee = _pruned(callee, results, parameters, aliases, apart=not inlined)
+        callee = self.simplifier.pruned(callee, results, parameters, aliases, inlined)
         args = self.get(chosen(call.args, parameters))
         if (inlined and callee.finished and not callee.recursive) or self.worth_inlining(call, callee):
             outs: Sequence[ir.Operand] = inline(self.code, ir.Call((), (), callee, call.trace), args)

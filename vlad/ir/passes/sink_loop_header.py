@@ -1,6 +1,8 @@
-"""What a hot loop's head computes, and its test does not need, is done at the start of the step and after the loop.
+"""Moves what a hot loop's header computes, and its test does not need, to the start of the body and to after the loop.
 
-That leaves one straight run a turn, which `speculate` checks once.
+    loop: y = f x; while x < n: next g y      becomes      loop: while x < n: y = f x; next g y;  then y = f x
+
+That leaves one straight run in each iteration, which `elide_zero_guards` need check only once.
 """
 
 from __future__ import annotations
@@ -8,42 +10,40 @@ from __future__ import annotations
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
 from vlad.ir.rewriter import Rewriter
-from vlad.ir.traversal import blocks_of, free_variables, reachable
+from vlad.ir.traversal import free_variables, reachable
 
 
-def lighten_heads(root: ir.Function) -> ir.Function:
-    """Changes, in place, the functions that `effort` chose."""
+def sink_loop_header(root: ir.Function) -> ir.Function:
     for function in reachable(root):
-        if function.tuned:
-            _lighten_within(function.body)
+        if function.attributes.hot:
+            _sink_within(function.body)
     return root
 
 
-def _lighten_within(block: ir.Block) -> None:
+def _sink_within(block: ir.Block) -> None:
     statements: list[ir.Statement] = []
     for statement in block.statements:
-        for inner in blocks_of(statement):
-            _lighten_within(inner)
+        for inner in statement.blocks:
+            _sink_within(inner)
         statements.append(statement)
-        if type(statement) is ir.Loop:
-            statements += _lighten(statement)
+        if type(statement) is ir.While:
+            statements += _sink(statement)
     block.statements = statements
 
 
-def _lighten(loop: ir.Loop) -> list[ir.Statement]:
-    """Move operations from the head to the step, and give them, to be done after the loop."""
+def _sink(loop: ir.While) -> list[ir.Statement]:
+    """Move operations from the header to the body, and give them, to be done after the loop."""
     needed = free_variables([], loop.header.results)
-    kept: list[ir.Statement] = []
+    staying: list[ir.Statement] = []
     moved: list[ir.Statement] = []
     for statement in reversed(loop.header.statements):
         if type(statement) is ir.Op and statement.outs[0] not in needed:
             moved.append(statement)
         else:
-            kept.append(statement)
+            staying.append(statement)
             needed |= free_variables([statement])
     if moved:
-        loop.header.statements = kept[::-1]
-        copy = Rewriter(Builder())
-        copy.code.open()
-        loop.body = copy.finish(ir.Block([*moved[::-1], *loop.body.statements], loop.body.results), loop.outs)
+        loop.header.statements = staying[::-1]
+        body = ir.Block([*moved[::-1], *loop.body.statements], loop.body.results)
+        loop.body = Rewriter(Builder()).copy(body, loop.outs)
     return moved[::-1]

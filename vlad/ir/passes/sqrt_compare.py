@@ -1,6 +1,6 @@
 """Takes the square root out of a hot loop's test of a length against a limit that the loop does not change.
 
-    sqrt(x*x + y*y) <= t      becomes      x*x + y*y <= square-bound(t)
+    sqrt(x*x + y*y) <= t      becomes      x*x + y*y <= square_bound(t)
 
 Rounded roots never decrease, so there is a bound on the square that gives the same answer for every input.
 """
@@ -10,20 +10,21 @@ from __future__ import annotations
 from collections import Counter
 
 from vlad.ir import nodes as ir
-from vlad.ir.traversal import blocks_of, free_variables, reachable, use_counts, walk
+from vlad.ir import ops
+from vlad.ir.traversal import free_variables, reachable, use_counts, walk
 
-_MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
+_NON_NEGATIVE = ops.having(ops.Trait.NON_NEGATIVE)
+_SWAPPED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 
-def compare_squares(root: ir.Function) -> ir.Function:
-    """Changes, in place, the functions that `effort` chose."""
+def sqrt_compare(root: ir.Function) -> ir.Function:
     for function in reachable(root):
-        if function.tuned:
-            _Roots(function).block(function.body, None)
+        if function.attributes.hot:
+            _Comparisons(function).block(function.body, None)
     return root
 
 
-class _Roots:
+class _Comparisons:
     def __init__(self, function: ir.Function) -> None:
         self.makers: dict[ir.Operand, ir.Op] = {
             op.outs[0]: op for op in walk(function.body.statements) if type(op) is ir.Op
@@ -33,16 +34,16 @@ class _Roots:
     def block(self, block: ir.Block, invariant: dict[ir.Var, None] | None) -> None:
         statements: list[ir.Statement] = []
         for statement in block.statements:
-            for inner in blocks_of(statement):
-                self.block(inner, free_variables([statement]) if type(statement) is ir.Loop else invariant)
+            for inner in statement.blocks:
+                self.block(inner, free_variables([statement]) if isinstance(statement, ir.Loop) else invariant)
             rewritten = type(statement) is ir.Op and invariant is not None and self.comparison(statement, invariant)
             statements += rewritten or [statement]
         block.statements = statements
 
     def comparison(self, test: ir.Op, invariant: dict[ir.Var, None]) -> list[ir.Statement]:
-        if test.name not in _MIRRORED:
+        if test.name not in _SWAPPED:
             return []
-        for name, (length, limit) in (test.name, test.args), (_MIRRORED[test.name], test.args[::-1]):
+        for name, (length, limit) in (test.name, test.args), (_SWAPPED[test.name], test.args[::-1]):
             root = self.makers.get(length)
             if root and root.name in ("sqrt", "%length") and self.uses[length] == 1:
                 (square,) = root.args
@@ -60,4 +61,4 @@ class _Roots:
             return type(x) is ir.Const and x.value >= 0
         if op.name == "+":
             return self.never_negative(op.args[0]) and self.never_negative(op.args[1])
-        return op.name in ("%square", "abs", "exp") or (op.name == "*" and op.args[0] is op.args[1])
+        return op.name in _NON_NEGATIVE or (op.name == "*" and op.args[0] is op.args[1])

@@ -1,6 +1,9 @@
 """Drops what was there only to steer derivatives, once none will be taken, so that it no longer hinders fusion.
 
-The output of a `quiet` function goes too. What it calls is copied for that, if it prints.
+    y = stop_gradient x;  z = call f y, where f has custom rules      becomes      z = call f' x, where f' has none
+
+The output of a muted function goes too. Whatever it calls that prints is copied for that, since others may call it
+aloud.
 """
 
 from __future__ import annotations
@@ -12,47 +15,49 @@ from vlad.ir.rewriter import Rewriter
 from vlad.ir.traversal import effects, reachable
 
 
-def settle(root: ir.Function) -> ir.Function:
+def strip_ad_markers(root: ir.Function) -> ir.Function:
     functions = reachable(root)
-    if not uses_arrays(root) and not any(function.marked for function in functions):
+    if not uses_arrays(root) and not any(function.attributes.has_ad_marker for function in functions):
         return root
-    hushed = {inner for function in functions if function.quiet and effects(function) for inner in reachable(function)}
+    under_muted = {inner for f in functions if f.attributes.muted and effects(f) for inner in reachable(f)}
     copies = {
-        (f, quiet): ir.Function(
-            f.name, ir.fresh(ir.types_of(f.parameters)), f.result_types, saves=f.saves, settled=True
-        )
+        (f, muted): _unmarked(f)
         for f in functions
-        for quiet in ((False, True) if f in hushed and effects(f) else (False,))
+        for muted in ((False, True) if f in under_muted and effects(f) else (False,))
     }
-    for (function, quiet), copy in copies.items():
-        # A rule calls its own function again, so that each order of derivative would double the copies.
-        copy.never_inlined = function.never_inlined or (bool(function.rules) and uses_arrays(function))
-        settler = _Settler(copies, quiet or function.quiet)
-        settler.bind(function.parameters, copy.parameters)
-        settler.code.open()
-        copy.finish(settler.finish(function.body, ()))
+    for (function, muted), copy in copies.items():
+        stripper = _Stripper(copies, muted or function.attributes.muted)
+        stripper.bind(function.parameters, copy.parameters)
+        copy.finish(stripper.copy(function.body))
     return copies[root, False]
 
 
-class _Settler(Rewriter):
-    def __init__(self, copies: dict[tuple[ir.Function, bool], ir.Function], quiet: bool) -> None:
+def _unmarked(function: ir.Function) -> ir.Function:
+    # A rule calls its own function again, so with inlining each order of derivative would double the copies.
+    noinline = function.attributes.noinline or (bool(function.attributes.rules) and uses_arrays(function))
+    parameters, results = ir.fresh(ir.types_of(function.parameters)), ir.fresh(function.result_types or ())
+    return function.derive("", parameters, results, checkpointed=False, muted=False, ad_done=True, noinline=noinline)
+
+
+class _Stripper(Rewriter):
+    def __init__(self, copies: dict[tuple[ir.Function, bool], ir.Function], muted: bool) -> None:
         super().__init__(Builder())
         self.copies = copies
-        self.quiet = quiet
+        self.muted = muted
 
     def op(self, op: ir.Op) -> None:
         update = self.code.made_by(self.get(op.args)[0], "scatter_add") if op.name == "mark_sparse" else None
         if update and self.code.made_by(update.args[0], "zeros"):
             self.bind(op.outs, [self.code.op("one_hot", *update.args[1:])])
+        elif op.name in ("stop_gradient", "%stand-in", "mark_sparse"):
+            self.bind(op.outs, self.get(op.args[:1]))
         else:
-            super().op(
-                ir.Op(op.outs, op.args[:1], "copy") if op.name in ("stop_gradient", "%stand-in", "mark_sparse") else op
-            )
+            super().op(op)
 
     def host(self, host: ir.Host) -> None:
-        if host.site.fatal or not self.quiet:
+        if host.site.fatal or not self.muted:
             super().host(host)
 
     def call(self, call: ir.Call) -> None:
-        copy = self.copies.get((call.function, self.quiet)) or self.copies[call.function, False]
+        copy = self.copies.get((call.function, self.muted)) or self.copies[call.function, False]
         super().call(ir.Call(call.outs, call.args, copy, call.trace))

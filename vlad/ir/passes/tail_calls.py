@@ -1,6 +1,6 @@
 """Turns cycles of tail calls into loops, so that they need no stack and their adjoints are loops too.
 
-    f(i, s) = if i = 0 then s else f(i - 1, s + i)      becomes      loop (i, s) while i != 0 step (i - 1, s + i); s
+    f(i, s) = if i = 0 then s else f(i - 1, s + i)      becomes      loop (i, s) while i != 0 next (i - 1, s + i); s
 
 A function that calls itself is the plain case. An inner loop that tail-calls its outer loop is inlined
 there, which nests the two. Any other cycle becomes one function with a state, and that calls itself.
@@ -74,11 +74,12 @@ def _inline_inner_loops(function: ir.Function, inner_ones: Sequence[ir.Function]
 def _replace_call(end: ir.Block, call: ir.Call, emit: Callable[[Builder, ir.Call], Sequence[ir.Operand]]) -> None:
     code = Builder()
     code.open(end.statements[:-1])
-    copy = code.attempt(lambda: emit(code, call))
-    end.statements, end.results = copy.statements, copy.results
+    new = code.attempt(lambda: emit(code, call))
+    end.statements, end.results = new.statements, new.results
 
 
 def _merge(cycle: Sequence[ir.Function]) -> None:
+    """Make one state machine of functions that tail-call each other. Each becomes a call of it."""
     types, places = ir.shared_slots([member.parameters for member in cycle])
     state, *slots = ir.fresh([ir.INT, *types])
     machine = ir.Function(cycle[0].name, (state, *slots), cycle[0].result_types, recursive=True)
@@ -94,10 +95,9 @@ def _merge(cycle: Sequence[ir.Function]) -> None:
         for end, call in _tail_calls(member.body):
             if call.function in cycle:
                 _replace_call(end, call, enter)
-        copy = Rewriter(Builder(), tail=True)
-        copy.bind(member.parameters, [slots[place] for place in taken])
-        copy.code.open()
-        arms.append(copy.finish(member.body, ()))
+        rewriter = Rewriter(Builder(), tail=True)
+        rewriter.bind(member.parameters, [slots[place] for place in taken])
+        arms.append(rewriter.copy(member.body))
     machine.finish(_switch(state, arms, machine))
     _make_loop(machine)
     for member in cycle:
@@ -120,7 +120,7 @@ def _switch(index: ir.Operand, arms: Sequence[ir.Block], function: ir.Function, 
 def _make_loop(function: ir.Function) -> None:
     repeats = {end for end, call in _tail_calls(function.body) if call.function is function}
     if repeats:
-        function.body = _Looper(function, repeats).body()
+        function.body = _Looper(function, repeats).as_loop()
 
 
 class _Looper:
@@ -130,17 +130,17 @@ class _Looper:
         self.function = function
         self.repeats = repeats
 
-    def body(self) -> ir.Block:
-        body, carried = self.function.body, self.function.parameters
-        last = _tail(body)
-        if self.always_repeats(body):
-            head, step, after = ir.Block([], (ir.TRUE,)), self.step(body), ir.Block([], None)
-        elif isinstance(last, ir.If) and (simple := self.while_form(body.statements[:-1], last)):
-            head, step, after = simple
+    def as_loop(self) -> ir.Block:
+        tree, carried = self.function.body, self.function.parameters
+        last = _tail(tree)
+        if self.always_repeats(tree):
+            header, body, after = ir.Block([], (ir.TRUE,)), self.loop_body(tree), ir.Block([], None)
+        elif isinstance(last, ir.If) and (simple := self.while_form(tree.statements[:-1], last)):
+            header, body, after = simple
         else:
-            head, step, after = self.flagged_form()
+            header, body, after = self.flagged_form()
         self.function.parameters = ir.fresh(ir.types_of(carried))
-        return ir.Block([ir.Loop(carried, self.function.parameters, head, step), *after.statements], after.results)
+        return ir.Block([ir.While(carried, self.function.parameters, header, body), *after.statements], after.results)
 
     def always_repeats(self, block: ir.Block) -> bool:
         return all(end in self.repeats for end in _ends(block))
@@ -148,10 +148,12 @@ class _Looper:
     def always_leaves(self, block: ir.Block) -> bool:
         return self.repeats.isdisjoint(_ends(block))
 
-    def step(self, block: ir.Block) -> ir.Block:
-        return self.yielding(block, self.function.parameters, lambda end: self.next_turn(end, lambda args: args))
+    def loop_body(self, block: ir.Block) -> ir.Block:
+        return self.yielding(block, self.function.parameters, lambda end: self.next_iteration(end, lambda args: args))
 
-    def next_turn(self, end: ir.Block, results: Callable[[tuple[ir.Operand, ...]], tuple[ir.Operand, ...]]) -> ir.Block:
+    def next_iteration(
+        self, end: ir.Block, results: Callable[[tuple[ir.Operand, ...]], tuple[ir.Operand, ...]]
+    ) -> ir.Block:
         return ir.Block(end.statements[:-1], results(end.statements[-1].args))
 
     def yielding(self, block: ir.Block, like: Sequence[ir.Operand], at_end: Callable[[ir.Block], ir.Block]) -> ir.Block:
@@ -164,51 +166,51 @@ class _Looper:
         return ir.Block([*block.statements[:-1], branch], outs)
 
     def while_form(self, before: list[ir.Statement], branch: ir.If) -> tuple[ir.Block, ir.Block, ir.Block] | None:
+        """The header, the body and what follows the loop, if one arm always repeats and the other always leaves."""
         for going, leaving, name in (branch.yes, branch.no, "ine"), (branch.no, branch.yes, "ieq"):
             if self.always_repeats(going) and self.always_leaves(leaving):
                 test = ir.Var(ir.INT)
-                step = self.step(going)
-                # What only the step needs moves there, so that the last turn neither runs nor saves it.
+                body = self.loop_body(going)
+                # What only the body needs moves there, so that the last iteration neither runs nor saves it.
                 needed = free_variables(leaving.statements, [*(leaving.results or ()), *branch.args])
-                head: list[ir.Statement] = [ir.Op((test,), (branch.args[0], ir.FALSE), name)]
+                header: list[ir.Statement] = [ir.Op((test,), (branch.args[0], ir.FALSE), name)]
                 moved: list[ir.Statement] = []
                 for statement in reversed(before):
                     if _is_pure(statement) and not any(out in needed for out in defined([statement])):
                         moved.append(statement)
                     else:
-                        head.append(statement)
+                        header.append(statement)
                         needed |= free_variables([statement])
-                step.statements[:0] = moved[::-1]
-                return ir.Block(head[::-1], (test,)), step, leaving
+                body.statements[:0] = moved[::-1]
+                return ir.Block(header[::-1], (test,)), body, leaving
         return None
 
     def flagged_form(self) -> tuple[ir.Block, ir.Block, ir.Block]:
-        """The head runs the whole tree, and gives a flag, the next turn's values, and which way out was taken."""
-        body, carried = self.function.body, self.function.parameters
-        exits = list(self.exits(body))
-        visible = {*carried, *defined(body.statements)}
+        """The header runs the whole tree, and gives a flag, the next iteration's values, and the exit taken."""
+        tree, carried = self.function.body, self.function.parameters
+        exits = list(self.exits(tree))
+        visible = {*carried, *defined(tree.statements)}
         exported = [[v for v in free_variables(end.statements, end.results) if v not in visible] for end in exits]
         types, places = ir.shared_slots(exported)
         unused = tuple([ir.FILLERS[variable.type] for variable in carried])
 
         def at_end(end: ir.Block) -> ir.Block:
             if end in self.repeats:
-                return self.next_turn(end, lambda args: (ir.TRUE, ir.FALSE, *args, *ir.in_slots(types, (), ())))
+                return self.next_iteration(end, lambda args: (ir.TRUE, ir.FALSE, *args, *ir.in_slots(types, (), ())))
             index = exits.index(end)
             return ir.Block(
                 [], (ir.FALSE, ir.constant(ir.INT, index), *unused, *ir.in_slots(types, places[index], exported[index]))
             )
 
-        tree = self.yielding(body, (ir.TRUE, ir.FALSE, *carried, *ir.fresh(types)), at_end)
-        going, way_out, *rest = tree.results or ()
+        flagged = self.yielding(tree, (ir.TRUE, ir.FALSE, *carried, *ir.fresh(types)), at_end)
+        going, way_out, *rest = flagged.results or ()
         arms = []
         for end, variables, taken in zip(exits, exported, places, strict=True):
-            copy = Rewriter(Builder(), tail=True)
-            copy.bind(variables, [rest[len(carried) + place] for place in taken])
-            copy.code.open()
-            arms.append(copy.finish(end, ()))
-        step = ir.Block([], tuple(rest[: len(carried)]))
-        return ir.Block(tree.statements, (going,)), step, _switch(way_out, arms, self.function)
+            rewriter = Rewriter(Builder(), tail=True)
+            rewriter.bind(variables, [rest[len(carried) + place] for place in taken])
+            arms.append(rewriter.copy(end))
+        body = ir.Block([], tuple(rest[: len(carried)]))
+        return ir.Block(flagged.statements, (going,)), body, _switch(way_out, arms, self.function)
 
     def exits(self, block: ir.Block) -> Iterator[ir.Block]:
         last = _tail(block)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from vlad.ir import nodes as ir
-from vlad.ir.passes.schedule import LEAST_CHUNK_WORK, Threads
+from vlad.ir.attributes import Threads
+from vlad.ir.target import LEAST_CHUNK_WORK
 from vlad.native.codegen.lowerings import TYPES
 from vlad.native.codegen.writer import result_type
 
@@ -13,13 +14,14 @@ _FIRST_TOTAL = 3
 
 def forking(function: ir.Function, name: str) -> str:
     """`name.fork`, which is called as `name` is, and `name.chunk`, which takes its arguments from a job."""
-    threads: Threads = function.kernel
+    threads = function.attributes.schedule
+    assert isinstance(threads, Threads)
     returned, types = result_type(function), [TYPES[parameter.type] for parameter in function.parameters]
     listed = ", ".join(["ptr %context, ptr %heap, i64 %depth", *[f"{type} %a{i}" for i, type in enumerate(types)]])
     places = [f"  %p{i} = getelementptr i64, ptr %job, i64 {i}" for i in range(len(types))]
-    totals = range(len(threads.totals))
+    totals = range(len(threads.reductions))
     first_array = _FIRST_TOTAL + len(totals)
-    neutral = ", ".join([_NEUTRAL[how] for how in threads.totals])
+    neutral = ", ".join([_NEUTRAL[how] for how in threads.reductions])
 
     lines = [
         f"{name}.neutral = private constant [{len(totals)} x double] [{neutral}]",
@@ -50,7 +52,7 @@ def forking(function: ir.Function, name: str) -> str:
     counts = f"i64 {len(types)}, i64 {len(totals)}, i64 {threads.private}, i64 %chunks"
     task = f"ptr {name}.chunk, ptr %job, ptr {name}.neutral"
     lines += [
-        f"  %most = udiv i64 %a1, {threads.fewest_turns}",
+        f"  %most = udiv i64 %a1, {threads.fewest_iterations}",
         f"  %chunks = call i64 @vlad.fork.chunks(ptr %context, i64 %most, double %a2, i64 %words{threads.private})",
         "  %several = icmp ugt i64 %chunks, 1",
         "  br i1 %several, label %fork, label %whole",

@@ -7,8 +7,11 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, assert_never
 
 from vlad.ir import nodes as ir
+from vlad.ir import ops
+from vlad.ir.attributes import Heat
 from vlad.ir.folding import is_power_of_two
 from vlad.ir.heap_layout import WORD, header
+from vlad.ir.target import SMALLEST_COLLECTION
 from vlad.ir.traversal import use_counts
 from vlad.native.abi import Word
 from vlad.native.codegen.lowerings import LOWERINGS, TYPES
@@ -17,19 +20,19 @@ from vlad.native.codegen.writer import LEFT_AS_IT_IS, RARELY, Text, result_type
 if TYPE_CHECKING:
     from vlad.native.codegen.module import ModuleWriter
 
-# A region is compacted once it has grown by this much, which fits in a core's own cache.
-SMALLEST_COLLECTION = 256 << 10
 _GARBAGE_PER_CALL = 1 << 10
 PREFETCH_BYTES = 1280
 
 
 def _sweeps_an_array(loop: ir.Loop) -> bool:
     """Such a loop soon ends, so it need not listen for Ctrl-C."""
-    if not loop.parallel or any(isinstance(statement, ir.Loop | ir.Call) for statement in loop.body.statements):
+    if type(loop) is not ir.Parallel or any(
+        isinstance(statement, ir.Loop | ir.Call) for statement in loop.body.statements
+    ):
         return False
-    ops = [op for op in loop.body.statements if type(op) is ir.Op]
-    cells = {loop.outs[0], *[op.outs[0] for op in ops if op.name == "index" and loop.outs[0] in op.args]}
-    return any(op.args[1] in cells for op in ops if op.name == "load" or op.name in ir.WRITES)
+    operations = [op for op in loop.body.statements if type(op) is ir.Op]
+    indices = {loop.index, *[op.outs[0] for op in operations if op.name == "index" and loop.index in op.args]}
+    return any(op.args[1] in indices for op in operations if op.name == "load" or op.name in ops.STORES)
 
 
 class FunctionWriter(Text):
@@ -100,7 +103,7 @@ class FunctionWriter(Text):
                 self.host(statement)
             case ir.If():
                 self.branch(statement)
-            case ir.Loop():
+            case ir.While() | ir.Parallel():
                 self.loop(statement)
             case ir.Call():
                 self.call(statement)
@@ -114,7 +117,7 @@ class FunctionWriter(Text):
         if name in ("stop_gradient", "copy") or (name == "opaque" and out.type != ir.REAL):
             self.names[out] = self.name(op.args[0])
             return
-        if name == "load" or name in ir.WRITES:
+        if name == "load" or name in ops.STORES:
             self.cell(op)
             return
         result = self.name(out)
@@ -186,7 +189,7 @@ class FunctionWriter(Text):
         top = self.value(f"add nuw i64 {place}, {WORD * (sum(words) + 1)}")
         self.add(f"store i64 {top}, ptr {self.word(Word.TOP)}")
         record = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {place}")
-        if self.function.recursive and self.function.saves:
+        if self.function.recursive and self.function.attributes.saves_residuals:
             self.prefetch(record, PREFETCH_BYTES)
         types = [field.type for field, count in zip(box.args, words, strict=True) for _ in range(count)]
         self.add(f"store i64 {header(types)}, ptr {record}")
@@ -221,7 +224,10 @@ class FunctionWriter(Text):
 
     def branch(self, branch: ir.If) -> None:
         label = self.unique("if")
-        rare = any(type(statement) is ir.Call and statement.function.cold for statement in branch.yes.statements)
+        rare = any(
+            type(statement) is ir.Call and statement.function.attributes.heat is Heat.COLD
+            for statement in branch.yes.statements
+        )
         # A check of speculation may add up slots that are unused. Either arm is then right, but one must be taken.
         test = self.value(f"freeze i1 {self.flag(branch.args[0])}") if rare else self.flag(branch.args[0])
         self.add(f"br i1 {test}, label %{label}.yes, label %{label}.no{RARELY * rare}")
@@ -246,7 +252,7 @@ class FunctionWriter(Text):
         types = ir.types_of(loop.outs)
         tidies = regions.allocates(loop) and not (ir.REF in types and regions.only_grows(loop))
         mark = self.load(Word.TOP) if tidies else ""
-        carried, starts = [self.name(out) for out in loop.outs], list(map(self.name_for, loop.args, loop.outs))
+        carried, starts = [self.name(out) for out in loop.outs], list(map(self.name_for, loop.starts, loop.outs))
         if tidies and ir.REF in types:
             carried.append(self.unique("%due"))
             starts.append(self.value(f"add i64 {mark}, {SMALLEST_COLLECTION}"))
@@ -254,8 +260,9 @@ class FunctionWriter(Text):
         self.add(f"br label %{label}")
         self.start(label)
         first_line = len(self.lines)
-        self.statements(loop.header.statements, regions.outliving(loop, self.function))
-        self.add(f"br i1 {self.flag((loop.header.results or ())[0])}, label %{label}.step, label %{label}.end")
+        loop_header = loop.sequential().header
+        self.statements(loop_header.statements, regions.outliving(loop, self.function))
+        self.add(f"br i1 {self.flag((loop_header.results or ())[0])}, label %{label}.step, label %{label}.end")
         self.start(f"{label}.step")
         results = self.block(loop.body)
         arrivals = [[f"[{start}, %{before}]"] for start in starts]
@@ -266,7 +273,7 @@ class FunctionWriter(Text):
             elif tidies:
                 self.add(f"store i64 {mark}, ptr {self.word(Word.TOP)}")
             self.listen(loop)
-            self.add(f"br label %{label}{LEFT_AS_IT_IS * loop.parallel}")
+            self.add(f"br label %{label}{LEFT_AS_IT_IS * (type(loop) is ir.Parallel)}")
             for row, name in zip(arrivals, following, strict=True):
                 row.append(f"[{name}, %{self.label}]")
         self.lines[first_line:first_line] = [

@@ -9,7 +9,7 @@ from string import Template
 
 from vlad.ir import heap_layout as heap
 from vlad.ir import nodes as ir
-from vlad.ir.passes.schedule import LEAST_CHUNK_WORK
+from vlad.ir.target import LEAST_CHUNK_WORK
 from vlad.native import abi
 from vlad.native.codegen import vector_math
 from vlad.native.codegen.writer import METADATA

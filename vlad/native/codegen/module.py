@@ -12,8 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from vlad.ir import nodes as ir
-from vlad.ir.analysis.uniformity import Lanes
-from vlad.ir.passes.schedule import Threads
+from vlad.ir.attributes import Lanes, Threads
 from vlad.ir.traversal import callees, reachable
 from vlad.native.abi import ENTRY, OptLevel, Word
 from vlad.native.codegen.forking import forking
@@ -72,12 +71,16 @@ class ModuleWriter:
         return f"{linkage} fastcc {result_type(function)} {self.names[function]}({listed}) {attributes(function)}"
 
     def callable(self, function: ir.Function) -> str:
-        return self.names[function] + ".fork" * isinstance(function.kernel, Threads)
+        return self.names[function] + ".fork" * isinstance(function.attributes.schedule, Threads)
 
     def definition(self, function: ir.Function) -> str:
-        writer = LaneWriter if isinstance(function.kernel, Lanes) else FunctionWriter
+        writer = LaneWriter if isinstance(function.attributes.schedule, Lanes) else FunctionWriter
         text = writer(self, function).text()
-        return f"{text}\n\n{forking(function, self.names[function])}" if isinstance(function.kernel, Threads) else text
+        return (
+            f"{text}\n\n{forking(function, self.names[function])}"
+            if isinstance(function.attributes.schedule, Threads)
+            else text
+        )
 
     def entry(self, root: ir.Function) -> str:
         types = root.result_types or ()

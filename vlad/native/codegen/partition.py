@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vlad.ir import nodes as ir
-from vlad.ir.passes.schedule import Threads
-from vlad.ir.traversal import callees, statement_count, walk
+from vlad.ir.attributes import Heat, Threads
+from vlad.ir.traversal import callees, code_size, statement_count, walk
 from vlad.native.abi import OptLevel
 
 # In statements. Up to this, the cost of its calls matters more than that of compiling its loops.
@@ -35,7 +35,7 @@ def parts_of(functions: Sequence[ir.Function]) -> list[Part]:
     """The slowest to compile come first."""
     efforts = {function: _effort(function) for function in functions}
     # What forks is made of several routines, which are not shared between modules.
-    efforts |= {g: efforts[f] for f in functions for g in callees(f) if isinstance(g.kernel, Threads)}
+    efforts |= {g: efforts[f] for f in functions for g in callees(f) if isinstance(g.attributes.schedule, Threads)}
     parts: list[tuple[float, Part]] = []
     for effort in dict.fromkeys(efforts.values()):
         members = [function for function in functions if efforts[function] is effort]
@@ -55,23 +55,24 @@ def parts_of(functions: Sequence[ir.Function]) -> list[Part]:
 
 def attributes(function: ir.Function) -> str:
     """What LLVM is told about it. The last keeps it from looking for operations to do side by side."""
-    is_long = not function.kernel and statement_count(function.body.statements) > _LONGEST_PAIRED
-    return f"nounwind{' cold' * function.cold} {_inlining(function)}{' noimplicitfloat' * is_long}"
+    is_long = not function.attributes.schedule and statement_count(function.body.statements) > _LONGEST_PAIRED
+    is_cold = function.attributes.heat is Heat.COLD
+    return f"nounwind{' cold' * is_cold} {_inlining(function)}{' noimplicitfloat' * is_long}"
 
 
 def _inlining(function: ir.Function) -> str:
     """Inlining a loop of any size saves one call, and doubles the time that LLVM spends on it."""
     kinds = [type(statement) for statement in walk(function.body.statements)]
-    if ir.Loop in kinds:
-        return "noinline" * (len(kinds) > _LONGEST_INLINED_LOOP)
-    return "alwaysinline" * isinstance(function.kernel, Threads)
+    if ir.While in kinds or ir.Parallel in kinds:
+        return "noinline" * (len(kinds) + kinds.count(ir.Parallel) > _LONGEST_INLINED_LOOP)
+    return "alwaysinline" * isinstance(function.attributes.schedule, Threads)
 
 
 def _effort(function: ir.Function) -> OptLevel:
-    if not function.tuned:
+    if not function.attributes.hot:
         return OptLevel.LEAST
-    is_array_code = function.kernel or any(
-        s.function.kernel if type(s) is ir.Call else type(s) is ir.Loop and s.parallel
+    is_array_code = function.attributes.schedule or any(
+        s.function.attributes.schedule if type(s) is ir.Call else type(s) is ir.Parallel
         for s in walk(function.body.statements)
     )
     is_small_recursion = function.recursive and statement_count(function.body.statements) <= _SMALL_RECURSION
@@ -79,7 +80,8 @@ def _effort(function: ir.Function) -> OptLevel:
 
 
 def _weight(function: ir.Function) -> int:
-    return sum([1 if type(s) is ir.Op else _WEIGHT_OF_CONTROL for s in walk(function.body.statements)])
+    statements = walk(function.body.statements)
+    return code_size(statements) + (_WEIGHT_OF_CONTROL - 1) * sum([type(s) is not ir.Op for s in statements])
 
 
 def _inseparable(functions: Sequence[ir.Function]) -> list[list[ir.Function]]:
@@ -102,6 +104,6 @@ def _inseparable(functions: Sequence[ir.Function]) -> list[list[ir.Function]]:
 
 
 def _stays_with_callers(function: ir.Function) -> bool:
-    if function.kernel:
-        return isinstance(function.kernel, Threads)
-    return function.tuned and not function.recursive and _inlining(function) != "noinline"
+    if function.attributes.schedule:
+        return isinstance(function.attributes.schedule, Threads)
+    return function.attributes.hot and not function.recursive and _inlining(function) != "noinline"

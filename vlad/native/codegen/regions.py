@@ -16,7 +16,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from vlad.ir import nodes as ir
-from vlad.ir.traversal import blocks_of, defined, free_variables, reachable, use_counts, walk
+from vlad.ir import ops
+from vlad.ir.traversal import defined, free_variables, reachable, use_counts, walk
 
 
 class Regions:
@@ -32,13 +33,13 @@ class Regions:
         found = False
         for statement in block.statements:
             if type(statement) is ir.Op:
-                allocates = statement.name in ir.ALLOCATING
+                allocates = statement.name in ops.ALLOCATING
             elif type(statement) is ir.Call:
                 allocates = statement.function in self._allocating
             elif type(statement) is ir.Host:
                 allocates = any(out.type == ir.REF for out in statement.outs)
             else:
-                allocates = any([type(statement) is ir.Box, *[self._scan(inner) for inner in blocks_of(statement)]])
+                allocates = any([type(statement) is ir.Box, *[self._scan(inner) for inner in statement.blocks]])
             if allocates:
                 self._allocating.add(statement)
                 found = True
@@ -72,7 +73,7 @@ class Regions:
 
     def outliving(self, loop: ir.Loop, function: ir.Function) -> list[ir.Operand]:
         """The refs that are used outside a loop's head."""
-        if loop not in self._allocating:
+        if type(loop) is not ir.While or loop not in self._allocating:
             return []
         if function not in self._uses:
             self._uses[function] = use_counts(function.body)
@@ -84,13 +85,18 @@ class Regions:
 
     def compacts_on_return(self, function: ir.Function) -> bool:
         keeps_refs = ir.REF in (function.result_types or ())
-        return function.recursive and keeps_refs and not function.saves and function in self._allocating
+        return (
+            function.recursive
+            and keeps_refs
+            and not function.attributes.saves_residuals
+            and function in self._allocating
+        )
 
     def leaves_garbage(self, statement: ir.Statement) -> bool:
         """Whether a call may allocate much more than the refs that it returns can reach."""
         if not isinstance(statement, ir.Call) or statement not in self._allocating:
             return False
-        return not statement.function.saves and ir.REF in (statement.function.result_types or ())
+        return not statement.function.attributes.saves_residuals and ir.REF in (statement.function.result_types or ())
 
     def before_descent(
         self, statements: Sequence[ir.Statement], kept: Sequence[ir.Operand], function: ir.Function
@@ -110,7 +116,7 @@ class Regions:
 
     def only_grows(self, loop: ir.Loop) -> bool:
         """Whether each carried ref is a tape, or is kept on one. Compacting would free little."""
-        turn = loop.header.statements + loop.body.statements
+        turn = loop.iteration
         makers: dict[ir.Operand, ir.Statement] = {out: statement for statement in turn for out in statement.outs}
         kept: set[ir.Operand] = set()
         pairs = [(old, new) for old, new in zip(loop.outs, loop.body.results or (), strict=False) if old.type == ir.REF]

@@ -11,10 +11,11 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from vlad.ir import nodes as ir
-from vlad.ir.analysis.uniformity import Lanes, totals_of
+from vlad.ir import ops
+from vlad.ir.attributes import Lanes
 from vlad.ir.folding import is_power_of_two
 from vlad.ir.heap_layout import CACHE_LINE, WORD
-from vlad.ir.parallel import count_of
+from vlad.ir.parallel import reductions
 from vlad.ir.traversal import walk
 from vlad.native.abi import Word
 from vlad.native.codegen.function import PREFETCH_BYTES, FunctionWriter
@@ -24,7 +25,7 @@ from vlad.native.codegen.vector_math import ROUTINES
 if TYPE_CHECKING:
     from vlad.native.codegen.module import ModuleWriter
 
-_PRODUCTS = ("*", "d*", "%square", "%scale", "mul_or_zero")
+_PRODUCTS = ops.having(ops.Trait.PRODUCT)
 _ALL = "splat (i1 true)"
 _INTRINSICS = ("fabs", "sqrt", "floor", "ceil", "rint", "trunc", "copysign")
 
@@ -48,7 +49,8 @@ def _widened(lowering: str, arity: int, width: int) -> str:
 class LaneWriter(FunctionWriter):
     def __init__(self, module: ModuleWriter, function: ir.Function) -> None:
         super().__init__(module, function)
-        self.lanes: Lanes = function.kernel
+        assert isinstance(function.attributes.schedule, Lanes)
+        self.lanes = function.attributes.schedule
         self.width = width = self.lanes.width
         self.reals, self.ints, self.truths = [f"<{width} x {type}>" for type in ("double", "i64", "i1")]
         self.makers: dict[ir.Operand, ir.Op] = {
@@ -56,7 +58,7 @@ class LaneWriter(FunctionWriter):
         }
         self.mask = self.turn_mask = ""
         self.totals: list[ir.Op] = []
-        self.streams = sum(type(s) is ir.Loop for s in walk(function.body.statements)) == 1
+        self.streams = sum(isinstance(s, ir.Loop) for s in walk(function.body.statements)) == 1
         self.copies: dict[ir.Operand, str] = {}
         # Each private copy of a cell is half a vector: adding both halves to it saves a load and a store.
         self.half = max(width // 2, 1)
@@ -103,7 +105,7 @@ class LaneWriter(FunctionWriter):
 
     def op(self, op: ir.Op) -> None:
         lanes, (out,) = self.lanes, op.outs
-        if op.name == "load" or op.name in ir.WRITES:
+        if op.name == "load" or op.name in ops.STORES:
             self.cell(op)
         elif op.name in ("alloc", "zeros", "instantiate") and out in lanes.wide:
             size = ir.Var(ir.INT)
@@ -303,7 +305,7 @@ class LaneWriter(FunctionWriter):
         return carried
 
     def loop(self, loop: ir.Loop) -> None:
-        if self.mask:
+        if self.mask or type(loop) is ir.While:
             super().loop(loop)
             return
         self.add(f"%lane.indices = alloca {self.ints}")
@@ -314,25 +316,26 @@ class LaneWriter(FunctionWriter):
             words = self.value(f"mul i64 {sizes[array]}, {self.half}")
             self.copies[array] = self.value(f"call i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 {words})")
             self.check_heap()
-        self.totals = totals_of(loop) or []
+        self.totals = reductions(loop) or []
         peaks = [op.name == "reduce_max" for op in self.totals]
         starts = [
-            self.vector(start) if peak else "zeroinitializer" for peak, start in zip(peaks, loop.args[1:], strict=True)
+            self.vector(start) if peak else "zeroinitializer"
+            for peak, start in zip(peaks, loop.starts[1:], strict=True)
         ]
-        first, end, top = self.name(loop.args[0]), self.name(count_of(loop)), self.load(Word.TOP)
+        first, end, top = self.name(loop.args[0]), self.name(loop.count), self.load(Word.TOP)
         totals = self.repeat(first, end, self.width, starts, lambda *carried: self.turn(loop, carried, top))
         for array, size in sizes.items():
             self.repeat("0", size, 1, [], lambda index, array=array: self.add_copies(array, index))
         self.add(f"store i64 {mark}, ptr {self.word(Word.TOP)}")
-        for out, start, total, peak in zip(loop.outs[1:], loop.args[1:], totals, peaks, strict=True):
+        for out, start, total, peak in zip(loop.outs[1:], loop.starts[1:], totals, peaks, strict=True):
             greatest = f"call double @llvm.vector.reduce.fmaximum.v{self.width}f64({self.reals} {total})"
             self.names[out] = self.value(
                 greatest if peak else f"fadd double {self.name(start)}, {self.added_up(total, self.width)}"
             )
 
-    def turn(self, loop: ir.Loop, carried: tuple[str, ...], top: str) -> list[str]:
+    def turn(self, loop: ir.Parallel, carried: tuple[str, ...], top: str) -> list[str]:
         self.names.update(zip(loop.outs, carried, strict=True))
-        left = self.value(f"sub i64 {self.name(count_of(loop))}, {carried[0]}")
+        left = self.value(f"sub i64 {self.name(loop.count)}, {carried[0]}")
         used = self.value(f"trunc i64 {self.value(f'call i64 @llvm.umin.i64(i64 {left}, i64 {self.width})')} to i32")
         in_use = f"icmp ult <{self.width} x i32> {self.counting('i32')}, {self.splat('i32', used)}"
         self.mask = self.turn_mask = self.value(in_use)

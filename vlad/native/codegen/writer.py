@@ -42,7 +42,9 @@ class Text:
 
     def cut_if_long(self) -> None:
         """Instruction selection and scheduling take time quadratic in a basic block."""
-        if len(self.lines) - self.block_start > (_LONGEST_TUNED_BLOCK if self.function.tuned else _LONGEST_PLAIN_BLOCK):
+        if len(self.lines) - self.block_start > (
+            _LONGEST_TUNED_BLOCK if self.function.attributes.hot else _LONGEST_PLAIN_BLOCK
+        ):
             label = self.unique("more")
             self.add(f"br label %{label}")
             self.start(label)

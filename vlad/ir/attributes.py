@@ -1,0 +1,98 @@
+"""What is known or decided about a function of the IR, besides its code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
+
+if TYPE_CHECKING:
+    from vlad.ir.nodes import Function, Operand
+
+
+class Heat(Enum):
+    """How much optimisation a function deserves."""
+
+    UNRANKED = auto()  # the pass `hotness` has not seen it yet
+    COLD = auto()  # it almost never runs
+    ORDINARY = auto()
+    HOT = auto()
+
+
+class CustomRules(NamedTuple):
+    """The derivatives of a function, given by the program. Each is made only when a transform asks for it.
+
+    `forward` and `backward` take a mask of the varied arguments, and give a function of the arguments, the results,
+    and the tangents of the arguments or the sensitivities of the results. Ints have neither. The forward function
+    ignores the tangents outside the mask, and the backward one returns only the sensitivities inside it.
+    """
+
+    forward: Callable[[int], Function]
+    backward: Callable[[int], Function]
+    series: Callable[[], SeriesRule]
+
+
+class SeriesRule(NamedTuple):
+    """How Taylor mode passes a function with custom rules: see `ad.taylor_rules`.
+
+    Both functions take the arguments and the results, and give values of the results' types.
+    `size(code, arguments and results, place)` counts the reals of an array among them, and is None for a record.
+    """
+
+    steps: Function | None
+    correction: Function | None
+    size: Callable[..., Operand | None]
+    refuse: Callable[[str], NoReturn]
+
+
+@dataclass(slots=True, eq=False)
+class Lanes:
+    """The function is one parallel loop, `width` of whose iterations run at once. `analysis.uniformity` has the terms.
+
+    `private` are arrays from outside to which all lanes add in one place, often. Each lane gets a copy.
+    """
+
+    width: int
+    varying: set[Operand] = field(default_factory=set)
+    linear: set[Operand] = field(default_factory=set)
+    wide: set[Operand] = field(default_factory=set)
+    wide_ints: set[Operand] = field(default_factory=set)
+    private: dict[Operand, None] = field(default_factory=dict)
+
+    def uniform(self, *operands: Operand) -> bool:
+        return self.varying.isdisjoint(operands) and self.linear.isdisjoint(operands)
+
+
+class Threads(NamedTuple):
+    """The function is one chunk of a parallel loop that threads share.
+
+    Its parameters are the first index, the end, the whole loop's work in cycles, the start of each reduction, the
+    `private` arrays of which each thread adds to a copy, and then whatever else the loop reads.
+    """
+
+    reductions: tuple[str, ...]
+    private: int
+    fewest_iterations: int  # of a chunk
+
+
+class Attributes(NamedTuple):
+    # These three make a call mean more than the body says. `strip_ad_markers` removes them.
+    rules: CustomRules | None = None  # differentiate by these, and not through the body
+    checkpointed: bool = False  # reverse mode saves only the arguments, and runs the body again
+    muted: bool = False  # neither it nor its callees print
+
+    ad_done: bool = False  # no derivative will be taken of it
+    saves_residuals: bool = False  # it is the forward half of an adjoint
+    noinline: bool = False
+    heat: Heat = Heat.UNRANKED
+    loop_depth: int = 0  # the loops and recursions that it runs inside
+    schedule: Lanes | Threads | None = None
+
+    @property
+    def has_ad_marker(self) -> bool:
+        return self.checkpointed or self.muted or self.rules is not None
+
+    @property
+    def hot(self) -> bool:
+        return self.heat is Heat.HOT
