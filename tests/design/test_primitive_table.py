@@ -15,6 +15,7 @@ from vlad.flow import arrays, primitives
 from vlad.folders import prelude_folder
 from vlad.primitives.procedures import COMPARISONS, NUMERICS, PRIMITIVES, Primitive, names_of_kind
 from vlad.primitives.scalar import TESTS
+from vlad.values import messages
 
 ROWS = [row for row in PRIMITIVES.values() if isinstance(row, Primitive)]
 EVALUATED = [row for row in ROWS if not row.compiled_only]
@@ -66,3 +67,4 @@ def test_each_internal_name_that_python_spells_is_defined():
 def test_the_compiler_knows_exactly_the_faults_that_the_prelude_raises():
     text = "".join(path.read_text(encoding="utf-8") for path in Path(prelude_folder()).rglob("*.vlad"))
     assert set(re.findall(r"\(%fault \(list '(\w+)", text)) == primitives.FAULTS.keys()
+    assert {"error", *re.findall(r"\(%raise '([\w-]+)", text)} == messages.RAISED.keys()

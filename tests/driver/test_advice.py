@@ -95,6 +95,8 @@ def test_a_wrong_count_is_named(run, text, words):
         ("(inverse #(#(1 2) #(2 4)))", messages.singular, {}),
         ("(+ 1 (real nowhere))", messages.unbound, {"name": "nowhere"}),
         ('(error "too far:" (real 2))', messages.user_error, {"values": ["too far:", 2.0]}),
+        ("(iota (real -1))", messages.bad_argument, {}),
+        ("(reverse (real 2))", messages.not_a_list, {}),
         ("(sin (real 1) 2)", messages.wrong_arguments, {"who": "sin", "fewest": 1, "most": 1, "argument": (1, 2)}),
     ],
 )
@@ -109,7 +111,9 @@ def test_an_error_carries_its_kind_and_fields(run, text, kind, fields):
         ("(y 1)", True),
         ("(x 1)", False),
         ("('argument 1)", False),
-        ('(error "bad argument")', True),
+        ("(array-sum y)", True),
+        ("(length y)", True),
+        ('(error "bad argument")', False),
         ("(error y)", False),
     ],
 )

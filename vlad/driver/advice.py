@@ -58,10 +58,6 @@ _KNOWN_ELSEWHERE = {
 }
 
 
-# How the prelude's procedures on lists go on from their names, in a call of `error`.
-_NEEDS_A_LIST = " needs a list as an argument, but found"
-
-
 class Adviser(NamedTuple):
     """`definitions` are the program's own so far, and `to_be_defined` has the names of its later defines too."""
 
@@ -86,8 +82,8 @@ class Adviser(NamedTuple):
                 return self._about_unknown(name, span)
             case messages.wrong_written_count, {"name": name} if name not in self.definitions:
                 return _about_currying(name)
-            case messages.user_error, {"values": [str(words), found, *_]} if is_array(found):
-                return _about_arrays(words.removesuffix(_NEEDS_A_LIST)) if words.endswith(_NEEDS_A_LIST) else ""
+            case messages.not_a_list, {"values": [name, _, found]} if is_array(found):
+                return _about_arrays(name)
         return ""
 
     def miscount(self, call: Span) -> str:

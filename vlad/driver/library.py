@@ -14,7 +14,7 @@ from functools import cache
 from typing import Any
 
 from vlad.folders import prelude_folder
-from vlad.primitives.procedures import PRIMITIVES, WRITTEN_COUNTS
+from vlad.primitives.procedures import LISTED, PRIMITIVES, WRITTEN_COUNTS
 from vlad.syntax.core import Expr
 from vlad.syntax.reader import read
 from vlad.syntax.source import Source, Span
@@ -111,7 +111,8 @@ class Library:
             return None
         if name not in self._found:
             if name in PRIMITIVES:
-                self._found[name] = Definition(primitive(name), WRITTEN_COUNTS.get(name))
+                value = primitive(name)
+                self._found[name] = Definition(value, WRITTEN_COUNTS.get(name), value if name in LISTED else None)
             else:
                 self._found[name] = self._from_prelude(name)
         return self._found[name]

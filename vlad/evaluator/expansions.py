@@ -21,8 +21,9 @@ from vlad.evaluator.run import Run
 from vlad.evaluator.steps import CALLER, RUN, ZERO, Atom, Block, Const, Return, Routine, Site, fresh
 from vlad.primitives.procedures import PRIMITIVES, Primitive, names_of_kind
 from vlad.syntax.data import VOID, Marker, Symbol, fits_literal, items_of
+from vlad.syntax.failures import Failure
 from vlad.values import basis, messages, tangents
-from vlad.values.representation import CHECKPOINT, RULED
+from vlad.values.representation import CHECKPOINT, RULED, Value
 
 
 def expand(use: Invocation) -> Atom:
@@ -121,6 +122,14 @@ def _error(use: Invocation, values: Atom) -> Atom:
     return use.builder.fail(lambda given: messages.user_error(items_of(given)), [values], use.site)
 
 
+def _raise(use: Invocation, kind_and_values: Atom) -> Atom:
+    def complain(given: Value) -> Failure:
+        kind, *values = items_of(given)
+        return messages.RAISED[kind.name](values)
+
+    return use.builder.fail(complain, [kind_and_values], use.site)
+
+
 # The AD basis
 
 
@@ -183,6 +192,7 @@ HANDLERS: Final[dict[str, Handler]] = {
     "write": _write,
     "%print": _print,
     "%error": _error,
+    "%raise": _raise,
     "zero": lambda use, x: fill(use.builder, x, ZERO),
     "plus": _plus,
     "bundle": lambda use, x, dx: _bundle_for(use, Const(use.name), x, dx),

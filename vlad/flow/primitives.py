@@ -125,9 +125,21 @@ def _print(p: Primitives, at: Place, values: Value) -> Value:
     return VOID
 
 
-def _error(p: Primitives, at: Place, values: Value) -> Value:
-    p.emitter.effect(at, Action.ERROR, values)
+def _error(p: Primitives, at: Place, values: Value, kind: str = "error") -> Value:
+    """`kind` is a key of `messages.RAISED`."""
+    p.emitter.effect(at, Action.ERROR, kind, values)
     unreachable()
+
+
+def _raise(p: Primitives, at: Place, kind_and_values: Value) -> Value:
+    # The symbol is a constant, unless a tracer's recursion has joined this call's argument with those of others.
+    symbol, values = p.emitter.expect(kind_and_values, PAIR_KIND, unreachable).parts
+    named = [
+        k for k in p.emitter.possible(symbol) if isinstance(k.payload, Symbol) and k.payload.name in messages.RAISED
+    ]
+    return p.emitter.dispatch(
+        symbol, lambda known: _error(p, at, values, known.kind.payload.name), named or unreachable()
+    )
 
 
 def _fault(p: Primitives, at: Place, values: Value) -> Value:
@@ -154,6 +166,7 @@ HANDLERS: dict[str, Handler] = {
     "write": _write,
     "%print": _print,
     "%error": _error,
+    "%raise": _raise,
     "%fault": _fault,
     "zero": lambda p, at, x: p.basis.zero(x),
     "plus": lambda p, at, x, y: p.basis.plus(x, y, at),

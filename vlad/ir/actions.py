@@ -14,7 +14,7 @@ class Action(Enum):
     PRINT = "print"  # a list of values
     READ = "read"  # none
     TABLE = "table"  # the path of a CSV file, and a column
-    ERROR = "error"  # the list of values that the program gave to `error`
+    ERROR = "error"  # a key of `messages.RAISED`, and the list of values that make up the message
     FAIL = "fail"  # a function of `values.messages`, and its arguments
 
 

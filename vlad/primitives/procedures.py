@@ -141,6 +141,7 @@ _OTHERS = (
     Primitive("write", "effect", 1),
     Primitive("%print", "effect", 1),  # a proper list of the values
     Primitive("%error", "effect", 1),  # likewise
+    Primitive("%raise", "effect", 1),  # 'kind x ...: as `error`, but of that kind of `messages.RAISED`
     Primitive("%fault", "effect", 1, compiled_only=True),  # a list: a key of `flow.primitives.FAULTS`, then arguments
     #
     # The AD basis.
@@ -207,6 +208,8 @@ PRIMITIVES: dict[str, Numeric | Comparison | Primitive] = NUMERICS | COMPARISONS
 
 # A call by name is checked for these counts. Otherwise (cons 1 2 3) would be (cons 1 (cons 2 3)), and never fail.
 WRITTEN_COUNTS = {"cons": (2,), "eq?": (2,)}
+# A call by name passes these its written arguments as one proper list.
+LISTED = ("%raise",)
 
 
 def names_of_kind(kind: Kind) -> list[str]:

@@ -76,7 +76,6 @@ class _Description:
             facts["rank"] = kind.payload
         elif kind.family is Family.DISCRETE:
             facts["shown"] = c.text(show(kind.payload))
-            facts["speaks_of_arguments"] = int(messages.speaks_of_arguments(kind.payload))
             if isinstance(kind.payload, str):
                 facts["bare"] = c.text(kind.payload)
         elif kind.is_procedure:

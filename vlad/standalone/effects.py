@@ -57,6 +57,8 @@ class Effects:
     def initialiser(self, effect: Effect, version: Version) -> str:
         fails = effect.action is Action.FAIL
         values, facts = self._failure(effect, version) if fails else (_layouts(effect.arguments), {})
+        if effect.action is Action.ERROR:
+            facts["about_arguments"] = int(messages.about_arguments(messages.RAISED[effect.arguments[0]]([])))
         layouts = self._constants.array("const Layout *", map(self._layout, values))
         return c.fields(action=f"ACTION_{effect.action.name}", values=layouts, **facts)
 

@@ -14,7 +14,7 @@ from typing import Final
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.core import Call, Global, Lambda, LiteralPattern, PairPattern, Pattern
-from vlad.syntax.data import MOST_AXES, NIL, Symbol, fits_literal, is_array, list_length, spread
+from vlad.syntax.data import MOST_AXES, NIL, fits_literal, is_array, list_length, spread
 from vlad.syntax.failures import Failure, FailureKind, Fields
 from vlad.syntax.source import Span, VladError
 from vlad.values.printer import show, show_briefly
@@ -53,14 +53,7 @@ def about_arguments(failure: Failure) -> bool:
         return _may_be_miscounted(fields["value"])
     if kind is unlike_shapes:
         return fields["who"] in ("bundle", "plus", "backpropagator")
-    if kind is user_error:
-        return any(map(speaks_of_arguments, fields["values"]))
     return isinstance(kind, _AboutArguments)
-
-
-def speaks_of_arguments(value: Value) -> bool:
-    """For a value given to `error`. A program, the prelude too, has only its own words to say what went wrong."""
-    return isinstance(value, str | Symbol) and "argument" in show(value)
 
 
 def bad_operands(name: str, argument: Value, owner: str = "") -> Failure | None:
@@ -185,6 +178,17 @@ def foreign_call() -> str:
 @FailureKind
 def user_error(values: Sequence[Value]) -> str:
     return " ".join([value if type(value) is str else show_briefly(value, _USER_VALUE_WIDTH) for value in values])
+
+
+bad_argument: Final = _AboutArguments(user_error.wording)
+not_a_list: Final = _AboutArguments(user_error.wording)  # its values are the procedure's name, words, and what it found
+
+# The kinds whose words are given by the code that raises them, as the prelude does with (%raise 'kind x ...).
+RAISED: Final[dict[str, FailureKind[[Sequence[Value]]]]] = {
+    "error": user_error,
+    "bad-argument": bad_argument,
+    "not-a-list": not_a_list,
+}
 
 
 @FailureKind

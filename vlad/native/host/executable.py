@@ -145,7 +145,7 @@ class Run:
                 words = self.space.words_of(read_table(path, None if column is False else column))
                 self.context[Word.EXCHANGE : Word.EXCHANGE + len(words)] = [*words]
             case Action.ERROR:
-                raise VladError(messages.user_error(items_of(values[0])))
+                raise VladError(messages.RAISED[values[0]](items_of(values[1])))
             case Action.FAIL:
                 raise VladError(values[0](*values[1:]))
             case Action.DEOPTIMISE:

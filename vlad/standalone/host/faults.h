@@ -176,10 +176,3 @@ static bool add_failure(Buffer *out, const Effect *site, const int64_t *leaves, 
     }
     return site->about_arguments;
 }
-
-/* The same, for the values that a program gave to `error`. */
-static bool add_user_error(Buffer *out, Value values) {
-    add_items(out, values, USER_VALUE_WIDTH);
-    while (is_pair(values) && !kind_of(car(values))->speaks_of_arguments) values = cdr(values);
-    return is_pair(values);
-}

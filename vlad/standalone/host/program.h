@@ -23,7 +23,6 @@ typedef struct {
     int family, rank;
     Text shown, bare, described;
     const Text *captured;
-    bool speaks_of_arguments;
 } Kind;
 
 /* How a value lies in the words that compiled code hands over, as in native/host/unmarshal.py. */
@@ -48,7 +47,8 @@ typedef struct {
     int value;
 } Piece;
 
-/* The fields after `values` are for ACTION_FAIL. Each wording reads only those that it needs. */
+/* The fields after `values` are for ACTION_FAIL, and `about_arguments` for ACTION_ERROR too. Each wording reads only
+   those that it needs. */
 typedef struct {
     Action action;
     const Layout *const *values;

@@ -142,7 +142,8 @@ static int32_t perform(int64_t number, int64_t *context, char *heap) {
         put_line(run);
         break;
     case ACTION_ERROR:
-        run->about_arguments = add_user_error(&run->text, value_at(site, 0, leaves, heap));
+        add_items(&run->text, value_at(site, 0, leaves, heap), USER_VALUE_WIDTH);
+        run->about_arguments = site->about_arguments;
         return run->status = VLAD_ERROR;
     case ACTION_FAIL:
         run->about_arguments = add_failure(&run->text, site, leaves, heap);
