@@ -39,9 +39,9 @@ class Loader:
         self._paths: dict[Source, str] = {}
 
     def copy(self) -> Loader:
-        twin = Loader(self.include_folders)
-        twin.defined, twin._loaded, twin._paths = set(self.defined), set(self._loaded), dict(self._paths)
-        return twin
+        copy = Loader(self.include_folders)
+        copy.defined, copy._loaded, copy._paths = set(self.defined), set(self._loaded), dict(self._paths)
+        return copy
 
     def open(self, path: str) -> Source:
         """The text of a file, which from now on counts as loaded. May raise OSError."""

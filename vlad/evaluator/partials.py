@@ -3,24 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import assert_never
 
+from vlad.evaluator import steps
 from vlad.evaluator.arrays.partials import rules_of
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.steps import (
-    ZERO,
-    Apply,
-    Arithmetic,
-    Atom,
-    Block,
-    Elementwise,
-    If,
-    NanCheck,
-    Operation,
-    Routine,
-    Step,
-    Unzip,
-    Zip,
-)
+from vlad.evaluator.steps import ZERO, Arithmetic, Atom, Block, Elementwise, If, Routine, Step
 from vlad.primitives.scalar import Term, partial_terms, term_value
 
 
@@ -67,18 +55,20 @@ def active_atoms(routine: Routine) -> set[Atom]:
 
 def _sources(step: Step) -> Sequence[Atom]:
     match step:
-        case Operation():
+        case steps.Operation():
             return step.operands[: len(rules_of(step))]
         case Arithmetic() | Elementwise():
             return [atom for atom, term in zip(step.operands, partial_terms(step.row), strict=True) if term != 0.0]
-        case Apply():
+        case steps.Apply():
             return () if step.carries is None else (step.operands[step.carries],)
-        case NanCheck():
+        case steps.NanCheck():
             return step.operands[:1]
-        case Zip() | Unzip():
+        case steps.Zip() | steps.Unzip():
             return step.operands[1:]
-        case _:
+        case steps.Check() | steps.Make() | steps.Unpack() | steps.Add() | steps.Call() | If():
             return step.operands
+        case _:
+            assert_never(step)
 
 
 def _mark_varied(block: Block, varied: set[Atom]) -> None:
@@ -103,8 +93,8 @@ def _mark_useful(block: Block, useful: set[Atom]) -> None:
     _mark_useful_steps(block.steps, useful)
 
 
-def _mark_useful_steps(steps: Sequence[Step], useful: set[Atom]) -> None:
-    for step in reversed(steps):
+def _mark_useful_steps(run: Sequence[Step], useful: set[Atom]) -> None:
+    for step in reversed(run):
         if isinstance(step, If):
             for arm in (step.yes, step.no):
                 useful.update([atom for out, atom in zip(step.results, arm.end.operands, strict=True) if out in useful])

@@ -1,4 +1,4 @@
-"""An abstract array as its cells and its lengths, and the parallel loops that fill an array or reduce one."""
+"""An abstract array as its buffer and its lengths, and the parallel loops that fill an array or reduce one."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ Element: TypeAlias = Callable[[Indices], ir.Operand]
 
 
 class ArrayView(NamedTuple):
-    """`content` is the array's cells. With no lengths it is a real instead, so that one loop nest serves both."""
+    """`content` is the array's buffer. With no lengths it is a real instead, so that one loop nest serves both."""
 
     content: ir.Operand
     lengths: Indices
@@ -69,7 +69,7 @@ def flat_index(code: Builder, lengths: Indices, indices: Indices) -> ir.Operand:
 
 
 def written(code: Builder, update: str, target: ArrayView, first: Indices, element: Element) -> ir.Operand:
-    """The target's cells, after the IR operation `update` has written each element whose indices start with `first`."""
+    """The target's buffer, after the operation `update` has written each element whose indices start with `first`."""
 
     def nest(content: ir.Operand, indices: Indices) -> ir.Operand:
         if len(indices) < len(target.lengths):

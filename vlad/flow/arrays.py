@@ -219,8 +219,8 @@ class Arrays:
     def csv(self, at: Place, path: Value, column: Value) -> Value:
         def read(rank: int) -> Value:
             request = packed([path, column, NIL])
-            cells, *lengths = self.emitter.effect(at, Action.TABLE, request, results=ir.array_types(rank))
-            return self.emitter.array(cells, lengths)
+            buffer, *lengths = self.emitter.effect(at, Action.TABLE, request, results=ir.array_types(rank))
+            return self.emitter.array(buffer, lengths)
 
         return self.emitter.branch(tag_of(column), lambda: read(1), lambda: read(2))
 

@@ -75,8 +75,8 @@ class Constants:
         if isinstance(original, bool | str | Symbol | Marker):
             return Node(kinds.get(Family.DISCRETE, original))
         if is_array(original):
-            cells = ir.constant(ir.REF, emitter.pool.add_array(original.tobytes()))
-            return emitter.array(cells, [ir.constant(ir.INT, length) for length in original.shape])
+            buffer = ir.constant(ir.REF, emitter.pool.add_array(original.tobytes()))
+            return emitter.array(buffer, [ir.constant(ir.INT, length) for length in original.shape])
         match description := reflect.describe(original):
             case reflect.Plain(code, captured):
                 parts = tuple([self.value(part) for part in captured])

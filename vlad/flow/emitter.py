@@ -255,17 +255,17 @@ class Emitter:
         """The record `change`, with its nulls written out as zeros in the structure of `primal`."""
         return self._copy_of(change, self.code.op("densify", primal, change))
 
-    def instantiated(self, cells: ir.Operand, lengths: Sequence[ir.Operand]) -> ir.Operand:
-        """The cells of an array, written out as zeros if they are null."""
-        return self._copy_of(cells, self.code.op("instantiate", cells, volume(self.code, lengths)))
+    def instantiated(self, buffer: ir.Operand, lengths: Sequence[ir.Operand]) -> ir.Operand:
+        """The buffer of an array, written out as zeros if it is null."""
+        return self._copy_of(buffer, self.code.op("instantiate", buffer, volume(self.code, lengths)))
 
     def _copy_of(self, original: ir.Operand, copy: ir.Operand) -> ir.Operand:
         if original in self.zeros:
             self.zeros.add(copy)
         return copy
 
-    def array(self, cells: ir.Operand, lengths: Sequence[ir.Operand]) -> Node:
-        return Node(self.kinds.array(len(lengths)), tuple([Leaf(operand) for operand in (cells, *lengths)]))
+    def array(self, buffer: ir.Operand, lengths: Sequence[ir.Operand]) -> Node:
+        return Node(self.kinds.array(len(lengths)), tuple([Leaf(operand) for operand in (buffer, *lengths)]))
 
     def converted(self, value: Value, shape: Shape) -> Value:
         return assembled(shape, iter(self.leaves(value, shape)))

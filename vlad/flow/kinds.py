@@ -59,9 +59,9 @@ class Family(Enum):
     BUNDLE = "bundle"  # payload: the kind of both parts, the primal and the tangent
     REVERSED = "reversed"  # payload: the kind of its one part, the untransformed procedure
     BACKPROPAGATOR = "backpropagator"  # payload: a Pullback. Parts: its residuals
-    ARRAY = "array"  # payload: the rank. Parts: a tape that is its cells, then each length
+    ARRAY = "array"  # payload: the rank. Parts: a tape that is its buffer, then each length
     LENGTH = "length"
-    TAPE = "tape"  # a record of residuals, or the cells of an array
+    TAPE = "tape"  # a record of residuals, or the buffer of an array
     WITHHELD = "withheld"  # a procedure's sensitivity that was not computed. Payload: the procedure's kind
 
 

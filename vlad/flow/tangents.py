@@ -101,10 +101,10 @@ class _Aligner:
         known = emitter.expect(change, shape.kind, self.fail)
         if shape.kind.family is Family.ARRAY:
             next(primal)
-            cells, *lengths = operands_of(known)
+            buffer, *lengths = operands_of(known)
             for wanted, given in zip(lengths_of(shape, primal), () if self.trusted else lengths, strict=False):
                 emitter.require(same_int(emitter.code, wanted, given), self.fail)
-            shadow += [self.null_if_zero(cells), *[ir.FALSE] * (shape.width - 1)]
+            shadow += [self.null_if_zero(buffer), *[ir.FALSE] * (shape.width - 1)]
             return
         if isinstance(known, Leaf) and shape.width:
             leaf = next(primal)

@@ -36,7 +36,7 @@ class Series:
         function, shape = self.derivatives.plain(f.kind, (f_shape, x_shape), leaves, at)
         varied = 1 << f_shape.width
         outs = code.call(taylor(function, varied, self.arithmetic), [*leaves, coefficients.content, order], at.trace())
-        # The result starts with a vector, and a vector with its cells.
+        # The result starts with a vector, and a vector with its buffer.
         series = outs[shape.width] if varied_results(function, varied) & 1 else ir.NULL
         result = assembled(shape, iter(outs))
         assert isinstance(result, Known) and isinstance(result.parts[0], Known)

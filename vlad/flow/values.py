@@ -89,7 +89,7 @@ def items_of(proper_list: Value) -> list[Value]:
 
 
 def operands_of(array: Known) -> list[ir.Operand]:
-    """The cells of an array, and then its lengths."""
+    """The buffer of an array, and then its lengths."""
     return [part.operand for part in array.parts if isinstance(part, Leaf)]
 
 

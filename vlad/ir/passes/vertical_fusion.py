@@ -199,8 +199,8 @@ class _Fuser(Rewriter):
             op = self.makers.get(index)
             if op and op.name in ("index", "iadd", "isub"):
                 # A sum of two counters meets each element many times.
-                moving = [arg for arg in op.args if any(arg is loop.outs[0] for loop in reading.loops)]
-                pending += op.args if op.name == "index" else moving[:1]
+                counters = [arg for arg in op.args if any(arg is loop.outs[0] for loop in reading.loops)]
+                pending += op.args if op.name == "index" else counters[:1]
         own = [type(loop) is ir.Parallel and loop.index in indices for loop in reading.loops]
         return not all(own), any(own)
 
