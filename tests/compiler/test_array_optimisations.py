@@ -150,7 +150,7 @@ def test_a_read_costs_no_more_where_run_time_chooses_the_array(body, mean_slope)
 def test_the_directions_of_a_forward_gradient_through_a_loop_go_in_lanes():
     text = """((gradient-F (lambda ((list a b c d e)) (iterate (real 30) (lambda (x) (+ (* a x) (* b c) (sin d))) e)))
                (map real '(1 2 3 0 5)))"""
-    assert any("x double>" in module.text for module in lowered(text).modules() if module.effort)
+    assert any("x double>" in module.text for module in lowered(text).modules() if module.level)
     assert native(text) == [30 * 5 + 6 * 29 * 30 / 2, 90, 60, 30, 1]
 
 

@@ -7,6 +7,7 @@ from tests.support.paths import ROOT
 from vlad.compiler import cache
 from vlad.driver.program import Program
 from vlad.driver.tiering import Settings
+from vlad.native.llvm import host_target
 from vlad.syntax.source import Source
 from vlad.values.consoles import MemoryConsole
 from vlad.values.printer import show
@@ -54,6 +55,12 @@ def test_the_entry_of_another_program_is_not_taken_for_this_one(cache_folder):
     (other,) = set(cache_folder.iterdir()) - {entry}
     other.replace(entry)
     assert compiled() == ("90", 0)
+
+
+def test_the_options_are_part_of_the_key():
+    target = host_target()._replace(smallest_collection=0)
+    options = {}, {"fast_math": True}, {"target": target}, {"target": target._replace(least_chunk_work=200)}
+    assert [compiled(**each) for each in options * 2] == [("90", 0)] * 4 + [("90", 1)] * 4
 
 
 def test_a_top_level_value_that_was_read_is_part_of_the_key():

@@ -19,6 +19,7 @@ from vlad.values.printer import show
 
 from . import cases
 from .cases import Case, Sample, Verdict
+from .instruments import Instruments, small_target
 
 _SETTINGS = Settings(engine="eval", cache=False, max_depth=10_000, max_memory=1 << 28)
 _NUMBER = re.compile(r"(?<![^\s(])(?:-?\d[\d.e+-]*|[+-]inf\.0|\+nan\.0)")
@@ -45,6 +46,7 @@ class Result(NamedTuple):
 class Judge:
     def __init__(self) -> None:
         self.console = MemoryConsole()
+        self.instruments = Instruments()
         self.program = Program(self.console, _SETTINGS)
         # They take `f` as an argument, so that the evaluator translates them only once.
         self.mains = {name: self._run(operator.procedure()) for name, operator in cases.OPERATORS.items()}
@@ -54,6 +56,10 @@ class Judge:
         return [self.program.perform(form) for form in self.program.loader.load(Source("<program>", text))][-1]
 
     def verdict(self, case: Case) -> Verdict:
+        self.instruments.reached.clear()
+        return self._guarded(case)._replace(reached=frozenset(self.instruments.reached))
+
+    def _guarded(self, case: Case) -> Verdict:
         try:
             with self.program.forgetting():
                 return self._verdict(case)
@@ -68,7 +74,8 @@ class Judge:
     def _verdict(self, case: Case) -> Verdict:
         f = self._run(f"{case.definitions} f")
         # A new engine keeps no code of an earlier program.
-        engine = TieredEngine(self.program.environment, self.console, _SETTINGS)
+        settings = _SETTINGS._replace(target=small_target(case.optimised))
+        engine = TieredEngine(self.program.environment, self.console, settings, self.instruments.hooks)
         outcome = cases.NO_SLOPE
         for sample in case.samples:
             found = self._compare(case, sample, _Calls(self, engine, self.mains[case.operator], f, sample))

@@ -66,9 +66,6 @@ def _serve(pipe: Connection, folder: str | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if folder:
         sys.path.insert(0, folder)
-    from .instruments import Instruments
-
-    instruments = Instruments()
     from .judge import Judge
 
     judge = Judge()
@@ -80,8 +77,7 @@ def _serve(pipe: Connection, folder: str | None) -> None:
             case = pipe.recv()
         except EOFError:
             return
-        instruments.optimised, instruments.reached = case.optimised, set()
         signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)
         start = time.process_time()
         verdict = judge.verdict(case)
-        pipe.send(verdict._replace(reached=frozenset(instruments.reached), cpu_seconds=time.process_time() - start))
+        pipe.send(verdict._replace(cpu_seconds=time.process_time() - start))

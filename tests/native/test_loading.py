@@ -10,7 +10,7 @@ from vlad.native.abi import OptLevel
 from vlad.native.llvm import Library, object_code
 from vlad.native.host.workspace import address_of, reserved
 
-objects = [object_code("define double @f(double %x) { %y = fmul double %x, 1.25 ret double %y }", OptLevel.LEAST)]
+objects = [object_code("define double @f(double %x) { %y = fmul double %x, 1.25 ret double %y }", OptLevel.NONE)]
 libraries = [Library(objects, "f")]
 vast, above = reserved(64 << 30), []
 for size in 1 << 26, 1 << 22, 1 << 18, 1 << 15, 1 << 12:

@@ -32,7 +32,7 @@ def slope(x):
 @pytest.fixture
 def program(here, monkeypatch):
     """A small program, which is cut into as many partitions as a large one would be."""
-    monkeypatch.setattr(partition, "_WEIGHT_OF_A_PART", dict.fromkeys(OptLevel, 1))
+    monkeypatch.setattr(partition, "_WEIGHT_OF_A_PARTITION", dict.fromkeys(OptLevel, 1))
     monkeypatch.setenv("CFLAGS", "-O0")
     return here.write("p.vlad", PROGRAM + "(print (slope (read-real)))\n(print (slope (* 2 (read-real))))")
 

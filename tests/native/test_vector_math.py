@@ -15,7 +15,9 @@ from hypothesis import strategies as st
 from tests.support.profiles import examples
 from vlad.native import llvm
 from vlad.native.abi import OptLevel
-from vlad.native.codegen.vector_math import ROUTINES, definition
+from vlad.native.codegen.link_runtime import Linker
+from vlad.native.codegen.vector_math import ROUTINES
+from vlad.primitives.lowering import Builder, Callee, Origin, Register, libm
 
 ULPS = {"exp": 1.2, "log": 1.1, "tanh": 3, "sin": 2, "cos": 2}
 INF, NAN, LEAST, GREATEST = math.inf, math.nan, math.ulp(0.0), sys.float_info.max
@@ -28,23 +30,30 @@ fused_or_not = pytest.mark.parametrize("fused", [True, False], ids=["fused", "un
 def unfused(text):
     """`text` with each multiply-add rounded twice."""
     return re.sub(
-        r"(%\w+) = call (<.*?>) @llvm\.fmuladd\.\w+\(\2 (.*), \2 (.*), \2 (.*)\)",
+        r"(%[\w.]+) = call (<.*?>) @llvm\.fmuladd\.\w+\(\2 (.*), \2 (.*), \2 (.*)\)",
         r"\1.product = fmul \2 \3, \4\n  \1 = fadd \2 \1.product, \5",
         text,
     )
 
 
+def module_with(*callees, functions=()):
+    linker = Linker(llvm.host_target())
+    linker.called += callees
+    return linker.link(functions)
+
+
 @cache
 def compiled(name, lanes=4, fused=True, level=OptLevel.FULL):
     """The routine as a function from any number of doubles to an array of its answers."""
-    vector = f"<{lanes} x double>"
-    text = f"""{definition(name, lanes)}
-        define void @apply(ptr %place) {{
-          %x = load {vector}, ptr %place, align 8
-          %y = call {vector} @vlad.{name}.v{lanes}({vector} %x)
-          store {vector} %y, ptr %place, align 8
+    b = Builder("%y", lanes)
+    y = libm(name)(b, Register("double", "%x"))
+    function = f"""define void @apply(ptr %place) {{
+          %x = load {b.wide("double")}, ptr %place, align 8
+          {b.lines[0]}
+          store {b.typed(y)}, ptr %place, align 8
           ret void
         }}"""
+    text = module_with(*b.callees, functions=[function])
     library = llvm.Library([llvm.object_code(text if fused else unfused(text), level)], "apply")
 
     def routine(xs):
@@ -155,15 +164,14 @@ def test_an_answer_depends_on_neither_the_width_nor_the_other_lanes(name, lanes)
 @every_routine
 def test_unoptimised_code_gives_the_same_answers(name):
     xs = [*SPECIAL, *edges(name)]
-    assert spelled(compiled(name, level=OptLevel.LEAST)(xs)) == spelled(compiled(name)(xs))
+    assert spelled(compiled(name, level=OptLevel.NONE)(xs)) == spelled(compiled(name)(xs))
 
 
 @every_routine
 def test_the_unfused_routines_tested_here_really_are(name):
-    assert not re.search("call .*fmuladd", unfused(definition(name, 4)))
+    assert not re.search("call .*fmuladd", unfused(module_with(Callee(name, Origin.LIBM, 1, 4))))
 
 
-def test_routines_share_a_module_once_repeated_declarations_are_dropped():
-    lines = [line for name in ROUTINES for lanes in (1, 8) for line in definition(name, lanes).splitlines()]
-    declarations = {line for line in lines if line.startswith("declare ")}
-    assert llvm.object_code("\n".join([*declarations, *(line for line in lines if line not in declarations)]), True)
+def test_routines_that_declare_the_same_intrinsics_share_a_module():
+    callees = [Callee(name, Origin.LIBM, 1, lanes) for name in ROUTINES for lanes in (1, 8)]
+    assert llvm.object_code(module_with(*callees), OptLevel.FULL)

@@ -3,8 +3,6 @@
 import ctypes
 import itertools
 import math
-import re
-from pathlib import Path
 
 import llvmlite.binding as llvm
 import mpmath
@@ -12,11 +10,13 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-import vlad
 from vlad.driver.program import Program
 from vlad.driver.tiering import Settings
 from vlad.evaluator.machine import Machine
+from vlad.native.codegen.link_runtime import Linker
+from vlad.native.llvm import host_target
 from vlad.primitives import ieee
+from vlad.primitives.lowering import Builder, Register
 from vlad.primitives.scalar import SCALARS
 from vlad.syntax.toplevel import expression
 from vlad.values.consoles import MemoryConsole
@@ -27,21 +27,14 @@ EDGES = [math.nan, *SIZES, *(-size for size in SIZES)]
 
 def lowered_text():
     """A function for each row, made of its lowering."""
-    support = (Path(vlad.__file__).parent / "native/runtime/polygamma.ll").read_text()
-    functions, arities = [], {}
+    linker, functions = Linker(host_target()), []
     for index, row in enumerate(SCALARS.values()):
-        parameters = ", ".join(["double %x", "double %y"][: row.arity])
-        body = f"%r = call double {row.lowering}({parameters})"
-        if not row.lowering.startswith("@"):
-            body = row.lowering.format(x="%x", y="%y", r="%r")
-        arities |= {name: rest.count("double") for name, rest in re.findall(r"call double (@[\w.]+)\((.*)", body)}
-        functions.append(f"define double @row{index}({parameters}) {{\n{body}\nret double %r\n}}")
-    declarations = [
-        f"declare double {name}({', '.join(['double'] * arity)})"
-        for name, arity in arities.items()
-        if f"{name}(" not in support
-    ]
-    return "\n".join([support, *declarations, *functions])
+        b, parameters = Builder("%r"), [Register("double", name) for name in ["%x", "%y"][: row.arity]]
+        result = row.lowering(b, *parameters)
+        linker.called += b.callees
+        body = "\n".join([*b.lines, f"ret {b.typed(result)}"])
+        functions.append(f"define double @row{index}({b.typed(*parameters)}) {{\n{body}\n}}")
+    return linker.link(functions)
 
 
 @pytest.fixture(scope="module")

@@ -107,7 +107,7 @@ def test_an_error(heap, stdin, words):
 
 def test_it_sees_an_index_that_is_not_checked(tmp_path, monkeypatch):
     only_long_if(True)
-    monkeypatch.setitem(lowerings.LOWERINGS, "below", "{r}.t = icmp ule i64 {x}, {y}")
+    monkeypatch.setitem(lowerings.LOWERINGS, "ult", lambda b, x, y: b.compare("ule", x, y))
     build_watched(
         "-e",
         "(write (array-ref (iterate (read-real) sin (make-array (read-real) 1)) (read-real)))",
@@ -121,7 +121,7 @@ def test_it_sees_an_index_that_is_not_checked(tmp_path, monkeypatch):
 
 def test_it_sees_memory_that_is_given_back_too_soon(tmp_path, monkeypatch):
     only_long_if(True)
-    monkeypatch.setattr(regions.Regions, "resets", lambda _, statements, kept: {0: len(statements) - 1})
+    monkeypatch.setattr(regions.Regions, "resets", lambda _, statements, live_out: {0: len(statements) - 1})
     build_watched("-e", "(write (iota (read-real)))", "-o", "out", folder=tmp_path)
     status, _, errors = leak_checked(tmp_path / "out", *LIMITS, stdin="3")
     assert status == FOUND_A_FAULT and "uninitialised value" in errors

@@ -1,7 +1,7 @@
 """Executables on disk, so that a second run skips the analysis and LLVM.
 
-An entry is a checksum, then a pickle. Its name covers the program, vlad's own files, LLVM and the CPU. It is
-written under another name and then renamed, so no reader sees half of one. The cache is disposable: an
+An entry is a checksum, then a pickle. Its name covers the program, the options, vlad's own files, LLVM and the CPU.
+It is written under another name and then renamed, so no reader sees half of one. The cache is disposable: an
 entry that cannot be read is rebuilt, and one that cannot be written is done without.
 """
 
@@ -59,11 +59,12 @@ def _stamp() -> str:
 
 
 class Entry:
-    def __init__(self, expr: Expr | Application, environment: Environment, fast_math: bool) -> None:
+    def __init__(self, expr: Expr | Application, environment: Environment, options: tuple[object, ...]) -> None:
+        """The `repr` of the `options` must say all else that the code depends on."""
         self._expr = expr
         self._environment = environment
         self._fingerprint = Fingerprint(expr, environment)
-        self._name = hashlib.sha256(f"{_stamp()} {fast_math} {self._fingerprint.digest}".encode()).hexdigest()
+        self._name = hashlib.sha256(f"{_stamp()} {options!r} {self._fingerprint.digest}".encode()).hexdigest()
         self._path = folder() / (self._name + _SUFFIX)
         self._lambdas: list[Lambda] = []
 

@@ -6,19 +6,21 @@ Code that deoptimises is compiled again without the assumption that failed, and 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from vlad.compiler.cache import Entry
 from vlad.flow.call_pattern import Application
 from vlad.ir import nodes as ir
 from vlad.ir.assumptions import NOTHING_FAILS
+from vlad.ir.target import Target
 from vlad.native.host.executable import Deoptimised, Loaded
 from vlad.syntax.core import Expr
 from vlad.values.environment import Environment
 from vlad.values.replay import Replay
 
 if TYPE_CHECKING:
-    from vlad.compiler.pipeline import Compiler
+    from vlad.compiler.pipeline import Compiler, Hooks
 
 Disabled: TypeAlias = frozenset[Hashable]
 
@@ -58,19 +60,22 @@ def run_deoptimising(
     return None, code
 
 
+@dataclass
 class NativeEngine:
-    def __init__(self, environment: Environment, use_cache: bool, fast_math: bool, threads: int | None) -> None:
-        self.threads = threads
-        self.fast_math = fast_math
-        self.environment = environment
-        self.use_cache = use_cache
-        self._compiler: Compiler | None = None
+    environment: Environment
+    use_cache: bool
+    fast_math: bool
+    threads: int | None
+    target: Target | None = None  # by default, this machine
+    hooks: Hooks | None = None
+    _compiler: Compiler | None = None
 
     def prepare(
         self, expr: Expr | Application, most_steps: int | None = None, disabled: Disabled = frozenset()
     ) -> Prepared:
         """Raises `Refusal` for what cannot be compiled."""
-        entry = Entry(expr, self.environment, self.fast_math) if self.use_cache and not disabled else None
+        options = self.fast_math, self.target
+        entry = Entry(expr, self.environment, options) if self.use_cache and not disabled else None
         if entry and (executable := entry.read()):
             return Prepared(Loaded(executable), from_cache=True)
 
@@ -78,7 +83,7 @@ class NativeEngine:
         from vlad.compiler.pipeline import MOST_STEPS, Compiler
         from vlad.flow.kinds import Family
 
-        self._compiler = self._compiler or Compiler(self.environment, self.fast_math)
+        self._compiler = self._compiler or Compiler(self.environment, *options, self.hooks)
         lowered = self._compiler.lower(expr, most_steps or MOST_STEPS, disabled)
         executable = lowered.executable(threads=self.threads)
         returns_backpropagator = bool(lowered.returned(Family.BACKPROPAGATOR))

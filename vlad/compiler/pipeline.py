@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeVar
 
 from vlad.flow import shapes
 from vlad.flow.call_pattern import Application
@@ -40,13 +40,12 @@ from vlad.ir.passes.sqrt_compare import sqrt_compare
 from vlad.ir.passes.strip_ad_markers import strip_ad_markers
 from vlad.ir.passes.vertical_fusion import vertical_fusion
 from vlad.ir.target import Target
-from vlad.ir.traversal import has_loop, reachable
+from vlad.native import llvm
 from vlad.native.abi import OptLevel
 from vlad.native.codegen.module import Module, ModuleWriter
 from vlad.native.host.executable import Effect, Executable
 from vlad.native.host.unmarshal import Form, Layout, Tag
 from vlad.native.host.workspace import usable_cores
-from vlad.native.llvm import host_target, object_code
 from vlad.native.thread_pool import parallel_map
 from vlad.recursion import UNLIMITED, collector_paused, with_limit
 from vlad.syntax.core import Expr
@@ -71,12 +70,12 @@ SIMPLIFIER = Simplifier(
 )
 
 
-def passes(target: Target) -> tuple[Pass, ...]:
+def passes(target: Target, simplifier: Simplifier = SIMPLIFIER) -> tuple[Pass, ...]:
     as_values, as_stores = Property.ARRAYS_ARE_VALUES, Property.ARRAYS_IN_PLACE
     ranked, unscheduled = Property.RANKED, Property.UNSCHEDULED
     return (
         Pass("strip_ad_markers", strip_ad_markers, needs=as_values | unscheduled, gives=Property.NO_AD_MARKERS),
-        Pass("simplify", SIMPLIFIER.simplify, needs=as_values | unscheduled),
+        Pass("simplify", simplifier.simplify, needs=as_values | unscheduled),
         Pass("merge_functions", merge_functions, needs=unscheduled),
         Pass("hotness", hotness, needs=Property.NO_AD_MARKERS | unscheduled, gives=ranked),
         Pass("sqrt_compare", sqrt_compare, needs=ranked | unscheduled),
@@ -101,7 +100,6 @@ def run_passes(function: ir.Function, pipeline: Sequence[Pass], check_each: bool
 
 
 Result = TypeVar("Result")
-Assembler: TypeAlias = Callable[[str, OptLevel], bytes]
 
 # Each is a call that the analysis follows, and takes some tens of microseconds.
 MOST_STEPS = 2_000_000
@@ -117,26 +115,41 @@ class Tables:
     pool: Pool = field(default_factory=Pool)
 
 
+class Hooks(NamedTuple):
+    """For a tool that watches the compiler, such as the fuzzer."""
+
+    simplifier: Simplifier = SIMPLIFIER
+    on_written: Callable[[ModuleWriter], None] = lambda _: None  # when all of a program's modules are
+
+
 class Lowered(NamedTuple):
     """An expression, as far as its optimised IR."""
 
     analysed: Analysed
     function: ir.Function
     tables: Tables
-    fast_math: bool
+    compiler: Compiler
 
     def returned(self, family: Family) -> list[Kind]:
         """The kinds of procedure, of one family, that the result may hold."""
         held = self.analysed.result.procedures if self.analysed.result else 0
         return [kind for kind in self.tables.kinds.made.values() if kind.family is family and kind.procedure_bit & held]
 
+    def _writer(self, prefix: str = "") -> ModuleWriter:
+        return ModuleWriter(self.function, self.compiler.target, self.compiler.fast_math, prefix)
+
     def modules(self) -> list[Module]:
-        return _unhindered(lambda: list(ModuleWriter(self.function, self.fast_math).modules()))
+        return _unhindered(lambda: list(self._writer().modules()))
 
-    def executable(self, assemble: Assembler = object_code, threads: int | None = None) -> Executable:
-        return _unhindered(lambda: self._assemble(assemble, usable_cores(threads)))
+    def executable(self, threads: int | None = None, prefix: str = "", optimise_up_to: int = 0) -> Executable:
+        """Its symbols start with `prefix`. A module of `optimise_up_to` characters or less is optimised, hot or not."""
+        return _unhindered(lambda: self._assemble(usable_cores(threads), prefix, optimise_up_to))
 
-    def _assemble(self, assemble: Assembler, threads: int) -> Executable:
+    def _assemble(self, threads: int, prefix: str, optimise_up_to: int) -> Executable:
+        def assemble(module: Module) -> bytes:
+            level = module.level or (OptLevel.FULL if len(module.text) <= optimise_up_to else OptLevel.NONE)
+            return llvm.object_code(module.text, level, self.compiler.target.cpu)
+
         done: dict[Shape, Layout] = {}
         result = _layout(self.analysed.result, done) if self.analysed.result else None
         tags = {
@@ -147,19 +160,20 @@ class Lowered(NamedTuple):
             tags[kind.tag.value] = Tag(kind.family, SavedPullback(self.tables, kind, ()))
         if result and not result.width and not self.function.body.statements and not self.function.parameters:
             return Executable([], b"", [], [], tags, result, 0)
-        writer = ModuleWriter(self.function, self.fast_math)
-        texts, objects = zip(*_assembled(writer, assemble, threads), strict=True)
+        writer = self._writer(prefix)
+        # LLVM works on some modules while the next is being written.
+        objects = parallel_map(assemble, writer.modules(), min(threads, len(writer.partitions)))
+        self.compiler.hooks.on_written(writer)
         effects = [
             Effect(site.action, tuple([_layout(a, done) if isinstance(a, Shape) else a for a in site.arguments]))
             for site in writer.sites
         ]
-        needs_blas = any("@vlad.array.has_blas(" in text for text in texts)
-        may_deoptimise = any("@vlad.fork(" in text for text in texts) or any(
-            e.action is Action.DEOPTIMISE for e in effects
-        )
+        needs_blas = "array.has_blas" in writer.linker.routines
+        # If a thread fails, the run starts again without threads.
+        may_deoptimise = "fork" in writer.linker.routines or any(e.action is Action.DEOPTIMISE for e in effects)
         pool, traces, words = bytes(self.tables.pool.data), list(writer.traces), writer.exchange_words
-        loops = has_loop(self.function) or any(function.recursive for function in reachable(self.function))
-        return Executable(list(objects), pool, effects, traces, tags, result, words, needs_blas, may_deoptimise, loops)
+        loops = any(survey.has_loop or function.recursive for function, survey in writer.surveys.items())
+        return Executable(objects, pool, effects, traces, tags, result, words, needs_blas, may_deoptimise, loops)
 
 
 class Compiler:
@@ -167,10 +181,12 @@ class Compiler:
         self,
         environment: Environment,
         fast_math: bool = False,
-        tables: Tables | None = None,
         target: Target | None = None,
+        hooks: Hooks | None = None,
+        tables: Tables | None = None,
     ) -> None:
-        self.target = target or host_target()
+        self.target = target or llvm.host_target()
+        self.hooks = hooks or Hooks()
         self.fast_math = fast_math
         self.environment = environment
         self.check_each_pass = bool(os.environ.get("VLAD_CHECK_PASSES"))
@@ -189,21 +205,12 @@ class Compiler:
     def _lower(
         self, expr: Expr | Application, most_steps: int, disabled: frozenset[Hashable], tables: Tables
     ) -> Lowered:
-        kinds, pool = tables.kinds, tables.pool
-        analysed = specialise(expr, self.environment, kinds, pool, most_steps, disabled, SIMPLIFIER.simplify)
+        kinds, pool, simplifier = tables.kinds, tables.pool, self.hooks.simplifier
+        analysed = specialise(expr, self.environment, kinds, pool, most_steps, disabled, simplifier.simplify)
         # Threads cannot tell which iteration would have failed first.
         target = self.target._replace(threads=False) if NOTHING_FAILS in disabled else self.target
-        function = run_passes(analysed.function, passes(target), self.check_each_pass)
-        return Lowered(analysed, function, tables, self.fast_math)
-
-
-def _assembled(writer: ModuleWriter, assemble: Assembler, threads: int) -> list[tuple[str, bytes]]:
-    """Each module's text and object code. LLVM works on some while the next is being written."""
-
-    def both(module: Module) -> tuple[str, bytes]:
-        return module.text, assemble(*module)
-
-    return parallel_map(both, writer.modules(), min(threads, len(writer.parts)))
+        function = run_passes(analysed.function, passes(target, simplifier), self.check_each_pass)
+        return Lowered(analysed, function, tables, self)
 
 
 def _unhindered(work: Callable[[], Result]) -> Result:

@@ -19,7 +19,7 @@ from vlad.values.printer import show
 
 _STAGES = {
     "ir": lambda lowered: show_program(lowered.function),
-    "llvm": lambda lowered: "\n".join(f"; module {n}\n{part.text}" for n, part in enumerate(lowered.modules(), 1)),
+    "llvm": lambda lowered: "\n".join(f"; module {n}\n{each.text}" for n, each in enumerate(lowered.modules(), 1)),
     "asm": lambda lowered: "\n".join(llvm.assembly(*module) for module in lowered.modules()),
 }
 STAGES = ("core", *_STAGES)

@@ -22,7 +22,9 @@ from vlad.values.replay import Replay
 
 if TYPE_CHECKING:
     from vlad.compiler.engine import Disabled, NativeEngine, Prepared
+    from vlad.compiler.pipeline import Hooks
     from vlad.flow.call_pattern import Application
+    from vlad.ir.target import Target
 
 ENGINES = ("auto", "eval", "native")
 
@@ -43,6 +45,7 @@ class Settings(NamedTuple):
     threads: int | None = None
     fast_math: bool = False
     debug_nan: bool = False
+    target: Target | None = None  # by default, this machine
 
 
 @dataclass(slots=True)
@@ -62,12 +65,15 @@ def needs_no_work(expr: Expr) -> bool:
 
 
 class TieredEngine:
-    def __init__(self, environment: Environment, console: Console, settings: Settings) -> None:
+    def __init__(
+        self, environment: Environment, console: Console, settings: Settings, hooks: Hooks | None = None
+    ) -> None:
         # Only the evaluator can watch for NaN.
         self.settings = settings._replace(engine="eval") if settings.debug_nan else settings
         self.timings = Timings()
         self._environment = environment
         self._console = console
+        self._hooks = hooks
         self._machine = Machine(environment, console, settings.max_depth, settings.max_memory, settings.debug_nan)
         self._native: NativeEngine | None = None
         # Each keeps its procedure alive, so that no id is used twice.
@@ -152,7 +158,9 @@ class TieredEngine:
             from vlad.compiler.engine import NativeEngine
 
             settings = self.settings
-            self._native = NativeEngine(self._environment, settings.cache, settings.fast_math, settings.threads)
+            self._native = NativeEngine(
+                self._environment, settings.cache, settings.fast_math, settings.threads, settings.target, self._hooks
+            )
         start = time.perf_counter()
         try:
             return self._native.prepare(expr, most_steps, disabled)

@@ -13,6 +13,7 @@ from enum import Enum, Flag, auto
 from typing import Final, NamedTuple
 
 from vlad.ir.nodes import INT, REAL, REF, Type
+from vlad.primitives.lowering import Callee
 from vlad.primitives.scalar import SCALARS, TESTS, Scalar
 
 # In a signature: any type, but the same one wherever this stands.
@@ -266,7 +267,7 @@ _ROWS = (
 )
 # fmt: on
 
-_LIBM_CALLS = " ".join([name for name, row in SCALARS.items() if row.lowering.startswith("@")])
+_LIBM_CALLS = " ".join([name for name, row in SCALARS.items() if isinstance(row.lowering, Callee)])
 OPS: Final = {row.name: row for row in (*_scalars(_LIBM_CALLS, Work.LIBM, _NO_TRAITS), *_ROWS)}
 
 

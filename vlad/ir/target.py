@@ -1,11 +1,8 @@
-"""The machine that code is compiled for."""
+"""The machine that code is compiled for, and the thresholds that suit it."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
-
-LEAST_CHUNK_WORK = 400_000
-SMALLEST_COLLECTION = 256 << 10
 
 
 class Target(NamedTuple):
@@ -13,7 +10,6 @@ class Target(NamedTuple):
     register_width: int  # the reals in a SIMD register
     features: tuple[str, ...] = ()  # a built program checks for these before it starts
     threads: bool = True  # whether parallel loops may be shared among threads
-    least_chunk_work: int = LEAST_CHUNK_WORK  # the cycles that repay starting a thread, several times over
-    smallest_collection: int = (
-        SMALLEST_COLLECTION  # a region is compacted after this many bytes, which fit a core's own cache
-    )
+    least_chunk_work: int = 400_000  # the cycles that repay starting a thread, several times over
+    smallest_collection: int = 256 << 10  # a region is compacted after this many bytes, which fit a core's own cache
+    optimise: bool = True  # whether LLVM's optimiser may run. vlad's own passes always do

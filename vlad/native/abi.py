@@ -7,7 +7,7 @@ from enum import IntEnum
 ENTRY = "vlad_entry"
 MOST_TRACES = 10_000
 MOST_CHUNKS = 64  # of one parallel loop, and so the most threads
-# The heap has this much room past its limit, for all that straight code can allocate between two checks.
+# The heap has this much room past its limit, for all that straight-line code can allocate between two checks.
 HEAP_SLACK = 64 << 20
 # A caller's array of this many bytes is read where it lies. A smaller one is copied, which costs no more.
 LEAST_BORROWED = 1 << 10
@@ -76,10 +76,11 @@ class CallStatus(IntEnum):
 class OptLevel(IntEnum):
     """How hard LLVM works on a module."""
 
-    LEAST = 0
+    NONE = 0
     FULL = 1
-    # Loops over arrays come hoisted and vectorised already. Full effort would double their time, and gain nothing.
-    BACK_END = 2
+    # A few clean-up passes, and then the optimising back end. Loops over arrays come hoisted and vectorised already,
+    # so the full pipeline would double their time and gain nothing.
+    LIGHT = 2
 
 
 class Fault(IntEnum):

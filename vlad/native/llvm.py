@@ -32,16 +32,16 @@ def _native_target() -> Any:
 
 
 @contextmanager
-def _machine(effort: OptLevel, cpu: str | None) -> Iterator[Any]:
+def _machine(level: OptLevel, cpu: str | None) -> Iterator[Any]:
     """One that no other thread is using."""
-    idle = _idle_machines[bool(effort), cpu]
+    idle = _idle_machines[bool(level), cpu]
     try:
         machine = idle.pop()
     except IndexError:
         machine = _native_target().create_target_machine(
             cpu=cpu or llvm.get_host_cpu_name(),
             features="" if cpu else llvm.get_host_cpu_features().flatten(),
-            opt=2 if effort else 0,
+            opt=2 if level else 0,
             reloc="pic",
             codemodel="small",
         )
@@ -80,19 +80,19 @@ def host_target() -> Target:
     return Target(None, 8 if "avx512f" in features else 4 if "avx" in features else 2)
 
 
-def _optimised(text: str, effort: OptLevel, machine: Any) -> Any:
+def _optimised(text: str, level: OptLevel, machine: Any) -> Any:
     try:
         module = llvm.parse_assembly(text, llvm.create_context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
     except RuntimeError as error:
         raise ir.CompilerBug(f"after emission: {error}") from None
-    if not effort:
+    if not level:
         return module
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.slp_vectorization = True
     builder = llvm.create_pass_builder(machine, tuning)
-    passes = builder.getModulePassManager() if effort == OptLevel.FULL else _tidying()
+    passes = builder.getModulePassManager() if level == OptLevel.FULL else _light_passes()
     _unlocked(ffi.lib.LLVMPY_RunNewModulePassManager)(passes, module, builder)
     # llvmlite's own finaliser frees nothing here, since the wrong base class comes first.
     llvm.NewPassManager._dispose(passes)
@@ -100,7 +100,7 @@ def _optimised(text: str, effort: OptLevel, machine: Any) -> Any:
     return module
 
 
-def _tidying() -> Any:
+def _light_passes() -> Any:
     passes = llvm.create_new_module_pass_manager()
     passes.add_always_inliner_pass()
     passes.add_simplify_cfg_pass()
@@ -110,10 +110,10 @@ def _tidying() -> Any:
     return passes
 
 
-def object_code(text: str, effort: OptLevel, cpu: str | None = None) -> bytes:
+def object_code(text: str, level: OptLevel, cpu: str | None = None) -> bytes:
     """For this machine, unless `cpu` is LLVM's name for another of its architecture. Threads may call it at once."""
-    with _machine(effort, cpu) as machine, ffi.OutputString() as complaint:
-        module = _optimised(text, effort, machine)
+    with _machine(level, cpu) as machine, ffi.OutputString() as complaint:
+        module = _optimised(text, level, machine)
         code = _unlocked(ffi.lib.LLVMPY_TargetMachineEmitToMemory)(machine, module, True, complaint)
         if not code:
             raise ir.CompilerBug(f"in LLVM: {complaint}")
@@ -123,9 +123,9 @@ def object_code(text: str, effort: OptLevel, cpu: str | None = None) -> bytes:
         ffi.lib.LLVMPY_DisposeMemoryBuffer(code)
 
 
-def assembly(text: str, effort: OptLevel) -> str:
-    with _machine(effort, None) as machine:
-        return str(machine.emit_assembly(_optimised(text, effort, machine)))
+def assembly(text: str, level: OptLevel) -> str:
+    with _machine(level, None) as machine:
+        return str(machine.emit_assembly(_optimised(text, level, machine)))
 
 
 class Library:

@@ -6,8 +6,8 @@ sensitivity by it with `%scale`, in which zero times anything is zero; only a ro
 may use plain `*`. Names that start with `%` are internal: each exists because a rule written without
 it would overflow, cancel or lose a kink.
 
-A lowering is LLVM text. `{x}` and `{y}` are the arguments, `{r}` is the result, `{r}.a` and so on are
-scratch, and a bare name such as `@sin` is a call of that function on the arguments.
+A lowering says which LLVM instructions compute the row, as `primitives.lowering` explains. For a function of
+the C library it is `libm("cosh")`.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from functools import cache
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from vlad.primitives import ieee
+from vlad.primitives.lowering import Builder, Lowering, Register, arithmetic, intrinsic, libm, runtime
 
 Term: TypeAlias = "float | str | tuple[Term, ...]"
 T = TypeVar("T")
@@ -28,7 +29,7 @@ class Scalar(NamedTuple):
     name: str
     evaluate: Callable[..., float]
     partials: tuple[str, ...]
-    lowering: str
+    lowering: Lowering
     guarded: bool = True
 
     @property
@@ -44,152 +45,105 @@ class Test(NamedTuple):
     predicate: str
 
 
-def _lines(*lines: str) -> str:
-    return "\n".join(lines)
+def _extreme(predicate: str) -> Lowering:
+    """x if it wins or is NaN, and otherwise y."""
+    return lambda b, x, y: b.select(b.plain("or", b.compare(predicate, x, y), b.compare("uno", x, 0.0)), x, y)
 
 
-def _extreme(predicate: str) -> str:
-    return _lines(
-        f"{{r}}.a = fcmp {predicate} double {{x}}, {{y}}",
-        "{r}.b = fcmp uno double {x}, 0.0",
-        "{r}.c = or i1 {r}.a, {r}.b",
-        "{r} = select i1 {r}.c, double {x}, double {y}",
-    )
+def _scale(b: Builder, x: Register, y: Register) -> Register:
+    has_zero = b.plain("or", b.compare("oeq", x, 0.0), b.compare("oeq", y, 0.0))
+    return b.select(has_zero, 0.0, b.real("fmul", x, y))
+
+
+def _atan_slope(b: Builder, x: Register) -> Register:
+    """1 / (1 + x²), or (1 / x)² where x² is near overflow."""
+    square = b.real("fmul", x, x)
+    is_vast = b.compare("ogt", square, 1e300)
+    inverse = b.real("fdiv", 1.0, b.select(is_vast, x, b.real("fadd", square, 1.0)))
+    return b.select(is_vast, b.real("fmul", inverse, inverse), inverse)
+
+
+def _tanh_slope(b: Builder, x: Register) -> Register:
+    """4e / (1 + e)², where e = exp(-2|x|)."""
+    e = libm("exp", as_intrinsic=True)(b, b.real("fmul", b.intrinsic("fabs", x), -2.0))
+    total = b.real("fadd", e, 1.0)
+    square = b.real("fmul", total, total)
+    return b.real("fdiv", b.real("fmul", e, 4.0), square)
 
 
 # The winner takes all, and a tie is shared.
 _SHARES = ("(- (%tie x r) (* 0.5 (%tie x y)))", "(- (%tie y r) (* 0.5 (%tie x y)))")
 
 _ROWS = (
-    Scalar("+", operator.add, ("1", "1"), "{r} = fadd double {x}, {y}", guarded=False),
-    Scalar("-", operator.sub, ("1", "-1"), "{r} = fsub double {x}, {y}", guarded=False),
-    Scalar("*", operator.mul, ("y", "x"), "{r} = fmul double {x}, {y}", guarded=False),
-    Scalar("/", ieee.divide, ("(%reciprocal y)", "(%negate (/ r y))"), "{r} = fdiv double {x}, {y}"),
-    Scalar("%negate", operator.neg, ("-1",), "{r} = fneg double {x}", guarded=False),
-    Scalar("%reciprocal", ieee.reciprocal, ("(%negate (* r r))",), "{r} = fdiv double 1.0, {x}"),
-    Scalar("%square", lambda x: x * x, ("(* 2 x)",), "{r} = fmul double {x}, {x}"),
-    Scalar("abs", math.fabs, ("(%sign x)",), "@llvm.fabs.f64"),
-    Scalar("sqrt", ieee.sqrt, ("(* 0.5 (%reciprocal r))",), "@llvm.sqrt.f64"),
-    Scalar("exp", ieee.exp, ("r",), "@llvm.exp.f64"),
-    Scalar("log", ieee.log, ("(%reciprocal x)",), "@llvm.log.f64"),
-    Scalar("sin", ieee.sin, ("(cos x)",), "@llvm.sin.f64"),
-    Scalar("cos", ieee.cos, ("(%negate (sin x))",), "@llvm.cos.f64"),
-    Scalar("tan", ieee.tan, ("(+ 1 (* r r))",), "@tan"),
-    Scalar("asin", ieee.asin, ("(%reciprocal (sqrt (* (- 1 x) (+ 1 x))))",), "@asin"),
-    Scalar("acos", ieee.acos, ("(%negate (%reciprocal (sqrt (* (- 1 x) (+ 1 x)))))",), "@acos"),
-    Scalar("atan", math.atan, ("(%atan-slope x)",), "@atan"),
+    Scalar("+", operator.add, ("1", "1"), arithmetic("fadd"), guarded=False),
+    Scalar("-", operator.sub, ("1", "-1"), arithmetic("fsub"), guarded=False),
+    Scalar("*", operator.mul, ("y", "x"), arithmetic("fmul"), guarded=False),
+    Scalar("/", ieee.divide, ("(%reciprocal y)", "(%negate (/ r y))"), arithmetic("fdiv")),
+    Scalar("%negate", operator.neg, ("-1",), arithmetic("fneg"), guarded=False),
+    Scalar("%reciprocal", ieee.reciprocal, ("(%negate (* r r))",), lambda b, x: b.real("fdiv", 1.0, x)),
+    Scalar("%square", lambda x: x * x, ("(* 2 x)",), lambda b, x: b.real("fmul", x, x)),
+    Scalar("abs", math.fabs, ("(%sign x)",), intrinsic("fabs")),
+    Scalar("sqrt", ieee.sqrt, ("(* 0.5 (%reciprocal r))",), intrinsic("sqrt")),
+    Scalar("exp", ieee.exp, ("r",), libm("exp", as_intrinsic=True)),
+    Scalar("log", ieee.log, ("(%reciprocal x)",), libm("log", as_intrinsic=True)),
+    Scalar("sin", ieee.sin, ("(cos x)",), libm("sin", as_intrinsic=True)),
+    Scalar("cos", ieee.cos, ("(%negate (sin x))",), libm("cos", as_intrinsic=True)),
+    Scalar("tan", ieee.tan, ("(+ 1 (* r r))",), libm("tan")),
+    Scalar("asin", ieee.asin, ("(%reciprocal (sqrt (* (- 1 x) (+ 1 x))))",), libm("asin")),
+    Scalar("acos", ieee.acos, ("(%negate (%reciprocal (sqrt (* (- 1 x) (+ 1 x)))))",), libm("acos")),
+    Scalar("atan", math.atan, ("(%atan-slope x)",), libm("atan")),
     Scalar(
         "%atan2",
         math.atan2,
         ("(/ (/ y (hypot x y)) (hypot x y))", "(%negate (/ (/ x (hypot x y)) (hypot x y)))"),
-        "@atan2",
+        libm("atan2"),
     ),
-    Scalar("sinh", ieee.sinh, ("(cosh x)",), "@sinh"),
-    Scalar("cosh", ieee.cosh, ("(sinh x)",), "@cosh"),
-    Scalar("tanh", math.tanh, ("(%tanh-slope x)",), "@tanh"),
-    Scalar("expt", ieee.power, ("(%scale y (expt x (- y 1)))", "(%scale r (log x))"), "@llvm.pow.f64"),
-    Scalar("log1p", ieee.log1p, ("(%reciprocal (+ 1 x))",), "@log1p"),
-    Scalar("expm1", ieee.expm1, ("(exp x)",), "@expm1"),
-    Scalar("hypot", ieee.hypot, ("(%ratio x r)", "(%ratio y r)"), "@hypot"),
-    Scalar("erf", math.erf, ("(* 1.1283791670955126 (exp (%negate (* x x))))",), "@erf"),
-    Scalar("erfc", math.erfc, ("(* -1.1283791670955126 (exp (%negate (* x x))))",), "@erfc"),
-    Scalar("lgamma", ieee.lgamma, ("(%polygamma 0 x)",), "@lgamma"),
-    Scalar("%polygamma", ieee.polygamma, ("0", "(%polygamma (+ x 1) y)"), "@vlad.polygamma"),
-    Scalar("floor", ieee.floor, ("0",), "@llvm.floor.f64"),
-    Scalar("ceiling", ieee.ceiling, ("0",), "@llvm.ceil.f64"),
-    Scalar("round", ieee.round_to_even, ("0",), "@llvm.rint.f64"),
+    Scalar("sinh", ieee.sinh, ("(cosh x)",), libm("sinh")),
+    Scalar("cosh", ieee.cosh, ("(sinh x)",), libm("cosh")),
+    Scalar("tanh", math.tanh, ("(%tanh-slope x)",), libm("tanh")),
+    Scalar("expt", ieee.power, ("(%scale y (expt x (- y 1)))", "(%scale r (log x))"), libm("pow", as_intrinsic=True)),
+    Scalar("log1p", ieee.log1p, ("(%reciprocal (+ 1 x))",), libm("log1p")),
+    Scalar("expm1", ieee.expm1, ("(exp x)",), libm("expm1")),
+    Scalar("hypot", ieee.hypot, ("(%ratio x r)", "(%ratio y r)"), libm("hypot")),
+    Scalar("erf", math.erf, ("(* 1.1283791670955126 (exp (%negate (* x x))))",), libm("erf")),
+    Scalar("erfc", math.erfc, ("(* -1.1283791670955126 (exp (%negate (* x x))))",), libm("erfc")),
+    Scalar("lgamma", ieee.lgamma, ("(%polygamma 0 x)",), libm("lgamma")),
+    Scalar("%polygamma", ieee.polygamma, ("0", "(%polygamma (+ x 1) y)"), runtime("polygamma")),
+    Scalar("floor", ieee.floor, ("0",), intrinsic("floor")),
+    Scalar("ceiling", ieee.ceiling, ("0",), intrinsic("ceil")),
+    Scalar("round", ieee.round_to_even, ("0",), intrinsic("rint")),
     Scalar(
         "modulo",
         ieee.modulo,
         ("1", "(%negate (floor (/ x y)))"),
-        _lines(
-            "{r}.a = fdiv double {x}, {y}",
-            "{r}.b = call double @llvm.floor.f64(double {r}.a)",
-            "{r}.c = fmul double {y}, {r}.b",
-            "{r} = fsub double {x}, {r}.c",
-        ),
+        lambda b, x, y: b.real("fsub", x, b.real("fmul", y, b.intrinsic("floor", b.real("fdiv", x, y)))),
     ),
-    Scalar(
-        "quotient",
-        ieee.quotient,
-        ("0", "0"),
-        _lines("{r}.a = fdiv double {x}, {y}", "{r} = call double @llvm.trunc.f64(double {r}.a)"),
-    ),
+    Scalar("quotient", ieee.quotient, ("0", "0"), lambda b, x, y: b.intrinsic("trunc", b.real("fdiv", x, y))),
     Scalar("min", ieee.minimum, _SHARES, _extreme("ole")),
     Scalar("max", ieee.maximum, _SHARES, _extreme("oge")),
     # The product in which zero times anything, infinity and NaN included, is zero.
-    Scalar(
-        "%scale",
-        ieee.scale,
-        ("y", "x"),
-        _lines(
-            "{r}.a = fcmp oeq double {x}, 0.0",
-            "{r}.b = fcmp oeq double {y}, 0.0",
-            "{r}.c = or i1 {r}.a, {r}.b",
-            "{r}.d = fmul double {x}, {y}",
-            "{r} = select i1 {r}.c, double 0.0, double {r}.d",
-        ),
-    ),
+    Scalar("%scale", ieee.scale, ("y", "x"), _scale),
     # The quotient in which anything over zero is zero: the slope of a length at the origin.
     Scalar(
         "%ratio",
         ieee.ratio,
         ("(%ratio 1 y)", "(%negate (%ratio r y))"),
-        _lines(
-            "{r}.a = fcmp oeq double {y}, 0.0",
-            "{r}.b = fdiv double {x}, {y}",
-            "{r} = select i1 {r}.a, double 0.0, double {r}.b",
-        ),
+        lambda b, x, y: b.select(b.compare("oeq", y, 0.0), 0.0, b.real("fdiv", x, y)),
     ),
     # The square root of a sum of squares, with slope 0 at 0.
-    Scalar("%length", ieee.sqrt, ("(%ratio 0.5 r)",), "@llvm.sqrt.f64"),
+    Scalar("%length", ieee.sqrt, ("(%ratio 0.5 r)",), intrinsic("sqrt")),
     Scalar(
         "%sign",
         ieee.sign,
         ("0",),
-        _lines(
-            "{r}.a = fcmp one double {x}, 0.0",
-            "{r}.b = call double @llvm.copysign.f64(double 1.0, double {x})",
-            "{r} = select i1 {r}.a, double {r}.b, double 0.0",
-        ),
+        lambda b, x: b.select(b.compare("one", x, 0.0), b.intrinsic("copysign", 1.0, x), 0.0),
     ),
     # 1 where the arguments are equal, and otherwise 0.
-    Scalar(
-        "%tie",
-        ieee.tie,
-        ("0", "0"),
-        _lines("{r}.a = fcmp oeq double {x}, {y}", "{r} = select i1 {r}.a, double 1.0, double 0.0"),
-    ),
+    Scalar("%tie", ieee.tie, ("0", "0"), lambda b, x, y: b.select(b.compare("oeq", x, y), 1.0, 0.0)),
     # The value of x with the derivatives of y.
-    Scalar("%stand-in", ieee.first, ("0", "1"), "{r} = bitcast double {x} to double"),
-    Scalar(
-        "%atan-slope",
-        ieee.atan_slope,
-        ("(* -2 (* (%scale x r) r))",),
-        _lines(
-            "{r}.a = fmul double {x}, {x}",
-            "{r}.b = fcmp ogt double {r}.a, 1.0e+300",
-            "{r}.c = fadd double {r}.a, 1.0",
-            "{r}.d = select i1 {r}.b, double {x}, double {r}.c",
-            "{r}.e = fdiv double 1.0, {r}.d",
-            "{r}.f = fmul double {r}.e, {r}.e",
-            "{r} = select i1 {r}.b, double {r}.f, double {r}.e",
-        ),
-    ),
-    Scalar(
-        "%tanh-slope",
-        ieee.tanh_slope,
-        ("(* -2 (* (tanh x) r))",),
-        _lines(
-            "{r}.a = call double @llvm.fabs.f64(double {x})",
-            "{r}.b = fmul double {r}.a, -2.0",
-            "{r}.c = call double @llvm.exp.f64(double {r}.b)",
-            "{r}.d = fadd double {r}.c, 1.0",
-            "{r}.e = fmul double {r}.d, {r}.d",
-            "{r}.f = fmul double {r}.c, 4.0",
-            "{r} = fdiv double {r}.f, {r}.e",
-        ),
-    ),
+    Scalar("%stand-in", ieee.first, ("0", "1"), lambda b, x, _: b.convert("bitcast", x, "double")),
+    Scalar("%atan-slope", ieee.atan_slope, ("(* -2 (* (%scale x r) r))",), _atan_slope),
+    Scalar("%tanh-slope", ieee.tanh_slope, ("(* -2 (* (tanh x) r))",), _tanh_slope),
 )
 
 SCALARS: dict[str, Scalar] = {row.name: row for row in _ROWS}

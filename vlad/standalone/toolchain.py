@@ -49,7 +49,7 @@ def _words_of(variable: str) -> list[str]:
 def link(compiler: list[str], units: Units, settings: Settings, output: Path, functions: str | None = None) -> None:
     """Make an executable or, given the C of its `functions`, a library."""
     objects = [code for unit in units.linked for version in unit.versions for code in version.executable.objects]
-    objects.append(llvm.object_code((_HOST / "stack.ll").read_text(encoding="utf-8"), OptLevel.LEAST, units.target.cpu))
+    objects.append(llvm.object_code((_HOST / "stack.ll").read_text(encoding="utf-8"), OptLevel.NONE, units.target.cpu))
     files = {f"unit{number}.o": code for number, code in enumerate(objects)}
     files["program.c"] = (with_limit(UNLIMITED, lambda: describe(units, settings)) + (functions or "")).encode()
     host = ["executable.c"] if functions is None else ["library.c", "-shared"]

@@ -6,7 +6,6 @@ assumption has a second version, which makes none.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,8 +21,7 @@ from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.heap_layout import Pool
 from vlad.ir.target import Target
 from vlad.ir.traversal import reachable, walk
-from vlad.native import llvm
-from vlad.native.abi import ENTRY, OptLevel
+from vlad.native.abi import ENTRY
 from vlad.native.host.executable import Executable
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.standalone.snapshots import Snapshots
@@ -32,8 +30,6 @@ from vlad.syntax.source import Span
 from vlad.values import messages
 from vlad.values.environment import Environment
 
-# Of the symbols in a module, only these are seen from another.
-_LINKED = re.compile(rf"@(?={ENTRY}\(|f\d+\.|vlad\.)")
 # In characters. The JIT barely optimises code outside loops, as it runs once. A library's may run very often.
 _LONGEST_WORTH_OPTIMISING = 400_000
 # The kinds of failure that gain advice of their own. It needs Python, so it is found when building.
@@ -87,7 +83,7 @@ class Units:
         self.linked: list[Unit] = []
         self.warnings: dict[str, None] = {}
         self._adviser = adviser
-        self._compiler = Compiler(environment, fast_math, Tables(self.kinds, self.pool), target)
+        self._compiler = Compiler(environment, fast_math, target, tables=Tables(self.kinds, self.pool))
         self._count = 0
 
     def compile(self, expr: Expr | Application, span: Span) -> Unit:
@@ -120,12 +116,8 @@ class Units:
 
     def _version(self, lowered: Lowered, span: Span, exported: bool) -> Version:
         self._count += 1
+        # All versions are linked into one file, so each has symbols of its own.
         prefix = f"vlad_host_{self._count}_"
-
-        def assemble(text: str, level: OptLevel) -> bytes:
-            level = level or (OptLevel.FULL if exported and len(text) <= _LONGEST_WORTH_OPTIMISING else OptLevel.LEAST)
-            return llvm.object_code(_LINKED.sub(f"@{prefix}", text), level, self.target.cpu)
-
         advice: dict[tuple[object, ...], str] = {}
         for host in _hosts(lowered):
             place = host.trace[0] if host.trace else span
@@ -136,7 +128,8 @@ class Units:
                 advice[host.site.arguments] = words = self._adviser.about(failure := kind(*fields), place)
                 if kind is messages.unbound:
                     self.warnings[f"{place}: {failure}{words}"] = None
-        executable = lowered.executable(assemble)._replace(pool=b"")
+        longest = _LONGEST_WORTH_OPTIMISING if exported else 0
+        executable = lowered.executable(prefix=prefix, optimise_up_to=longest)._replace(pool=b"")
         calls = {call for trace in executable.traces for call in trace}
         miscounts = {call: self._adviser.miscount(call) for call in calls}
         return Version(prefix + ENTRY, executable, lowered.analysed.result, advice, miscounts)

@@ -1,4 +1,4 @@
-"""One IR function as LLVM text, with the code that gives back and compacts its heap."""
+"""One IR function as LLVM text, with the code that frees and compacts its heap where `regions` says to."""
 
 from __future__ import annotations
 
@@ -11,21 +11,21 @@ from vlad.ir import ops
 from vlad.ir.attributes import Heat
 from vlad.ir.folding import is_power_of_two
 from vlad.ir.heap_layout import WORD, header
-from vlad.ir.target import SMALLEST_COLLECTION
 from vlad.ir.traversal import use_counts
 from vlad.native.abi import Word
-from vlad.native.codegen.lowerings import LOWERINGS, TYPES
-from vlad.native.codegen.writer import LEFT_AS_IT_IS, RARELY, Text, result_type
+from vlad.native.codegen.lowerings import EXACT_PRODUCT, LOWERINGS, TYPES, template
+from vlad.native.codegen.writer import NOT_VECTORISED, RARELY, InstructionWriter, phis, result_type
+from vlad.primitives.lowering import Lowering, wide
 
 if TYPE_CHECKING:
     from vlad.native.codegen.module import ModuleWriter
 
-_GARBAGE_PER_CALL = 1 << 10
+_GARBAGE_PER_CALL = 1 << 10  # the bytes that one level of a recursion may allocate and not compact
 PREFETCH_BYTES = 1280
 
 
 def _sweeps_an_array(loop: ir.Loop) -> bool:
-    """Such a loop soon ends, so it need not listen for Ctrl-C."""
+    """Such a loop soon ends, so it need not poll for interrupts."""
     if type(loop) is not ir.Parallel or any(
         isinstance(statement, ir.Loop | ir.Call) for statement in loop.body.statements
     ):
@@ -35,17 +35,16 @@ def _sweeps_an_array(loop: ir.Loop) -> bool:
     return any(op.args[1] in indices for op in operations if op.name == "load" or op.name in ops.STORES)
 
 
-class FunctionWriter(Text):
+class FunctionWriter(InstructionWriter):
     def __init__(self, module: ModuleWriter, function: ir.Function) -> None:
-        super().__init__(function, module.traces)
-        self.module = module
-        self.regions = module.regions
+        super().__init__(function, module.traces, module.linker)
+        self.module, self.regions = module, module.regions
         self.uses = use_counts(function.body)
         self.most_roots = 0
 
     def text(self) -> str:
         function, returned = self.function, result_type(self.function)
-        head = f"define {self.module.signature(function, self.typed(function.parameters))} {{"
+        signature = f"define {self.module.signature(function, self.typed(function.parameters))} {{"
         self.add(f"%depth = sub i64 %allowed, {int(function.recursive)}")
         if function.recursive:
             self.check_depth()
@@ -63,7 +62,7 @@ class FunctionWriter(Text):
         opening = [f"  %{word.name} = getelementptr i64, ptr %context, i64 {word.value}" for word in sorted(self.words)]
         if self.most_roots:
             opening.append(f"  %roots = alloca i64, i64 {self.most_roots}")
-        return "\n".join([head, "start:", *opening, *self.lines, "}"])
+        return "\n".join([signature, "start:", *opening, *self.lines, "}"])
 
     # Statements
 
@@ -73,10 +72,11 @@ class FunctionWriter(Text):
             self.add("unreachable")
         return block.results
 
-    def statements(self, statements: Sequence[ir.Statement], kept: Sequence[ir.Operand]) -> None:
-        resets = self.regions.resets(statements, kept)
+    def statements(self, statements: Sequence[ir.Statement], live_out: Sequence[ir.Operand]) -> None:
+        """`live_out` are the values that are used after these."""
+        resets = self.regions.resets(statements, live_out)
         self.heap_checked = False
-        descents = self.regions.before_descent(statements, kept, self.function)
+        descents = self.regions.before_descent(statements, live_out, self.function)
         first = self.load(Word.TOP) if descents else ""
         mark, last = "", -1
         for index, statement in enumerate(statements):
@@ -89,7 +89,7 @@ class FunctionWriter(Text):
             self.cut_if_long()
             self.statement(statement)
             if index == last:
-                self.add(f"store i64 {mark}, ptr {self.word(Word.TOP)}")
+                self.store(Word.TOP, mark)
 
     def statement(self, statement: ir.Statement) -> None:
         match statement:
@@ -113,61 +113,55 @@ class FunctionWriter(Text):
             self.heap_checked = False
 
     def op(self, op: ir.Op) -> None:
+        """In scalar or in SIMD form, as its result is."""
         (out,), name = op.outs, op.name
-        if name in ("stop_gradient", "copy") or (name == "opaque" and out.type != ir.REAL):
-            self.names[out] = self.name(op.args[0])
-            return
-        if name == "load" or name in ops.STORES:
-            self.cell(op)
-            return
-        result = self.name(out)
-        if name == "select":
-            self.add(f"{result} = select i1 {self.flag(op.args[0])}, {', '.join(self.typed(op.args[1:]))}")
-        elif name == "d*" and is_power_of_two(op.args[1]):
-            self.add(f"{result} = fmul contract double {self.name(op.args[0])}, {self.name(op.args[1])}")
-        elif name == "conforms":
-            self.add(f"{result} = call i64 @vlad.conforms(ptr %context, ptr %heap, {', '.join(self.typed(op.args))})")
-            self.check_heap()
-        elif (lowering := LOWERINGS[name]).startswith("@"):
-            self.add(f"{result} = call double {lowering}({', '.join(self.typed(op.args))})")
+        lanes = self.lanes_of(out)
+        if name in ("stop_gradient", "copy") or (name == "opaque" and (lanes or out.type != ir.REAL)):
+            self.names[out] = self.name_for(op.args[0], out)
+        elif name == "load" or name in ops.STORES:
+            self.access(op)
+        elif name == "select":
+            choices = ", ".join([f"{self.type_of(out)} {self.name_for(arg, out)}" for arg in op.args[1:]])
+            self.names[out] = self.value(f"select {wide('i1', lanes)} {self.flag(op.args[0], lanes)}, {choices}")
         else:
-            self.lower(lowering, out, [self.name(arg) for arg in op.args], ", ".join(self.typed(op.args)))
-            if out.type == ir.REF:
+            is_exact = name == "d*" and not lanes and is_power_of_two(op.args[1])
+            self.lower(EXACT_PRODUCT if is_exact else LOWERINGS[name], op, [self.name_for(arg, out) for arg in op.args])
+            if out.type == ir.REF or name == "conforms":
                 self.check_heap()
 
-    def lower(self, lowering: str, out: ir.Operand, args: Sequence[str], typed: str = "", flag: str = "i1") -> None:
-        result = self.name(out)
-        self.add(
-            lowering.format(r=result, x=args[0], m=args[len(args) // 2], y=args[-1], all=typed).replace("\n", "\n  ")
-        )
-        if "{r}.t = " in lowering:
-            self.flags[out] = f"{result}.t"
-            self.add(f"{result} = zext {flag} {result}.t to {self.type_of(out)}")
+    def lower(self, lowering: Lowering, op: ir.Op, args: Sequence[str]) -> None:
+        (out,), stem, types = op.outs, self.unique("%v"), ops.OPS[op.name].arguments
+        lanes = self.lanes_of(out)
+        text, result, callees = template(lowering, types, lanes, self.module.fast_math, self.linker.prefix)
+        self.add(text.format(stem, *args))
+        self.linker.called += callees
+        name = self.names[out] = result.name.format(stem)
+        if result.type == "i1":
+            self.flags[out] = name
+            self.names[out] = self.value(f"zext {wide('i1', lanes)} {name} to {self.type_of(out)}")
 
     def address(self, array: str, index: str, index_type: str = "i64") -> str:
         header = self.value(f"getelementptr i8, ptr %heap, i64 {array}")
         return self.value(f"getelementptr double, ptr {self.slot(header, 1)}, {index_type} {index}")
 
-    def cell(self, op: ir.Op) -> None:
+    def access(self, op: ir.Op) -> None:
+        """A `load`, `store` or `store_add` of an array's element."""
         address = self.address(self.name(op.args[0]), self.name(op.args[1]))
         if op.name == "load":
             self.add(f"{self.name(op.outs[0])} = load double, ptr {address}")
         elif op.name == "store":
             self.add(f"store double {self.name(op.args[3])}, ptr {address}")
         else:
-            self.increase(address, self.name(op.args[3]))
+            self.add_to(address, self.name(op.args[3]))
 
-    def increase(self, address: str, amount: str) -> None:
-        total = self.value(f"fadd double {self.value(f'load double, ptr {address}')}, {amount}")
+    def add_to(self, address: str, amount: str) -> None:
+        total = self.value(f"fadd{self.module.fast_math} double {self.value(f'load double, ptr {address}')}, {amount}")
         self.add(f"store double {total}, ptr {address}")
 
     def prefetch(self, address: str, distance: int) -> None:
-        """Processors foresee neither a walk down records nor, well, one across pages."""
+        """A processor's own prefetcher misses a walk along records, and does badly across pages."""
         ahead = self.value(f"getelementptr i8, ptr {address}, i64 {distance}")
         self.add(f"call void @llvm.prefetch.p0(ptr {ahead}, i32 0, i32 3, i32 1)")
-
-    def words_of(self, field: ir.Operand) -> int:
-        return 1
 
     def unbox(self, unbox: ir.Unbox) -> None:
         record, place = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {self.name(unbox.args[0])}"), 1
@@ -177,7 +171,7 @@ class FunctionWriter(Text):
             if self.uses[out]:
                 self.cut_if_long()
                 self.add(f"{self.name(out)} = load {self.type_of(out)}, ptr {self.slot(record, place)}, align {WORD}")
-            place += self.words_of(out)
+            place += self.lanes_of(out) or 1
 
     def box(self, box: ir.Box) -> None:
         self.record(box, self.typed(box.args), [1] * len(box.args))
@@ -187,7 +181,7 @@ class FunctionWriter(Text):
             self.check_heap()
         place = self.names[box.outs[0]] = self.load(Word.TOP)
         top = self.value(f"add nuw i64 {place}, {WORD * (sum(words) + 1)}")
-        self.add(f"store i64 {top}, ptr {self.word(Word.TOP)}")
+        self.store(Word.TOP, top)
         record = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {place}")
         if self.function.recursive and self.function.attributes.saves_residuals:
             self.prefetch(record, PREFETCH_BYTES)
@@ -228,79 +222,75 @@ class FunctionWriter(Text):
             type(statement) is ir.Call and statement.function.attributes.heat is Heat.COLD
             for statement in branch.yes.statements
         )
-        # A check of speculation may add up slots that are unused. Either arm is then right, but one must be taken.
+        # The check of `elide_zero_guards` may add up unused values, which are undef. Either arm is then right, but
+        # LLVM must be made to choose one.
         test = self.value(f"freeze i1 {self.flag(branch.args[0])}") if rare else self.flag(branch.args[0])
         self.add(f"br i1 {test}, label %{label}.yes, label %{label}.no{RARELY * rare}")
-        arrivals = []
+        incoming = {}
         for arm, suffix in (branch.yes, "yes"), (branch.no, "no"):
             self.start(f"{label}.{suffix}")
-            results = self.block(arm)
-            if results is not None:
-                names = list(map(self.name_for, results, branch.outs))
+            if (results := self.block(arm)) is not None:
+                incoming[self.label] = list(map(self.name_for, results, branch.outs))
                 self.add(f"br label %{label}.end")
-                arrivals.append([f"[{name}, %{self.label}]" for name in names])
         self.start(f"{label}.end")
         self.heap_checked = False
-        for index, out in enumerate(branch.outs):
-            if arrivals:
-                self.add(f"{self.name(out)} = phi {self.type_of(out)} {', '.join([row[index] for row in arrivals])}")
-            else:
-                self.names[out] = "undef"
+        for out, phi in zip(branch.outs, phis(map(self.type_of, branch.outs), incoming), strict=True):
+            self.names[out] = self.value(phi) if incoming else "undef"
 
     def loop(self, loop: ir.Loop) -> None:
-        label, regions = self.unique("loop"), self.regions
-        types = ir.types_of(loop.outs)
-        tidies = regions.allocates(loop) and not (ir.REF in types and regions.only_grows(loop))
-        mark = self.load(Word.TOP) if tidies else ""
-        carried, starts = [self.name(out) for out in loop.outs], list(map(self.name_for, loop.starts, loop.outs))
-        if tidies and ir.REF in types:
-            carried.append(self.unique("%due"))
-            starts.append(self.value(f"add i64 {mark}, {SMALLEST_COLLECTION}"))
-        before = self.label
-        self.add(f"br label %{label}")
-        self.start(label)
-        first_line = len(self.lines)
-        loop_header = loop.sequential().header
-        self.statements(loop_header.statements, regions.outliving(loop, self.function))
-        self.add(f"br i1 {self.flag((loop_header.results or ())[0])}, label %{label}.step, label %{label}.end")
-        self.start(f"{label}.step")
-        results = self.block(loop.body)
-        arrivals = [[f"[{start}, %{before}]"] for start in starts]
-        if results is not None:
+        """Each iteration frees what it allocated. If the loop carries refs, it compacts now and then instead."""
+        types, regions = ir.types_of(loop.outs), self.regions
+        frees = regions.allocates(loop) and not (ir.REF in types and regions.only_grows(loop))
+        mark = self.load(Word.TOP) if frees else ""
+        carried = {self.name(out): self.type_of(out) for out in loop.outs}
+        starts = list(map(self.name_for, loop.starts, loop.outs))
+        # One more variable holds the top of the heap at which the next compaction is due.
+        if due := self.unique("%due") if frees and ir.REF in types else "":
+            carried[due] = "i64"
+            starts.append(self.value(f"add i64 {mark}, {self.module.target.smallest_collection}"))
+
+        def header() -> str:
+            block = loop.sequential().header
+            self.statements(block.statements, regions.outliving_header(loop, self.uses))
+            return self.flag((block.results or ())[0])
+
+        def body() -> list[str] | None:
+            if (results := self.block(loop.body)) is None:
+                return None
             following = list(map(self.name_for, results, loop.outs))
-            if tidies and ir.REF in types:
-                following = self.compact_if_due(mark, carried[-1], following, types)
-            elif tidies:
-                self.add(f"store i64 {mark}, ptr {self.word(Word.TOP)}")
-            self.listen(loop)
-            self.add(f"br label %{label}{LEFT_AS_IT_IS * (type(loop) is ir.Parallel)}")
-            for row, name in zip(arrivals, following, strict=True):
-                row.append(f"[{name}, %{self.label}]")
-        self.lines[first_line:first_line] = [
-            f"  {name} = phi {type} {', '.join(row)}"
-            for name, type, row in zip(carried, (*map(self.type_of, loop.outs), "i64"), arrivals, strict=False)
-        ]
-        self.start(f"{label}.end")
+            if due:
+                following = self.compact_if_due(mark, due, following, types)
+            elif frees:
+                self.store(Word.TOP, mark)
+            self.poll_in(loop)
+            return following
+
+        self.write_loop(carried, starts, header, body, NOT_VECTORISED * (type(loop) is ir.Parallel))
         self.heap_checked = False
 
-    def listen(self, loop: ir.Loop) -> None:
+    def poll_in(self, loop: ir.Loop) -> None:
         if not _sweeps_an_array(loop):
-            self.poll()
+            self.poll_for_interrupts()
 
     # Compaction
 
     def compact_on_return(self, mark: str, names: list[str], types: Sequence[ir.Type]) -> list[str]:
-        least = self.value(f"add i64 {mark}, {SMALLEST_COLLECTION}")
+        """The levels of a recursion share one due point, in the context. Else each would copy all below it again."""
+        least = self.value(f"add i64 {mark}, {self.module.target.smallest_collection}")
         planned = self.load(Word.NEXT_COLLECTION)
         due = self.value(f"select i1 {self.value(f'icmp ugt i64 {least}, {planned}')}, i64 {least}, i64 {planned}")
         *names, later = self.compact_if_due(mark, due, names, types, otherwise=planned)
-        self.add(f"store i64 {later}, ptr {self.word(Word.NEXT_COLLECTION)}")
+        self.store(Word.NEXT_COLLECTION, later)
         return names
 
     def compact_if_due(
         self, mark: str, due: str, names: list[str], types: Sequence[ir.Type], otherwise: str = ""
     ) -> list[str]:
-        """The values as they are afterwards, and then when to compact next."""
+        """If the heap's top is past `due`, compact all above `mark`, with the refs among these values as the roots.
+
+        Compaction moves records, so this gives new names for the values. One more follows them, for when the next is
+        due. If there was no compaction, that is `otherwise`, or else `due` still.
+        """
         label = self.unique("compact")
         roots = [index for index, type in enumerate(types) if type == ir.REF]
         self.most_roots = max(self.most_roots, len(roots))
@@ -310,8 +300,8 @@ class FunctionWriter(Text):
         self.start(label)
         for place, index in enumerate(roots):
             self.add(f"store i64 {names[index]}, ptr {self.slot('%roots', place)}")
-        arguments = f"ptr %context, ptr %heap, i64 {mark}, ptr %roots, i64 {len(roots)}, i64 {SMALLEST_COLLECTION}"
-        later = self.value(f"call i64 @vlad.compact({arguments})")
+        least = self.module.target.smallest_collection
+        later = self.call_runtime("compact", f"i64 {mark}, ptr %roots, i64 {len(roots)}, i64 {least}")
         moved = [self.value(f"load i64, ptr {self.slot('%roots', place)}") for place in range(len(roots))]
         self.add(f"br label %{label}.end")
         self.start(f"{label}.end")

@@ -1,18 +1,25 @@
-"""Completes a module: adds the run-time routines that it calls, and declares the rest of what it calls."""
+"""Completes a module: adds the run-time routines that it calls, and declares the rest of what it calls.
+
+Whatever writes a call tells the `Linker`, so generated text is never searched. Only the hand-written files of
+`runtime/` are, once, to find where each routine starts and which others it names.
+"""
 
 from __future__ import annotations
 
 import re
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from string import Template
+from typing import NamedTuple
 
 from vlad.ir import heap_layout as heap
 from vlad.ir import nodes as ir
-from vlad.ir.target import LEAST_CHUNK_WORK
+from vlad.ir.target import Target
 from vlad.native import abi
 from vlad.native.codegen import vector_math
-from vlad.native.codegen.writer import METADATA
+from vlad.native.codegen.lowerings import PURE
+from vlad.primitives.lowering import Builder, Callee, Origin, Register, runtime, wide
 
 _PREFIXES = {
     abi.Word: "",
@@ -22,7 +29,7 @@ _PREFIXES = {
     abi.CallStatus: "STATUS_",
 }
 _LAZY_SUM: tuple[ir.Type, ...] = (ir.REAL, ir.REF, ir.REF, ir.INT, ir.INT, ir.INT, ir.INT)
-# What `$NAME` stands for in `runtime/*.ll`.
+# What `$NAME` stands for in `runtime/*.ll`. `$LEAST_CHUNK_WORK` is the target's.
 _NUMBERS = {
     **{name: value for module in (abi, heap) for name, value in vars(module).items() if type(value) is int},
     **{prefix + item.name: item.value for items, prefix in _PREFIXES.items() for item in items},
@@ -39,75 +46,116 @@ _NUMBERS = {
     "LAZY_SUM_MARK_WORD": 4,
     "LAZY_SUM_SIZE_WORD": 5,
     "LAZY_SUM_WEIGHT_WORD": 7,
-    "LEAST_CHUNK_WORK": LEAST_CHUNK_WORK,
     "BEFORE_TOTALS": abi.FIRST_TOTAL - 1,
     "WORKER_STACK_BYTES": 16 << 20,
     "WORKER_STACK_ROOM": 12 << 20,  # what recursion may use of it
 }
-_DECLARATION = re.compile(r"^declare .*?@([\w.]+)\(.*\n", re.M)
-_DEFINITION = re.compile(r"^define .*?@(vlad\.[\w.]+)\(.*?^}$", re.M | re.S)
-_TABLE = re.compile(r"^@(vlad\.[\w.]+) = .*?\]$", re.M | re.S)
-_NEVER_INLINED = re.compile(r"^define internal (.* noinline .*) \{$", re.M)
-_OWN = re.compile(r"@(vlad\.[\w.]+)")
-_MATHEMATICAL = re.compile(r"call double @(?!vlad\.|llvm\.)([\w.]+)\((.*)\)")
+# These index the hand-written files, once. A definition is of a function or of a constant array.
+_DECLARATION = re.compile(r"^declare .*", re.M)
+_DEFINITION = re.compile(r"^(define internal|define|@\S+ = internal) (.*) ([{\[]\n(?:.*\n)*?[}\]])$", re.M)
+_MENTION = re.compile(r"@(?:\$\{PREFIX\})?vlad\.([\w.]+)")
+# What `writer.RARELY` and `writer.NOT_VECTORISED` refer to.
+_METADATA = """!0 = !{!"branch_weights", i32 1, i32 100000}
+!1 = distinct !{!1, !{!"llvm.loop.isvectorized", i32 1}, !{!"llvm.loop.unroll.runtime.disable"}}
+"""
+
+
+class _Routine(NamedTuple):
+    """Its text is its first three fields. The symbols in them start with `${PREFIX}`."""
+
+    linkage: str
+    signature: str
+    body: str
+    callees: Sequence[Callee]
+    declarations: Sequence[str]
+    never_inlined: bool
 
 
 @cache
-def _runtime() -> dict[str, str]:
-    """Each routine of `runtime/`, after all that its file declares."""
-    routines: dict[str, str] = {}
+def _hand_written() -> dict[str, _Routine]:
+    routines = {}
     for path in (Path(__file__).parents[1] / "runtime").glob("*.ll"):
-        text = Template(path.read_text(encoding="utf-8")).substitute(_NUMBERS)
-        shared = [match[0] for match in _DECLARATION.finditer(text)]
-        routines |= {match[1]: "".join([*shared, match[0]]) for match in _DEFINITION.finditer(text)}
-        routines |= {match[1]: match[0] for match in _TABLE.finditer(text)}
+        text = _MENTION.sub(r"@${PREFIX}vlad.\1", path.read_text(encoding="utf-8"))
+        declarations = _DECLARATION.findall(text)
+        for linkage, signature, body in _DEFINITION.findall(text):
+            name, *callees = _MENTION.findall(linkage + signature + body)
+            never_inlined = "noinline" in signature.split()
+            routines[name] = _Routine(linkage, signature, body, [*map(runtime, callees)], declarations, never_inlined)
     return routines
 
 
-def _routine(name: str) -> str:
-    if match := re.fullmatch(r"vlad\.each\.(.+)\.v(\d+)x(\d)", name):
-        return _lane_by_lane(name, match[1], int(match[2]), int(match[3]))
-    if match := re.fullmatch(r"vlad\.(\w+)\.v(\d+)", name):
-        return vector_math.definition(match[1], int(match[2]))
-    return _runtime()[name]
-
-
-def _lane_by_lane(name: str, scalar: str, lanes: int, arity: int) -> str:
-    vector, names = f"<{lanes} x double>", "xy"[:arity]
+@cache
+def _in_lanes(callee: Callee) -> _Routine:
+    """A function of reals on vectors: that of `vector_math`, or else a loop that calls the scalar one on each lane."""
+    vector, names = wide("double", callee.lanes), "xyz"[: callee.arity]
+    signature = f"{vector} @{callee.symbol('${PREFIX}')}({', '.join(f'{vector} %{x}' for x in names)})"
+    if callee.name in vector_math.ROUTINES:
+        body, declarations = vector_math.body_of(callee.name, callee.lanes)
+        return _Routine("define internal", f"{signature} alwaysinline nounwind", body, (), declarations, False)
+    one_lane = Builder("%one", prefix="${PREFIX}")
+    callee(one_lane, *[Register("double", f"%{x}.one") for x in names])
     lines = [
-        f"define internal {vector} @{name}({', '.join(f'{vector} %{x}' for x in names)}) noinline nounwind {{",
-        "start:\n  br label %each\neach:",
-        "  %lane = phi i64 [0, %start], [%next, %each]",
-        f"  %so.far = phi {vector} [zeroinitializer, %start], [%all, %each]",
-        *[f"  %{x}.one = extractelement {vector} %{x}, i64 %lane" for x in names],
-        f"  %one = call double @{scalar}({', '.join(f'double %{x}.one' for x in names)})",
-        f"  %all = insertelement {vector} %so.far, double %one, i64 %lane",
-        "  %next = add i64 %lane, 1",
-        f"  %more = icmp ult i64 %next, {lanes}",
-        "  br i1 %more, label %each, label %done",
-        f"done:\n  ret {vector} %all\n}}",
+        "{\nstart:\n  br label %each\neach:",
+        "%lane = phi i64 [0, %start], [%next, %each]",
+        f"%so.far = phi {vector} [zeroinitializer, %start], [%all, %each]",
+        *[f"%{x}.one = extractelement {vector} %{x}, i64 %lane" for x in names],
+        *one_lane.lines,
+        f"%all = insertelement {vector} %so.far, double %one, i64 %lane",
+        "%next = add i64 %lane, 1",
+        f"%more = icmp ult i64 %next, {callee.lanes}",
+        f"br i1 %more, label %each, label %done\ndone:\n  ret {vector} %all\n}}",
     ]
-    return "\n".join(lines)
+    return _Routine("define internal", f"{signature} noinline nounwind", "\n  ".join(lines), one_lane.callees, (), True)
 
 
-def with_support(text: str, shared: dict[str, str] | None = None) -> str:
-    """LLVM's own intrinsics need no declaration.
+@lru_cache(maxsize=256)
+def _filled(template: str, prefix: str, target: Target) -> str:
+    return Template(template).substitute(_NUMBERS, PREFIX=prefix, LEAST_CHUNK_WORK=target.least_chunk_work)
 
-    `shared` declares the routines that other modules of the program hold, and gains those that this one now does.
-    """
-    routines: dict[str, str] = {}
-    pending = _OWN.findall(text)
-    while pending:
-        if (name := pending.pop()) not in routines:
-            routines[name] = shared[name] if shared and name in shared else _routine(name)
-            pending += _OWN.findall(routines[name])
-            if shared is not None and (head := _NEVER_INLINED.search(routines[name])):
-                shared[name] = f"declare hidden {head[1]}\n"
-                routines[name] = routines[name].replace(head[0], f"define hidden {head[1]} {{")
-    text = "\n\n".join([text, *routines.values(), ""])
-    declarations = {match[1]: match[0].rstrip() for match in _DECLARATION.finditer(text)}
-    for name, arguments in _MATHEMATICAL.findall(text):
-        parameters = ", ".join(["double"] * (arguments.count(",") + 1))
-        # Nothing reads errno, so these are as good as pure.
-        declarations[name] = f"declare double @{name}({parameters}) memory(none) nounwind willreturn"
-    return "\n".join([_DECLARATION.sub("", text), *declarations.values(), METADATA, ""])
+
+class Linker:
+    """For the modules of one program, in turn. Every symbol that it defines starts with `prefix`."""
+
+    def __init__(self, target: Target, prefix: str = "") -> None:
+        self.target, self.prefix = target, prefix
+        self.called: list[Callee] = []  # by the module that is being written
+        self.routines: set[str] = set()  # the names of those that any module has been given
+        self._shared: set[str] = set()
+
+    def routine(self, name: str) -> str:
+        """The symbol of a routine of `runtime/`, for a call from the module that is being written."""
+        self.called.append(callee := runtime(name))
+        return callee.symbol(self.prefix)
+
+    def link(self, functions: Sequence[str] = (), imports: Sequence[str] = (), share: bool = False) -> str:
+        """The text of a module that defines these functions. `imports` declare those that it calls in other modules.
+
+        Modules that `share` have between them one copy of each routine that is never inlined, so that LLVM compiles
+        it only once. The first that calls it defines it.
+        """
+        texts, declarations, seen = [*functions], [*imports], set()
+        called, pending, self.called = [*self.called], self.called, []
+        while pending:
+            callee = pending.pop()
+            if not callee.is_ours or (symbol := callee.symbol()) in seen:
+                continue
+            seen.add(symbol)
+            self.routines.add(callee.name)
+            routine = _in_lanes(callee) if callee.lanes else _hand_written()[callee.name]
+            if share and symbol in self._shared:
+                declarations.append(_filled(f"declare hidden {routine.signature}", self.prefix, self.target))
+                continue
+            if share and routine.never_inlined:
+                self._shared.add(symbol)
+                routine = routine._replace(linkage="define hidden")
+            texts.append(_filled(" ".join(routine[:3]), self.prefix, self.target))
+            declarations += routine.declarations
+            called += routine.callees
+            pending += routine.callees
+        # Nothing reads errno, so the C library's functions are as good as pure. LLVM's intrinsics need no declaration.
+        declarations += [
+            f"declare double @{callee.name}({', '.join(['double'] * callee.arity)}) {PURE}"
+            for callee in called
+            if callee.origin is Origin.LIBM and not callee.is_ours
+        ]
+        return "\n\n".join([*texts, "\n".join([*dict.fromkeys(declarations), _METADATA])])

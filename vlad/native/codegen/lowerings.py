@@ -1,79 +1,107 @@
-"""The LLVM text of each operation of the IR.
+"""The lowering of each operation of the IR, as `primitives.lowering` explains, and its LLVM text.
 
-As in `primitives.scalar`, `{x}` and `{y}` are the first and last arguments; `{m}` is the middle one of three,
-and `{all}` all of them with their types. A text that ends in `{r}.t` gives a truth value.
+Copies, `select` and the accesses to an array's elements have none: `function` and `simd` write those themselves.
 """
 
 from __future__ import annotations
 
+from functools import cache
+
+from vlad.ir import nodes as ir
 from vlad.ir.indices import LONGEST
+from vlad.primitives.lowering import Builder, Callee, Lowering, Register, arithmetic, runtime
 from vlad.primitives.scalar import SCALARS, TESTS
 
 TYPES = {"real": "double", "ref": "i64", "int": "i64"}
+# Infinities and NaN keep their meaning, since the zero guards of derivatives test for them.
+FAST_MATH = " reassoc contract arcp nsz"
+PURE = "memory(none) nounwind willreturn"
+
+_CONTEXT, _HEAP = Register("ptr", "%context"), Register("ptr", "%heap")
 
 
-def _lines(*lines: str) -> str:
-    return "\n".join(lines)
+def _plain(opcode: str) -> Lowering:
+    return lambda b, x, y: b.plain(opcode, x, y)
 
 
-LOWERINGS = {
+def _comparison(predicate: str) -> Lowering:
+    return lambda b, x, y: b.compare(predicate, x, y)
+
+
+def _on_heap(routine: str, *last: Register) -> Lowering:
+    return lambda b, *operands: b.call("i64", runtime(routine), _CONTEXT, _HEAP, *operands, *last)
+
+
+def _to_real(b: Builder, x: Register) -> Register:
+    return b.convert("sitofp", x, "double")
+
+
+def _to_int(b: Builder, x: Register) -> Register:
+    """A real that is out of range converts to poison, which `freeze` turns into some int."""
+    return b.plain("freeze", b.convert("fptosi", x, "i64"))
+
+
+def _size_mul(b: Builder, x: Register, y: Register) -> Register:
+    fits = b.compare("olt", b.real("fmul", _to_real(b, x), _to_real(b, y)), float(LONGEST))
+    return b.select(fits, b.plain("mul", x, y), LONGEST)
+
+
+def _to_length(b: Builder, x: Register) -> Register:
+    x = b.select(b.compare("ogt", x, 0.0), x, 0.0)
+    return b.convert("fptosi", b.select(b.compare("olt", x, float(LONGEST)), x, float(LONGEST)), "i64")
+
+
+# LLVM fuses a product with a sum only if both may `contract`. Of products, only one by a power of two may. That is
+# exact, so fusing it changes no bit.
+EXACT_PRODUCT = arithmetic("fmul", " contract")
+
+LOWERINGS: dict[str, Lowering] = {
     **{name: row.lowering for name, row in SCALARS.items()},
-    **{name: f"{{r}}.t = fcmp {row.predicate} double {{x}}, {{y}}" for name, row in TESTS.items()},
-    # These fuse only with a product by a power of two, which is exact, so no bit changes.
-    "d+": "{r} = fadd contract double {x}, {y}",
-    "d-": "{r} = fsub contract double {x}, {y}",
-    "square_bound": "@vlad.square_bound",
+    **{name: _comparison(row.predicate) for name, row in TESTS.items()},
+    "d+": arithmetic("fadd", " contract"),
+    "d-": arithmetic("fsub", " contract"),
     "d*": SCALARS["*"].lowering,
     "d/": SCALARS["/"].lowering,
-    "mul_or_zero": _lines(
-        "{r}.a = fcmp une double {y}, 0.0",
-        "{r}.b = fmul double {x}, {y}",
-        "{r} = select i1 {r}.a, double {r}.b, double 0.0",
-    ),
-    "ieq": "{r}.t = icmp eq i64 {x}, {y}",
-    "ine": "{r}.t = icmp ne i64 {x}, {y}",
-    "or": "{r} = or i64 {x}, {y}",
-    "iadd": "{r} = add i64 {x}, {y}",
-    "to_real": "{r} = sitofp i64 {x} to double",
-    "signed_to_real": "{r} = sitofp i64 {x} to double",
-    "slt": "{r}.t = icmp slt i64 {x}, {y}",
-    "to_int": "{r}.a = fptosi double {x} to i64\n{r} = freeze i64 {r}.a",
-    "isub": "{r} = sub i64 {x}, {y}",
-    "imul": "{r} = mul i64 {x}, {y}",
-    "ult": "{r}.t = icmp ult i64 {x}, {y}",
-    "index": "{r}.a = mul i64 {x}, {m}\n{r} = add i64 {r}.a, {y}",
-    "size_mul": _lines(
-        "{r}.a = sitofp i64 {x} to double",
-        "{r}.b = sitofp i64 {y} to double",
-        "{r}.c = fmul double {r}.a, {r}.b",
-        f"{{r}}.d = fcmp olt double {{r}}.c, {LONGEST}.0",
-        "{r}.e = mul i64 {x}, {y}",
-        f"{{r}} = select i1 {{r}}.d, i64 {{r}}.e, i64 {LONGEST}",
-    ),
-    "to_length": _lines(
-        "{r}.a = fcmp ogt double {x}, 0.0",
-        "{r}.b = select i1 {r}.a, double {x}, double 0.0",
-        f"{{r}}.c = fcmp olt double {{r}}.b, {LONGEST}.0",
-        f"{{r}}.d = select i1 {{r}}.c, double {{r}}.b, double {LONGEST}.0",
-        "{r} = fptosi double {r}.d to i64",
-    ),
-    "is_whole": _lines(
-        "{r}.a = fptosi double {x} to i64",
-        "{r}.b = freeze i64 {r}.a",
-        "{r}.c = sitofp i64 {r}.b to double",
-        "{r}.t = fcmp oeq double {r}.c, {x}",
-    ),
+    "mul_or_zero": lambda b, x, y: b.select(b.compare("une", y, 0.0), b.real("fmul", x, y), 0.0),
+    "square_bound": runtime("square_bound"),
     "reduce_add": SCALARS["+"].lowering,
     "reduce_max": SCALARS["max"].lowering,
+    "ieq": _comparison("eq"),
+    "ine": _comparison("ne"),
+    "slt": _comparison("slt"),
+    "ult": _comparison("ult"),
+    "or": _plain("or"),
+    "iadd": _plain("add"),
+    "isub": _plain("sub"),
+    "imul": _plain("mul"),
+    "index": lambda b, row, length, column: b.plain("add", b.plain("mul", row, length), column),
+    "size_mul": _size_mul,
+    "to_real": _to_real,
+    "signed_to_real": _to_real,
+    "to_int": _to_int,
+    "to_length": _to_length,
+    "is_whole": lambda b, x: b.compare("oeq", _to_real(b, _to_int(b, x)), x),
     **{
-        name: f"{{r}} = call i64 @vlad.array.{name}(ptr %context, ptr %heap, {{all}})"
+        name: _on_heap(f"array.{name}")
         for name in ("alloc", "zeros", "instantiate", "clone", "trim", "record_add_in_place", "size", "gemm")
     },
-    "one_hot": (
-        "{r} = call i64 @vlad.lazy_sum.new(ptr %context, ptr %heap, double {y}, i64 0, i64 0, i64 {m}, i64 {x}, i64 1)"
-    ),
-    "has_blas": "{r} = call i64 @vlad.array.has_blas(ptr %context)",
-    "opaque": '{r} = call double asm "", "=r,0"(double {x}) memory(none) nounwind willreturn',
-    "record_add": "{r} = call i64 @vlad.record_add(ptr %context, ptr %heap, i64 {x}, i64 {y}, i1 false)",
-    "densify": "{r} = call i64 @vlad.record_add(ptr %context, ptr %heap, i64 {x}, i64 {y}, i1 true)",
+    "one_hot": lambda b, index, size, amount: _on_heap("lazy_sum.new")(b, amount, 0, 0, size, index, 1),
+    "has_blas": lambda b, _: b.call("i64", runtime("array.has_blas"), _CONTEXT),
+    "record_add": _on_heap("record_add", Register("i1", "false")),
+    "densify": _on_heap("record_add", Register("i1", "true")),
+    "conforms": _on_heap("conforms"),
+    "opaque": lambda b, x: b.emit("double", f'call double asm "", "=r,0"(double {x.name}) {PURE}'),
 }
+
+
+@cache
+def template(
+    lowering: Lowering, types: tuple[ir.Type | None, ...], lanes: int, fast_math: str, prefix: str
+) -> tuple[str, Register, list[Callee]]:
+    """The text of one form of a lowering, its result and what it calls. It is made once, and used for many operations.
+
+    In the text and the result's name, `{0}` stands for a fresh name, and `{1}` and so on for the operands.
+    """
+    b = Builder("{0}", lanes, fast_math, prefix)
+    result = lowering(b, *[Register(TYPES[type or ir.INT], f"{{{n}}}") for n, type in enumerate(types, 1)])
+    return "\n  ".join(b.lines), result, b.callees

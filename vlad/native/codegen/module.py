@@ -1,7 +1,7 @@
 """IR to LLVM text.
 
-Every function takes the context, the heap and the calls that it may still nest, and returns a flag before
-its results. When the flag is set it has failed; each caller then notes where it was, and fails too.
+Every function takes the context, the heap and the number of calls that it may still nest, and returns a flag before
+its results. When the flag is set it has failed; each caller then adds its place to the backtrace, and fails too.
 No text of the user's goes into the module: functions, effects and traces are numbered.
 """
 
@@ -12,104 +12,96 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from vlad.ir import nodes as ir
-from vlad.ir.attributes import Lanes, Threads
-from vlad.ir.traversal import callees, reachable
+from vlad.ir.attributes import Lanes
+from vlad.ir.target import Target
+from vlad.ir.traversal import reachable
 from vlad.native.abi import ENTRY, OptLevel, Word
-from vlad.native.codegen.forking import forking
+from vlad.native.codegen.forking import fork_wrappers, load_arguments
 from vlad.native.codegen.function import FunctionWriter
-from vlad.native.codegen.link_runtime import with_support
-from vlad.native.codegen.lowerings import TYPES
-from vlad.native.codegen.partition import attributes, parts_of
+from vlad.native.codegen.link_runtime import Linker
+from vlad.native.codegen.lowerings import FAST_MATH, TYPES
+from vlad.native.codegen.partition import Survey, partitions_of
 from vlad.native.codegen.regions import Regions
 from vlad.native.codegen.simd import LaneWriter
 from vlad.native.codegen.writer import result_type
 
 _SHARED = "ptr noalias %context, ptr noalias %heap"
-_ARITHMETIC = re.compile(r"= (fadd|fsub|fmul|fdiv|fneg)( contract)? ")
 
 
 class Module(NamedTuple):
     text: str
-    effort: OptLevel
+    level: OptLevel
 
 
 class ModuleWriter:
-    """`sites`, `traces` and `exchange_words` are complete once all the `modules` have been written."""
+    """Writes a module for each partition of a program. Every symbol that they define starts with `prefix`.
 
-    def __init__(self, root: ir.Function, fast_math: bool = False) -> None:
+    It records what it writes: `sites`, `traces`, `exchange_words` and `linker.routines` are complete once all the
+    `modules` have been written.
+    """
+
+    def __init__(self, root: ir.Function, target: Target, fast_math: bool, prefix: str = "") -> None:
         functions = reachable(root)
-        self.root = root
-        self.fast_math = fast_math
+        self.root, self.target = root, target
+        self.fast_math = FAST_MATH if fast_math else ""
         self.names = {
-            function: f"@f{index}.{re.sub(r'[^A-Za-z0-9.]+', '_', function.name)[:40]}"
+            function: f"@{prefix}f{index}.{re.sub(r'[^A-Za-z0-9.]+', '_', function.name)[:40]}"
             for index, function in enumerate(functions)
         }
-        self.parts = parts_of(functions)
-        self.homes = {function: part for part in self.parts for function in part.functions}
-        self.shared = {g for f in functions for g in callees(f) if self.homes[f] is not self.homes[g]}
+        self.surveys = {function: Survey(function) for function in functions}
+        self.partitions = partitions_of(self.surveys)
+        self.exported = {function for partition in self.partitions for function in partition.imports}
         self.regions = Regions(functions)
+        self.linker = Linker(target, prefix)
         self.sites: list[Any] = []
         self.traces: dict[ir.Trace, int] = {(): 0}
-        self.exchange_words = 1
+        self.exchange_words = max(1, len(root.result_types or ()), len(root.parameters))
 
     def modules(self) -> Iterator[Module]:
-        routines: dict[str, str] | None = {} if sum([part.effort > OptLevel.LEAST for part in self.parts]) > 1 else None
-        for part in self.parts:
-            texts = [self.entry(self.root)] if self.homes[self.root] is part else []
-            texts += map(self.definition, part.functions)
-            if self.fast_math:
-                # Infinities and NaN keep their meaning: the guards of derivatives test for them.
-                texts = [_ARITHMETIC.sub(r"= \1 reassoc contract arcp nsz ", text) for text in texts]
-            elsewhere = {g: None for f in part.functions for g in callees(f) if self.homes[g] is not part}
-            texts += [f"declare {self.signature(function)}" for function in elsewhere]
-            yield Module(with_support("\n\n".join(texts), routines if part.effort else None), part.effort)
+        several_optimised = sum([partition.level is not OptLevel.NONE for partition in self.partitions]) > 1
+        for functions, imports, level in self.partitions:
+            texts = [self.entry(self.root)] if self.root in functions else []
+            texts += map(self.definition, functions)
+            declarations = [f"declare {self.signature(function)}" for function in imports]
+            text = self.linker.link(texts, declarations, share=several_optimised and level is not OptLevel.NONE)
+            yield Module(text, level if self.target.optimise else OptLevel.NONE)
 
     def signature(self, function: ir.Function, parameters: Iterable[str] | None = None) -> str:
         parameters = [TYPES[p.type] for p in function.parameters] if parameters is None else parameters
-        linkage = "hidden" if function in self.shared else "internal"
-        listed = ", ".join([_SHARED, "i64 %allowed", *parameters])
-        return f"{linkage} fastcc {result_type(function)} {self.names[function]}({listed}) {attributes(function)}"
+        linkage = "hidden" if function in self.exported else "internal"
+        listed, attributes = ", ".join([_SHARED, "i64 %allowed", *parameters]), self.surveys[function].attributes
+        return f"{linkage} fastcc {result_type(function)} {self.names[function]}({listed}) {attributes}"
 
     def callable(self, function: ir.Function) -> str:
-        return self.names[function] + ".fork" * isinstance(function.attributes.schedule, Threads)
+        """The symbol by which to call it."""
+        return self.names[function] + ".fork" * self.surveys[function].forks
 
     def definition(self, function: ir.Function) -> str:
         writer = LaneWriter if isinstance(function.attributes.schedule, Lanes) else FunctionWriter
         text = writer(self, function).text()
-        return (
-            f"{text}\n\n{forking(function, self.names[function])}"
-            if isinstance(function.attributes.schedule, Threads)
-            else text
-        )
+        return text + fork_wrappers(function, self.names[function], self.linker)
 
     def entry(self, root: ir.Function) -> str:
-        types = root.result_types or ()
-        self.exchange_words = max(self.exchange_words, len(types), len(root.parameters))
-        given = [TYPES[parameter.type] for parameter in root.parameters]
+        """What the host calls. The arguments and the results pass through the context's exchange words."""
+        returned, given = result_type(root), [TYPES[parameter.type] for parameter in root.parameters]
         passed = "".join([f", {type} %a{index}" for index, type in enumerate(given)])
         lines = [
-            f"define i32 @{ENTRY}({_SHARED}) {{",
+            f"define i32 @{self.linker.prefix}{ENTRY}({_SHARED}) {{",
             *[f"  %{word.name} = getelementptr i64, ptr %context, i64 {word.value}" for word in Word],
             "  %stack = call ptr @llvm.stacksave.p0()",
             "  %start = ptrtoint ptr %stack to i64",
             "  %room = load i64, ptr %STACK_BYTES",
             "  %limit = sub i64 %start, %room",
             "  store i64 %limit, ptr %STACK_LIMIT",
-            *[f"  %a{index}.place = getelementptr i64, ptr %EXCHANGE, i64 {index}" for index in range(len(given))],
-            *[f"  %a{index} = load {type}, ptr %a{index}.place" for index, type in enumerate(given)],
+            *load_arguments(given, "%EXCHANGE"),
             "  %depth = load i64, ptr %MAX_DEPTH",
-            f"  %all = call fastcc {result_type(root)} {self.names[root]}(ptr %context, ptr %heap, i64 %depth{passed})",
+            f"  %all = call fastcc {returned} {self.names[root]}(ptr %context, ptr %heap, i64 %depth{passed})",
         ]
-        for index, type in enumerate(types):
+        for index, type in enumerate(root.result_types or ()):
             lines += [
-                f"  %r{index} = extractvalue {result_type(root)} %all, {index + 1}",
-                f"  %p{index} = getelementptr i64, ptr %EXCHANGE, i64 {index}",
-                f"  store {TYPES[type]} %r{index}, ptr %p{index}",
+                f"  %r{index} = extractvalue {returned} %all, {index + 1}",
+                f"  %r{index}.place = getelementptr i64, ptr %EXCHANGE, i64 {index}",
+                f"  store {TYPES[type]} %r{index}, ptr %r{index}.place",
             ]
-        lines += [
-            f"  %failed = extractvalue {result_type(root)} %all, 0",
-            "  %status = zext i1 %failed to i32",
-            "  ret i32 %status",
-            "}",
-        ]
-        return "\n".join(lines)
+        lines += [f"  %failed = extractvalue {returned} %all, 0", "  %status = zext i1 %failed to i32"]
+        return "\n".join([*lines, "  ret i32 %status", "}"])

@@ -1,13 +1,21 @@
-"""The function of one parallel loop as LLVM text in which a turn does the work of many, as `uniformity` planned.
+"""The function of one parallel loop as SIMD code, in which each iteration does `width` of the loop's, one in each lane.
 
-There is one body, and no scalar loop for the last turns: a mask says which lanes are in use.
+`ir.analysis.uniformity` has decided which values are vectors, and has the terms. What is uniform is written just as
+`FunctionWriter` writes it.
+
+There is no scalar loop for the last few iterations. Instead a *mask*, a vector of i1, says which lanes are *active*:
+at first those whose index is below the loop's count and, in an arm of a varying branch, only those that took it.
+Arithmetic runs in all lanes, since a value that is never used does no harm. The mask matters only where a lane
+touches memory or adds to a total. With a width of 4, `sum a[i] for i < 6` runs as
+
+    i = 0   mask = 1 1 1 1   totals += a[0] a[1] a[2] a[3]
+    i = 4   mask = 1 1 0 0   totals += a[4] a[5]  -    -
+
+and the four totals are added up after the loop.
 """
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING
 
 from vlad.ir import nodes as ir
@@ -20,30 +28,14 @@ from vlad.ir.traversal import walk
 from vlad.native.abi import Word
 from vlad.native.codegen.function import PREFETCH_BYTES, FunctionWriter
 from vlad.native.codegen.lowerings import LOWERINGS, TYPES
-from vlad.native.codegen.vector_math import ROUTINES
+from vlad.native.codegen.writer import phis
+from vlad.primitives.lowering import wide
 
 if TYPE_CHECKING:
     from vlad.native.codegen.module import ModuleWriter
 
 _PRODUCTS = ops.having(ops.Trait.PRODUCT)
 _ALL = "splat (i1 true)"
-_INTRINSICS = ("fabs", "sqrt", "floor", "ceil", "rint", "trunc", "copysign")
-
-
-@cache
-def _widened(lowering: str, arity: int, width: int) -> str:
-    if lowering.startswith("@"):
-        lowering = f"{{r}} = call double {lowering}({', '.join(['double {x}', 'double {y}'][:arity])})"
-
-    def routine(call: re.Match[str]) -> str:
-        name = call[1].removeprefix("llvm.").removesuffix(".f64")
-        if name in _INTRINSICS:
-            return f"@llvm.{name}.v{width}f64("
-        return f"@vlad.{name}.v{width}(" if name in ROUTINES else f"@vlad.each.{call[1]}.v{width}x{arity}("
-
-    text = re.sub(r"\b(double|i64|i1)\b", rf"<{width} x \1>", re.sub(r"@([\w.]+)\(", routine, lowering))
-    number = r"(?<= )-?\d+(\.\d+(e[-+]\d+)?)?(?=[,)\n]|$)"
-    return re.sub(number, lambda found: f"splat ({'double' if found[1] else 'i64'} {found[0]})", text)
 
 
 class LaneWriter(FunctionWriter):
@@ -52,34 +44,35 @@ class LaneWriter(FunctionWriter):
         assert isinstance(function.attributes.schedule, Lanes)
         self.lanes = function.attributes.schedule
         self.width = width = self.lanes.width
-        self.reals, self.ints, self.truths = [f"<{width} x {type}>" for type in ("double", "i64", "i1")]
-        self.makers: dict[ir.Operand, ir.Op] = {
-            op.outs[0]: op for op in walk(function.body.statements) if type(op) is ir.Op
-        }
-        self.mask = self.turn_mask = ""
-        self.totals: list[ir.Op] = []
-        self.streams = sum(isinstance(s, ir.Loop) for s in walk(function.body.statements)) == 1
+        self.reals, self.ints, self.truths = [wide(type, width) for type in ("double", "i64", "i1")]
+        statements = walk(function.body.statements)
+        self.definitions: dict[ir.Operand, ir.Op] = {op.outs[0]: op for op in statements if type(op) is ir.Op}
+        self.mask = self.iteration_mask = ""  # the active lanes here, and those outside any branch
+        self.reductions: list[ir.Op] = []
+        self.streams = sum(isinstance(s, ir.Loop) for s in statements) == 1  # it has no inner loop, so it prefetches
+        # For each private array, a copy in which an element is a vector, so that lanes add to it without a reduction.
         self.copies: dict[ir.Operand, str] = {}
-        # Each private copy of a cell is half a vector: adding both halves to it saves a load and a store.
+        # That vector has half the lanes, and both halves of an amount are added to it. This saves a load and a store.
         self.half = max(width // 2, 1)
 
     # Values
 
-    def type_of(self, operand: ir.Operand) -> str:
-        return f"<{self.width} x {TYPES[operand.type]}>" if operand in self.lanes.varying else TYPES[operand.type]
+    def lanes_of(self, operand: ir.Operand) -> int:
+        return self.width if operand in self.lanes.varying else 0
 
-    def words_of(self, field: ir.Operand) -> int:
-        return self.width if field in self.lanes.varying else 1
+    def type_of(self, operand: ir.Operand) -> str:
+        return wide(TYPES[operand.type], self.lanes_of(operand))
 
     def name_for(self, operand: ir.Operand, variable: ir.Operand) -> str:
         return self.vector(operand) if variable in self.lanes.varying else self.name(operand)
 
     def splat(self, type: str, scalar: str) -> str:
-        vector = f"<{self.width} x {type}>"
+        vector = wide(type, self.width)
         first = self.value(f"insertelement {vector} poison, {type} {scalar}, i64 0")
         return self.value(f"shufflevector {vector} {first}, {vector} poison, <{self.width} x i32> zeroinitializer")
 
-    def counting(self, type: str, start: int = 0, count: int = 0) -> str:
+    def steps(self, type: str, start: int = 0, count: int = 0) -> str:
+        """The constant vector <start, start + 1, ...>."""
         return "<" + ", ".join([f"{type} {start + lane}" for lane in range(count or self.width)]) + ">"
 
     def vector(self, operand: ir.Operand) -> str:
@@ -88,16 +81,19 @@ class LaneWriter(FunctionWriter):
         if type(operand) is ir.Const:
             return "zeroinitializer" if operand is ir.UNUSED else f"splat ({TYPES[operand.type]} {self.name(operand)})"
         same = self.splat(TYPES[operand.type], self.name(operand))
-        return self.value(f"add {self.ints} {same}, {self.counting('i64')}") if operand in self.lanes.linear else same
+        return self.value(f"add {self.ints} {same}, {self.steps('i64')}") if operand in self.lanes.linear else same
 
-    def flags_of(self, test: ir.Operand) -> str:
+    def flag(self, test: ir.Operand, lanes: int = 0) -> str:
+        if not lanes:
+            return super().flag(test)
         known = self.flags.get(test) if test in self.lanes.varying else None
         return known or self.value(f"icmp ne {self.ints} {self.vector(test)}, zeroinitializer")
 
     def both(self, a: str, b: str) -> str:
+        """`a and b`. Unlike LLVM's `and`, it is false in a lane where `a` is false and `b` is poison."""
         return self.value(f"select {self.truths} {a}, {self.truths} {b}, {self.truths} zeroinitializer")
 
-    def added_up(self, vector: str, width: int) -> str:
+    def sum_of_lanes(self, vector: str, width: int) -> str:
         add = f"@llvm.vector.reduce.fadd.v{width}f64"
         return self.value(f"call reassoc double {add}(double -0.0, <{width} x double> {vector})")
 
@@ -105,93 +101,89 @@ class LaneWriter(FunctionWriter):
 
     def op(self, op: ir.Op) -> None:
         lanes, (out,) = self.lanes, op.outs
-        if op.name == "load" or op.name in ops.STORES:
-            self.cell(op)
-        elif op.name in ("alloc", "zeros", "instantiate") and out in lanes.wide:
+        if op.name in ("alloc", "zeros", "instantiate") and out in lanes.wide:
             size = ir.Var(ir.INT)
             super().op(ir.Op((size,), (op.args[-1], ir.constant(ir.INT, self.width)), "size_mul"))
             super().op(ir.Op(op.outs, (*op.args[:-1], size), op.name))
         elif op.name == "clone" and out in lanes.wide and op.args[0] not in lanes.wide:
-            arguments = f"ptr %context, ptr %heap, i64 {self.name(op.args[0])}, i64 {self.width}"
-            self.add(f"{self.name(out)} = call i64 @vlad.array.widened({arguments})")
+            self.names[out] = self.call_runtime("array.widened", f"i64 {self.name(op.args[0])}, i64 {self.width}")
             self.check_heap()
-        elif out not in lanes.varying:
-            super().op(op)
-        elif op.name in ("stop_gradient", "copy", "opaque"):
-            self.names[out] = self.vector(op.args[0])
-        elif op.name == "select":
-            choices = ", ".join([f"{self.type_of(out)} {self.vector(arg)}" for arg in op.args[1:]])
-            self.add(f"{self.name(out)} = select {self.truths} {self.flags_of(op.args[0])}, {choices}")
-        elif op.name == "reduce_add":
-            # Lanes that are not in use matter only where all are added up.
-            mask = self.mask if op in self.totals else _ALL
-            self.names[out] = self.plus(self.vector(op.args[0]), *self.factors(op.args[1], mask), self.width)
+        elif op.name == "reduce_add" and out in lanes.varying:
+            # Only the loop's own totals are added up across the lanes. An inner loop's stay each in its lane.
+            mask = self.mask if op in self.reductions else _ALL
+            self.names[out] = self.multiply_add(self.vector(op.args[0]), *self.factors(op.args[1], mask), self.width)
+        elif op.name == "reduce_max" and out in lanes.varying and op in self.reductions:
+            # An inactive lane offers its maximum so far, which changes nothing.
+            so_far, term = map(self.vector, op.args)
+            term = self.value(f"select {self.truths} {self.mask}, {self.reals} {term}, {self.reals} {so_far}")
+            self.lower(LOWERINGS[op.name], op, [so_far, term])
         else:
-            args = [self.vector(arg) for arg in op.args]
-            if op in self.totals:
-                args[1] = self.value(
-                    f"select {self.truths} {self.mask}, {self.reals} {args[1]}, {self.reals} {args[0]}"
-                )
-            self.lower(_widened(LOWERINGS[op.name], len(args), self.width), out, args, flag=self.truths)
+            super().op(op)
 
     def factors(self, term: ir.Operand, mask: str) -> tuple[str, str, str]:
-        """Two vectors whose product is `term`, and the lanes in which to add that."""
-        scale, op = 1.0, self.makers.get(term)
+        """Two vectors whose product is `term`, for a fused multiply-add, and the lanes in which to add that.
+
+        Negations and powers of two are exact, so they move to one factor. A product that is zero where a factor is
+        becomes a plain one, with those lanes left out of the mask.
+        """
+        scale, op = 1.0, self.definitions.get(term)
         while op and (op.name == "%negate" or (op.name == "d*" and is_power_of_two(op.args[1]))):
             factor = op.args[-1]
             scale *= factor.value if op.name == "d*" and type(factor) is ir.Const else -1.0
-            term, op = op.args[0], self.makers.get(op.args[0])
+            term, op = op.args[0], self.definitions.get(op.args[0])
+        scales = self.vector(ir.constant(ir.REAL, scale))
         if op is None or op.name not in _PRODUCTS:
-            return self.vector(term), self.vector(ir.constant(ir.REAL, scale)), mask
+            return self.vector(term), scales, mask
         x, y = self.vector(op.args[0]), self.vector(op.args[-1])
-        for factor_ in {"%scale": (x, y), "mul_or_zero": (y,)}.get(op.name, ()):
-            mask = self.both(mask, self.value(f"fcmp une {self.reals} {factor_}, zeroinitializer"))
-        return (
-            (x if scale == 1 else self.value(f"fmul {self.reals} {x}, {self.vector(ir.constant(ir.REAL, scale))}")),
-            y,
-            mask,
-        )
+        for guard in {"%scale": (x, y), "mul_or_zero": (y,)}.get(op.name, ()):
+            mask = self.both(mask, self.value(f"fcmp une {self.reals} {guard}, zeroinitializer"))
+        return x if scale == 1 else self.value(f"fmul{self.module.fast_math} {self.reals} {x}, {scales}"), y, mask
 
-    def plus(self, total: str, x: str, y: str, mask: str, width: int) -> str:
-        reals = f"<{width} x double>"
+    def multiply_add(self, total: str, x: str, y: str, mask: str, width: int) -> str:
+        """total + x y in the lanes of the mask, and total in the others."""
+        reals = wide("double", width)
         more = self.value(f"call {reals} @llvm.fmuladd.v{width}f64({reals} {x}, {reals} {y}, {reals} {total})")
         return self.value(f"select <{width} x i1> {mask}, {reals} {more}, {reals} {total}")
 
     def box(self, box: ir.Box) -> None:
-        wide = {ir.REAL: box.outs[0] in self.lanes.wide, ir.INT: box.outs[0] in self.lanes.wide_ints, ir.REF: False}
+        """In a wide record, all the fields of one type are vectors."""
+        (out,), lanes = box.outs, self.lanes
+        is_wide = {ir.REAL: out in lanes.wide, ir.INT: out in lanes.wide_ints, ir.REF: False}
         fields = [
-            f"<{self.width} x {TYPES[arg.type]}> {self.vector(arg)}" if wide[arg.type] else self.typed([arg])[0]
+            f"{wide(TYPES[arg.type], self.width)} {self.vector(arg)}" if is_wide[arg.type] else self.typed([arg])[0]
             for arg in box.args
         ]
-        self.record(box, fields, [self.width if wide[arg.type] else 1 for arg in box.args])
+        self.record(box, fields, [self.width if is_wide[arg.type] else 1 for arg in box.args])
 
     # Arrays
 
-    def cell(self, op: ir.Op) -> None:
+    def access(self, op: ir.Op) -> None:
+        """In a wide array, lane k has element i at i × width + k."""
         lanes, (array, index) = self.lanes, op.args[:2]
-        wide, outer = array in lanes.wide, array in self.function.parameters
-        if lanes.uniform(index) and not wide:
+        is_wide, outer = array in lanes.wide, array in self.function.parameters
+        if lanes.uniform(index) and not is_wide:
             if op.name == "store_add" and outer:
-                self.increase_in_one_place(op)
+                self.add_to_one_element(op)
             else:
-                super().cell(op)
+                super().access(op)
         elif lanes.uniform(index):
             address = self.address(self.name(array), self.value(f"mul i64 {self.name(index)}, {self.width}"))
-            # What a lane that is past the end leaves in its own place does no harm.
-            self.in_a_row(op, address, "" if op.name == "load" or self.mask == self.turn_mask else self.mask)
-        elif index in lanes.linear and not wide:
+            # Each lane has its own place, so only a store inside a branch needs the mask.
+            self.contiguous(op, address, "" if op.name == "load" or self.mask == self.iteration_mask else self.mask)
+        elif index in lanes.linear and not is_wide:
             address = self.address(self.name(array), self.name(index))
             for line in range(0, self.width * WORD, CACHE_LINE) if self.streams else ():
                 self.prefetch(address, 2 * PREFETCH_BYTES + line)
-            self.in_a_row(op, address, self.mask)
+            self.contiguous(op, address, self.mask)
         else:
             indices = self.vector(index)
-            if wide:
+            if is_wide:
                 starts = self.value(f"mul {self.ints} {indices}, splat (i64 {self.width})")
-                indices = self.value(f"add {self.ints} {starts}, {self.counting('i64')}")
-            self.scattered(op, indices)
+                indices = self.value(f"add {self.ints} {starts}, {self.steps('i64')}")
+            self.gather_or_scatter(op, indices)
 
-    def in_a_row(self, op: ir.Op, address: str, mask: str) -> None:
+    def contiguous(self, op: ir.Op, address: str, mask: str) -> None:
+        """An access to elements that lie side by side. With no mask, it is to those of all lanes."""
         reals, kind = self.reals, f"v{self.width}f64.p0"
         if op.name != "store":
             arguments = f"ptr align 8 {address}, {self.truths} {mask}, {reals} zeroinitializer"
@@ -199,16 +191,15 @@ class LaneWriter(FunctionWriter):
             found = self.value(masked if mask else f"load {reals}, ptr {address}, align 8")
             self.names[op.outs[0]] = found
         if op.name != "load":
-            new = (
-                self.vector(op.args[3])
-                if op.name == "store"
-                else self.plus(found, *self.factors(op.args[3], _ALL), self.width)
-            )
+            if op.name == "store":
+                new = self.vector(op.args[3])
+            else:
+                new = self.multiply_add(found, *self.factors(op.args[3], _ALL), self.width)
             masked = f"call void @llvm.masked.store.{kind}({reals} {new}, ptr align 8 {address}, {self.truths} {mask})"
-            # Volatile, or a guard would make it a masked store, which the next load must wait for.
+            # Unless it is volatile, LLVM folds a `select` into it to make a masked store, which stalls the next load.
             self.add(masked if mask else f"store volatile {reals} {new}, ptr {address}, align 8")
 
-    def scattered(self, op: ir.Op, indices: str) -> None:
+    def gather_or_scatter(self, op: ir.Op, indices: str) -> None:
         array, kind = self.name(op.args[0]), f"v{self.width}f64.v{self.width}p0"
         if op.name == "store_add":
             self.lane_by_lane(array, indices, self.vector(op.args[3]))
@@ -221,90 +212,66 @@ class LaneWriter(FunctionWriter):
             self.add(f"{self.name(op.outs[0])} = call {self.reals} {gather}")
 
     def lane_by_lane(self, array: str, indices: str, amounts: str) -> None:
-        """Two lanes may name one cell."""
-        cells = self.address(array, "0")
-        used = self.value(
-            f"zext i{self.width} {self.value(f'bitcast {self.truths} {self.mask} to i{self.width}')} to i64"
-        )
+        """Two lanes may add to one element, and a scatter would lose one of the amounts."""
+        elements, bits = self.address(array, "0"), self.value(f"bitcast {self.truths} {self.mask} to i{self.width}")
+        active, scatter = self.value(f"zext i{self.width} {bits} to i64"), self.linker.routine("array.scatter")
         self.add(f"store {self.ints} {indices}, ptr %lane.indices")
         self.add(f"store {self.reals} {amounts}, ptr %lane.amounts")
-        self.add(f"call void @vlad.array.scatter(ptr {cells}, ptr %lane.indices, ptr %lane.amounts, i64 {used})")
+        self.add(f"call void @{scatter}(ptr {elements}, ptr %lane.indices, ptr %lane.amounts, i64 {active})")
 
-    def increase_in_one_place(self, op: ir.Op) -> None:
+    def add_to_one_element(self, op: ir.Op) -> None:
+        """All lanes add to the same element of an array from outside the loop."""
         array, index = op.args[:2]
         factors, half = self.factors(op.args[3], self.mask), self.half
         if array not in self.copies:
-            amount = self.added_up(self.plus("zeroinitializer", *factors, self.width), self.width)
-            self.increase(self.address(self.name(array), self.name(index)), amount)
+            amount = self.sum_of_lanes(self.multiply_add("zeroinitializer", *factors, self.width), self.width)
+            self.add_to(self.address(self.name(array), self.name(index)), amount)
             return
         address = self.address(self.copies[array], self.value(f"mul i64 {self.name(index)}, {half}"))
         total = self.value(f"load <{half} x double>, ptr {address}, align 8")
         for start in range(0, self.width, half):
+            picked = f"<{half} x i32> {self.steps('i32', start, half)}"
             x, y, mask = [
-                self.value(
-                    f"shufflevector {type} {whole}, {type} poison, <{half} x i32> {self.counting('i32', start, half)}"
-                )
+                self.value(f"shufflevector {type} {whole}, {type} poison, {picked}")
                 for type, whole in zip((self.reals, self.reals, self.truths), factors, strict=True)
             ]
-            total = self.plus(total, x, y, mask, half)
+            total = self.multiply_add(total, x, y, mask, half)
         self.prefetch(address, PREFETCH_BYTES)
         self.add(f"store volatile <{half} x double> {total}, ptr {address}, align 8")
 
     # Control
 
     def branch(self, branch: ir.If) -> None:
+        """If the test varies, both arms run, each under its own mask, and each lane then selects its own results."""
         if self.lanes.uniform(*branch.args):
             super().branch(branch)
             return
-        around, taken = self.mask, self.flags_of(branch.args[0])
-        others = self.value(f"xor {self.truths} {taken}, splat (i1 true)")
-        given = []
-        for arm, flags in (branch.yes, taken), (branch.no, others):
-            self.mask = self.both(around, flags)
-            if not arm.statements and arm.results is not None:
-                given.append([self.vector(result) for result in arm.results])
-                continue
-            label, before = self.unique("lanes"), self.label
-            some = self.value(f"call i1 @llvm.vector.reduce.or.v{self.width}i1({self.truths} {self.mask})")
-            self.add(f"br i1 {some}, label %{label}, label %{label}.end")
-            self.start(label)
-            results = self.block(arm)
-            names = [self.vector(result) for result in results or ()]
-            if results is not None:
-                self.add(f"br label %{label}.end")
-            last = self.label
-            self.start(f"{label}.end")
-            phis = [
-                self.value(f"phi {self.type_of(out)} [zeroinitializer, %{before}], [{name}, %{last}]")
-                for out, name in zip(branch.outs, names, strict=False)
-            ]
-            given.append(phis or ["zeroinitializer"] * len(branch.outs))
-        self.mask, self.heap_checked = around, False
-        for out, yes, no in zip(branch.outs, *given, strict=True):
-            self.add(
-                f"{self.name(out)} = select {self.truths} {taken}, {self.type_of(out)} {yes}, {self.type_of(out)} {no}"
-            )
+        outer_mask, taken = self.mask, self.flag(branch.args[0], self.width)
+        others = self.value(f"xor {self.truths} {taken}, {_ALL}")
+        yeses = self.masked_arm(branch.yes, branch.outs, self.both(outer_mask, taken))
+        noes = self.masked_arm(branch.no, branch.outs, self.both(outer_mask, others))
+        self.mask, self.heap_checked = outer_mask, False
+        for out, type, yes, no in zip(branch.outs, map(self.type_of, branch.outs), yeses, noes, strict=True):
+            self.names[out] = self.value(f"select {self.truths} {taken}, {type} {yes}, {type} {no}")
 
-    def repeat(self, first: str, end: str, stride: int, starts: list[str], turn: Callable[..., list[str]]) -> list[str]:
-        """A counted loop that carries vectors of reals."""
-        label, before = self.unique("turns"), self.label
-        index, *carried = [self.unique("%carried") for _ in range(len(starts) + 1)]
-        self.add(f"br label %{label}")
+    def masked_arm(self, arm: ir.Block, outs: tuple[ir.Var, ...], mask: str) -> list[str]:
+        """Its results. It is skipped if no lane is active, since it may fail, or load at a uniform index."""
+        self.mask = mask
+        if not arm.statements and arm.results is not None:
+            return [self.vector(result) for result in arm.results]
+        label, zeros = self.unique("lanes"), ["zeroinitializer"] * len(outs)
+        incoming = {self.label: zeros}
+        any_active = self.value(f"call i1 @llvm.vector.reduce.or.v{self.width}i1({self.truths} {mask})")
+        self.add(f"br i1 {any_active}, label %{label}, label %{label}.end")
         self.start(label)
-        first_line = len(self.lines)
-        self.add(f"br i1 {self.value(f'icmp ult i64 {index}, {end}')}, label %{label}.step, label %{label}.end")
-        self.start(f"{label}.step")
-        following = [*turn(index, *carried)]
-        following.insert(0, self.value(f"add nuw i64 {index}, {stride}"))
-        self.add(f"br label %{label}")
-        self.lines[first_line:first_line] = [
-            f"  {name} = phi {'i64' if name == index else self.reals} [{start}, %{before}], [{new}, %{self.label}]"
-            for name, start, new in zip((index, *carried), (first, *starts), following, strict=True)
-        ]
+        if (results := self.block(arm)) is not None:
+            incoming[self.label] = [self.vector(result) for result in results]
+            self.add(f"br label %{label}.end")
         self.start(f"{label}.end")
-        return carried
+        return zeros if results is None else [*map(self.value, phis(map(self.type_of, outs), incoming))]
 
     def loop(self, loop: ir.Loop) -> None:
+        """The outermost parallel loop is the one in lanes. All lanes go through an inner loop together."""
         if self.mask or type(loop) is ir.While:
             super().loop(loop)
             return
@@ -312,41 +279,55 @@ class LaneWriter(FunctionWriter):
         self.add(f"%lane.amounts = alloca {self.reals}")
         mark, sizes = self.load(Word.TOP), {}
         for array in self.lanes.private:
-            sizes[array] = self.value(f"call i64 @vlad.array.size(ptr %context, ptr %heap, i64 {self.name(array)})")
+            sizes[array] = self.call_runtime("array.size", f"i64 {self.name(array)}")
             words = self.value(f"mul i64 {sizes[array]}, {self.half}")
-            self.copies[array] = self.value(f"call i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 {words})")
+            self.copies[array] = self.call_runtime("array.zeros", f"i64 {words}")
             self.check_heap()
-        self.totals = reductions(loop) or []
-        peaks = [op.name == "reduce_max" for op in self.totals]
-        starts = [
-            self.vector(start) if peak else "zeroinitializer"
-            for peak, start in zip(peaks, loop.starts[1:], strict=True)
-        ]
-        first, end, top = self.name(loop.args[0]), self.name(loop.count), self.load(Word.TOP)
-        totals = self.repeat(first, end, self.width, starts, lambda *carried: self.turn(loop, carried, top))
+        totals = self.iterations(loop)
         for array, size in sizes.items():
-            self.repeat("0", size, 1, [], lambda index, array=array: self.add_copies(array, index))
-        self.add(f"store i64 {mark}, ptr {self.word(Word.TOP)}")
-        for out, start, total, peak in zip(loop.outs[1:], loop.starts[1:], totals, peaks, strict=True):
-            greatest = f"call double @llvm.vector.reduce.fmaximum.v{self.width}f64({self.reals} {total})"
-            self.names[out] = self.value(
-                greatest if peak else f"fadd double {self.name(start)}, {self.added_up(total, self.width)}"
-            )
+            self.add_copy_back(array, size)
+        self.store(Word.TOP, mark)
+        for out, start, total, op in zip(loop.outs[1:], loop.starts[1:], totals, self.reductions, strict=True):
+            if op.name == "reduce_max":
+                reduced = f"call double @llvm.vector.reduce.fmaximum.v{self.width}f64({self.reals} {total})"
+            else:
+                added = self.sum_of_lanes(total, self.width)
+                reduced = f"fadd{self.module.fast_math} double {self.name(start)}, {added}"
+            self.names[out] = self.value(reduced)
 
-    def turn(self, loop: ir.Parallel, carried: tuple[str, ...], top: str) -> list[str]:
-        self.names.update(zip(loop.outs, carried, strict=True))
-        left = self.value(f"sub i64 {self.name(loop.count)}, {carried[0]}")
-        used = self.value(f"trunc i64 {self.value(f'call i64 @llvm.umin.i64(i64 {left}, i64 {self.width})')} to i32")
-        in_use = f"icmp ult <{self.width} x i32> {self.counting('i32')}, {self.splat('i32', used)}"
-        self.mask = self.turn_mask = self.value(in_use)
-        results = self.block(loop.body) or ()
-        if self.regions.allocates(loop):
-            self.add(f"store i64 {top}, ptr {self.word(Word.TOP)}")
-        self.listen(loop)
-        return [self.name(result) for result in results[1:]]
+    def iterations(self, loop: ir.Parallel) -> list[str]:
+        """The loop itself. It gives a vector for each total, in which each lane has reduced its own terms."""
+        self.reductions = reductions(loop) or []
+        starts = [
+            self.vector(start) if op.name == "reduce_max" else "zeroinitializer"
+            for op, start in zip(self.reductions, loop.starts[1:], strict=True)
+        ]
+        (index, *totals), end, mark = map(self.name, loop.outs), self.name(loop.count), self.load(Word.TOP)
 
-    def add_copies(self, array: ir.Operand, index: str) -> list[str]:
-        address = self.address(self.copies[array], self.value(f"mul i64 {index}, {self.half}"))
-        copies = self.value(f"load <{self.half} x double>, ptr {address}, align 8")
-        self.increase(self.address(self.name(array), index), self.added_up(copies, self.half))
-        return []
+        def body() -> list[str]:
+            left = self.value(f"sub i64 {end}, {index}")
+            count = self.value(f"call i64 @llvm.umin.i64(i64 {left}, i64 {self.width})")
+            counts = self.splat("i32", self.value(f"trunc i64 {count} to i32"))
+            active = self.value(f"icmp ult <{self.width} x i32> {self.steps('i32')}, {counts}")
+            self.mask = self.iteration_mask = active
+            results = self.block(loop.body) or ()
+            if self.regions.allocates(loop):
+                self.store(Word.TOP, mark)
+            self.poll_in(loop)
+            return [self.value(f"add nuw i64 {index}, {self.width}"), *map(self.name, results[1:])]
+
+        carried, starts = {index: "i64"} | dict.fromkeys(totals, self.reals), [self.name(loop.starts[0]), *starts]
+        self.write_loop(carried, starts, lambda: self.value(f"icmp ult i64 {index}, {end}"), body)
+        return totals
+
+    def add_copy_back(self, array: ir.Operand, size: str) -> None:
+        """Add up the lanes of each element of a private array's copy, into the array."""
+        index = self.unique("%index")
+
+        def body() -> list[str]:
+            address = self.address(self.copies[array], self.value(f"mul i64 {index}, {self.half}"))
+            copies = self.value(f"load <{self.half} x double>, ptr {address}, align 8")
+            self.add_to(self.address(self.name(array), index), self.sum_of_lanes(copies, self.half))
+            return [self.value(f"add nuw i64 {index}, 1")]
+
+        self.write_loop({index: "i64"}, ["0"], lambda: self.value(f"icmp ult i64 {index}, {size}"), body)

@@ -12,8 +12,9 @@ They are listed from the constant term up, under the identity they fit and its e
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Callable, Sequence
+
+from vlad.primitives.lowering import Builder, Register, Value, bits_of
 
 # exp r = 1 + r + r² P(r) for |r| ≤ ln 2 / 2, within 2^-56.
 _EXP = (
@@ -77,56 +78,35 @@ _SIGN_BIT = 63
 # Doubles near this are 1 apart: adding it rounds to an integer, and leaves that integer in the low bits.
 _ROUNDER = 1.5 * 2.0**_FRACTION_BITS
 
-# A register's name, or a constant for every lane: a float is a double and an int is an i64.
-_Operand = str | float
 
+class _Body(Builder):
+    """The instructions of one routine, and a `declare` line for each intrinsic that it calls."""
 
-def _bits_of(number: float) -> int:
-    return int.from_bytes(struct.pack(">d", number), "big")
-
-
-class _Body:
-    """The instructions of one routine. Each method appends some, and returns the register holding their result."""
+    reals_as_bits = True
 
     def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
-        self.reals, self.words, self.flags = (f"<{lanes} x {element}>" for element in ("double", "i64", "i1"))
-        self.lines: list[str] = []
+        super().__init__("%v", lanes)
         self.declarations: set[str] = set()
 
-    def emit(self, instruction: str, *operands: _Operand) -> str:
-        register = f"%v{len(self.lines)}"
-        self.lines.append(f"  {register} = {instruction.format(*map(_spelled, operands))}")
-        return register
+    def intrinsic(self, name: str, *operands: Value) -> Register:
+        reals = self.wide("double")
+        self.declarations.add(f"declare {reals} @llvm.{name}.v{self.lanes}f64({', '.join([reals] * len(operands))})")
+        return super().intrinsic(name, *operands)
 
-    def real(self, opcode: str, a: _Operand, b: _Operand) -> str:
-        return self.emit(f"{opcode} {self.reals} {{}}, {{}}", a, b)
+    def to_bits(self, real: Register) -> Register:
+        return self.convert("bitcast", real, "i64")
 
-    def word(self, opcode: str, a: _Operand, b: _Operand) -> str:
-        return self.emit(f"{opcode} {self.words} {{}}, {{}}", a, b)
+    def from_bits(self, word: Register) -> Register:
+        return self.convert("bitcast", word, "double")
 
-    def to_bits(self, real: str) -> str:
-        return self.emit(f"bitcast {self.reals} {real} to {self.words}")
-
-    def from_bits(self, word: str) -> str:
-        return self.emit(f"bitcast {self.words} {word} to {self.reals}")
-
-    def select(self, flag: str, yes: _Operand, no: _Operand) -> str:
-        return self.emit(f"select {self.flags} {flag}, {self.reals} {{}}, {self.reals} {{}}", yes, no)
-
-    def intrinsic(self, name: str, *operands: _Operand) -> str:
-        callee = f"{self.reals} @llvm.{name}.v{self.lanes}f64"
-        self.declarations.add(f"declare {callee}({', '.join(self.reals for _ in operands)})")
-        return self.emit(f"call {callee}({', '.join(f'{self.reals} {{}}' for _ in operands)})", *operands)
-
-    def fma(self, a: _Operand, b: _Operand, c: _Operand) -> str:
+    def fma(self, a: Value, b: Value, c: Value) -> Register:
         return self.intrinsic("fmuladd", a, b, c)
 
-    def at_most(self, x: str, limit: float) -> str:
+    def at_most(self, x: Register, limit: float) -> Register:
         """One instruction on x86, and unlike `llvm.minnum` it keeps a NaN."""
-        return self.select(self.real("fcmp ogt", x, limit), limit, x)
+        return self.select(self.compare("ogt", x, limit), limit, x)
 
-    def polynomial(self, x: str, coefficients: Sequence[_Operand]) -> _Operand:
+    def polynomial(self, x: Register, coefficients: Sequence[Value]) -> Value:
         """Estrin's scheme: neighbours pair up into a polynomial in x², so the depth is logarithmic."""
         terms = [
             self.fma(x, coefficients[i + 1], coefficients[i]) if i + 1 < len(coefficients) else coefficients[i]
@@ -134,7 +114,7 @@ class _Body:
         ]
         return terms[0] if len(terms) == 1 else self.polynomial(self.real("fmul", x, x), terms)
 
-    def reduce(self, x: str, period: Sequence[float], offset: int) -> tuple[str, str]:
+    def reduce(self, x: Register, period: Sequence[float], offset: int) -> tuple[Register, Register]:
         """Write x as k·sum(period) + r with r least. Gives r, and a word whose low bits are k + offset."""
         rounded = self.fma(x, 1 / sum(period), _ROUNDER + offset)
         k = self.real("fsub", rounded, _ROUNDER + offset)
@@ -142,50 +122,44 @@ class _Body:
             x = self.fma(k, -part, x)
         return x, self.to_bits(rounded)
 
-    def power_of_two(self, biased_exponent: str) -> str:
-        return self.from_bits(self.word("shl", biased_exponent, _FRACTION_BITS))
+    def power_of_two(self, biased_exponent: Register) -> Register:
+        return self.from_bits(self.plain("shl", biased_exponent, _FRACTION_BITS))
 
-    def mend(self, result: str, wrong: str, mended: Callable[[], str]) -> str:
-        """Replace the lanes that are `wrong`, computing `mended` only if there are any. Good once a routine."""
-        mask = self.emit(f"bitcast {self.flags} {wrong} to i{self.lanes}")
-        any_wrong = self.emit(f"icmp ne i{self.lanes} {mask}, 0")
+    def patch(self, result: Register, wrong: Register, right: Callable[[], Register]) -> Register:
+        """Replace the lanes that are `wrong`, computing `right` only if there are any. At most once in a routine."""
+        mask = self.emit(f"i{self.lanes}", f"bitcast {self.typed(wrong)} to i{self.lanes}")
+        any_wrong = self.emit("i1", f"icmp ne i{self.lanes} {mask.name}, 0")
         unlikely = '!prof !{!"branch_weights", i32 1, i32 2000}'
-        self.lines += [f"  br i1 {any_wrong}, label %rare, label %done, {unlikely}", "rare:"]
+        self.lines.append(f"br i1 {any_wrong.name}, label %rare, label %done, {unlikely}\nrare:")
         # The other lanes keep their values, so that no answer depends on its neighbours.
-        merged = self.select(wrong, mended(), result)
-        self.lines += ["  br label %done", "done:"]
-        return self.emit(f"phi {self.reals} [{result}, %entry], [{merged}, %rare]")
+        merged = self.select(wrong, right(), result)
+        self.lines.append("br label %done\ndone:")
+        return self.emit("double", f"phi {self.wide('double')} [{result.name}, %entry], [{merged.name}, %rare]")
 
 
-def _spelled(operand: _Operand) -> str:
-    if isinstance(operand, str):
-        return operand
-    return f"splat (i64 {operand})" if isinstance(operand, int) else f"splat (double 0x{_bits_of(operand):016X})"
-
-
-def _exp(b: _Body, x: str) -> str:
+def _exp(b: _Body, x: Register) -> Register:
     """exp(k ln 2 + r) = 2^k exp r."""
-    # A product that underflows costs some processors a hundred cycles, so those that must are not made.
-    vanishes = b.real("fcmp olt", x, -746.0)
+    # A product that underflows costs some processors a hundred cycles, so lanes whose result vanishes compute exp 0.
+    vanishes = b.compare("olt", x, -746.0)
     x = b.select(vanishes, 0.0, b.at_most(x, 710.0))
     r, exponents = b.reduce(x, (_LN2_HIGH, _LN2_LOW), offset=2 * _EXPONENT_BIAS)
     expm1 = b.fma(b.real("fmul", r, r), b.polynomial(r, _EXP), r)
     # 2^k may be no double, but its two halves are, and the last product overflows or underflows as it should.
-    half = b.word("lshr", exponents, 1)
-    first, second = b.power_of_two(half), b.power_of_two(b.word("sub", exponents, half))
+    half = b.plain("lshr", exponents, 1)
+    first, second = b.power_of_two(half), b.power_of_two(b.plain("sub", exponents, half))
     return b.select(vanishes, 0.0, b.real("fmul", b.fma(expm1, first, first), second))
 
 
-def _log(b: _Body, x: str) -> str:
+def _log(b: _Body, x: Register) -> Register:
     """log(2^k (1 + f)) = k ln 2 + 2 atanh s, where s = f / (2 + f) and √½ ≤ 1 + f < √2."""
-    subnormal = b.real("fcmp olt", x, 2.0 ** (1 - _EXPONENT_BIAS))
+    subnormal = b.compare("olt", x, 2.0 ** (1 - _EXPONENT_BIAS))
     normal = b.select(subnormal, b.real("fmul", x, 2.0**_FRACTION_BITS), x)
     # Moving √½ up to 1 makes the exponent field step at √2 rather than at 2.
-    root_half = _bits_of(math.sqrt(0.5))
-    moved = b.word("add", b.to_bits(normal), _bits_of(1.0) - root_half)
-    mantissa = b.from_bits(b.word("add", b.word("and", moved, 2**_FRACTION_BITS - 1), root_half))
+    root_half = bits_of(math.sqrt(0.5))
+    moved = b.plain("add", b.to_bits(normal), bits_of(1.0) - root_half)
+    mantissa = b.from_bits(b.plain("add", b.plain("and", moved, 2**_FRACTION_BITS - 1), root_half))
     # Not sitofp: before AVX-512, x86 converts 64-bit integers one at a time.
-    exponent = b.from_bits(b.word("or", b.word("lshr", moved, _FRACTION_BITS), _bits_of(_ROUNDER)))
+    exponent = b.from_bits(b.plain("or", b.plain("lshr", moved, _FRACTION_BITS), bits_of(_ROUNDER)))
     bias = _ROUNDER + _EXPONENT_BIAS
     k = b.real("fsub", exponent, b.select(subnormal, bias + _FRACTION_BITS, bias))
 
@@ -198,13 +172,13 @@ def _log(b: _Body, x: str) -> str:
     tail = b.fma(b.real("fmul", s, z), b.polynomial(z, _ATANH), small)
 
     # All else is finite whatever x is, so a special answer can stand in for k, off the longest path.
-    k = b.select(b.real("fcmp olt", x, math.inf), k, x)
-    k = b.select(b.real("fcmp olt", x, 0.0), math.nan, k)
-    k = b.select(b.real("fcmp oeq", x, 0.0), -math.inf, k)
+    k = b.select(b.compare("olt", x, math.inf), k, x)
+    k = b.select(b.compare("olt", x, 0.0), math.nan, k)
+    k = b.select(b.compare("oeq", x, 0.0), -math.inf, k)
     return b.fma(k, _LN2_HIGH, b.real("fadd", f, tail))
 
 
-def _tanh(b: _Body, x: str) -> str:
+def _tanh(b: _Body, x: Register) -> Register:
     """The addition formula, on tanh(k ln 2 / 2) = m / p where m, p = 2^k ∓ 1, and on tanh r = r / (1 + w):
 
         tanh(k ln 2 / 2 + r) = (m (1 + w) + p r) / d = 1 + (-2 (1 + w) + 2r) / d,  where d = p (1 + w) + m r
@@ -219,16 +193,16 @@ def _tanh(b: _Body, x: str) -> str:
     z = b.real("fmul", r, r)
     w_over_z = b.polynomial(z, _COTH)
 
-    def combination(u: str, v: str) -> str:
+    def combination(u: Register, v: Register) -> Register:
         """u (1 + w) + v r, adding u last so that only one rounding is at full size."""
         return b.real("fadd", u, b.fma(b.real("fmul", u, z), w_over_z, b.real("fmul", v, r)))
 
-    far = b.real("fcmp ogt", size, 0.75)
+    far = b.compare("ogt", size, 0.75)
     quotient = b.real("fdiv", combination(b.select(far, -2.0, m), b.select(far, 2.0, p)), combination(p, m))
     return b.intrinsic("copysign", b.real("fadd", quotient, b.select(far, 1.0, 0.0)), x)
 
 
-def _shifted_sine(b: _Body, angle: str, quadrants: int) -> str:
+def _shifted_sine(b: _Body, angle: Register, quadrants: int) -> Register:
     """sin(angle + quadrants·π/2), for an angle from 0 to `_LARGEST_ANGLE`: one of ±sin r and ±cos r.
 
     One longer polynomial on |r| ≤ π/2 would be a little cheaper, but would stray above 1 at the peaks.
@@ -237,34 +211,32 @@ def _shifted_sine(b: _Body, angle: str, quadrants: int) -> str:
     z = b.real("fmul", r, r)
     sine = b.fma(b.real("fmul", r, z), b.polynomial(z, _SIN), r)
     cosine = b.fma(z, b.fma(z, b.polynomial(z, _COS), -0.5), 1.0)
-    magnitude = b.select(b.word("icmp eq", b.word("and", quadrant, 1), 0), sine, cosine)
-    return _flipped(b, magnitude, b.word("shl", quadrant, _SIGN_BIT - 1))
+    magnitude = b.select(b.compare("eq", b.plain("and", quadrant, 1), 0), sine, cosine)
+    return _flipped(b, magnitude, b.plain("shl", quadrant, _SIGN_BIT - 1))
 
 
-def _flipped(b: _Body, x: str, word: str) -> str:
+def _flipped(b: _Body, x: Register, word: Register) -> Register:
     """-x in the lanes where `word` has its top bit set."""
-    return b.from_bits(b.word("xor", b.to_bits(x), b.word("and", word, 1 << _SIGN_BIT)))
+    return b.from_bits(b.plain("xor", b.to_bits(x), b.plain("and", word, 1 << _SIGN_BIT)))
 
 
-def _sin(b: _Body, x: str) -> str:
+def _sin(b: _Body, x: Register) -> Register:
     angle = b.intrinsic("fabs", x)
     sine = _flipped(b, _shifted_sine(b, angle, quadrants=0), b.to_bits(x))
-    return b.mend(sine, b.real("fcmp ogt", angle, _LARGEST_ANGLE), lambda: b.intrinsic("sin", x))
+    return b.patch(sine, b.compare("ogt", angle, _LARGEST_ANGLE), lambda: b.intrinsic("sin", x))
 
 
-def _cos(b: _Body, x: str) -> str:
+def _cos(b: _Body, x: Register) -> Register:
     angle = b.intrinsic("fabs", x)
     cosine = _shifted_sine(b, angle, quadrants=1)
-    return b.mend(cosine, b.real("fcmp ogt", angle, _LARGEST_ANGLE), lambda: b.intrinsic("cos", x))
+    return b.patch(cosine, b.compare("ogt", angle, _LARGEST_ANGLE), lambda: b.intrinsic("cos", x))
 
 
-_WRITERS: dict[str, Callable[[_Body, str], str]] = {"exp": _exp, "log": _log, "tanh": _tanh, "sin": _sin, "cos": _cos}
-ROUTINES: tuple[str, ...] = tuple(_WRITERS)
+ROUTINES = {"exp": _exp, "log": _log, "tanh": _tanh, "sin": _sin, "cos": _cos}
 
 
-def definition(name: str, lanes: int) -> str:
-    """The text that defines `@vlad.NAME.vLANES`, after a `declare` line for each intrinsic it calls."""
-    body = _Body(lanes)
-    result = _WRITERS[name](body, "%x")
-    header = f"define internal {body.reals} @vlad.{name}.v{lanes}({body.reals} %x) alwaysinline nounwind {{"
-    return "\n".join([*sorted(body.declarations), header, "entry:", *body.lines, f"  ret {body.reals} {result}", "}\n"])
+def body_of(name: str, lanes: int) -> tuple[str, list[str]]:
+    """The body of a routine whose parameter is `%x`, and the declarations that it needs."""
+    b = _Body(lanes)
+    result = ROUTINES[name](b, Register("double", "%x"))
+    return "\n  ".join(["{\nentry:", *b.lines, f"ret {b.typed(result)}\n}}"]), sorted(b.declarations)

@@ -1,38 +1,44 @@
-"""The lines, names and ways out of one function of LLVM text."""
+"""The instructions of one LLVM function as they are written: its lines, names, basic blocks and ways to fail."""
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from vlad.ir import nodes as ir
 from vlad.native.abi import Fault, Word
+from vlad.native.codegen.link_runtime import Linker
 from vlad.native.codegen.lowerings import TYPES
 
 RARELY = ", !prof !0"
-# `kernels` has put the loops that are worth it in lanes. LLVM would triple the code of the others.
-LEFT_AS_IT_IS = ", !llvm.loop !1"
-METADATA = """!0 = !{!"branch_weights", i32 1, i32 100000}
-!1 = distinct !{!1, !{!"llvm.loop.isvectorized", i32 1}, !{!"llvm.loop.unroll.runtime.disable"}}"""
+# The pass `schedule` has put the loops that are worth it in lanes. LLVM would triple the code of the others.
+NOT_VECTORISED = ", !llvm.loop !1"
 
 _LONGEST_PLAIN_BLOCK = 100
-_LONGEST_TUNED_BLOCK = 2000
+_LONGEST_HOT_BLOCK = 2000
 
 
 def result_type(function: ir.Function) -> str:
     return "{" + ", ".join(["i1", *[TYPES[type] for type in function.result_types or ()]]) + "}"
 
 
-class Text:
-    def __init__(self, function: ir.Function, traces: dict[ir.Trace, int]) -> None:
-        self.function = function
-        self.traces = traces
+def phis(types: Iterable[str], incoming: Mapping[str, Sequence[str]]) -> list[str]:
+    """A `phi` for each type. `incoming` has the values that come from each label."""
+    return [
+        f"phi {type} " + ", ".join([f"[{values[index]}, %{label}]" for label, values in incoming.items()])
+        for index, type in enumerate(types)
+    ]
+
+
+class InstructionWriter:
+    def __init__(self, function: ir.Function, traces: dict[ir.Trace, int], linker: Linker) -> None:
+        self.function, self.traces, self.linker = function, traces, linker
         self.lines: list[str] = []
         self.names: dict[ir.Operand, str] = {ir.UNUSED: "undef"}
         self.flags: dict[ir.Operand, str] = {}  # a truth value's i1
         self.count = 0
         self.label, self.block_start = "start", 0
-        self.unwinding: list[str] = []
+        self.unwinding: list[str] = []  # the blocks that may fail, each with its number in `traces`
         self.faults: set[Fault] = set()
         self.words: set[Word] = set()
         self.heap_checked = False
@@ -42,9 +48,8 @@ class Text:
 
     def cut_if_long(self) -> None:
         """Instruction selection and scheduling take time quadratic in a basic block."""
-        if len(self.lines) - self.block_start > (
-            _LONGEST_TUNED_BLOCK if self.function.attributes.hot else _LONGEST_PLAIN_BLOCK
-        ):
+        longest = _LONGEST_HOT_BLOCK if self.function.attributes.hot else _LONGEST_PLAIN_BLOCK
+        if len(self.lines) - self.block_start > longest:
             label = self.unique("more")
             self.add(f"br label %{label}")
             self.start(label)
@@ -72,6 +77,10 @@ class Text:
             self.names[operand] = name
         return name
 
+    def lanes_of(self, operand: ir.Operand) -> int:
+        """The width of its vector, or 0 for a scalar."""
+        return 0
+
     def type_of(self, operand: ir.Operand) -> str:
         return TYPES[operand.type]
 
@@ -82,7 +91,8 @@ class Text:
     def typed(self, operands: Iterable[ir.Operand]) -> list[str]:
         return [f"{self.type_of(operand)} {self.name(operand)}" for operand in operands]
 
-    def flag(self, test: ir.Operand) -> str:
+    def flag(self, test: ir.Operand, lanes: int = 0) -> str:
+        """A truth value as an i1, or as a vector of them."""
         return self.flags.get(test) or self.value(f"icmp ne i64 {self.name(test)}, 0")
 
     def word(self, word: Word) -> str:
@@ -92,8 +102,38 @@ class Text:
     def load(self, word: Word) -> str:
         return self.value(f"load i64, ptr {self.word(word)}")
 
+    def store(self, word: Word, value: object) -> None:
+        self.add(f"store i64 {value}, ptr {self.word(word)}")
+
+    def call_runtime(self, name: str, arguments: str) -> str:
+        return self.value(f"call i64 @{self.linker.routine(name)}(ptr %context, ptr %heap, {arguments})")
+
     def slot(self, base: str, index: int) -> str:
         return self.value(f"getelementptr inbounds i64, ptr {base}, i64 {index}")
+
+    def write_loop(
+        self,
+        carried: Mapping[str, str],
+        starts: Sequence[str],
+        header: Callable[[], str],
+        body: Callable[[], Sequence[str] | None],
+        metadata: str = "",
+    ) -> None:
+        """`carried` has the name and type of each variable. `header` and `body` write those blocks.
+
+        The one gives the flag to go on, and the other the variables' next values, or None if it never ends.
+        """
+        label, incoming = self.unique("loop"), {self.label: starts}
+        self.add(f"br label %{label}")
+        self.start(label)
+        first_line = len(self.lines)
+        self.add(f"br i1 {header()}, label %{label}.body, label %{label}.end")
+        self.start(f"{label}.body")
+        if (following := body()) is not None:
+            self.add(f"br label %{label}{metadata}")
+            incoming[self.label] = following
+        self.lines[first_line:first_line] = map("  {} = {}".format, carried, phis(carried.values(), incoming))
+        self.start(f"{label}.end")
 
     # Failure
 
@@ -109,7 +149,7 @@ class Text:
     def will_unwind(self, trace: ir.Trace) -> None:
         self.unwinding.append(f"[{self.traces.setdefault(trace, len(self.traces))}, %{self.label}]")
 
-    def poll(self) -> None:
+    def poll_for_interrupts(self) -> None:
         pressed = self.value(f"load atomic i64, ptr {self.word(Word.INTERRUPTED)} monotonic, align 8")
         self.fault_if(self.value(f"icmp ne i64 {pressed}, 0"), Fault.INTERRUPT)
 
@@ -117,23 +157,23 @@ class Text:
         stack = self.value(f"ptrtoint ptr {self.value('call ptr @llvm.stacksave.p0()')} to i64")
         low = self.value(f"icmp ult i64 {stack}, {self.load(Word.STACK_LIMIT)}")
         self.fault_if(self.value(f"or i1 {low}, {self.value('icmp slt i64 %depth, 0')}"), Fault.DEPTH)
-        self.poll()
+        self.poll_for_interrupts()
 
     def check_heap(self) -> None:
-        """The heap has room past its limit for all that straight code can allocate, so one check serves that."""
+        """The heap has room past its limit for all that straight-line code can allocate, so one check serves."""
         self.fault_if(self.value(f"icmp ugt i64 {self.load(Word.TOP)}, {self.load(Word.HEAP_LIMIT)}"), Fault.MEMORY)
         self.heap_checked = True
 
     def failure_blocks(self) -> None:
         for fault in sorted(self.faults):
             self.start(f"fault.{fault.name}")
-            self.add(f"store i64 {fault.value}, ptr {self.word(Word.FAULT)}")
+            self.store(Word.FAULT, fault.value)
             self.add("br label %unwind")
             self.unwinding.append(f"[0, %{self.label}]")
         if self.unwinding:
             returned = result_type(self.function)
             self.start("unwind")
             self.add(f"%trace = phi i64 {', '.join(self.unwinding)}")
-            self.add("call void @vlad.backtrace.push(ptr %context, i64 %trace)")
+            self.add(f"call void @{self.linker.routine('backtrace.push')}(ptr %context, i64 %trace)")
             self.add(f"%failure = insertvalue {returned} undef, i1 true, 0")
             self.add(f"ret {returned} %failure")

@@ -73,16 +73,16 @@ def _array_reader(layout: Layout, tags: dict[int, Tag], first: int) -> Read:
         lengths.append(reader_of(part, tags, word))
         word += part.width
 
-    def cells(space: ReusableWorkspace, size: int) -> Any:
+    def elements(space: ReusableWorkspace, size: int) -> Any:
         ref = space.words[first]
         if 0 <= ref < len(space.heap) - WORD:
             start = ref // WORD + 1
-            return space.cells[start : start + size]
+            return space.elements[start : start + size]
         return numpy.frombuffer(space.borrowed()[ref])
 
     def read(space: ReusableWorkspace) -> Any:
         shape = [length(space) for length in lengths]
-        return cells(space, math.prod(shape)).reshape(shape).copy()
+        return elements(space, math.prod(shape)).reshape(shape).copy()
 
     (rows, *others) = lengths
-    return read if others else lambda space: cells(space, rows(space)).copy()
+    return read if others else lambda space: elements(space, rows(space)).copy()

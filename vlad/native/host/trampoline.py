@@ -13,11 +13,11 @@ import numpy
 
 from vlad.ir.heap_layout import ARRAY, WORD, ZERO_BYTES
 from vlad.native.abi import MOST_BORROWED, OptLevel, Word, WorkspaceHeader
-from vlad.native.codegen.link_runtime import with_support
+from vlad.native.codegen.link_runtime import Linker
 from vlad.native.host.blas import single_threaded_blas
 from vlad.native.host.executable import Loaded
 from vlad.native.host.workspace import Limits, Workspace, address_of, reserved
-from vlad.native.llvm import Library, object_code
+from vlad.native.llvm import Library, host_target, object_code
 
 _METH_FASTCALL = 0x80
 # Recursion may use half of it. A parallel loop at that depth needs most of the rest.
@@ -36,14 +36,16 @@ class _MethodDef(ctypes.Structure):
 
 @cache
 def trampoline() -> Trampoline:
-    objects = [object_code(with_support("; @vlad.trampoline @vlad.trampoline.refuse"), OptLevel.LEAST)]
-    library = Library(objects, "vlad.trampoline")
+    linker = Linker(host_target())
+    entry, refuse = linker.routine("trampoline"), linker.routine("trampoline.refuse")
+    objects = [object_code(linker.link(), OptLevel.NONE)]
+    library = Library(objects, entry)
     definition = _MethodDef(b"trampoline", library.address, _METH_FASTCALL, None)
     prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
     new_builtin = prototype(("PyCFunction_NewEx", ctypes.pythonapi))
     # The builtin's `self` keeps its definition and its code alive.
     enter = new_builtin(ctypes.addressof(definition), (definition, library), None)
-    return Trampoline(enter, Library(objects, "vlad.trampoline.refuse"))
+    return Trampoline(enter, Library(objects, refuse))
 
 
 def call_descriptor(loaded: Loaded, ranks: Sequence[int], copies_pool: bool) -> bytes:
@@ -73,7 +75,7 @@ class ReusableWorkspace(Workspace):
         self.header_address = ctypes.addressof(self.header)
         exchange = memoryview(self.context).cast("B")[WORD * Word.EXCHANGE :]
         self.reals, self.words = exchange.cast("d"), exchange.cast("q")
-        self.cells = numpy.frombuffer(self.heap, count=len(self.heap) // WORD)
+        self.elements = numpy.frombuffer(self.heap, count=len(self.heap) // WORD)
         with single_threaded_blas() as self._blas:
             self.reset()
 

@@ -78,7 +78,7 @@ class Workspace:
         return [ref, *value.shape]
 
     def borrowed(self) -> dict[int, Any]:
-        """The cells of each array that lies outside the heap, by its ref."""
+        """The elements of each array that lies outside the heap, by its ref."""
         return {}
 
     def run(self, work: Callable[[], None], needs_blas: bool) -> None:

@@ -1,7 +1,7 @@
 ; Routines that make arrays. If the heap runs out, each gives null and leaves the heap's top past the limit, which
 ; the caller checks.
 
-; Unless the array is short, its cells start a cache line, so that no SIMD vector straddles two lines.
+; Unless the array is short, its elements start a cache line, so that no SIMD vector straddles two lines.
 define internal i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %size) alwaysinline nounwind {
 start:
   %top = load i64, ptr %context
@@ -11,8 +11,8 @@ start:
   %padding = select i1 %long, i64 $LAST_WORD_OF_LINE, i64 0
   %array = or i64 %top, %padding
   %bytes = shl i64 %size, $WORD_SHIFT
-  %cells = add i64 %array, $WORD
-  %end = add i64 %cells, %bytes
+  %elements = add i64 %array, $WORD
+  %end = add i64 %elements, %bytes
   %full = icmp ugt i64 %end, %limit
   br i1 %full, label %exhausted, label %made, !prof !0
 made:
@@ -27,10 +27,10 @@ exhausted:
   ret i64 0
 }
 
-define internal ptr @vlad.array.cells(ptr %heap, i64 %array) alwaysinline nounwind {
+define internal ptr @vlad.array.elements(ptr %heap, i64 %array) alwaysinline nounwind {
   %place = getelementptr i8, ptr %heap, i64 %array
-  %cells = getelementptr i8, ptr %place, i64 $WORD
-  ret ptr %cells
+  %elements = getelementptr i8, ptr %place, i64 $WORD
+  ret ptr %elements
 }
 
 ; 0 for null, whose header reads as 0.
@@ -46,8 +46,8 @@ define internal i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 %size) nounwi
   %failed = icmp eq i64 %array, 0
   %count = select i1 %failed, i64 0, i64 %size
   %bytes = shl i64 %count, $WORD_SHIFT
-  %cells = call ptr @vlad.array.cells(ptr %heap, i64 %array)
-  call void @llvm.memset.p0.i64(ptr %cells, i8 0, i64 %bytes, i1 false)
+  %elements = call ptr @vlad.array.elements(ptr %heap, i64 %array)
+  call void @llvm.memset.p0.i64(ptr %elements, i8 0, i64 %bytes, i1 false)
   ret i64 %array
 }
 
@@ -75,8 +75,8 @@ allocate:
   %failed = icmp eq i64 %new, 0
   br i1 %failed, label %done, label %copy
 copy:
-  %from = call ptr @vlad.array.cells(ptr %heap, i64 %array)
-  %to = call ptr @vlad.array.cells(ptr %heap, i64 %new)
+  %from = call ptr @vlad.array.elements(ptr %heap, i64 %array)
+  %to = call ptr @vlad.array.elements(ptr %heap, i64 %new)
   %bytes = shl i64 %size, $WORD_SHIFT
   call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %from, i64 %bytes, i1 false)
   br label %done
@@ -199,22 +199,22 @@ define internal i1 @vlad.array.gemm.rows(ptr %context, ptr %heap, i64 %depth, pt
   %k = extractvalue [8 x i64] %words, 6
   %n = extractvalue [8 x i64] %words, 7
   %m = sub i64 %end, %first
-  %a.cells = call ptr @vlad.array.cells(ptr %heap, i64 %a)
-  %b.cells = call ptr @vlad.array.cells(ptr %heap, i64 %b)
-  %c.cells = call ptr @vlad.array.cells(ptr %heap, i64 %c)
+  %a.elements = call ptr @vlad.array.elements(ptr %heap, i64 %a)
+  %b.elements = call ptr @vlad.array.elements(ptr %heap, i64 %b)
+  %c.elements = call ptr @vlad.array.elements(ptr %heap, i64 %c)
   %a.offset = mul i64 %first, %k
   %c.offset = mul i64 %first, %n
-  %a.rows = getelementptr double, ptr %a.cells, i64 %a.offset
-  %c.rows = getelementptr double, ptr %c.cells, i64 %c.offset
+  %a.rows = getelementptr double, ptr %a.elements, i64 %a.offset
+  %c.rows = getelementptr double, ptr %c.elements, i64 %c.offset
   %place = getelementptr i64, ptr %context, i64 $BLAS
   %dgemm = load ptr, ptr %place
   ; 101 is row-major, and 111 not transposed.
-  call void %dgemm(i32 101, i32 111, i32 111, i64 %m, i64 %n, i64 %k, double 1.0, ptr %a.rows, i64 %k, ptr %b.cells, i64 %n, double 0.0, ptr %c.rows, i64 %n)
+  call void %dgemm(i32 101, i32 111, i32 111, i64 %m, i64 %n, i64 %k, double 1.0, ptr %a.rows, i64 %k, ptr %b.elements, i64 %n, double 0.0, ptr %c.rows, i64 %n)
   ret i1 false
 }
 
 ; Adds the amount of each lane in the mask %lanes to that lane's element.
-define internal void @vlad.array.scatter(ptr %cells, ptr %indices, ptr %amounts, i64 %lanes) nounwind {
+define internal void @vlad.array.scatter(ptr %elements, ptr %indices, ptr %amounts, i64 %lanes) nounwind {
 start:
   br label %each
 each:
@@ -227,7 +227,7 @@ add:
   %amount.place = getelementptr double, ptr %amounts, i64 %lane
   %index = load i64, ptr %index.place
   %amount = load double, ptr %amount.place
-  %place = getelementptr double, ptr %cells, i64 %index
+  %place = getelementptr double, ptr %elements, i64 %index
   %old = load double, ptr %place
   %new = fadd double %old, %amount
   store double %new, ptr %place
@@ -248,8 +248,8 @@ allocate:
   %narrow = call i64 @vlad.array.instantiate(ptr %context, ptr %heap, i64 %array, i64 %size)
   %count = mul i64 %size, %lanes
   %wide = call i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %count)
-  %from = call ptr @vlad.array.cells(ptr %heap, i64 %narrow)
-  %to = call ptr @vlad.array.cells(ptr %heap, i64 %wide)
+  %from = call ptr @vlad.array.elements(ptr %heap, i64 %narrow)
+  %to = call ptr @vlad.array.elements(ptr %heap, i64 %wide)
   %shift = call i64 @llvm.cttz.i64(i64 %lanes, i1 true)
   %failed = icmp eq i64 %wide, 0
   br i1 %failed, label %none, label %each

@@ -129,13 +129,13 @@ run:
 gather:
   %each = phi i64 [0, %run], [%next.each, %gathered]
   %each.offset = mul i64 %each, %words
-  %part = getelementptr i64, ptr %jobs, i64 %each.offset
+  %finished = getelementptr i64, ptr %jobs, i64 %each.offset
   br label %field
 field:
   %previous = phi i64 [$BEFORE_TOTALS, %gather], [%index, %real], [%index, %whole.array]
   %index = add i64 %previous, 1
   %total.place = getelementptr i64, ptr %job, i64 %index
-  %part.place = getelementptr i64, ptr %part, i64 %index
+  %finished.place = getelementptr i64, ptr %finished, i64 %index
   %is.real = icmp ult i64 %index, %first.array
   br i1 %is.real, label %real, label %after.reals
 real:
@@ -144,7 +144,7 @@ real:
   %unit = load double, ptr %neutral.place
   %is.maximum = fcmp olt double %unit, 0.0
   %x = load double, ptr %total.place
-  %y = load double, ptr %part.place
+  %y = load double, ptr %finished.place
   %sum = fadd double %x, %y
   %maximum = call double @llvm.maximum.f64(double %x, double %y)
   %z = select i1 %is.maximum, double %maximum, double %sum
@@ -155,7 +155,7 @@ after.reals:
   br i1 %is.array, label %whole.array, label %gathered
 whole.array:
   %a = load i64, ptr %total.place
-  %b = load i64, ptr %part.place
+  %b = load i64, ptr %finished.place
   call void @vlad.lazy_sum.add_to(ptr %context, ptr %heap, i64 %a, i64 %b)
   br label %field
 gathered:

@@ -87,7 +87,7 @@ define internal i64 @vlad.lazy_sum.force(ptr %context, ptr %heap, i64 %term, i64
 ; Adds an array, a sum or null to an array, in place. It loops down the heavier terms, so it takes little stack.
 define internal void @vlad.lazy_sum.add_to(ptr %context, ptr %heap, i64 %array, i64 %whole) noinline nounwind {
 start:
-  %to = call ptr @vlad.array.cells(ptr %heap, i64 %array)
+  %to = call ptr @vlad.array.elements(ptr %heap, i64 %array)
   %exhausted = icmp eq i64 %array, 0
   br i1 %exhausted, label %done, label %next
 next:
@@ -96,7 +96,7 @@ next:
   br i1 %null, label %done, label %look
 look:
   %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %term)
-  %from = call ptr @vlad.array.cells(ptr %heap, i64 %term)
+  %from = call ptr @vlad.array.elements(ptr %heap, i64 %term)
   %size = sub i64 %header, $ARRAY
   %is.array = icmp uge i64 %header, $ARRAY
   br i1 %is.array, label %each, label %sum

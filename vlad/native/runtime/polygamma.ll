@@ -61,12 +61,12 @@ entry:
   %far.enough = fadd double %n, 15.0
   br label %climb
 climb:
-  %x = phi double [ %start, %entry ], [ %x.next, %step ]
-  %total = phi double [ 0.0, %entry ], [ %total.next, %step ]
+  %x = phi double [ %start, %entry ], [ %x.next, %body ]
+  %total = phi double [ 0.0, %entry ], [ %total.next, %body ]
   %pole = call double @vlad.polygamma.pole(double %n, double %x)
   %too.near = fcmp olt double %x, %far.enough
-  br i1 %too.near, label %step, label %begin
-step:
+  br i1 %too.near, label %body, label %begin
+body:
   %total.next = fadd double %total, %pole
   %x.next = fadd double %x, 1.0
   br label %climb
@@ -116,11 +116,11 @@ entry:
   %inverse = fdiv double 1.0, %x
   br label %test
 test:
-  %factor = phi double [ 1.0, %entry ], [ %factor.next, %step ]
-  %product = phi double [ %inverse, %entry ], [ %product.next, %step ]
+  %factor = phi double [ 1.0, %entry ], [ %factor.next, %body ]
+  %product = phi double [ %inverse, %entry ], [ %product.next, %body ]
   %more = fcmp ole double %factor, %n
-  br i1 %more, label %step, label %done
-step:
+  br i1 %more, label %body, label %done
+body:
   %ratio = fdiv double %factor, %x
   %product.next = fmul double %product, %ratio
   %factor.next = fadd double %factor, 1.0

@@ -35,8 +35,8 @@ compare:
   %given.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %given)
   %is.array = icmp uge i64 %header, $ARRAY
   %is.lazy = call i1 @vlad.lazy_sum.is(ptr %heap, i64 %a, i64 %header)
-  %is.cells = or i1 %is.array, %is.lazy
-  br i1 %is.cells, label %array, label %layouts
+  %is.elements = or i1 %is.array, %is.lazy
+  br i1 %is.elements, label %array, label %layouts
 array:
   %whole = call i64 @vlad.array.record_add(ptr %context, ptr %heap, i64 %a, i64 %given, i1 %densify)
   store i64 %whole, ptr %place

@@ -119,7 +119,7 @@ refused:
   ret i64 $STATUS_MISMATCH
 inspect:
   %buffer = load {ptr, ptr, i64, i64, i32, i32, ptr, ptr}, ptr %view
-  %cells = extractvalue {ptr, ptr, i64, i64, i32, i32, ptr, ptr} %buffer, 0
+  %elements = extractvalue {ptr, ptr, i64, i64, i32, i32, ptr, ptr} %buffer, 0
   %bytes = extractvalue {ptr, ptr, i64, i64, i32, i32, ptr, ptr} %buffer, 2
   %axes = extractvalue {ptr, ptr, i64, i64, i32, i32, ptr, ptr} %buffer, 5
   %format = extractvalue {ptr, ptr, i64, i64, i32, i32, ptr, ptr} %buffer, 6
@@ -135,7 +135,7 @@ place:
   %lengths = getelementptr i64, ptr %word, i64 1
   %shape.bytes = shl i64 %rank, $WORD_SHIFT
   call void @llvm.memcpy.p0.p0.i64(ptr %lengths, ptr %shape, i64 %shape.bytes, i1 false)
-  %ref = call i64 @vlad.trampoline.borrow(ptr %context, ptr %heap, ptr %cells, i64 %bytes)
+  %ref = call i64 @vlad.trampoline.borrow(ptr %context, ptr %heap, ptr %elements, i64 %bytes)
   store i64 %ref, ptr %word
   %full = icmp eq i64 %ref, 0
   %placed = zext i1 %full to i64
@@ -146,16 +146,16 @@ release:
   ret i64 %status
 }
 
-; A ref to these cells where they lie, which is safe since compiled code never updates an array that it was given.
+; A ref to these elements where they lie, which is safe since compiled code never updates an array that it was given.
 ; They are copied if they are few, if the list of borrowed arrays is full, or if it has a view of another size
 ; that starts at the same place. It gives null if the heap runs out.
-define internal i64 @vlad.trampoline.borrow(ptr %context, ptr %heap, ptr %cells, i64 %bytes) nounwind {
+define internal i64 @vlad.trampoline.borrow(ptr %context, ptr %heap, ptr %elements, i64 %bytes) nounwind {
 start:
   %size = lshr i64 %bytes, $WORD_SHIFT
   %large = icmp uge i64 %bytes, $LEAST_BORROWED
   br i1 %large, label %look.up, label %copy
 look.up:
-  %address = ptrtoint ptr %cells to i64
+  %address = ptrtoint ptr %elements to i64
   %base = ptrtoint ptr %heap to i64
   %offset = sub i64 %address, %base
   %ref = sub i64 %offset, $WORD
@@ -186,8 +186,8 @@ copy:
   %full = icmp eq i64 %own, 0
   br i1 %full, label %exhausted, label %fill
 fill:
-  %to = call ptr @vlad.array.cells(ptr %heap, i64 %own)
-  call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %cells, i64 %bytes, i1 false)
+  %to = call ptr @vlad.array.elements(ptr %heap, i64 %own)
+  call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %elements, i64 %bytes, i1 false)
   ret i64 %own
 exhausted:
   %fault.place = getelementptr i64, ptr %context, i64 $FAULT
