@@ -61,19 +61,14 @@ def _stamp() -> str:
 class Entry:
     def __init__(self, expr: Expr | Application, environment: Environment, options: tuple[object, ...]) -> None:
         """The `repr` of the `options` must say all else that the code depends on."""
-        self._expr = expr
-        self._environment = environment
-        self._fingerprint = Fingerprint(expr, environment)
-        self._name = hashlib.sha256(f"{_stamp()} {options!r} {self._fingerprint.digest}".encode()).hexdigest()
+        self.fingerprint = Fingerprint(expr, environment)
+        # This walk is slower, and only a result that holds closures needs it.
+        self.reachable_lambdas = cache(lambda: Fingerprint(expr, environment, into_library=True).lambdas)
+        self._name = hashlib.sha256(f"{_stamp()} {options!r} {self.fingerprint.digest}".encode()).hexdigest()
         self._path = folder() / (self._name + _SUFFIX)
-        self._lambdas: list[Lambda] = []
 
     def _checksum(self, payload: bytes) -> bytes:
         return hashlib.sha256(self._name.encode() + payload).digest()
-
-    def _reachable_lambdas(self) -> list[Lambda]:
-        self._lambdas = self._lambdas or Fingerprint(self._expr, self._environment, into_library=True).lambdas
-        return self._lambdas
 
     def read(self) -> Executable | None:
         try:
@@ -81,7 +76,7 @@ class Entry:
         except OSError:
             return None
         payload = content[_CHECKSUM_BYTES:]
-        if not self._fingerprint.repeatable or content[:_CHECKSUM_BYTES] != self._checksum(payload):
+        if not self.fingerprint.repeatable or content[:_CHECKSUM_BYTES] != self._checksum(payload):
             return None
         unpickler = _Unpickler(io.BytesIO(payload))
         unpickler.entry = self
@@ -90,14 +85,13 @@ class Entry:
 
     def write(self, executable: Executable, returned: set[Lambda]) -> None:
         """`returned` are the lambdas of closures in the result, which must come back as the same objects."""
-        if not self._fingerprint.repeatable:
+        if not self.fingerprint.repeatable:
             return
         payload = io.BytesIO()
         pickler = _Pickler(payload)
-        pickler.sources = self._fingerprint.sources
-        pickler.returned = {
-            code: i for i, code in enumerate(self._reachable_lambdas() if returned else ()) if code in returned
-        }
+        pickler.sources = self.fingerprint.sources
+        lambdas = self.reachable_lambdas() if returned else ()
+        pickler.returned = {code: index for index, code in enumerate(lambdas) if code in returned}
         try:
             # Pickling recurses on the C stack, so a value that is too deep for it goes uncached.
             with_limit(2000, lambda: pickler.dump(executable))
@@ -112,18 +106,6 @@ class Entry:
             finally:
                 partial.unlink(missing_ok=True)
             _drop_oldest(self._path.parent)
-
-    def resolve(self, form: _Form, key: Any) -> Any:
-        match form:
-            case "source":
-                return None if key is None else list(self._fingerprint.sources)[key]
-            case "returned":
-                return self._reachable_lambdas()[key]
-            case "symbol":
-                return Symbol(key)
-            case "marker":
-                return NIL if key else VOID
-        assert_never(form)
 
 
 def _drop_oldest(place: Path) -> None:
@@ -157,4 +139,14 @@ class _Unpickler(pickle.Unpickler):
     entry: Entry
 
     def persistent_load(self, identity: tuple[_Form, Any]) -> Any:
-        return self.entry.resolve(*identity)
+        form, key = identity
+        match form:
+            case "source":
+                return None if key is None else list(self.entry.fingerprint.sources)[key]
+            case "returned":
+                return self.entry.reachable_lambdas()[key]
+            case "symbol":
+                return Symbol(key)
+            case "marker":
+                return NIL if key else VOID
+        assert_never(form)

@@ -119,7 +119,7 @@ class Hooks(NamedTuple):
     """For a tool that watches the compiler, such as the fuzzer."""
 
     simplifier: Simplifier = SIMPLIFIER
-    on_written: Callable[[ModuleWriter], None] = lambda _: None  # when all of a program's modules are
+    on_written: Callable[[ModuleWriter], None] = lambda _: None  # called after the last module of a program
 
 
 class Lowered(NamedTuple):
@@ -197,14 +197,13 @@ class Compiler:
         self, expr: Expr | Application, most_steps: int = MOST_STEPS, disabled: frozenset[Hashable] = frozenset()
     ) -> Lowered:
         """Without the assumptions that are `disabled`. Raises `Refusal` for what cannot be compiled."""
-        lowered = _unhindered(lambda: self._lower(expr, most_steps, disabled, self._shared() or Tables()))
+        lowered = _unhindered(lambda: self._lower(expr, most_steps, disabled))
         if lowered.returned(Family.BACKPROPAGATOR) and not self._shared():
             self._shared = weakref.ref(lowered.tables)
         return lowered
 
-    def _lower(
-        self, expr: Expr | Application, most_steps: int, disabled: frozenset[Hashable], tables: Tables
-    ) -> Lowered:
+    def _lower(self, expr: Expr | Application, most_steps: int, disabled: frozenset[Hashable]) -> Lowered:
+        tables = self._shared() or Tables()
         kinds, pool, simplifier = tables.kinds, tables.pool, self.hooks.simplifier
         analysed = specialise(expr, self.environment, kinds, pool, most_steps, disabled, simplifier.simplify)
         # Threads cannot tell which iteration would have failed first.

@@ -70,7 +70,7 @@ def runtime(name: str) -> Callee:
 
 
 def arithmetic(opcode: str, flags: str = "") -> Lowering:
-    return lambda b, *operands: b.real(opcode, *operands, flags=flags)
+    return lambda b, *operands: b.op(opcode, *operands, flags=flags)
 
 
 def intrinsic(name: str) -> Lowering:
@@ -130,16 +130,14 @@ class Builder:
         self.lines.append(f"{register.name} = {instruction}")
         return register
 
-    def plain(self, opcode: str, first: Value, *others: Value, type: str = "") -> Register:
+    def op(self, opcode: str, first: Value, *others: Value, type: str = "", flags: str = "") -> Register:
         """An instruction whose operands have one type. So has its result, unless `type` is given."""
-        operands = ", ".join([self.typed(first), *map(self.name, others)])
-        return self.emit(type or type_of(first), f"{opcode} {operands}")
-
-    def real(self, opcode: str, *operands: Value, flags: str = "") -> Register:
-        return self.plain(opcode + (self.fast_math or flags), *operands)
+        type = type or type_of(first)
+        flags = self.fast_math if self.fast_math and type == "double" else flags
+        return self.emit(type, f"{opcode}{flags} {', '.join([self.typed(first), *map(self.name, others)])}")
 
     def compare(self, predicate: str, x: Value, y: Value) -> Register:
-        return self.plain(f"{'fcmp' if type_of(x) == 'double' else 'icmp'} {predicate}", x, y, type="i1")
+        return self.op(f"{'fcmp' if type_of(x) == 'double' else 'icmp'} {predicate}", x, y, type="i1")
 
     def select(self, test: Register, yes: Value, no: Value) -> Register:
         return self.emit(type_of(yes), f"select {self.typed(test, yes, no)}")

@@ -47,32 +47,46 @@ class Test(NamedTuple):
 
 def _extreme(predicate: str) -> Lowering:
     """x if it wins or is NaN, and otherwise y."""
-    return lambda b, x, y: b.select(b.plain("or", b.compare(predicate, x, y), b.compare("uno", x, 0.0)), x, y)
+    return lambda b, x, y: b.select(b.op("or", b.compare(predicate, x, y), b.compare("uno", x, 0.0)), x, y)
 
 
 def _scale(b: Builder, x: Register, y: Register) -> Register:
-    has_zero = b.plain("or", b.compare("oeq", x, 0.0), b.compare("oeq", y, 0.0))
-    return b.select(has_zero, 0.0, b.real("fmul", x, y))
+    has_zero = b.op("or", b.compare("oeq", x, 0.0), b.compare("oeq", y, 0.0))
+    return b.select(has_zero, 0.0, b.op("fmul", x, y))
+
+
+def _ratio(b: Builder, x: Register, y: Register) -> Register:
+    return b.select(b.compare("oeq", y, 0.0), 0.0, b.op("fdiv", x, y))
+
+
+def _sign(b: Builder, x: Register) -> Register:
+    return b.select(b.compare("one", x, 0.0), b.intrinsic("copysign", 1.0, x), 0.0)
+
+
+def _modulo(b: Builder, x: Register, y: Register) -> Register:
+    return b.op("fsub", x, b.op("fmul", y, b.intrinsic("floor", b.op("fdiv", x, y))))
 
 
 def _atan_slope(b: Builder, x: Register) -> Register:
     """1 / (1 + x²), or (1 / x)² where x² is near overflow."""
-    square = b.real("fmul", x, x)
+    square = b.op("fmul", x, x)
     is_vast = b.compare("ogt", square, 1e300)
-    inverse = b.real("fdiv", 1.0, b.select(is_vast, x, b.real("fadd", square, 1.0)))
-    return b.select(is_vast, b.real("fmul", inverse, inverse), inverse)
+    inverse = b.op("fdiv", 1.0, b.select(is_vast, x, b.op("fadd", square, 1.0)))
+    return b.select(is_vast, b.op("fmul", inverse, inverse), inverse)
 
 
 def _tanh_slope(b: Builder, x: Register) -> Register:
     """4e / (1 + e)², where e = exp(-2|x|)."""
-    e = libm("exp", as_intrinsic=True)(b, b.real("fmul", b.intrinsic("fabs", x), -2.0))
-    total = b.real("fadd", e, 1.0)
-    square = b.real("fmul", total, total)
-    return b.real("fdiv", b.real("fmul", e, 4.0), square)
+    e = libm("exp", as_intrinsic=True)(b, b.op("fmul", b.intrinsic("fabs", x), -2.0))
+    total = b.op("fadd", e, 1.0)
+    square = b.op("fmul", total, total)
+    return b.op("fdiv", b.op("fmul", e, 4.0), square)
 
 
 # The winner takes all, and a tie is shared.
 _SHARES = ("(- (%tie x r) (* 0.5 (%tie x y)))", "(- (%tie y r) (* 0.5 (%tie x y)))")
+# y / (x² + y²) and -x / (x² + y²), in a form that does not overflow.
+_ANGLE_SLOPES = ("(/ (/ y (hypot x y)) (hypot x y))", "(%negate (/ (/ x (hypot x y)) (hypot x y)))")
 
 _ROWS = (
     Scalar("+", operator.add, ("1", "1"), arithmetic("fadd"), guarded=False),
@@ -80,8 +94,8 @@ _ROWS = (
     Scalar("*", operator.mul, ("y", "x"), arithmetic("fmul"), guarded=False),
     Scalar("/", ieee.divide, ("(%reciprocal y)", "(%negate (/ r y))"), arithmetic("fdiv")),
     Scalar("%negate", operator.neg, ("-1",), arithmetic("fneg"), guarded=False),
-    Scalar("%reciprocal", ieee.reciprocal, ("(%negate (* r r))",), lambda b, x: b.real("fdiv", 1.0, x)),
-    Scalar("%square", lambda x: x * x, ("(* 2 x)",), lambda b, x: b.real("fmul", x, x)),
+    Scalar("%reciprocal", ieee.reciprocal, ("(%negate (* r r))",), lambda b, x: b.op("fdiv", 1.0, x)),
+    Scalar("%square", lambda x: x * x, ("(* 2 x)",), lambda b, x: b.op("fmul", x, x)),
     Scalar("abs", math.fabs, ("(%sign x)",), intrinsic("fabs")),
     Scalar("sqrt", ieee.sqrt, ("(* 0.5 (%reciprocal r))",), intrinsic("sqrt")),
     Scalar("exp", ieee.exp, ("r",), libm("exp", as_intrinsic=True)),
@@ -92,12 +106,7 @@ _ROWS = (
     Scalar("asin", ieee.asin, ("(%reciprocal (sqrt (* (- 1 x) (+ 1 x))))",), libm("asin")),
     Scalar("acos", ieee.acos, ("(%negate (%reciprocal (sqrt (* (- 1 x) (+ 1 x)))))",), libm("acos")),
     Scalar("atan", math.atan, ("(%atan-slope x)",), libm("atan")),
-    Scalar(
-        "%atan2",
-        math.atan2,
-        ("(/ (/ y (hypot x y)) (hypot x y))", "(%negate (/ (/ x (hypot x y)) (hypot x y)))"),
-        libm("atan2"),
-    ),
+    Scalar("%atan2", math.atan2, _ANGLE_SLOPES, libm("atan2")),
     Scalar("sinh", ieee.sinh, ("(cosh x)",), libm("sinh")),
     Scalar("cosh", ieee.cosh, ("(sinh x)",), libm("cosh")),
     Scalar("tanh", math.tanh, ("(%tanh-slope x)",), libm("tanh")),
@@ -112,32 +121,17 @@ _ROWS = (
     Scalar("floor", ieee.floor, ("0",), intrinsic("floor")),
     Scalar("ceiling", ieee.ceiling, ("0",), intrinsic("ceil")),
     Scalar("round", ieee.round_to_even, ("0",), intrinsic("rint")),
-    Scalar(
-        "modulo",
-        ieee.modulo,
-        ("1", "(%negate (floor (/ x y)))"),
-        lambda b, x, y: b.real("fsub", x, b.real("fmul", y, b.intrinsic("floor", b.real("fdiv", x, y)))),
-    ),
-    Scalar("quotient", ieee.quotient, ("0", "0"), lambda b, x, y: b.intrinsic("trunc", b.real("fdiv", x, y))),
+    Scalar("modulo", ieee.modulo, ("1", "(%negate (floor (/ x y)))"), _modulo),
+    Scalar("quotient", ieee.quotient, ("0", "0"), lambda b, x, y: b.intrinsic("trunc", b.op("fdiv", x, y))),
     Scalar("min", ieee.minimum, _SHARES, _extreme("ole")),
     Scalar("max", ieee.maximum, _SHARES, _extreme("oge")),
     # The product in which zero times anything, infinity and NaN included, is zero.
     Scalar("%scale", ieee.scale, ("y", "x"), _scale),
     # The quotient in which anything over zero is zero: the slope of a length at the origin.
-    Scalar(
-        "%ratio",
-        ieee.ratio,
-        ("(%ratio 1 y)", "(%negate (%ratio r y))"),
-        lambda b, x, y: b.select(b.compare("oeq", y, 0.0), 0.0, b.real("fdiv", x, y)),
-    ),
+    Scalar("%ratio", ieee.ratio, ("(%ratio 1 y)", "(%negate (%ratio r y))"), _ratio),
     # The square root of a sum of squares, with slope 0 at 0.
     Scalar("%length", ieee.sqrt, ("(%ratio 0.5 r)",), intrinsic("sqrt")),
-    Scalar(
-        "%sign",
-        ieee.sign,
-        ("0",),
-        lambda b, x: b.select(b.compare("one", x, 0.0), b.intrinsic("copysign", 1.0, x), 0.0),
-    ),
+    Scalar("%sign", ieee.sign, ("0",), _sign),
     # 1 where the arguments are equal, and otherwise 0.
     Scalar("%tie", ieee.tie, ("0", "0"), lambda b, x, y: b.select(b.compare("oeq", x, y), 1.0, 0.0)),
     # The value of x with the derivatives of y.
@@ -148,17 +142,16 @@ _ROWS = (
 
 SCALARS: dict[str, Scalar] = {row.name: row for row in _ROWS}
 
-TESTS: dict[str, Test] = {
-    row.name: row
-    for row in (
-        Test("=", operator.eq, "oeq"),
-        Test("<", operator.lt, "olt"),
-        Test(">", operator.gt, "ogt"),
-        Test("<=", operator.le, "ole"),
-        Test(">=", operator.ge, "oge"),
-        Test("%unordered", ieee.unordered, "uno"),
-    )
-}
+_TEST_ROWS = (
+    Test("=", operator.eq, "oeq"),
+    Test("<", operator.lt, "olt"),
+    Test(">", operator.gt, "ogt"),
+    Test("<=", operator.le, "ole"),
+    Test(">=", operator.ge, "oge"),
+    Test("%unordered", ieee.unordered, "uno"),
+)
+
+TESTS: dict[str, Test] = {row.name: row for row in _TEST_ROWS}
 
 
 @cache

@@ -89,8 +89,8 @@ class _Description:
 
     def _tables(self) -> list[str]:
         return [
-            c.braced([path.tag.value, column.tag.value, cells, len(lengths), c.braced(lengths), _text_if(problem)])
-            for (path, column), (cells, lengths, problem) in self._units.snapshots.taken.items()
+            c.braced([path.tag.value, column.tag.value, ref, len(lengths), c.braced(lengths), _text_if(problem)])
+            for (path, column), (ref, lengths, problem) in self._units.snapshots.taken.items()
         ]
 
     def _unit(self, unit: Unit) -> str:

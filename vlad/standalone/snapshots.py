@@ -19,7 +19,7 @@ from vlad.values.csv_files import read_table
 class Snapshot(NamedTuple):
     """An array in the pool, or else the error of reading it."""
 
-    cells: int = 0
+    ref: int = 0
     lengths: tuple[int, ...] = ()
     problem: str | None = None
 

@@ -6,7 +6,6 @@ assumption has a second version, which makes none.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from vlad.compiler.pipeline import Compiler, Lowered, Tables
@@ -119,7 +118,7 @@ class Units:
         # All versions are linked into one file, so each has symbols of its own.
         prefix = f"vlad_host_{self._count}_"
         advice: dict[tuple[object, ...], str] = {}
-        for host in _hosts(lowered):
+        for host in [s for f in reachable(lowered.function) for s in walk(f.body.statements) if type(s) is ir.Host]:
             place = host.trace[0] if host.trace else span
             if host.site.action is Action.TABLE:
                 self.snapshots.take(host.site.arguments[0], len(host.outs) - 1, place)
@@ -133,8 +132,3 @@ class Units:
         calls = {call for trace in executable.traces for call in trace}
         miscounts = {call: self._adviser.miscount(call) for call in calls}
         return Version(prefix + ENTRY, executable, lowered.analysed.result, advice, miscounts)
-
-
-def _hosts(lowered: Lowered) -> Iterator[ir.Host]:
-    for function in reachable(lowered.function):
-        yield from [statement for statement in walk(function.body.statements) if type(statement) is ir.Host]

@@ -24,17 +24,6 @@ _GARBAGE_PER_CALL = 1 << 10  # the bytes that one level of a recursion may alloc
 PREFETCH_BYTES = 1280
 
 
-def _sweeps_an_array(loop: ir.Loop) -> bool:
-    """Such a loop soon ends, so it need not poll for interrupts."""
-    if type(loop) is not ir.Parallel or any(
-        isinstance(statement, ir.Loop | ir.Call) for statement in loop.body.statements
-    ):
-        return False
-    operations = [op for op in loop.body.statements if type(op) is ir.Op]
-    indices = {loop.index, *[op.outs[0] for op in operations if op.name == "index" and loop.index in op.args]}
-    return any(op.args[1] in indices for op in operations if op.name == "load" or op.name in ops.STORES)
-
-
 class FunctionWriter(InstructionWriter):
     def __init__(self, module: ModuleWriter, function: ir.Function) -> None:
         super().__init__(function, module.traces, module.linker)
@@ -173,21 +162,23 @@ class FunctionWriter(InstructionWriter):
                 self.add(f"{self.name(out)} = load {self.type_of(out)}, ptr {self.slot(record, place)}, align {WORD}")
             place += self.lanes_of(out) or 1
 
-    def box(self, box: ir.Box) -> None:
-        self.record(box, self.typed(box.args), [1] * len(box.args))
+    def field(self, box: ir.Box, operand: ir.Operand) -> tuple[str, int]:
+        """A field of a new record, with its type, and the number of words that it takes."""
+        return self.typed([operand])[0], 1
 
-    def record(self, box: ir.Box, fields: Sequence[str], words: Sequence[int]) -> None:
+    def box(self, box: ir.Box) -> None:
+        fields = [self.field(box, arg) for arg in box.args]
+        types = [arg.type for arg, (_, words) in zip(box.args, fields, strict=True) for _ in range(words)]
         if not self.heap_checked:
             self.check_heap()
         place = self.names[box.outs[0]] = self.load(Word.TOP)
-        top = self.value(f"add nuw i64 {place}, {WORD * (sum(words) + 1)}")
+        top = self.value(f"add nuw i64 {place}, {WORD * (len(types) + 1)}")
         self.store(Word.TOP, top)
         record = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {place}")
         if self.function.recursive and self.function.attributes.saves_residuals:
             self.prefetch(record, PREFETCH_BYTES)
-        types = [field.type for field, count in zip(box.args, words, strict=True) for _ in range(count)]
         self.add(f"store i64 {header(types)}, ptr {record}")
-        for index, field in zip(accumulate(words, initial=1), fields, strict=False):
+        for index, (field, _) in zip(accumulate([words for _, words in fields], initial=1), fields, strict=False):
             self.cut_if_long()
             self.add(f"store {field}, ptr {self.slot(record, index)}, align {WORD}")
 
@@ -200,8 +191,7 @@ class FunctionWriter(InstructionWriter):
         status = self.value(f"call i32 {address}(i64 {len(module.sites)}, ptr %context, ptr %heap)")
         module.sites.append(host.site)
         failed = "true" if host.site.fatal else self.value(f"icmp ne i32 {status}, 0")
-        self.will_unwind(host.trace)
-        self.leave_if(failed, "unwind")
+        self.unwind_if(failed, host.trace)
         for index, out in enumerate(host.outs):
             self.add(f"{self.name(out)} = load {self.type_of(out)}, ptr {self.slot(exchange, index)}")
 
@@ -209,10 +199,9 @@ class FunctionWriter(InstructionWriter):
         returned = result_type(call.function)
         arguments = ", ".join(["ptr %context, ptr %heap, i64 %depth", *self.typed(call.args)])
         results = self.value(f"call fastcc {returned} {self.module.callable(call.function)}({arguments})")
+        # A function of nothing but operations that do not allocate cannot fail.
         if self.regions.allocates(call) or any(type(inner) is not ir.Op for inner in call.function.body.statements):
-            failed = self.value(f"extractvalue {returned} {results}, 0")
-            self.will_unwind(call.trace)
-            self.leave_if(failed, "unwind")
+            self.unwind_if(self.value(f"extractvalue {returned} {results}, 0"), call.trace)
         for index, out in enumerate(call.outs):
             self.add(f"{self.name(out)} = extractvalue {returned} {results}, {index + 1}")
 
@@ -269,8 +258,14 @@ class FunctionWriter(InstructionWriter):
         self.heap_checked = False
 
     def poll_in(self, loop: ir.Loop) -> None:
-        if not _sweeps_an_array(loop):
-            self.poll_for_interrupts()
+        """Poll for interrupts, unless the loop only sweeps an array, and so must soon end."""
+        statements = loop.body.statements
+        if type(loop) is ir.Parallel and not any(isinstance(s, ir.Loop | ir.Call) for s in statements):
+            operations = [op for op in statements if type(op) is ir.Op]
+            indices = {loop.index, *[op.outs[0] for op in operations if op.name == "index" and loop.index in op.args]}
+            if any(op.args[1] in indices for op in operations if op.name == "load" or op.name in ops.STORES):
+                return
+        self.poll_for_interrupts()
 
     # Compaction
 

@@ -18,10 +18,7 @@ FAST_MATH = " reassoc contract arcp nsz"
 PURE = "memory(none) nounwind willreturn"
 
 _CONTEXT, _HEAP = Register("ptr", "%context"), Register("ptr", "%heap")
-
-
-def _plain(opcode: str) -> Lowering:
-    return lambda b, x, y: b.plain(opcode, x, y)
+_ARRAY_ROUTINES = "alloc", "zeros", "instantiate", "clone", "trim", "record_add_in_place", "size", "gemm"
 
 
 def _comparison(predicate: str) -> Lowering:
@@ -38,12 +35,12 @@ def _to_real(b: Builder, x: Register) -> Register:
 
 def _to_int(b: Builder, x: Register) -> Register:
     """A real that is out of range converts to poison, which `freeze` turns into some int."""
-    return b.plain("freeze", b.convert("fptosi", x, "i64"))
+    return b.op("freeze", b.convert("fptosi", x, "i64"))
 
 
 def _size_mul(b: Builder, x: Register, y: Register) -> Register:
-    fits = b.compare("olt", b.real("fmul", _to_real(b, x), _to_real(b, y)), float(LONGEST))
-    return b.select(fits, b.plain("mul", x, y), LONGEST)
+    fits = b.compare("olt", b.op("fmul", _to_real(b, x), _to_real(b, y)), float(LONGEST))
+    return b.select(fits, b.op("mul", x, y), LONGEST)
 
 
 def _to_length(b: Builder, x: Register) -> Register:
@@ -62,7 +59,7 @@ LOWERINGS: dict[str, Lowering] = {
     "d-": arithmetic("fsub", " contract"),
     "d*": SCALARS["*"].lowering,
     "d/": SCALARS["/"].lowering,
-    "mul_or_zero": lambda b, x, y: b.select(b.compare("une", y, 0.0), b.real("fmul", x, y), 0.0),
+    "mul_or_zero": lambda b, x, y: b.select(b.compare("une", y, 0.0), b.op("fmul", x, y), 0.0),
     "square_bound": runtime("square_bound"),
     "reduce_add": SCALARS["+"].lowering,
     "reduce_max": SCALARS["max"].lowering,
@@ -70,21 +67,18 @@ LOWERINGS: dict[str, Lowering] = {
     "ine": _comparison("ne"),
     "slt": _comparison("slt"),
     "ult": _comparison("ult"),
-    "or": _plain("or"),
-    "iadd": _plain("add"),
-    "isub": _plain("sub"),
-    "imul": _plain("mul"),
-    "index": lambda b, row, length, column: b.plain("add", b.plain("mul", row, length), column),
+    "or": arithmetic("or"),
+    "iadd": arithmetic("add"),
+    "isub": arithmetic("sub"),
+    "imul": arithmetic("mul"),
+    "index": lambda b, row, length, column: b.op("add", b.op("mul", row, length), column),
     "size_mul": _size_mul,
     "to_real": _to_real,
     "signed_to_real": _to_real,
     "to_int": _to_int,
     "to_length": _to_length,
     "is_whole": lambda b, x: b.compare("oeq", _to_real(b, _to_int(b, x)), x),
-    **{
-        name: _on_heap(f"array.{name}")
-        for name in ("alloc", "zeros", "instantiate", "clone", "trim", "record_add_in_place", "size", "gemm")
-    },
+    **{name: _on_heap(f"array.{name}") for name in _ARRAY_ROUTINES},
     "one_hot": lambda b, index, size, amount: _on_heap("lazy_sum.new")(b, amount, 0, 0, size, index, 1),
     "has_blas": lambda b, _: b.call("i64", runtime("array.has_blas"), _CONTEXT),
     "record_add": _on_heap("record_add", Register("i1", "false")),

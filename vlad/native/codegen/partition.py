@@ -8,7 +8,6 @@ same on any number of cores.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -99,7 +98,7 @@ def _inseparable(surveys: Mapping[ir.Function, Survey]) -> list[list[ir.Function
         for callee in survey.callees:
             if callee in surveys and surveys[callee].stays_with_callers():
                 leaders[leader(callee)] = leader(function)
-    groups: defaultdict[ir.Function, list[ir.Function]] = defaultdict(list)
+    groups: dict[ir.Function, list[ir.Function]] = {}
     for function in surveys:
-        groups[leader(function)].append(function)
+        groups.setdefault(leader(function), []).append(function)
     return list(groups.values())

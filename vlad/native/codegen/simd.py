@@ -43,8 +43,8 @@ class LaneWriter(FunctionWriter):
         super().__init__(module, function)
         assert isinstance(function.attributes.schedule, Lanes)
         self.lanes = function.attributes.schedule
-        self.width = width = self.lanes.width
-        self.reals, self.ints, self.truths = [wide(type, width) for type in ("double", "i64", "i1")]
+        self.width, self.varying = self.lanes.width, self.lanes.varying
+        self.reals, self.ints, self.truths = [wide(type, self.width) for type in ("double", "i64", "i1")]
         statements = walk(function.body.statements)
         self.definitions: dict[ir.Operand, ir.Op] = {op.outs[0]: op for op in statements if type(op) is ir.Op}
         self.mask = self.iteration_mask = ""  # the active lanes here, and those outside any branch
@@ -53,18 +53,12 @@ class LaneWriter(FunctionWriter):
         # For each private array, a copy in which an element is a vector, so that lanes add to it without a reduction.
         self.copies: dict[ir.Operand, str] = {}
         # That vector has half the lanes, and both halves of an amount are added to it. This saves a load and a store.
-        self.half = max(width // 2, 1)
+        self.half = max(self.width // 2, 1)
 
     # Values
 
-    def lanes_of(self, operand: ir.Operand) -> int:
-        return self.width if operand in self.lanes.varying else 0
-
-    def type_of(self, operand: ir.Operand) -> str:
-        return wide(TYPES[operand.type], self.lanes_of(operand))
-
     def name_for(self, operand: ir.Operand, variable: ir.Operand) -> str:
-        return self.vector(operand) if variable in self.lanes.varying else self.name(operand)
+        return self.vector(operand) if variable in self.varying else self.name(operand)
 
     def splat(self, type: str, scalar: str) -> str:
         vector = wide(type, self.width)
@@ -76,7 +70,7 @@ class LaneWriter(FunctionWriter):
         return "<" + ", ".join([f"{type} {start + lane}" for lane in range(count or self.width)]) + ">"
 
     def vector(self, operand: ir.Operand) -> str:
-        if operand in self.lanes.varying:
+        if operand in self.varying:
             return self.name(operand)
         if type(operand) is ir.Const:
             return "zeroinitializer" if operand is ir.UNUSED else f"splat ({TYPES[operand.type]} {self.name(operand)})"
@@ -86,7 +80,7 @@ class LaneWriter(FunctionWriter):
     def flag(self, test: ir.Operand, lanes: int = 0) -> str:
         if not lanes:
             return super().flag(test)
-        known = self.flags.get(test) if test in self.lanes.varying else None
+        known = self.flags.get(test) if test in self.varying else None
         return known or self.value(f"icmp ne {self.ints} {self.vector(test)}, zeroinitializer")
 
     def both(self, a: str, b: str) -> str:
@@ -108,11 +102,11 @@ class LaneWriter(FunctionWriter):
         elif op.name == "clone" and out in lanes.wide and op.args[0] not in lanes.wide:
             self.names[out] = self.call_runtime("array.widened", f"i64 {self.name(op.args[0])}, i64 {self.width}")
             self.check_heap()
-        elif op.name == "reduce_add" and out in lanes.varying:
+        elif op.name == "reduce_add" and out in self.varying:
             # Only the loop's own totals are added up across the lanes. An inner loop's stay each in its lane.
             mask = self.mask if op in self.reductions else _ALL
             self.names[out] = self.multiply_add(self.vector(op.args[0]), *self.factors(op.args[1], mask), self.width)
-        elif op.name == "reduce_max" and out in lanes.varying and op in self.reductions:
+        elif op.name == "reduce_max" and out in self.varying and op in self.reductions:
             # An inactive lane offers its maximum so far, which changes nothing.
             so_far, term = map(self.vector, op.args)
             term = self.value(f"select {self.truths} {self.mask}, {self.reals} {term}, {self.reals} {so_far}")
@@ -145,15 +139,11 @@ class LaneWriter(FunctionWriter):
         more = self.value(f"call {reals} @llvm.fmuladd.v{width}f64({reals} {x}, {reals} {y}, {reals} {total})")
         return self.value(f"select <{width} x i1> {mask}, {reals} {more}, {reals} {total}")
 
-    def box(self, box: ir.Box) -> None:
+    def field(self, box: ir.Box, operand: ir.Operand) -> tuple[str, int]:
         """In a wide record, all the fields of one type are vectors."""
-        (out,), lanes = box.outs, self.lanes
-        is_wide = {ir.REAL: out in lanes.wide, ir.INT: out in lanes.wide_ints, ir.REF: False}
-        fields = [
-            f"{wide(TYPES[arg.type], self.width)} {self.vector(arg)}" if is_wide[arg.type] else self.typed([arg])[0]
-            for arg in box.args
-        ]
-        self.record(box, fields, [self.width if is_wide[arg.type] else 1 for arg in box.args])
+        if box.outs[0] in {ir.REAL: self.lanes.wide, ir.INT: self.lanes.wide_ints, ir.REF: set()}[operand.type]:
+            return f"{wide(TYPES[operand.type], self.width)} {self.vector(operand)}", self.width
+        return super().field(box, operand)
 
     # Arrays
 

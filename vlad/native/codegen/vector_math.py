@@ -112,18 +112,18 @@ class _Body(Builder):
             self.fma(x, coefficients[i + 1], coefficients[i]) if i + 1 < len(coefficients) else coefficients[i]
             for i in range(0, len(coefficients), 2)
         ]
-        return terms[0] if len(terms) == 1 else self.polynomial(self.real("fmul", x, x), terms)
+        return terms[0] if len(terms) == 1 else self.polynomial(self.op("fmul", x, x), terms)
 
     def reduce(self, x: Register, period: Sequence[float], offset: int) -> tuple[Register, Register]:
         """Write x as k·sum(period) + r with r least. Gives r, and a word whose low bits are k + offset."""
         rounded = self.fma(x, 1 / sum(period), _ROUNDER + offset)
-        k = self.real("fsub", rounded, _ROUNDER + offset)
+        k = self.op("fsub", rounded, _ROUNDER + offset)
         for part in period:
             x = self.fma(k, -part, x)
         return x, self.to_bits(rounded)
 
     def power_of_two(self, biased_exponent: Register) -> Register:
-        return self.from_bits(self.plain("shl", biased_exponent, _FRACTION_BITS))
+        return self.from_bits(self.op("shl", biased_exponent, _FRACTION_BITS))
 
     def patch(self, result: Register, wrong: Register, right: Callable[[], Register]) -> Register:
         """Replace the lanes that are `wrong`, computing `right` only if there are any. At most once in a routine."""
@@ -143,39 +143,39 @@ def _exp(b: _Body, x: Register) -> Register:
     vanishes = b.compare("olt", x, -746.0)
     x = b.select(vanishes, 0.0, b.at_most(x, 710.0))
     r, exponents = b.reduce(x, (_LN2_HIGH, _LN2_LOW), offset=2 * _EXPONENT_BIAS)
-    expm1 = b.fma(b.real("fmul", r, r), b.polynomial(r, _EXP), r)
+    expm1 = b.fma(b.op("fmul", r, r), b.polynomial(r, _EXP), r)
     # 2^k may be no double, but its two halves are, and the last product overflows or underflows as it should.
-    half = b.plain("lshr", exponents, 1)
-    first, second = b.power_of_two(half), b.power_of_two(b.plain("sub", exponents, half))
-    return b.select(vanishes, 0.0, b.real("fmul", b.fma(expm1, first, first), second))
+    half = b.op("lshr", exponents, 1)
+    first, second = b.power_of_two(half), b.power_of_two(b.op("sub", exponents, half))
+    return b.select(vanishes, 0.0, b.op("fmul", b.fma(expm1, first, first), second))
 
 
 def _log(b: _Body, x: Register) -> Register:
     """log(2^k (1 + f)) = k ln 2 + 2 atanh s, where s = f / (2 + f) and √½ ≤ 1 + f < √2."""
     subnormal = b.compare("olt", x, 2.0 ** (1 - _EXPONENT_BIAS))
-    normal = b.select(subnormal, b.real("fmul", x, 2.0**_FRACTION_BITS), x)
+    normal = b.select(subnormal, b.op("fmul", x, 2.0**_FRACTION_BITS), x)
     # Moving √½ up to 1 makes the exponent field step at √2 rather than at 2.
     root_half = bits_of(math.sqrt(0.5))
-    moved = b.plain("add", b.to_bits(normal), bits_of(1.0) - root_half)
-    mantissa = b.from_bits(b.plain("add", b.plain("and", moved, 2**_FRACTION_BITS - 1), root_half))
+    moved = b.op("add", b.to_bits(normal), bits_of(1.0) - root_half)
+    mantissa = b.from_bits(b.op("add", b.op("and", moved, 2**_FRACTION_BITS - 1), root_half))
     # Not sitofp: before AVX-512, x86 converts 64-bit integers one at a time.
-    exponent = b.from_bits(b.plain("or", b.plain("lshr", moved, _FRACTION_BITS), bits_of(_ROUNDER)))
+    exponent = b.from_bits(b.op("or", b.op("lshr", moved, _FRACTION_BITS), bits_of(_ROUNDER)))
     bias = _ROUNDER + _EXPONENT_BIAS
-    k = b.real("fsub", exponent, b.select(subnormal, bias + _FRACTION_BITS, bias))
+    k = b.op("fsub", exponent, b.select(subnormal, bias + _FRACTION_BITS, bias))
 
-    f = b.real("fsub", mantissa, 1.0)
-    s = b.real("fdiv", f, b.real("fadd", mantissa, 1.0))
-    z = b.real("fmul", s, s)
+    f = b.op("fsub", mantissa, 1.0)
+    s = b.op("fdiv", f, b.op("fadd", mantissa, 1.0))
+    z = b.op("fmul", s, s)
     # 2s = f - f²/2 + s f²/2, which leads with the exact f and leaves the error of s to a small term.
-    half_square = b.real("fmul", b.real("fmul", f, 0.5), f)
-    small = b.fma(s, half_square, b.real("fsub", b.real("fmul", k, _LN2_LOW), half_square))
-    tail = b.fma(b.real("fmul", s, z), b.polynomial(z, _ATANH), small)
+    half_square = b.op("fmul", b.op("fmul", f, 0.5), f)
+    small = b.fma(s, half_square, b.op("fsub", b.op("fmul", k, _LN2_LOW), half_square))
+    tail = b.fma(b.op("fmul", s, z), b.polynomial(z, _ATANH), small)
 
     # All else is finite whatever x is, so a special answer can stand in for k, off the longest path.
     k = b.select(b.compare("olt", x, math.inf), k, x)
     k = b.select(b.compare("olt", x, 0.0), math.nan, k)
     k = b.select(b.compare("oeq", x, 0.0), -math.inf, k)
-    return b.fma(k, _LN2_HIGH, b.real("fadd", f, tail))
+    return b.fma(k, _LN2_HIGH, b.op("fadd", f, tail))
 
 
 def _tanh(b: _Body, x: Register) -> Register:
@@ -189,17 +189,17 @@ def _tanh(b: _Body, x: Register) -> Register:
     # One part of ln 2 is enough: tanh flattens faster than the error in r grows.
     r, exponent = b.reduce(b.at_most(size, 20.0), (math.log(2) / 2,), offset=_EXPONENT_BIAS)
     power = b.power_of_two(exponent)
-    m, p = b.real("fsub", power, 1.0), b.real("fadd", power, 1.0)
-    z = b.real("fmul", r, r)
+    m, p = b.op("fsub", power, 1.0), b.op("fadd", power, 1.0)
+    z = b.op("fmul", r, r)
     w_over_z = b.polynomial(z, _COTH)
 
     def combination(u: Register, v: Register) -> Register:
         """u (1 + w) + v r, adding u last so that only one rounding is at full size."""
-        return b.real("fadd", u, b.fma(b.real("fmul", u, z), w_over_z, b.real("fmul", v, r)))
+        return b.op("fadd", u, b.fma(b.op("fmul", u, z), w_over_z, b.op("fmul", v, r)))
 
     far = b.compare("ogt", size, 0.75)
-    quotient = b.real("fdiv", combination(b.select(far, -2.0, m), b.select(far, 2.0, p)), combination(p, m))
-    return b.intrinsic("copysign", b.real("fadd", quotient, b.select(far, 1.0, 0.0)), x)
+    quotient = b.op("fdiv", combination(b.select(far, -2.0, m), b.select(far, 2.0, p)), combination(p, m))
+    return b.intrinsic("copysign", b.op("fadd", quotient, b.select(far, 1.0, 0.0)), x)
 
 
 def _shifted_sine(b: _Body, angle: Register, quadrants: int) -> Register:
@@ -208,16 +208,16 @@ def _shifted_sine(b: _Body, angle: Register, quadrants: int) -> Register:
     One longer polynomial on |r| ≤ π/2 would be a little cheaper, but would stray above 1 at the peaks.
     """
     r, quadrant = b.reduce(angle, _HALF_PI, offset=quadrants)
-    z = b.real("fmul", r, r)
-    sine = b.fma(b.real("fmul", r, z), b.polynomial(z, _SIN), r)
+    z = b.op("fmul", r, r)
+    sine = b.fma(b.op("fmul", r, z), b.polynomial(z, _SIN), r)
     cosine = b.fma(z, b.fma(z, b.polynomial(z, _COS), -0.5), 1.0)
-    magnitude = b.select(b.compare("eq", b.plain("and", quadrant, 1), 0), sine, cosine)
-    return _flipped(b, magnitude, b.plain("shl", quadrant, _SIGN_BIT - 1))
+    magnitude = b.select(b.compare("eq", b.op("and", quadrant, 1), 0), sine, cosine)
+    return _flipped(b, magnitude, b.op("shl", quadrant, _SIGN_BIT - 1))
 
 
 def _flipped(b: _Body, x: Register, word: Register) -> Register:
     """-x in the lanes where `word` has its top bit set."""
-    return b.from_bits(b.plain("xor", b.to_bits(x), b.plain("and", word, 1 << _SIGN_BIT)))
+    return b.from_bits(b.op("xor", b.to_bits(x), b.op("and", word, 1 << _SIGN_BIT)))
 
 
 def _sin(b: _Body, x: Register) -> Register:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 
 from vlad.ir import nodes as ir
 from vlad.native.abi import Fault, Word
 from vlad.native.codegen.link_runtime import Linker
 from vlad.native.codegen.lowerings import TYPES
+from vlad.primitives.lowering import wide
 
 RARELY = ", !prof !0"
 # The pass `schedule` has put the loops that are worth it in lanes. LLVM would triple the code of the others.
@@ -31,6 +32,10 @@ def phis(types: Iterable[str], incoming: Mapping[str, Sequence[str]]) -> list[st
 
 
 class InstructionWriter:
+    # In SIMD code, the values that are vectors, and their number of lanes.
+    varying: Set[ir.Operand] = frozenset()
+    width = 0
+
     def __init__(self, function: ir.Function, traces: dict[ir.Trace, int], linker: Linker) -> None:
         self.function, self.traces, self.linker = function, traces, linker
         self.lines: list[str] = []
@@ -79,10 +84,10 @@ class InstructionWriter:
 
     def lanes_of(self, operand: ir.Operand) -> int:
         """The width of its vector, or 0 for a scalar."""
-        return 0
+        return self.width if operand in self.varying else 0
 
     def type_of(self, operand: ir.Operand) -> str:
-        return TYPES[operand.type]
+        return wide(TYPES[operand.type], self.width) if operand in self.varying else TYPES[operand.type]
 
     def name_for(self, operand: ir.Operand, variable: ir.Operand) -> str:
         """The operand, as a value of the variable's type."""
@@ -146,8 +151,9 @@ class InstructionWriter:
         self.faults.add(fault)
         self.leave_if(flag, f"fault.{fault.name}")
 
-    def will_unwind(self, trace: ir.Trace) -> None:
+    def unwind_if(self, flag: str, trace: ir.Trace) -> None:
         self.unwinding.append(f"[{self.traces.setdefault(trace, len(self.traces))}, %{self.label}]")
+        self.leave_if(flag, "unwind")
 
     def poll_for_interrupts(self) -> None:
         pressed = self.value(f"load atomic i64, ptr {self.word(Word.INTERRUPTED)} monotonic, align 8")

@@ -26,6 +26,7 @@ from vlad.values.replay import Replay
 # All code that needs no more than these shares one set of workspaces, and copies its constants in at each call.
 _SHARED_POOL_BYTES = 16 << 10
 _SHARED_EXCHANGE_WORDS = 4096
+_SHARED_NEEDS = bytes(_SHARED_POOL_BYTES), _SHARED_EXCHANGE_WORDS
 # Once a fast run is abandoned, calls go straight to the slow path until this many have been short. Together they
 # cost about as much as one more abandoned run.
 _BACKOFF_CALLS = 50
@@ -41,11 +42,7 @@ class FastCall:
         self._executable = executable = loaded.executable
         self._limits = limits
         shares = len(executable.pool) <= _SHARED_POOL_BYTES and executable.exchange_words <= _SHARED_EXCHANGE_WORDS
-        self._needs = (
-            (bytes(_SHARED_POOL_BYTES), _SHARED_EXCHANGE_WORDS)
-            if shares
-            else (executable.pool, executable.exchange_words)
-        )
+        self._needs = _SHARED_NEEDS if shares else (executable.pool, executable.exchange_words)
         # `pop` and `append` are atomic, so no two threads get one workspace. One that is not put back is freed.
         self._idle = _shared.setdefault(limits, []) if shares else []
         self._descriptor = call_descriptor(loaded, ranks, copies_pool=shares)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias, assert_never
+from typing import Any, TypeAlias
 
 import numpy
 
@@ -21,35 +21,25 @@ _DEEPEST = 10
 
 
 def reader_of(layout: Layout, tags: dict[int, Tag], first: int = 0, depth: int = 0) -> Read:
-    """For the value whose leaves start at the exchange word `first`. Its arrays are copies."""
-    match layout.form:
-        case Form.REAL:
-            return lambda space: space.reals[first]
-        case Form.LENGTH:
-            return lambda space: space.words[first]
-        case Form.CONSTANT:
-            constant = layout.content
-            return lambda space: constant
-        case Form.NODE:
-            return _node_reader(layout, tags, first, depth) or _general_reader(layout, tags, first)
-        case Form.TAPE | Form.UNION | Form.BOXED:
-            return _general_reader(layout, tags, first)
-    assert_never(layout.form)
+    """For the value whose leaves start at the exchange word `first`. Its arrays are copies.
 
-
-def _node_reader(layout: Layout, tags: dict[int, Tag], first: int, depth: int) -> Read | None:
-    """A short cut for the families that results are commonly made of."""
-    family, payload = tags[layout.content]
-    if family is Family.DISCRETE:
-        return lambda space: payload
+    The forms that results are commonly made of have short cuts, and `Reader` reads any form.
+    """
+    family = _family(layout, tags)
+    if layout.form is Form.REAL:
+        return lambda space: space.reals[first]
+    if layout.form is Form.LENGTH:
+        return lambda space: space.words[first]
+    if layout.form is Form.CONSTANT or family is Family.DISCRETE:
+        constant = Reader(tags, b"").value(layout, iter(()))
+        return lambda space: constant
     if family is Family.PAIR and depth < _DEEPEST:
         car = reader_of(layout.parts[0], tags, first, depth + 1)
         cdr = reader_of(layout.parts[1], tags, first + layout.parts[0].width, depth + 1)
         return lambda space: (car(space), cdr(space))
-    return _array_reader(layout, tags, first) if family is Family.ARRAY else None
+    if family is Family.ARRAY:
+        return _array_reader(layout, tags, first)
 
-
-def _general_reader(layout: Layout, tags: dict[int, Tag], first: int) -> Read:
     def read(space: ReusableWorkspace) -> Any:
         words = space.words[first : first + layout.width]
         return deeply(lambda: Reader(tags, space.heap, space.borrowed()).value(layout, iter(words)))

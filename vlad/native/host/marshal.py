@@ -10,8 +10,6 @@ from vlad.native.abi import Word
 from vlad.native.host.unmarshal import PAIR_TAG, REAL_TAG, Tag
 from vlad.native.host.workspace import Workspace
 from vlad.syntax.data import is_array, spread
-from vlad.syntax.source import VladError
-from vlad.values import messages
 
 
 class Marshaller:
@@ -23,11 +21,8 @@ class Marshaller:
         """The ref of the first pair."""
         pool, start = Pool(), -(-space.context[Word.TOP] // CACHE_LINE) * CACHE_LINE
         _, _, ref = self._boxed(items, pool, start - ZERO_BYTES)
-        end = start + len(pool.data)
-        if end > space.context[Word.HEAP_LIMIT]:
-            raise VladError(messages.out_of_memory(space.limit))
+        space.raise_top(end := start + len(pool.data))
         space.heap[start:end] = pool.data
-        space.context[Word.TOP] = end
         return ref
 
     def _boxed(self, value: Any, pool: Pool, shift: int) -> tuple[int, float, int]:

@@ -38,8 +38,7 @@ class _Watchdog:
         """Before a run on the slow path. An interrupt that came too late for an earlier run must not reach this one."""
         with self._lock:
             space.header[WorkspaceHeader.STACK] = 0
-            for context in space.contexts:
-                context[Word.INTERRUPTED] = 0
+            space.set_all(Word.INTERRUPTED, 0)
 
     def _keep_polling(self) -> None:
         while True:
@@ -56,8 +55,7 @@ class _Watchdog:
         runs = header[WorkspaceHeader.RUNS]
         self._seen[space] = runs, polls + 1 if runs == before else 0
         if runs == before and runs % 2 and header[WorkspaceHeader.STACK]:
-            for context in space.contexts:
-                context[Word.INTERRUPTED] = 1
+            space.set_all(Word.INTERRUPTED, 1)
         elif runs == before and polls >= _IDLE_POLLS and not runs % 2:
             # Clear the flag before reading the count again. A run that starts meanwhile then either shows in the
             # count, or finds the flag clear and asks to be watched.

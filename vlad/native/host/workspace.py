@@ -62,6 +62,17 @@ class Workspace:
         self.context[Word.MAX_DEPTH], self.context[Word.THREADS] = limits.depth, threads
         self.context[Word.WORKERS], self.context[Word.CONTEXT_BYTES] = first + context_bytes, context_bytes
 
+    def set_all(self, word: Word, value: int) -> None:
+        """In every thread's context."""
+        for context in self.contexts:
+            context[word] = value
+
+    def raise_top(self, top: int) -> None:
+        """Allocate all of the heap below this."""
+        if top > self.context[Word.HEAP_LIMIT]:
+            raise VladError(messages.out_of_memory(self.limit))
+        self.context[Word.TOP] = top
+
     def words_of(self, value: Any) -> list[int]:
         """The leaves of a real, or of an array, which is copied into the heap."""
         if type(value) is float:
@@ -69,12 +80,9 @@ class Workspace:
         import numpy
 
         ref = self.context[Word.TOP] | CACHE_LINE - WORD
-        end = ref + WORD * (value.size + 1)
-        if end > self.context[Word.HEAP_LIMIT]:
-            raise VladError(messages.out_of_memory(self.limit))
+        self.raise_top(ref + WORD * (value.size + 1))
         struct.pack_into("=q", self.heap, ref, ARRAY | value.size)
         numpy.frombuffer(self.heap, count=value.size, offset=ref + WORD).reshape(value.shape)[...] = value
-        self.context[Word.TOP] = end
         return [ref, *value.shape]
 
     def borrowed(self) -> dict[int, Any]:
@@ -96,8 +104,7 @@ class Workspace:
                 _largest(self._stack_bytes, start)
                 done.wait()
             except KeyboardInterrupt:
-                for context in self.contexts:
-                    context[Word.INTERRUPTED] = 1
+                self.set_all(Word.INTERRUPTED, 1)
                 if not done.wait(0.5):
                     # The thread is blocked in an effect. It will use its heap and code when it wakes, so keep both.
                     _abandoned.append((work, self.host, self.heap))
