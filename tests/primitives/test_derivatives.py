@@ -38,6 +38,10 @@ PRIMITIVES = [
     ("sinh", mpmath.sinh, ANY),
     ("cosh", mpmath.cosh, ANY),
     ("tanh", mpmath.tanh, ANY),
+    ("asinh", mpmath.asinh, ANY),
+    ("acosh", mpmath.acosh, (1.05, 4)),
+    ("atanh", mpmath.atanh, UNIT),
+    ("cbrt", lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)), ANY),
     ("expt", mpmath.power, POSITIVE, ANY),
     ("log1p", mpmath.log1p, (-0.9, 3)),
     ("expm1", mpmath.expm1, ANY),
@@ -87,3 +91,30 @@ def test_a_primitive_has_mpmaths_first_and_second_derivatives_in_every_mode(run,
         value, gradient, hessian = value_gradient_and_hessian(counterpart, point)
         reals = [float(word) for word in REAL.findall(line)]
         assert reals == pytest.approx(value + gradient * 2 + hessian * 4, rel=1e-11, abs=1e-14), point
+
+
+TAILS = {
+    "asin": [1e-20, -1e-9, 1 - 1e-12],
+    "acos": [1e-20, -1e-9, -1 + 1e-12],
+    "asinh": [1e-20, -1e-9, 1e8, -1e60],
+    "acosh": [1 + 1e-12, 1e8, 1e60],
+    "atanh": [1e-20, -1e-9, 1 - 1e-12, -1 + 1e-12],
+    "cbrt": [1e-60, -1e-9, 1e8, -1e60],
+}
+
+
+@pytest.mark.parametrize("name", TAILS)
+def test_four_orders_keep_their_relative_accuracy_near_0_and_in_the_tails(run, name):
+    counterpart = next(row[1] for row in PRIMITIVES if row[0] == name)
+    source = f"""
+        (define d1 (derivative-F {name})) (define d2 (derivative-R d1))
+        (define d3 (derivative-F d2)) (define d4 (derivative-R d3))
+        (let loop ((left {len(TAILS[name])}))
+          (when (positive? left)
+            (let ((x (read-real))) (write (list (d1 x) (d2 x) (d3 x) (d4 x) (cdr ((taylor {name} 4) x)))))
+            (loop (- left 1))))"""
+    for x, line in zip(TAILS[name], run.printed(source, " ".join(map(repr, TAILS[name]))), strict=True):
+        with mpmath.workdps(500):
+            exact = [mpmath.diff(counterpart, mpmath.mpf(x), n, h=mpmath.mpf(10) ** -90) for n in (1, 2, 3, 4)]
+            expected = [*map(float, exact), *[float(d / mpmath.factorial(n)) for n, d in enumerate(exact, 1)]]
+        assert [float(word) for word in REAL.findall(line)] == pytest.approx(expected, rel=1e-12, abs=0), x

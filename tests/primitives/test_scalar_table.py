@@ -97,7 +97,9 @@ MEANINGS = {
     "%square": (lambda x: x * x, UNARY),
     "abs": (abs, UNARY),
     **{name: (getattr(mpmath, name), POSITIVE) for name in ("sqrt", "log", "log1p")},
-    **{name: (getattr(mpmath, name), [(-0.7,), (0.2,)]) for name in ("asin", "acos")},
+    **{name: (getattr(mpmath, name), [(-0.7,), (0.2,)]) for name in ("asin", "acos", "asinh", "atanh")},
+    "acosh": (mpmath.acosh, [(1.3,), (2.7,)]),
+    "cbrt": (lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)), UNARY),
     **{
         name: (getattr(mpmath, name), UNARY)
         for name in ("exp", "sin", "cos", "tan", "atan", "sinh", "cosh", "tanh", "expm1", "erf", "erfc", "floor")
@@ -119,6 +121,7 @@ MEANINGS = {
     "%sign": (mpmath.sign, UNARY),
     "%tie": (lambda x, y: mpmath.mpf(0), BINARY),
     "%stand-in": (lambda x, y: y, [(1.5, 1.5)]),
+    "%one-minus-square": (lambda x: 1 - x * x, UNARY),
     "%atan-slope": (lambda x: 1 / (1 + x * x), UNARY),
     "%tanh-slope": (lambda x: mpmath.sech(x) ** 2, UNARY),
 }

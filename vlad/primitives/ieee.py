@@ -36,6 +36,12 @@ def log1p(x: float) -> float:
     return -inf if x == -1.0 else nan
 
 
+def atanh(x: float) -> float:
+    if abs(x) < 1.0:
+        return math.atanh(x)
+    return x * inf if abs(x) == 1.0 else nan
+
+
 def _nan_outside_domain(function: Callable[[float], float]) -> Callable[[float], float]:
     def total(x: float) -> float:
         try:
@@ -68,6 +74,7 @@ cos = _nan_outside_domain(math.cos)
 tan = _nan_outside_domain(math.tan)
 asin = _nan_outside_domain(math.asin)
 acos = _nan_outside_domain(math.acos)
+acosh = _nan_outside_domain(math.acosh)
 exp = _infinite_on_overflow(math.exp)
 expm1 = _infinite_on_overflow(math.expm1)
 cosh = _infinite_on_overflow(math.cosh)

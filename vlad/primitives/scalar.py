@@ -67,6 +67,10 @@ def _modulo(b: Builder, x: Register, y: Register) -> Register:
     return b.op("fsub", x, b.op("fmul", y, b.intrinsic("floor", b.op("fdiv", x, y))))
 
 
+def _one_minus_square(b: Builder, x: Register) -> Register:
+    return b.op("fmul", b.op("fsub", 1.0, x), b.op("fadd", 1.0, x))
+
+
 def _atan_slope(b: Builder, x: Register) -> Register:
     """1 / (1 + x²), or (1 / x)² where x² is near overflow."""
     square = b.op("fmul", x, x)
@@ -103,13 +107,17 @@ _ROWS = (
     Scalar("sin", ieee.sin, ("(cos x)",), libm("sin", as_intrinsic=True)),
     Scalar("cos", ieee.cos, ("(%negate (sin x))",), libm("cos", as_intrinsic=True)),
     Scalar("tan", ieee.tan, ("(+ 1 (* r r))",), libm("tan")),
-    Scalar("asin", ieee.asin, ("(%reciprocal (sqrt (* (- 1 x) (+ 1 x))))",), libm("asin")),
-    Scalar("acos", ieee.acos, ("(%negate (%reciprocal (sqrt (* (- 1 x) (+ 1 x)))))",), libm("acos")),
+    Scalar("asin", ieee.asin, ("(%reciprocal (sqrt (%one-minus-square x)))",), libm("asin")),
+    Scalar("acos", ieee.acos, ("(%negate (%reciprocal (sqrt (%one-minus-square x))))",), libm("acos")),
     Scalar("atan", math.atan, ("(%atan-slope x)",), libm("atan")),
     Scalar("%atan2", math.atan2, _ANGLE_SLOPES, libm("atan2")),
     Scalar("sinh", ieee.sinh, ("(cosh x)",), libm("sinh")),
     Scalar("cosh", ieee.cosh, ("(sinh x)",), libm("cosh")),
     Scalar("tanh", math.tanh, ("(%tanh-slope x)",), libm("tanh")),
+    Scalar("asinh", math.asinh, ("(%reciprocal (hypot 1 x))",), libm("asinh")),
+    Scalar("acosh", ieee.acosh, ("(/ (%reciprocal (sqrt (- x 1))) (sqrt (+ x 1)))",), libm("acosh")),
+    Scalar("atanh", ieee.atanh, ("(%reciprocal (%one-minus-square x))",), libm("atanh")),
+    Scalar("cbrt", math.cbrt, ("(%reciprocal (* 3 (* r r)))",), libm("cbrt")),
     Scalar("expt", ieee.power, ("(%scale y (expt x (- y 1)))", "(%scale r (log x))"), libm("pow", as_intrinsic=True)),
     Scalar("log1p", ieee.log1p, ("(%reciprocal (+ 1 x))",), libm("log1p")),
     Scalar("expm1", ieee.expm1, ("(exp x)",), libm("expm1")),
@@ -136,6 +144,8 @@ _ROWS = (
     Scalar("%tie", ieee.tie, ("0", "0"), lambda b, x, y: b.select(b.compare("oeq", x, y), 1.0, 0.0)),
     # The value of x with the derivatives of y.
     Scalar("%stand-in", ieee.first, ("0", "1"), lambda b, x, _: b.convert("bitcast", x, "double")),
+    # The product (1 − x)(1 + x) does not cancel near 1, and this slope does not near 0.
+    Scalar("%one-minus-square", lambda x: (1.0 - x) * (1.0 + x), ("(* -2 x)",), _one_minus_square),
     Scalar("%atan-slope", ieee.atan_slope, ("(* -2 (* (%scale x r) r))",), _atan_slope),
     Scalar("%tanh-slope", ieee.tanh_slope, ("(* -2 (* (tanh x) r))",), _tanh_slope),
 )

@@ -82,6 +82,10 @@ _WHOLE_ARRAY: Final[dict[str, Callable[..., Any]]] = {
     "sinh": np.sinh,
     "cosh": np.cosh,
     "tanh": np.tanh,
+    "asinh": np.arcsinh,
+    "acosh": np.arccosh,
+    "atanh": np.arctanh,
+    "cbrt": np.cbrt,
     # np.power takes a square root for the exponent 0.5, which differs from pow at -0.0 and -inf.
     "expt": np.float_power,
     "log1p": np.log1p,
@@ -100,6 +104,7 @@ _WHOLE_ARRAY: Final[dict[str, Callable[..., Any]]] = {
     "%sign": lambda x: (x > 0.0).astype(np.float64) - (x < 0.0),
     "%tie": lambda x, y: (x == y).astype(np.float64),
     "%stand-in": lambda x, y: np.broadcast_arrays(x, y)[0].copy(),
+    "%one-minus-square": SCALARS["%one-minus-square"].evaluate,
     "%atan-slope": _atan_slope,
     "%tanh-slope": _tanh_slope,
 }
