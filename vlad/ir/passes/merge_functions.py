@@ -10,6 +10,7 @@ from collections.abc import Container, Hashable, Iterable
 from typing import assert_never
 
 from vlad.ir import nodes as ir
+from vlad.ir.actions import Action
 from vlad.ir.traversal import reachable, walk
 
 
@@ -62,7 +63,7 @@ def _details(s: ir.Statement, function: ir.Function) -> Hashable:
         case ir.Call():
             return s.function is function or s.function, s.trace, s.tail
         case ir.Host():
-            return id(s.site), s.trace
+            return s.site if s.site.action is Action.DEOPTIMISE else id(s.site), s.trace
         case ir.Box() | ir.Unbox() | ir.If() | ir.While() | ir.Parallel():
             return None
         case _:
