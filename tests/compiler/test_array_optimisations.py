@@ -122,8 +122,8 @@ def test_a_walk_down_a_uniform_list_with_a_loop_in_each_iteration_is_one_loop():
                     (real 1))"""
 
     assert native(program(40)) == sum((20 + i) * i for i in range(40))
-    few, many = (sum(type(s) is Loop for s in statements_of(program(length))) for length in (10, 40))
-    assert few == many
+    few, many = (sum(isinstance(s, Loop) for s in statements_of(program(length))) for length in (10, 40))
+    assert 0 < few == many
 
 
 def test_fast_math_keeps_the_answer_and_what_a_branch_hides():

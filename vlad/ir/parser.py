@@ -20,7 +20,8 @@ from vlad.ir.printer import FLAGS, PREFIXES
 from vlad.ir.traversal import callees, reachable
 
 _TYPES = {prefix: type for type, prefix in PREFIXES.items()}
-_ENDINGS = ("return", "yield", "while", "next", "unreachable")
+_ACTIONS = {action.value: action for action in Action}
+_ENDINGS = ("return", "yield", "while", "next", "unreachable", "function")
 _REAL = re.compile(r"-?(inf|nan|\d+(\.\d+)?(e[-+]?\d+)?)")
 
 
@@ -39,8 +40,8 @@ class _Parser:
         self.lines: Iterator[tuple[int, list[str]]] = iter(lines)
         self.number = 1
         # A call may come before its callee.
-        names = [words[1] for _, words in lines if words[0] == "function" and words[1:]]
-        self.functions = {name: ir.Function(re.sub(r"#\d+$", "", name), (), None) for name in names}
+        self.names = [words[1] for _, words in lines if words[0] == "function" and words[1:]]
+        self.functions = {name: ir.Function(re.sub(r"#\d+$", "", name), (), None) for name in self.names}
         self.variables: dict[str, ir.Var] = {}
 
     def fail(self, problem: str) -> NoReturn:
@@ -51,7 +52,7 @@ class _Parser:
         return words
 
     def program(self) -> ir.Function:
-        for _ in self.functions or self.fail("there is no function"):
+        for _ in self.names or self.fail("there is no function"):
             self.function()
         for number, words in self.lines:
             self.number = number
@@ -65,6 +66,8 @@ class _Parser:
         if keyword != "function" or not words:
             self.fail(f"expected a function and its name, but found {keyword}")
         function, self.variables = self.functions[words[0]], {}
+        if function.finished:
+            self.fail(f"the function {words[0]} is defined twice")
         parameters, _, attributes = " ".join(words[1:]).partition("[")
         function.parameters = self.define(parameters.split())
         function.attributes = self.attributes(attributes.removesuffix("]").split())
@@ -120,10 +123,12 @@ class _Parser:
                 return ir.Box(outs, self.operands(args))
             case ["unbox", *args]:
                 return ir.Unbox(outs, self.operands(args))
-            case ["call" | "tail_call" as verb, name, *args] if name in self.functions:
-                return ir.Call(outs, self.operands(args), self.functions[name], tail=verb == "tail_call")
-            case ["host", word, *args] if word in [action.value for action in Action]:
-                site = Site(Action(word), (NOTHING_FAILS,) if Action(word) is Action.DEOPTIMISE else ())
+            case ["call" | "tail_call" as verb, name, *args]:
+                callee = self.functions.get(name) or self.fail(f"there is no function {name}")
+                return ir.Call(outs, self.operands(args), callee, tail=verb == "tail_call")
+            case ["host", word, *args]:
+                action = _ACTIONS.get(word) or self.fail(f"there is no effect {word}")
+                site = Site(action, (NOTHING_FAILS,) if action is Action.DEOPTIMISE else ())
                 return ir.Host(outs, self.operands(args), site, ())
             case ["if", test]:
                 tested, yes = self.operands([test]), self.block("yield")
@@ -134,6 +139,9 @@ class _Parser:
                 return ir.While(outs, self.operands(starts), self.block("while"), self.block("next"))
             case ["parallel", *starts, "below", count]:
                 return ir.Parallel(outs, self.operands([*starts, count]), self.block("next"))
-            case [name, *args] if name in OPS and len(outs) == 1 and len(args) == len(OPS[name].arguments):
+            case [name, *args] if name not in ("call", "tail_call", "host", "if", "parallel"):
+                arity = len((OPS.get(name) or self.fail(f"there is no operation {name}")).arguments)
+                if (len(args), len(outs)) != (arity, 1):
+                    self.fail(f"{name} takes {arity} operand{'s' * (arity > 1)} and has 1 result")
                 return ir.Op(outs, self.operands(args), name)
         self.fail(f"cannot read the statement {' '.join(words)}")

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from vlad.ir import nodes as ir
-from vlad.ir.ops import OPS
+from vlad.ir.ops import OPS, STORES
 from vlad.primitives.scalar import Scalar, Term, partial_terms, term_value
 
 if TYPE_CHECKING:
@@ -26,6 +26,9 @@ MAY_DROP_AN_ARGUMENT = frozenset({"%scale", "mul_or_zero", "select"})
 
 
 def differentiable_arguments(op: ir.Op) -> list[ir.Operand]:
+    if op.name in STORES:
+        # What it stores does not reach its result, so the derivative would be lost without a word.
+        raise not_differentiable(op)
     return [] if op.outs[0].type == ir.INT else [op.args[index] for index in OPS[op.name].derivative.arguments]
 
 

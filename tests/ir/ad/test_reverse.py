@@ -1,0 +1,56 @@
+import math
+
+import pytest
+
+from tests.support.ir_interpreter import results
+from tests.support.ir_text import census, parse
+from vlad.compiler.pipeline import SIMPLIFIER
+from vlad.ir import nodes as ir
+from vlad.ir.ad.reverse import reverse
+
+
+def adjoint_of(text):
+    """By the first parameter, of the first result."""
+    return reverse(parse(text), 0b1, 0b1, 0b1, SIMPLIFIER.simplify)
+
+
+def pulled_back(adjoint, args, *sensitivities):
+    known = (*args, *results(adjoint.save, *args))
+    return results(adjoint.back, *[known[place] for place in adjoint.inputs], *sensitivities)
+
+
+def iterating(step, attributes=""):
+    return f"""function f xstart {attributes}
+                 i x = loop 0 xstart
+                   igo = slt i 2
+                   while igo
+                   xnext = {step}
+                   inext = iadd i 1
+                   next inext xnext
+                 return x"""
+
+
+def test_a_loop_keeps_a_tape_only_if_its_partial_derivatives_need_one():
+    linear, curved = adjoint_of(iterating("* x 3.0")), adjoint_of(iterating("sin x"))
+    assert (census(linear.save)[ir.Box], census(curved.save)[ir.Box]) == (0, 1)
+    assert pulled_back(linear, [1.0], 1.0) == (9.0,)
+
+
+def test_a_checkpoint_saves_nothing_and_runs_again():
+    adjoint = adjoint_of(iterating("sin x", "[checkpointed]"))
+    assert adjoint.save.result_types == (ir.REAL,)
+    assert pulled_back(adjoint, [1.0], 1.0) == pytest.approx([math.cos(math.sin(1)) * math.cos(1)])
+
+
+def test_the_adjoint_of_a_parallel_loop_is_parallel_saves_nothing_and_adds_to_the_sensitivity_so_far():
+    adjoint = adjoint_of("""function f ra
+                              i xsum = parallel 0 0.0 below 2
+                                xa = load ra i 2
+                                xsquare = * xa xa
+                                xmore = reduce_add xsum xsquare
+                                inext = iadd i 1
+                                next inext xmore
+                              return xsum""")
+    assert adjoint.save.result_types == (ir.REAL,)
+    assert (census(adjoint.back)[ir.Parallel], census(adjoint.back)[ir.While]) == (1, 0)
+    assert pulled_back(adjoint, [[3.0, 4.0]], 1.0, [100.0, 200.0]) == ([106.0, 208.0],)
