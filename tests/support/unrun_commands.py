@@ -32,7 +32,7 @@ def is_unrun(command):
 
 def check_without_running(line, here):
     for command in line.split(" && "):
-        words = shlex.split(command, comments=True)
+        words = shlex.split(command.partition(" > ")[0], comments=True)
         while re.match(r"\w+=", words[0]):
             words.pop(0)
         for word in words:

@@ -8,18 +8,18 @@ enum { BRIEF_WIDTH = 120 };
 /* Each function here may give up once the buffer is longer than `enough`. */
 static bool has_enough(const Buffer *out, size_t enough) { return out->spoilt || out->length > enough; }
 
-static const double *add_cells(Buffer *out, Value array, int axis, const double *cells, size_t enough) {
+static const double *add_elements(Buffer *out, Value array, int axis, const double *elements, size_t enough) {
     size_t length = length_of(array, axis);
     add(out, "#(");
     for (size_t index = 0; index < length && !has_enough(out, enough); index++) {
         if (index) add(out, " ");
         if (axis + 1 < kind_of(array)->rank)
-            cells = add_cells(out, array, axis + 1, cells, enough);
+            elements = add_elements(out, array, axis + 1, elements, enough);
         else
-            add_real(out, *cells++);
+            add_real(out, *elements++);
     }
     add(out, ")");
-    return cells;
+    return elements;
 }
 
 static void add_atom(Buffer *out, Value value, size_t enough) {
@@ -29,7 +29,7 @@ static void add_atom(Buffer *out, Value value, size_t enough) {
     } else if (kind->shown.bytes) {
         add_text(out, kind->shown);
     } else if (kind->rank) {
-        add_cells(out, value, 0, cells_of(value), enough);
+        add_elements(out, value, 0, elements_of(value), enough);
     } else {
         add(out, "#<bundle ");
         add_atom(out, part(value, 0), enough);

@@ -90,7 +90,7 @@ typedef struct {
 
 /* What a CSV file held when the program was built: an array in the pool, or a problem. */
 typedef struct {
-    int64_t path, column, cells;
+    int64_t path, column, elements;
     int rank;
     size_t lengths[2];
     Text problem;

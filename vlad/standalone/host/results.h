@@ -54,7 +54,7 @@ static void copy_out(const Output *output, Value value) {
         *(int *)output->to = value.tag == TAG_TRUE;
     } else if (output->form == ARRAY) {
         size_t size = measure_array(output, value);
-        if (size) memcpy(output->to, cells_of(value), size * sizeof(double));
+        if (size) memcpy(output->to, elements_of(value), size * sizeof(double));
     } else {
         flatten(value, output->to);
     }

@@ -112,8 +112,8 @@ static void read_real(Run *run, int64_t *leaf) {
 static void read_table(Run *run, Value request, int64_t *leaves) {
     const Table *table = vlad_host_program.tables;
     while (table->path != car(request).tag || table->column != car(cdr(request)).tag) table++;
-    const double *cells = (const double *)(request.heap + table->cells) + 1;
-    const Input array = {.reals = cells, .rank = table->rank, .lengths = table->lengths};
+    const double *elements = (const double *)(request.heap + table->elements) + 1;
+    const Input array = {.reals = elements, .rank = table->rank, .lengths = table->lengths};
     if (table->problem.bytes) {
         add_text(&run->text, table->problem);
         run->status = VLAD_ERROR;

@@ -63,6 +63,6 @@ static double real_from(int64_t bits) {
     return real;
 }
 
-static const double *cells_of(Value array) { return (const double *)(array.heap + part(array, 0).word) + 1; }
+static const double *elements_of(Value array) { return (const double *)(array.heap + part(array, 0).word) + 1; }
 
 static size_t length_of(Value array, int axis) { return (size_t)part(array, axis + 1).word; }
