@@ -15,6 +15,7 @@ from vlad.flow import arrays, primitives
 from vlad.folders import prelude_folder
 from vlad.primitives.procedures import COMPARISONS, NUMERICS, PRIMITIVES, Primitive, names_of_kind
 from vlad.primitives.scalar import TESTS
+from vlad.syntax.expander import PASSES_TO
 from vlad.values import messages
 
 ROWS = [row for row in PRIMITIVES.values() if isinstance(row, Primitive)]
@@ -61,7 +62,7 @@ def test_each_internal_name_that_python_spells_is_defined():
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and re.fullmatch(r"%[\w?-]{2,}", node.value)
     }
     assert "%det-in-steps" in spelled
-    assert spelled - defined == set()
+    assert spelled - defined == {PASSES_TO}
 
 
 def test_the_compiler_knows_exactly_the_faults_that_the_prelude_raises():

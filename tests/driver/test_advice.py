@@ -122,6 +122,34 @@ def test_a_miscounted_call_is_blamed_only_for_an_error_about_arguments(run, fail
     assert ("f takes 2 arguments, but got 3" in message) == blamed
 
 
+AREA = "(define (area w h) (* w h))"
+
+
+@pytest.mark.parametrize(
+    ("text", "call"),
+    [
+        (f"{AREA} (define (main) (area (real 2) 3 4)) (main)", "(area (real 2) 3 4)"),
+        (f"{AREA} (define (both x) (if (> x 0) (- (area x 3 4)) (area 5 6 7))) (both (real 1))", "(area x 3 4)"),
+        (f"{AREA} (define (call f) (f 1 2 3)) (call (if (> (real 1) 0) area -))", "(f 1 2 3)"),
+        (f"{AREA} (define (call fs) ((car fs) 1 2 3)) (call (list area))", "((car fs) 1 2 3)"),
+        (f"{AREA} (define slopes (gradient area)) (define (main) (slopes 1 2 3)) (main)", "(slopes 1 2 3)"),
+        (f"{AREA} (define (pass a b) (area a b)) (define (main) (pass 1 2 3)) (main)", "(pass 1 2 3)"),
+        (f"{AREA} (define (main run) (area (car run) 2 3)) (main 1 2)", "(area (car run) 2 3)"),
+        ("(define ((scaled a b) x) (* a x b)) (define triple (scaled 1 2 3)) (triple 2)", "(scaled 1 2 3)"),
+        ("(let loop ((i (real 0)) (s 0)) (if (< i 1) (loop (+ i 1) s 7) (+ 1 s)))", "(loop (+ i 1) s 7)"),
+        ("(define (f x y) (let (((list a b) y)) a)) (define (main) (f 1 2 3)) (main)", "(f 1 2 3)"),
+    ],
+)
+def test_the_miscounted_call_is_shown_even_when_it_is_no_longer_pending(run, text, call):
+    message = run.error(text).message
+    assert f" in {call}, " in message and message.endswith(f"but got 3 at <text>:1:{text.index(call) + 1}")
+
+
+def test_each_call_is_shown_whose_surplus_may_have_got_there(run):
+    message = run.error(f"{AREA} (define (f x) (if (> x 0) (area x 3 4) (area 5 6 7))) (f (real 1))").message
+    assert " in (area x 3 4), " in message and "; or in (area 5 6 7), " in message
+
+
 def test_cons_as_a_value_or_rebound_still_packs():
     assert evaluate("((identity cons) 1 2 3)") == evaluate("(define (cons run) run) (cons 1 2 3)") == (1, 2, 3)
 
@@ -131,6 +159,9 @@ def test_cons_as_a_value_or_rebound_still_packs():
     [
         "(define (f x y) (car x)) (f (cons 1 2))",
         "(define (f x) x) (let ((f (lambda (a b) (car a)))) (+ 1 (f 1 2)))",
+        "((gradient (lambda (p) (+ (car p) #t))) 1 2)",
+        "((jvp (lambda (x) (+ x #t))) 1 2)",
+        "(define (f x others) (* x (car others) #t)) (+ 1 (f 1 2 3))",
     ],
 )
 def test_a_count_that_is_right_is_not_blamed(text):

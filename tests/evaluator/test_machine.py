@@ -115,14 +115,14 @@ def test_eq_compares_discrete_values_and_reals_only():
 
 def test_a_run_in_last_place_repeats_no_effect():
     text = """
-        (define (add a b) (+ a b))
+        (define plus-run +) (define minus-run -) (define (add a b) (plus-run a b))
         (let* ((a (write (read-real))) (three (add a (stop-gradient (cons 10 100)))))
-          (write (- (write three) (stop-gradient (cons (read-real) 1)))))"""
+          (write (minus-run (write three) (stop-gradient (cons (read-real) 1)))))"""
     assert run.printed(text, inputs="1 2") == ["1", "111", "108"]
 
 
 def test_a_run_in_last_place_is_differentiated():
-    text = """(define (product a b) (* a b))
+    text = """(define times *) (define (product a b) (times a b))
               (list ((gradient-R product) 2 3 5) ((gradient-F product) 2 3 5) (product 2 3))"""
     assert run(text) == [(15, 10, 6), (15, 10, 6), 6]
 

@@ -10,7 +10,7 @@ from tests.support.profiles import only_long
 CASES = ROOT / "tests" / "cases"
 
 NAMES = ["syntax", "nesting", "numerics", "control", "dynamic-depth", "scale", "arrays", "array-scale", "toolbox"]
-NAMES += ["fuzzed"]
+NAMES += ["arguments", "fuzzed"]
 RUNS = [(name, engine) for name in NAMES for engine in ("eval", "native", "auto")]
 RUNS.remove(("dynamic-depth", "native"))
 RUNS += [("linear-map", "eval"), ("numerical", "auto"), ("operational", "eval")]

@@ -74,6 +74,9 @@ class _Derived(Procedure):
     def _usual_count(self) -> int:
         return self._inner._usual_count()
 
+    def _passed_on(self, count: int) -> int:
+        return self._inner._passed_on(self._inner_count(count))
+
     def _inner_count(self, count: int) -> int:
         return count
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
-from vlad.api import pickling
+from vlad.api import mistakes, pickling
 from vlad.api.arguments import to_value
 from vlad.api.results import NUMERIC, Converter, Sample
 from vlad.api.session import CONSOLE, Session
@@ -59,6 +59,8 @@ class Procedure:
         try:
             return self._call(arguments)
         except VladError as error:
+            passed_on = self._passed_on(len(arguments))
+            mistakes.advise(error, self._session.program, self.__name__, self._definition, arguments, passed_on)
             raise self._located(error) from None
         except RecursionError:
             raise self._located(VladError("an argument is nested too deeply, or holds itself")) from None
@@ -99,6 +101,10 @@ class Procedure:
         code = self._code()
         return code.count if code else 1
 
+    def _passed_on(self, count: int) -> int:
+        """How many arguments the procedure under any operators gets, from a call with so many."""
+        return count
+
     def _sample(self, arguments: tuple[Any, ...]) -> Sample:
         return NUMERIC
 
@@ -112,6 +118,7 @@ class Procedure:
     def _call(self, arguments: tuple[Any, ...]) -> Any:
         session, replay = self._session, Replay(CONSOLE)
         callee = self._callees.get(len(arguments)) or self._callee(len(arguments))
+        mistakes.check_count(callee.value, arguments, self._value_of)
         if session.settings.engine != "eval" and (found := self._compiled(callee, arguments)):
             signature, compiled = found
             value = compiled.run(tuple(signature.leaves), replay)
@@ -123,7 +130,7 @@ class Procedure:
                     self._remember(fast_call, signature, None if is_ready else convert)
                 return result
         # The evaluator's closures would go on sharing an array with the caller, who may change it.
-        argument = to_value(arguments, lambda given: (other := self._unwrap(given)) and other.value, copying=True)
+        argument = to_value(arguments, self._value_of, copying=True)
         replay.restart()
         return converter(session, self._sample(arguments)).convert(session.evaluate(callee.value, argument, replay))
 
@@ -163,13 +170,15 @@ class Procedure:
         self._session.admit(given._session)
         return Callee(given._as_argument(), given._varies)
 
+    def _value_of(self, given: Any) -> Value:
+        return (other := self._unwrap(given)) and other.value
+
     def _code(self) -> Lambda | None:
         described = reflect.describe(self._definition.value)
         return described.code if isinstance(described, reflect.Plain) else None
 
     def _located(self, error: VladError) -> VladError:
         """An error with no place in the program's text is put at the procedure's definition."""
-        self._session.program.adviser().advise(error)
         if error.span is None and (code := self._code()) and not code.span.source.library:
             error.span = code.span
         return error.with_traceback(None)

@@ -20,7 +20,6 @@ from vlad.syntax.source import Source, VladError
 from vlad.syntax.toplevel import Define, Expression, expression
 from vlad.values import reflect
 from vlad.values.consoles import LineConsole
-from vlad.values.environment import Definition
 from vlad.values.linker import linker_of
 from vlad.values.replay import Replay
 from vlad.values.representation import Value
@@ -89,7 +88,7 @@ class Session:
     def define(self, form: Define, value: Value) -> None:
         """Give a name the value that it had in another process. Nothing may have been compiled yet."""
         self.sources.add(form.span.source)
-        self.environment.define(form.name, Definition(value))
+        self.program.bind(form, value)
         self.steps.append(Step(form, value))
 
     def _forget(self) -> None:

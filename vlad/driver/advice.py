@@ -6,11 +6,14 @@ and compiled code is cached by only the names that it uses.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from vlad.driver.library import library_defining, prelude_index, public_names
+from vlad.driver.miscounts import Miscount, Miscounts
+from vlad.driver.report import quoted
+from vlad.syntax.core import Expr
 from vlad.syntax.data import is_array
 from vlad.syntax.expander import KEYWORDS
 from vlad.syntax.failures import Failure
@@ -18,12 +21,12 @@ from vlad.syntax.reader import read
 from vlad.syntax.scopes import local_names
 from vlad.syntax.source import Span, VladError, failure_of
 from vlad.values import messages
-from vlad.values.environment import Definition
-from vlad.values.representation import SourceCode
+from vlad.values.environment import Definition, Environment
 
 # Two letters of three, in order.
 _LEAST_LIKENESS = 0.66
 _MOST_CALLS_EXAMINED = 5
+_MOST_SUSPECTS_NAMED = 3
 
 # What Scheme, NumPy and JAX call things that are spelled quite differently here.
 _KNOWN_ELSEWHERE = {
@@ -58,22 +61,47 @@ _KNOWN_ELSEWHERE = {
 }
 
 
-class Adviser(NamedTuple):
-    """`definitions` are the program's own so far, and `to_be_defined` has the names of its later defines too."""
+class Blame(NamedTuple):
+    """What the place of an error about arguments, or a call pending at one, can say about miscounted calls.
 
-    definitions: Mapping[str, Definition]
+    `itself` is the advice if this call is one. `behind` is that for the `suspects` whose surplus may get here.
+    """
+
+    itself: str = ""
+    behind: str = ""
+    suspects: int = 0
+
+
+class Adviser(NamedTuple):
+    """`defines` has the expression of each of the program's names so far. `to_be_defined` has its later names too."""
+
+    environment: Environment
+    defines: Mapping[str, Expr]
     to_be_defined: Set[str]
 
-    def advise(self, error: VladError) -> None:
+    @property
+    def definitions(self) -> Mapping[str, Definition]:
+        return self.environment.user
+
+    def advise(self, error: VladError, running: Expr | None) -> None:
+        """`running` is the top-level expression that failed, or stands for a call from outside the program."""
         if error.span is None or (failure := failure_of(error)) is None:
             return
         error.message += self.about(failure, error.span)
         if messages.about_arguments(failure):
-            calls = list(dict.fromkeys(error.calls))[:_MOST_CALLS_EXAMINED]
-            if miscount := next(filter(None, map(self.miscount, calls)), ""):
-                # No semicolon follows a question mark.
-                error.message += miscount if error.message.endswith("?") else f";{miscount}"
+            places = [error.span, *list(dict.fromkeys(error.calls))[:_MOST_CALLS_EXAMINED]]
+            error.message = with_advice(error.message, _likeliest(self.blames(places, running)))
         error.args = (error.message,)
+
+    def blames(self, places: Iterable[Span], running: Expr | None) -> list[Blame]:
+        miscounts = Miscounts(running, self.defines, self.environment)
+
+        def blame(place: Span) -> Blame:
+            itself, behind = miscounts.at(place), miscounts.behind(place)
+            named = "; or ".join(map(_about_miscount, behind[:_MOST_SUSPECTS_NAMED]))
+            return Blame(_about_miscount(itself) if itself else "", named, len(behind))
+
+        return [blame(place) for place in places]
 
     def about(self, failure: Failure, span: Span) -> str:
         """The advice that does not depend on the pending calls. Most failures have none."""
@@ -85,24 +113,6 @@ class Adviser(NamedTuple):
             case messages.not_a_list, {"values": [name, _, found]} if is_array(found):
                 return _about_arrays(name)
         return ""
-
-    def miscount(self, call: Span) -> str:
-        """The advice for a pending call that has more or fewer arguments than its procedure has parameters.
-
-        Arguments are packed, so the call itself did not fail, and it may even be right.
-        """
-        try:
-            (form,) = read(*call)
-        except (VladError, ValueError):
-            return ""
-        name, given = form.head or "", len(form.items) - 1
-        value, counts, listed = self.definitions.get(name) or Definition(None)
-        if counts or listed or type(value) is not list or not isinstance(code := value[0], SourceCode):
-            return ""
-        # One argument may be several that are packed already, and a local name may hide the top-level one.
-        if given in (1, code.source.count) or name in local_names(form.items[0].span, self.definitions.keys()):
-            return ""
-        return f" {messages.wrong_written_count(name, [code.source.count], given)} at {call}"
 
     def _about_unknown(self, name: str, span: Span) -> str:
         if name in self.to_be_defined:
@@ -116,6 +126,24 @@ class Adviser(NamedTuple):
         defined = self.definitions.keys()
         near = nearest(name, [*local_names(span, defined), *sorted(defined)], [*public_names(), *KEYWORDS, "else"])
         return f"; did you mean {near}?" if near not in (None, name) else ""
+
+
+def with_advice(message: str, advice: str) -> str:
+    """No semicolon follows a question mark."""
+    return f"{message}{'' if message.endswith('?') else ';'} {advice}" if advice else message
+
+
+def _likeliest(blames: Sequence[Blame]) -> str:
+    """Of the error's place and then its pending calls. `host/report.h` chooses likewise."""
+    nearest = next((blame for blame in blames if blame.suspects), Blame())
+    pending = next((blame.itself for blame in blames[1:] if blame.itself), "")
+    return pending if pending and nearest.suspects != 1 else nearest.behind
+
+
+def _about_miscount(miscount: Miscount) -> str:
+    call, code = miscount
+    counts = messages.wrong_written_count(code.name, [code.count], len(call.arguments))
+    return f"in {quoted(call.span)}, {counts}{'' if call.span.source.library else f' at {call.span}'}"
 
 
 def _about_currying(name: str) -> str:

@@ -36,6 +36,7 @@ class Program:
         # A prelude name is first looked up in the middle of a run, so it needs a machine of its own.
         self._library_machine = Machine(self.environment, console, Settings().max_depth)
         self._sweeper = Sweeper()
+        self._defines: dict[str, Expr] = {}
 
     def perform(self, form: Form) -> Any:
         """Run one form. The value of a define or a declaration is void."""
@@ -48,7 +49,7 @@ class Program:
                 self._declare(form)
         except VladError as error:
             error.span = error.span or form.span
-            self.adviser().advise(error)
+            self.adviser().advise(error, form.listed if isinstance(form, Declare) else form.value)
             raise
         return VOID
 
@@ -56,22 +57,28 @@ class Program:
         """It adds to an error what the engines cannot know, such as the name that was meant."""
         from vlad.driver.advice import Adviser
 
-        return Adviser(self.environment.user, self.loader.defined)
+        return Adviser(self.environment, self._defines, self.loader.defined)
 
     @contextmanager
     def forgetting(self) -> Iterator[None]:
         """Whatever is defined or included inside is gone afterwards."""
         loader, definitions, version = self.loader.copy(), dict(self.environment.user), self.environment.version
+        defines = dict(self._defines)
         try:
             yield
         finally:
-            self.loader = loader
+            self.loader, self._defines = loader, defines
             if self.environment.version != version:
                 self.environment.restore(definitions)
 
+    def bind(self, form: Define, value: Any) -> None:
+        """Give the name of a define the value of its expression."""
+        self.environment.define(form.name, Definition(value))
+        self._defines[form.name] = form.value
+
     def _define(self, form: Define) -> None:
         replaces = form.name in self.environment.user
-        self.environment.define(form.name, Definition(self.engine.define(form.value)))
+        self.bind(form, self.engine.define(form.value))
         if replaces:
             linker_of(self.environment).discard_stale_code()
             self._sweeper.sweep_if_grown()

@@ -72,6 +72,10 @@ def _calls(spans: list[Span]) -> list[str]:
 
 
 def called_from(span: Span, count: int = 1) -> str:
-    text = _printable(" ".join(span.source.text[span.start : span.end].split()))
     repeats = f" ({count if count < _MANY else 'many'} times)" if count > 1 else ""
-    return f"  called from {span}: {clip(text, _CALL_WIDTH)}{repeats}"
+    return f"  called from {span}: {quoted(span)}{repeats}"
+
+
+def quoted(span: Span) -> str:
+    """The text of a call, on one short line."""
+    return clip(_printable(" ".join(span.source.text[span.start : span.end].split())), _CALL_WIDTH)

@@ -1,7 +1,8 @@
 """The steps of the primitives that take a run of reals: arithmetic and comparisons.
 
-The last operand may itself be a run, and any may be an array. Both are rare, so code is first written on the
-speculation that neither happens, and is written again if one does: see `run.MetOperandRun` and `run.MetArrays`.
+Any operand may be an array, and the last may itself be a run unless the call takes its operands as written (see
+`values.arguments`). Both are rare, so code is first written on the speculation that neither happens, and is written
+again if one does: see `run.MetOperandRun` and `run.MetArrays`.
 """
 
 from __future__ import annotations
@@ -34,6 +35,33 @@ from vlad.values.messages import Fault
 from vlad.values.representation import DerivedCode, Procedure, Value
 
 
+def on_written_operands(use: Invocation) -> Atom:
+    use.builder.origin = use.site
+    require_written_operands(use)
+    return _compute(use.builder, use.name, use.arguments, use.site if _allows_arrays(use) else None)
+
+
+def require_written_operands(use: Invocation) -> None:
+    def describe_fault(operand: Value) -> Failure:
+        if use.name in NUMERICS and is_array(operand):
+            assert use.speculative is not None and use.speculative.linker is not None
+            raise MetArrays(use.speculative.linker)
+        return messages.wrong_type(use.name, "real", operand, use.owner)
+
+    require = use.builder.require_numeric if _allows_arrays(use) else partial(use.builder.require, IS_REAL)
+    for operand in use.arguments:
+        require(operand, describe_fault, [operand], use.site)
+
+
+def _allows_arrays(use: Invocation) -> bool:
+    """Whether the steps are to take arrays too. Until its linker allows them, the code is noted as relying on that."""
+    linker = None if use.speculative is None else use.speculative.linker
+    if use.speculative is not None and linker is not None and not linker.arrays_allowed:
+        linker.for_reals_alone.add(use.speculative)
+        return False
+    return use.name in NUMERICS
+
+
 def on_reals(use: Invocation, primitive: Numeric | Comparison) -> Atom:
     builder, name = use.builder, use.name
     argument = use.argument()
@@ -41,9 +69,7 @@ def on_reals(use: Invocation, primitive: Numeric | Comparison) -> Atom:
     while run and builder.outcome(IS_PAIR, run[-1]):
         run[-1:] = builder.halves(run[-1])
     linker = None if use.speculative is None else use.speculative.linker
-    on_arrays = name in NUMERICS and (linker is None or linker.arrays_allowed)
-    if use.speculative is not None and linker is not None and not linker.arrays_allowed:
-        linker.for_reals_alone.add(use.speculative)
+    on_arrays = _allows_arrays(use)
 
     def describe_fault(packed: Value) -> Failure:
         message = messages.bad_operands(name, packed, use.owner)

@@ -14,6 +14,7 @@ from functools import partial
 from typing import Final, NamedTuple, assert_never
 
 from vlad.evaluator import steps as st
+from vlad.evaluator.arithmetic import on_written_operands, require_written_operands
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.expansions import expand
 from vlad.evaluator.invocation import Invocation, packing
@@ -25,6 +26,7 @@ from vlad.syntax.data import NIL, fits_literal
 from vlad.syntax.failures import Failure
 from vlad.syntax.source import Span
 from vlad.values import messages
+from vlad.values.arguments import is_taken_as_written, refuse_spread_list
 from vlad.values.linker import Linker, code_of
 from vlad.values.representation import DerivedCode, DirectCode, LinkedCode, PrimitiveCode, SourceCode
 
@@ -233,19 +235,42 @@ class _Lowering:
     def _written_call(self, expr: core.Call, frame: _Frame, tail: bool) -> Atom:
         callee = self.value(expr.callee, frame, tail=False)
         arguments = [self.value(argument, frame, tail=False) for argument in expr.arguments]
+        definition, site, owner = None, frame.site(expr.span), messages.owner_of(expr)
         if isinstance(expr.callee, core.Global) and (definition := frame.linker.resolve(expr.callee, self._code)):
             if definition.counts is not None and len(arguments) not in definition.counts:
                 complain = partial(messages.wrong_written_count, expr.callee.name, definition.counts, len(arguments))
-                return self.builder.fail(complain, (), frame.site(expr.span))
-            if not expr.applied:
-                return Const((definition.listed is not None, definition.listed or definition.value))
-            if definition.listed is not None:
-                callee, arguments = Const(definition.listed), [self.builder.pack([*arguments, Const(NIL)])]
+                return self.builder.fail(complain, (), site)
+            if is_taken_as_written(expr, definition):
+                use = self._invocation(expr.callee.name, arguments, site, frame, owner)
+                if expr.applied:
+                    return on_written_operands(use)
+                require_written_operands(use)
+        listed = definition.listed if definition else None
+        if listed is not None:
+            callee, arguments = Const(listed), [self.builder.pack([*arguments, Const(NIL)])]
+        self._refuse_spread_list(callee, arguments, site, expr.span.source.library)
+        if not expr.applied:
+            return self.builder.cons(Const(listed is not None), callee)
         if tail:
             entered = frame._replace(caller=frame.blame(expr.span))
         else:
             entered = frame._replace(caller=None, pending=frame.site(expr.span))
-        return self._call(entered, callee, arguments, messages.owner_of(expr))
+        return self._call(entered, callee, arguments, owner)
+
+    def _refuse_spread_list(self, callee: Atom, arguments: Sequence[Atom], site: Site, in_library: bool) -> None:
+        builder, written = self.builder, len(arguments)
+        if written < 2 or builder.outcome(st.IS_PAIR, last := arguments[-1]) is False or builder.is_numeric(last):
+            return
+        if (code := builder.code_of(callee)) is None or code.most_parameters > written:
+            builder.require(st.IS_PROCEDURE, callee, messages.not_a_procedure, [callee], site)
+            # The tests in line spare all but a few calls the cost of a Python call.
+            may_spread = f"type({{1}}) is tuple and {{0}}[0].most_parameters > {written}"
+            text = f"{may_spread} and {{2}}({{0}}, {written}, {{1}}, {in_library})"
+            builder.apply(text, callee, last, Const(refuse_spread_list), site=site)
+
+    def _invocation(self, name: str, arguments: Sequence[Atom], site: Site, entered: _Frame, owner: str) -> Invocation:
+        speculative = None if self._code.cautious else self._code
+        return Invocation(self.builder, name, arguments, site, partial(self._call, entered), owner, speculative)
 
     def _call(self, entered: _Frame, callee: Atom, arguments: Sequence[Atom], owner: str = "") -> Atom:
         """`entered` has the callee's own `caller` and `pending`."""
@@ -253,10 +278,7 @@ class _Lowering:
         site = _site(entered.caller, entered.pending)
         code = builder.code_of(callee)
         if isinstance(code, PrimitiveCode):
-            speculative = None if self._code.cautious else self._code
-            return expand(
-                Invocation(builder, code.name, arguments, site, partial(self._call, entered), owner, speculative)
-            )
+            return expand(self._invocation(code.name, arguments, site, entered, owner))
         if isinstance(code, SourceCode):
             captured = builder.captured(callee, len(code.source.captured))
             return self._known_call(code, (*captured, *self.match_parameter(code.source, arguments, site)), entered)

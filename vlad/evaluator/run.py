@@ -27,7 +27,7 @@ class OutOfFuel(Exception):
 
 
 class MetOperandRun(Exception):
-    """`code` took a last operand to be one real, and it was a run of them: (+ 1 x) where x is (2 . 3).
+    """`code` took a last operand to be one real, and it was a run of them: (add 1 x), where add is + and x (2 . 3).
 
     A test for that at each operation would slow all arithmetic, and its derivatives more. So the code is
     translated again, cautiously, and the evaluation starts over with its effects so far replayed.

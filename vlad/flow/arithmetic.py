@@ -1,7 +1,7 @@
 """The primitives that take a run of reals: arithmetic and comparisons.
 
-The last argument may itself be a run, since (+ 1 (cons 2 3)) is (+ 1 2 3). Where only run time knows how
-long that is, a loop goes down it.
+Unless the call takes its operands as written (see `values.arguments`), the last may itself be a run, since
+(+ (cons 2 3)) is (+ 2 3). Where only run time knows how long that is, a loop goes down it.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from vlad.flow.places import Place
 from vlad.flow.shapes import exposed_kinds
 from vlad.flow.values import FALSE, TRUE, InBox, Known, Leaf, Node, Value, boolean, kinds_of, packed, pair, tag_of
 from vlad.ir import nodes as ir
-from vlad.primitives.procedures import Comparison, Numeric
+from vlad.primitives.procedures import COMPARISONS, NUMERICS, Comparison, Numeric
 from vlad.values import messages
 
 
@@ -32,6 +32,19 @@ def apply_to_reals(basis: Basis, row: Numeric | Comparison, arguments: Sequence[
 
     run = _Run(basis, emitter, row, fail, at)
     return run.unpack(list(arguments[:-1]), arguments[-1] if arguments else packed(()))
+
+
+def require_written_operands(basis: Basis, name: str, operands: Sequence[Value], at: Place) -> None:
+    emitter, fits = basis.emitter, is_numeric if name in NUMERICS else _is_real
+    for operand in operands:
+        if not isinstance(operand, Leaf):
+            fail = partial(emitter.fail, at, messages.wrong_type, name, "real", operand, at.owner)
+            emitter.require(emitter.test(operand, fits), fail)
+
+
+def apply_to_written_operands(basis: Basis, name: str, operands: Sequence[Value], at: Place) -> Value:
+    require_written_operands(basis, name, operands, at)
+    return _Run(basis, basis.emitter, NUMERICS.get(name) or COMPARISONS[name], unreachable, at).finish(operands)
 
 
 def _is_real(kind: Kind) -> bool:

@@ -146,14 +146,14 @@ def avoid_peeling(parent: Frame, function: ir.Function, shapes: Shapes) -> None:
     """Generalise `parent` if it is only the first iteration of the recursive `function`, which it is about to call.
 
     That happens with a boxed list that is known not to be empty. Its tail may be, so the second call has a wider
-    shape, and the first would stay unfolded as a copy of the loop's body. A body that calls another function is
-    taken to be too large to copy.
+    shape, and the first would stay unfolded as a copy of the loop's body. A body that calls another function, or
+    itself in several places, is taken to be too large to copy.
     """
     if function.finished and not parent.residual:
         pairs = list(zip(parent.shapes, shapes, strict=True))
         if any(old.dynamic for old, _ in pairs) and all(new.dynamic or fits(old, new) for old, new in pairs):
-            calls = (s for s in walk(function.body.statements) if type(s) is ir.Call)
-            if parent.shapes != shapes and any(call.function is not function for call in calls):
+            callees = [s.function for s in walk(function.body.statements) if type(s) is ir.Call]
+            if parent.shapes != shapes and callees not in ([], [function]):
                 raise Generalise(parent, _widened(shapes, [parent]))
 
 

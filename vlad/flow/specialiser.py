@@ -11,7 +11,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, NoReturn, assert_never
 
-from vlad.flow.arithmetic import apply_to_reals
+from vlad.flow.arguments import refuse_spread_list
+from vlad.flow.arithmetic import apply_to_reals, apply_to_written_operands, require_written_operands
 from vlad.flow.arrays import Arrays
 from vlad.flow.basis import Basis
 from vlad.flow.call_pattern import Application
@@ -36,6 +37,7 @@ from vlad.syntax import core
 from vlad.syntax.core import Expr, Lambda, PairPattern, Pattern, Variable
 from vlad.syntax.source import Span
 from vlad.values import messages
+from vlad.values.arguments import is_taken_as_written
 from vlad.values.environment import Definition, Environment
 
 # How many levels of nested closures each try tells apart. More levels slow the fixed point of every recursion over
@@ -224,10 +226,16 @@ class _Specialiser:
         if definition and isinstance(call.callee, core.Global):
             if definition.counts and len(arguments) not in definition.counts:
                 self.emitter.fail(at, messages.wrong_written_count, call.callee.name, definition.counts, len(arguments))
-            if not call.applied:
-                return pair(self.constants.value(definition.listed is not None), callee)
-            if definition.listed is not None:
-                arguments = [packed([*arguments, NIL])]
+            if is_taken_as_written(call, definition):
+                if call.applied:
+                    return apply_to_written_operands(self.basis, call.callee.name, arguments, at)
+                require_written_operands(self.basis, call.callee.name, arguments, at)
+        is_listed = definition is not None and definition.listed is not None
+        if is_listed:
+            arguments = [packed([*arguments, NIL])]
+        refuse_spread_list(self.basis, callee, arguments, at)
+        if not call.applied:
+            return pair(self.constants.value(is_listed), callee)
         return self.apply(callee, arguments, at)
 
     def apply(self, callee: Value, arguments: Sequence[Value], at: Place) -> Value:

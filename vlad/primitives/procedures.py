@@ -212,6 +212,18 @@ WRITTEN_COUNTS = {"cons": (2,), "eq?": (2,)}
 LISTED = ("%raise",)
 
 
+def takes_as_written(name: str, written: int) -> bool:
+    """Whether a call by this name, with so many arguments, takes each for one operand and none for a run of them.
+
+    A primitive with a fixed number of operands needs no such rule, since a longer run is an error in any case.
+    """
+    row = PRIMITIVES.get(name)
+    if row is None or isinstance(row, Primitive) or row.fewest == row.most:
+        return False
+    # With one operand these are other functions than with two, so a run of two would change their meaning.
+    return (1 if name in ("-", "/", "atan") else 2) <= written <= (row.most or written)
+
+
 def names_of_kind(kind: Kind) -> list[str]:
     return [row.name for row in _OTHERS if row.kind == kind]
 

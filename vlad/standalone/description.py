@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from vlad.driver.advice import Blame
 from vlad.driver.report import called_from, framing
 from vlad.driver.tiering import Settings
 from vlad.flow.derivatives import name_of
@@ -35,7 +36,7 @@ class _Description:
         self._constants = c.Constants()
         self._effects = Effects(self._constants, units.kinds, self._layout)
         self._layouts: dict[int, str] = {}  # by id, since a layout may be vast as a tree
-        self._places: dict[tuple[Span, str], str] = {}
+        self._places: dict[tuple[Span, Blame], str] = {}
 
     def source(self, settings: Settings) -> str:
         units, array = self._units, self._constants.array
@@ -94,12 +95,12 @@ class _Description:
 
     def _unit(self, unit: Unit) -> str:
         first, second, *_ = *map(self._version, unit.versions), "NULL"
-        return c.braced([self._place(unit.span), first, second, c.text(unit.stuck), int(unit.printed)])
+        return c.braced([self._place(unit.span, Blame()), first, second, c.text(unit.stuck), int(unit.printed)])
 
     def _version(self, version: Version) -> str:
         executable, array = version.executable, self._constants.array
         traces = [
-            array("const Place *", [*[self._place(span, version.miscounts[span]) for span in trace], "NULL"])
+            array("const Place *", [*[self._place(span, version.blames[span]) for span in trace], "NULL"])
             for trace in executable.traces
         ]
         made = c.fields(
@@ -113,11 +114,11 @@ class _Description:
         )
         return self._constants.one("Version", made)
 
-    def _place(self, span: Span, miscount: str = "") -> str:
-        if (span, miscount) not in self._places:
-            parts = *framing(span), "" if span.source.library else f"\n{called_from(span)}", miscount
-            self._places[span, miscount] = self._constants.one("Place", c.braced(map(c.text, parts)))
-        return self._places[span, miscount]
+    def _place(self, span: Span, blame: Blame) -> str:
+        if (span, blame) not in self._places:
+            texts = *framing(span), "" if span.source.library else f"\n{called_from(span)}", blame.itself, blame.behind
+            self._places[span, blame] = self._constants.one("Place", c.braced([*map(c.text, texts), blame.suspects]))
+        return self._places[span, blame]
 
     def _layout(self, layout: Layout) -> str:
         if id(layout) not in self._layouts:

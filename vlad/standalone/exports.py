@@ -86,7 +86,7 @@ def _result_of_example(program: Program, name: str, call: Call, may_return: bool
             return TieredEngine(environment, console, settings).run(call)
         Machine(environment, console, settings.max_depth, settings.max_memory).evaluate(call, _FUEL)
     except VladError as error:
-        program.adviser().advise(error)
+        program.adviser().advise(error, Global(name, call.span))
         message = f"cannot export {name}, which fails on its example: {error.message}\n  {advice}"
         raise VladError(message, error.span or call.span, error.calls) from None
     except OutOfFuel:

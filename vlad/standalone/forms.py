@@ -69,7 +69,8 @@ class _TopLevel:
         library_machine: Machine = Machine(self._now, _NoConsole(), Settings().max_depth)
         most_bytes = min(settings.max_memory or _MOST_BYTES, _MOST_BYTES)
         self._machine = Machine(self._now, _NoConsole(), settings.max_depth, most_bytes)
-        self.units = Units(self._all, target, settings.fast_math, Adviser(self._all.user, defined))
+        self._defines: dict[str, Expr] = {}
+        self.units = Units(self._all, target, settings.fast_math, Adviser(self._all, self._defines, defined))
 
     def add(self, form: Form, print_values: bool) -> None:
         if isinstance(form, Expression):
@@ -79,6 +80,7 @@ class _TopLevel:
                 raise _NeverEnds
         elif isinstance(form, Define):
             self._define(form.name, Definition(self._value(form.value, form.span)))
+            self._defines[form.name] = form.value
         elif definition := self._all.lookup(Global(form.name, form.span)):
             self._define(form.name, declared(definition, form, lambda expr: self._value(expr, form.span)))
         else:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from vlad.compiler.pipeline import Compiler, Lowered, Tables
-from vlad.driver.advice import Adviser
+from vlad.driver.advice import Adviser, Blame
 from vlad.flow.call_pattern import Application
 from vlad.flow.kinds import Family, Kinds
 from vlad.flow.places import Refusal
@@ -27,6 +27,7 @@ from vlad.standalone.snapshots import Snapshots
 from vlad.syntax.core import Expr
 from vlad.syntax.source import Span
 from vlad.values import messages
+from vlad.values.arguments import parameters_of
 from vlad.values.environment import Environment
 
 # In characters. The JIT barely optimises code outside loops, as it runs once. A library's may run very often.
@@ -45,7 +46,7 @@ class Version(NamedTuple):
     executable: Executable
     result: Shape | None
     advice: dict[tuple[object, ...], str]
-    miscounts: dict[Span, str]
+    blames: dict[Span, Blame]
     homes: tuple[int, ...] = ()
     flag: int = 0
 
@@ -90,17 +91,16 @@ class Units:
         return with_limit(UNLIMITED, lambda: self._compile(expr, span))
 
     def _compile(self, expr: Expr | Application, span: Span) -> Unit:
-        exported = isinstance(expr, Application)
         try:
             lowered = self._compiler.lower(expr)
         except Refusal as refusal:
             refusal.span = refusal.span or span
             raise
-        first = self._version(lowered, span, exported)
+        first = self._version(lowered, span, expr)
         if not first.executable.may_deoptimise:
             return Unit(span, (first,))
         try:
-            second = self._version(self._compiler.lower(expr, disabled=frozenset({NOTHING_FAILS})), span, exported)
+            second = self._version(self._compiler.lower(expr, disabled=frozenset({NOTHING_FAILS})), span, expr)
         except Refusal as refusal:
             refusal.span = refusal.span or span
             if first.result is None:
@@ -113,7 +113,8 @@ class Units:
         # So such a unit has only the version that makes no assumption.
         return Unit(span, (second,) if lowered.returned(Family.BACKPROPAGATOR) else (first, second))
 
-    def _version(self, lowered: Lowered, span: Span, exported: bool) -> Version:
+    def _version(self, lowered: Lowered, span: Span, expr: Expr | Application) -> Version:
+        exported = isinstance(expr, Application)
         self._count += 1
         # All versions are linked into one file, so each has symbols of its own.
         prefix = f"vlad_host_{self._count}_"
@@ -130,5 +131,6 @@ class Units:
         longest = _LONGEST_WORTH_OPTIMISING if exported else 0
         executable = lowered.executable(prefix=prefix, optimise_up_to=longest)._replace(pool=b"")
         calls = {call for trace in executable.traces for call in trace}
-        miscounts = {call: self._adviser.miscount(call) for call in calls}
-        return Version(prefix + ENTRY, executable, lowered.analysed.result, advice, miscounts)
+        running = parameters_of(expr.procedure) if isinstance(expr, Application) else expr
+        blames = dict(zip(calls, self._adviser.blames(calls, running), strict=True))
+        return Version(prefix + ENTRY, executable, lowered.analysed.result, advice, blames)

@@ -62,6 +62,9 @@ class Lambda:
 
     A closure holds the values of `captured`, in that order. The procedures of one `Letrec` all have the
     same `captured`, which leaves out their own names, and the same `group`, which gives those.
+
+    A library's lambda may only wrap a procedure that it captures, as that of `(gradient f)` does. It `passes_to`
+    that one its whole argument, so a call of it is counted against that one's parameters.
     """
 
     name: str
@@ -71,6 +74,7 @@ class Lambda:
     span: Span
     captured: tuple[Variable, ...] = ()
     group: tuple[tuple[Variable, Lambda], ...] = ()
+    passes_to: Variable | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -106,8 +110,8 @@ class Cons:
 class Call:
     """`owner` is the innermost named procedure around the call, or "", for errors to mention.
 
-    A call by name that is not `applied` only looks up its callee, for `instrumentation`. It gives a pair: whether the
-    arguments would go as one list, and the procedure that would get them.
+    A call that is not `applied` only checks its arguments as they are written, for `instrumentation`. It gives a pair:
+    whether they would go as one list, and the procedure that would get them.
     """
 
     callee: Expr

@@ -20,6 +20,8 @@ from vlad.syntax.reader import Dotted, Syntax, bad_syntax, to_datum
 from vlad.syntax.source import IN_LIBRARY, Span, VladError
 
 _ANONYMOUS = "lambda"
+# In library text, a body may open with (%passes-to f): see `core.Lambda`.
+PASSES_TO = "%passes-to"
 
 _USAGE = {
     "begin": "(begin expression ...)",
@@ -174,10 +176,15 @@ class Expander:
         pattern = binder.packed(parameters)
         outer_owner = self._owner
         self._owner = name or outer_owner
+        passes_to = None
+        if form.source.library and not inner_lists and body[0].head == PASSES_TO:
+            wrapped = self.expression(body[0].items[1])
+            assert isinstance(wrapped, Local)
+            passes_to, body = wrapped.variable, body[1:]
         with self._seeing(binder.variables):
             result = self._procedure(name, inner_lists, body, form) if inner_lists else self._body(body, form)
         self._owner = outer_owner
-        return Lambda(name or _ANONYMOUS, pattern, len(parameters), result, form.span)
+        return Lambda(name or _ANONYMOUS, pattern, len(parameters), result, form.span, passes_to=passes_to)
 
     def _lambda(self, form: Syntax, name: str | None) -> Lambda:
         parameters, *body = _operands(form, 2)

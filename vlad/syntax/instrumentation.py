@@ -146,18 +146,21 @@ class _Tracing:
         callee = self._operand(expr.callee)
         operands = [self._operand(argument) for argument in expr.arguments]
         argument = _chain(self._pair, operands or [_Traced(_NONE, _NONE)])
+        values, tracers = tuple([each.value for each in operands]), [each.tracer for each in operands]
+        # The traced call gets its arguments packed, so a call that is not applied checks them as they were written.
         if isinstance(expr.callee, core.Global):
             # A name may be declared to take its arguments as one list, which is known only when the call runs.
             is_listed, target = Variable("listed"), Variable("target")
-            lookup = core.Call(expr.callee, tuple([each.value for each in operands]), expr.span, applied=False)
+            lookup = core.Call(expr.callee, values, expr.span, expr.owner, applied=False)
             self._bindings.append(core.Let(PairPattern(is_listed, target), lookup, _NONE, IN_LIBRARY))
             callee = _Traced(core.Local(target), _NONE)
-            values, tracers = [each.value for each in operands], [each.tracer for each in operands]
             listed_tracer = _chain(self._tracer_cons, [*tracers, _NONE])
             argument = _Traced(
                 self._bind(core.If(core.Local(is_listed), _chain(core.Cons, [*values, _NONE]), argument.value)),
                 self._bind(core.If(core.Local(is_listed), listed_tracer, argument.tracer)),
             )
+        elif len(values) > 1:
+            self._bind(core.Call(callee.value, values, expr.span, applied=False))
         traced = _library_call("%traced", callee.value, callee.tracer, argument.tracer)
         arguments = (core.Local(self._rules), core.Local(self._state), callee.tracer, argument.tracer, argument.value)
         return core.Call(traced, arguments, expr.span)

@@ -105,6 +105,11 @@ def wrong_written_count(name: str, counts: Sequence[int], given: int) -> str:
 
 
 @_AboutArguments
+def list_not_spread(name: str, count: float, given: int, last: Value) -> str:
+    return f"{name} takes {show(count)} arguments, but got {given}; the list {show_briefly(last)} counts as one"
+
+
+@_AboutArguments
 def parameter_mismatch(code: Lambda, argument: Value) -> str:
     pattern, value = code.parameter, argument
     for position in range(1, code.count + 1):

@@ -35,6 +35,8 @@ Procedure: TypeAlias = list[Any]
 Entry: TypeAlias = Callable[[Any, Any, Any, Any], Any]
 
 BACKPROPAGATOR: Final = "backpropagator"
+# More parameters than any procedure has. Calls compare with it, which is quickest for a small int.
+_ANY_COUNT: Final = 10**9
 
 
 class Bundle:
@@ -61,8 +63,12 @@ class Code(dict[str, Entry]):
 
     A key is a *path*, the transforms in the order they were applied: "" is the code as written, and "RF"
     the forward transform of its reverse transform. Under `--debug-nan` it starts with "N" (see `nan_transform`).
-    `routines` has the same code in the evaluator's own form, which nothing else reads.
+    `routines` has the same code in the evaluator's own form, which nothing else reads. A procedure with this code
+    has at most `most_parameters`, as `arguments.parameters_of` counts them.
     """
+
+    # Calls read this one, which is quickest from a slot.
+    __slots__ = ("__dict__", "__weakref__", "most_parameters")
 
     __eq__ = object.__eq__
     __ne__ = object.__ne__
@@ -70,6 +76,7 @@ class Code(dict[str, Entry]):
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.most_parameters = _ANY_COUNT
         self.routines: dict[str, Any] = {}
 
     def __missing__(self, path: str) -> Entry:
@@ -88,13 +95,15 @@ class DerivedCode(Code):
 
 
 class PrimitiveCode(Code):
-    pass
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.most_parameters = 0
 
 
 class LinkedCode(Code):
     """Code that is translated for the present values of the top-level names, and forgotten when one changes.
 
-    `cautious` is set once it has been seen to pass a run of operands as one: (+ 1 (cons 2 3)).
+    `cautious` is set once it has been seen to pass a run of operands as one: (let ((add +)) (add 1 (cons 2 3))).
     """
 
     def __init__(self, name: str, linker: Linker | None) -> None:
@@ -113,6 +122,7 @@ class SourceCode(LinkedCode):
     def __init__(self, source: Lambda, linker: Linker | None) -> None:
         super().__init__(source.name, linker)
         self.source = source
+        self.most_parameters = source.count if source.passes_to is None else _ANY_COUNT
         self.direct: DirectCode | None = None
         self.instrumented: dict[str, SourceCode] = {}
 

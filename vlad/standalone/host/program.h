@@ -60,10 +60,11 @@ typedef struct {
     const Pattern *pattern;
 } Effect;
 
-/* A position, as a report has it around the message, and as one of the calls that led there. `miscount` is the
-   advice for a call written with more or fewer arguments than its procedure has parameters. */
+/* A position, as a report has it around the message, and as one of the calls that led there. The last three
+   fields are a `Blame` of driver/advice.py. */
 typedef struct {
-    Text before, after, call, miscount;
+    Text before, after, call, itself, behind;
+    int suspects;
 } Place;
 
 typedef int32_t Entry(int64_t *context, char *heap);

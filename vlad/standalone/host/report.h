@@ -37,14 +37,18 @@ static void add_calls(Buffer *out, const Call *calls, size_t count) {
     }
 }
 
-/* Names the first pending call that is miscounted, as driver/advice.py does. */
-static void advise(Buffer *message, const Call *calls, size_t count) {
-    for (size_t index = 0; index < count && index < MOST_CALLS_EXAMINED; index++)
-        if (calls[index].place->miscount.length) {
-            if (message->bytes[message->length - 1] != '?') add(message, ";");
-            add_text(message, calls[index].place->miscount);
-            return;
-        }
+/* Names the call that is likeliest to have been miscounted, as driver/advice.py does. */
+static void advise(Buffer *message, const Place *place, const Call *calls, size_t count) {
+    const Place *nearest = place;
+    Text pending = {0};
+    for (size_t index = 0; index < count && index < MOST_CALLS_EXAMINED; index++) {
+        if (!nearest->suspects) nearest = calls[index].place;
+        if (!pending.length) pending = calls[index].place->itself;
+    }
+    Text advice = pending.length && nearest->suspects != 1 ? pending : nearest->behind;
+    if (!advice.length) return;
+    add(message, message->bytes[message->length - 1] == '?' ? " " : "; ");
+    add_text(message, advice);
 }
 
 /* Puts the report around the message, from the traces that the context has noted. */
@@ -60,7 +64,8 @@ static void make_report(Buffer *message, bool about_arguments, const Unit *unit,
                 place = *next;
         }
     if (!place) place = unit->place;
-    if (about_arguments && message->length) advise(message, (const Call *)calls.bytes, calls.length / sizeof(Call));
+    if (about_arguments && message->length)
+        advise(message, place, (const Call *)calls.bytes, calls.length / sizeof(Call));
     if (after_characters(message, 0, MESSAGE_WIDTH) < message->length) {
         message->length = after_characters(message, 0, MESSAGE_WIDTH - 3);
         add(message, "...");
