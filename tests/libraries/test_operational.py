@@ -105,7 +105,20 @@ def test_reducing_a_tower_gives_that_of_the_jacobian(evaluate):
 def test_a_mixed_derivative_keeps_its_digits_whatever_the_units(evaluate, rate, n):
     top = evaluate(f"(last ((tower (on-plane (lambda (x y) (exp (+ x (* {rate} y))))) {n}) #(0 0)))")[0]
     expected = [float(rate) ** sum(index) for index in itertools.product((0, 1), repeat=n)]
-    assert_allclose(top.ravel(), expected, rtol=1e-9)
+    assert_allclose(top.ravel(), expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize(("engine", "d", "n"), [("eval", 2, 6), ("eval", 3, 3), ("native", 5, 5)])
+def test_each_entry_is_right_to_rounding_whatever_the_sizes_of_the_others(run, d, n):
+    """At 0, a derivative of a polynomial is one of its coefficients, times the factorials of the exponents."""
+    exponents = [each for each in itertools.product(range(n + 1), repeat=d) if sum(each) <= n]
+    sizes = 10.0 ** np.random.default_rng(0).uniform(-100, 100, len(exponents))
+    factors = [f"(expt (array-ref p {i}) {written(column)})" for i, column in enumerate(zip(*exponents, strict=True))]
+    f = f"(lambda (p) (array (dot {written(sizes)} (* {' '.join(factors)}))))"
+    found = run(f'(include "operational") ((tower {f} {n}) {written([0] * d)})')
+    for size, powers in zip(sizes, exponents, strict=True):
+        entry = found[sum(powers)][(0, *np.repeat(range(d), powers))]
+        assert entry == pytest.approx(size * math.prod(map(math.factorial, powers)), rel=1e-14, abs=0)
 
 
 def test_a_tower_of_order_40_in_one_variable(evaluate):
