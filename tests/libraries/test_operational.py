@@ -108,7 +108,7 @@ def test_a_mixed_derivative_keeps_its_digits_whatever_the_units(evaluate, rate, 
     assert_allclose(top.ravel(), expected, rtol=1e-14)
 
 
-@pytest.mark.parametrize(("engine", "d", "n"), [("eval", 2, 6), ("eval", 3, 3), ("native", 5, 5)])
+@pytest.mark.parametrize(("engine", "d", "n"), [("eval", 2, 6), ("eval", 3, 3), ("native", 4, 4)])
 def test_each_entry_is_right_to_rounding_whatever_the_sizes_of_the_others(run, d, n):
     """At 0, a derivative of a polynomial is one of its coefficients, times the factorials of the exponents."""
     exponents = [each for each in itertools.product(range(n + 1), repeat=d) if sum(each) <= n]

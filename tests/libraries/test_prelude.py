@@ -86,6 +86,10 @@ def test_values(run, text, shown):
         ("(map-reals + '(1 2) '(1))", "map-reals shape"),
         ("(map list '((1 2)))", "list lambda"),
         ("(random-uniform 0.5 1)", "random-uniform whole 0.5"),
+        ("(random-uniform (expt 2 53) 1)", "random-uniform 2^53 9007199254740992"),
+        ("(random-normal -1e300 1)", "random-normal 2^53 -1e"),
+        ("(random-uniform 1 (- (expt 2 51)))", "random-uniform 2^51 -2251799813685248"),
+        ("(random-normal 1 +inf.0)", "random-normal whole +inf.0"),
         ("((derivative sin) '(1))", "derivative real"),
         ("((derivative-R (lambda (x) (cons x x))) 1)", "derivative-R real"),
         ("((gradient-F (lambda (x) (list x))) 1)", "gradient-F real"),
@@ -155,6 +159,19 @@ def test_uniform_draws_are_uniform_and_independent_of_their_neighbours(run, argu
 def test_normal_draws_are_normal(run):
     draws = run(f"(map-n (lambda (i) (random-normal 1 i)) (real {DRAWS}))")
     assert distance_from_uniform([statistics.NormalDist().cdf(draw) for draw in draws]) < 1.95
+
+
+@pytest.mark.parametrize("draw", ["random-uniform", "random-normal"])
+def test_seeds_and_indices_that_differ_only_in_their_highest_bits_give_different_draws(run, draw):
+    seeds = [low + high * 2**51 for low in (-1, 1, 2**26) for high in range(-3, 4)]
+    indices = [1 - 2**51, -1, 0, 1, 2**51 - 1]
+    pairs = " ".join(f"({seed} . {i})" for seed in seeds for i in indices)
+    assert len(set(run(f"(map {draw} '({pairs}))"))) == len(seeds) * len(indices)
+
+
+def test_a_seed_keeps_the_draws_that_it_had_in_version_0_1(run):
+    found = run("(map random-uniform '((0 . 0) (-1 . -1) (42 . 1e15) (4e15 . 3)))")
+    assert found == [0.8360255529685122, 0.8334100717820133, 0.16537365115786018, 0.36160731885617003]
 
 
 def test_a_draw_is_pure_and_has_no_slope(run):
