@@ -39,6 +39,20 @@ def test_a_jacobian_has_a_row_for_each_output(model, rows):
     assert_allclose(vlad.jacobian(model.residuals)(np.array([3.0, -1.0]), t, t), expected)
 
 
+CLIPPED = """
+(define clip (custom-vjp identity (lambda (x) (cons x (lambda (dy) (max -1 (min 1 dy)))))))
+(define (spread x n) (make-array n (* 50 (array-sum (flatten (clip x))))))
+(define (root a n) (make-array n (implicit-root (lambda (x) (- x (* 50 (clip a)))) (lambda (f x) (* 50 a)) 0)))
+"""
+
+
+@pytest.mark.parametrize(("name", "x"), [("spread", 3.0), ("spread", np.ones(2)), ("root", 3.0)])
+def test_a_jacobian_takes_a_pullback_whatever_the_count_of_outputs(engine, name, x):
+    jacobian = vlad.jacobian(vlad.loads(CLIPPED, engine=engine, cache=False)[name])
+    for outputs in (1, 5):
+        assert_allclose(jacobian(x, outputs), np.ones((outputs, *np.shape(x))), strict=True)
+
+
 def test_vmap_maps_over_the_first_axis(model):
     x = np.linspace(0, 1, 7)
     assert_allclose(vlad.vmap(model.wave)(x), x * np.sin(x))

@@ -13,11 +13,11 @@ NAMES = ["syntax", "nesting", "numerics", "control", "dynamic-depth", "scale", "
 NAMES += ["arguments", "fuzzed"]
 RUNS = [(name, engine) for name in NAMES for engine in ("eval", "native", "auto")]
 RUNS.remove(("dynamic-depth", "native"))
-RUNS += [("linear-map", "eval"), ("numerical", "auto"), ("operational", "eval")]
+RUNS += [("linear-map", "eval"), ("numerical", "auto"), ("operational", "eval"), ("custom-rules", "eval")]
 # Most of its cases compile an interpreter of terms, for a minute in all.
 LONG_RUNS = [only_long("linear-map", engine) for engine in ("native", "auto")]
 LONG_RUNS += [only_long("numerical", engine) for engine in ("eval", "native")]
-LONG_RUNS += [only_long("operational", engine) for engine in ("native", "auto")]
+LONG_RUNS += [only_long(name, engine) for name in ("operational", "custom-rules") for engine in ("native", "auto")]
 
 
 @pytest.mark.parametrize(("name", "engine"), RUNS + LONG_RUNS)

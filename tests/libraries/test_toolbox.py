@@ -94,6 +94,26 @@ def test_a_pullback_that_clips_is_linear_to_forward_mode(run):
     assert run(f"((derivative (derivative (lambda (x) ({clip} (* x x))))) 0)") == 2
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "(stop-gradient dx)",
+        "(* 1e-200 dx dx)",
+        "(+ dx x)",
+        "(/ x dx)",
+        "(if (> x 0) x dx)",
+        "(if (> dx 0) dx 0)",
+        "(iterate (real 3) (lambda (total) (+ total dx)) x)",
+        "(array-sum (array-set (make-array 3 x) 1 dx))",
+        "(let go ((n (real 3))) (if (= n 0) (abs dx) (* 2 (go (- n 1)))))",
+        "((custom-vjp identity (lambda (u) (cons u (lambda (dy) (* 2 dy))))) dx)",
+    ],
+)
+def test_a_rule_with_no_transpose_is_refused(run, rule):
+    error = run.error(f"((gradient (custom-jvp identity (lambda (x dx) (cons x {rule})))) (real 2))")
+    assert "cannot transpose" in error.message
+
+
 def test_a_rule_takes_a_list_whose_length_is_read_at_run_time(run):
     text = """
     (define doubled (custom-vjp identity (lambda (l) (cons l (lambda (dl) (k*v 2 dl))))))
@@ -216,6 +236,19 @@ def test_jvp_many_goes_along_arrays_and_prints_once(run, count):
     (write ((jvp-many f) #(1 2) (map-n (lambda (k) (array 1 k)) {count})))"""
     slopes = [3 + 12 * k for k in range(int(count) if count.isdigit() else 3)]
     assert run.printed(text, inputs="3") == ["9", f"(9 {' '.join(map(str, slopes))})"]
+
+
+@pytest.mark.parametrize("count", DIRECTIONS.values(), ids=DIRECTIONS)
+def test_jvp_many_takes_the_forward_rule(run, count):
+    f = "(custom-derivatives identity (lambda (x dx) (cons x (* 10 dx))) (lambda (x) (cons x identity)))"
+    found = run(f"((jvp-many (compose array-sum {f})) #(1 2) (map-n (lambda (k) (array 1 k)) {count}))", inputs="3")
+    assert found == [3, *[10 + 10 * k for k in range(int(count) if count.isdigit() else 3)]]
+
+
+@pytest.mark.parametrize("engine", ["eval", "auto"])
+def test_jvp_many_reads_its_input_once(run):
+    text = "(list ((jvp-many (lambda (x) (* x (read-real)))) 2 (iota (read-real))) (read-real))"
+    assert run(text, inputs="3 5 7") == [[10, 0, 5, 10], 7]
 
 
 def test_jvp_many_of_directions_read_at_run_time_can_be_differentiated(run):

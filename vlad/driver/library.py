@@ -34,6 +34,7 @@ PRELUDE_FILES = (
     "compiled-matrices",
     "derivatives",
     "rules",
+    "transposition",
     "implicit",
     "series",
     "output",

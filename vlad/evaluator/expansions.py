@@ -82,8 +82,8 @@ def _instrument(use: Invocation, role: Atom, closure: Atom) -> Atom:
     return use.builder.apply(instrument, role, closure, carries=1)
 
 
-def _again(use: Invocation, f: Atom, x: Atom) -> Atom:
-    use.builder.apply(Run.mute, RUN, site=())
+def _again(use: Invocation, mark: Atom, f: Atom, x: Atom) -> Atom:
+    use.builder.apply(Run.mute, RUN, mark, site=())
     result = use.builder.call((f, x), None, None, use.site)
     use.builder.apply(Run.unmute, RUN, site=())
     return result
@@ -208,9 +208,13 @@ HANDLERS: Final[dict[str, Handler]] = {
     "%with-rules": lambda use, *operands: use.call(Const([RULED]), [use.argument()]),
     "%checkpoint": lambda use, f, x: use.call(Const([CHECKPOINT]), [use.argument()]),
     "%again": _again,
+    "%input-mark": lambda use: use.builder.apply(Run.mark, RUN, site=()),
+    "%met-pullback?": lambda use: use.builder.apply(Run.has_met_pullback, RUN, site=()),
+    "%meet-pullback": lambda use: use.builder.apply(Run.meet_pullback, RUN, site=()),
     "%revisited?": lambda use, f: use.builder.apply(Run.revisited, RUN, f, site=()),
     "%series": _series,
     "%static?": lambda use, x: Const(False),
+    "%proven-linear?": lambda use, f, x: Const(False),
     "%only-reals?": lambda use, x: Const(False),
     "%probe": lambda use, x: use.builder.apply(probes.probe, x),
     "%kind": _kind,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, repeat
-from typing import Any, ClassVar, Final
+from typing import Any, ClassVar, Final, Literal
 
 from vlad.values import messages
 from vlad.values.linker import Linker
@@ -57,6 +57,7 @@ def _between_checks(fuel: int | None, memory: Allowance) -> Iterator[Iterator[No
 
 class Run:
     __slots__ = (
+        "_met_pullback",
         "_muted",
         "_replay",
         "_translate",
@@ -84,6 +85,7 @@ class Run:
         # For each pending `mute`, the input that it replays and the place in it, or None if it has none.
         self._muted: list[tuple[list[float], int] | None] = []
         self._visited: list[Code | None] = []
+        self._met_pullback = False
 
     def complete(self, code: Code) -> Value:
         """Run code that has no parameters, from its start."""
@@ -119,7 +121,7 @@ class Run:
         """The place that the input has reached, from which `mute` can replay it."""
         return Payload(self._muted[-1] if self._muted else (self._replay.reals, self._replay.position))
 
-    def mute(self, mark: Payload | None = None) -> None:
+    def mute(self, mark: Payload | Literal[False] = False) -> None:
         """Until `unmute`, output is dropped, and the only input is what followed `mark`."""
         self._muted.append(mark.content if mark else None)
         self._visited.append(None)
@@ -134,6 +136,13 @@ class Run:
         if (visits := self._visited.count(code)) > _MOST_VISITS:
             raise Fault(messages.rule_needs_itself())
         return visits > 1
+
+    def meet_pullback(self) -> bool:
+        self._met_pullback = True
+        return True
+
+    def has_met_pullback(self) -> bool:
+        return self._met_pullback
 
     def _write_line(self, line: str) -> None:
         if not self._muted:

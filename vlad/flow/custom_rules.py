@@ -32,7 +32,12 @@ class RuleMaker:
         self.emitter = emitter
         self.calls = calls
         self.apply = apply
+        self.met_pullback = False
         self._wrappers: dict[ir.Function, ir.Function] = {}
+
+    def meet_pullback(self) -> Value:
+        self.met_pullback = True
+        return TRUE
 
     def call(self, at: Place, procedure: Value, forward: Value, backward: Value, series: Value, x: Value) -> Value:
         """The procedure and its rules capture nothing. Any that does is a part of `x`."""
@@ -60,7 +65,7 @@ class RuleMaker:
         y_shape = made.result or unreachable()
         if made.function not in self._wrappers:
             if made.function.finished and reads_input(made.function):
-                self.emitter.refuse(str(messages.read_in_a_rule()))
+                self.emitter.refuse("a procedure that calls read-real is run again, as for each direction of jvp-many")
             self._wrap(made, y_shape, Attributes(muted=True))
         return self._call_wrapper(at, made, (procedure, x), y_shape)
 

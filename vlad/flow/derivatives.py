@@ -25,6 +25,7 @@ from vlad.ir import nodes as ir
 from vlad.ir.ad.reverse import Adjoint, Simplify, reverse
 from vlad.ir.ad.vector_forward import Directions
 from vlad.ir.analysis.activity import bits, chosen, varied_results
+from vlad.ir.analysis.linearity import is_linear
 from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.folding import is_zero
 from vlad.ir.printer import show_program
@@ -162,6 +163,12 @@ class Derivatives:
             pullback = next(filter(pullback.does_as, emitter.kinds.payloads(Family.BACKPROPAGATOR)), pullback)
             self._pullbacks[function, varied] = emitter.kinds.get(Family.BACKPROPAGATOR, pullback, len(parts))
         return pair(self.basis.reversed(assembled(shape, iter(outs))), Node(self._pullbacks[function, varied], parts))
+
+    def is_linear(self, f: Known, x: Value, at: Place) -> bool:
+        shapes = bounded(f.shape), bounded(opened(x.shape))
+        leaves = self.emitter.leaves(f, shapes[0]) + self.emitter.leaves(x, shapes[1])
+        function, _ = self.plain(f.kind, shapes, leaves, at)
+        return is_linear(function, ((1 << shapes[1].width) - 1) << shapes[0].width)
 
     def _hold(self, leaves: Sequence[ir.Operand]) -> tuple[Leaf, ...]:
         """Ints go in a record, where `zero` and `plus` leave them alone."""

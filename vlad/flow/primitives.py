@@ -108,6 +108,10 @@ def _forward_many(p: Primitives, at: Place, procedure: Value, bundles: Value) ->
     return p.emitter.dispatch(procedure, lambda f: packed([*p.derivatives.forward_many(f, arguments, at), NIL]))
 
 
+def _proven_linear(p: Primitives, at: Place, procedure: Value, x: Value) -> Value:
+    return p.emitter.dispatch(procedure, lambda f: boolean(ir.TRUE if p.derivatives.is_linear(f, x, at) else ir.FALSE))
+
+
 def _write(p: Primitives, at: Place, x: Value) -> Value:
     p.emitter.effect(at, Action.WRITE, x)
     return x
@@ -181,11 +185,15 @@ HANDLERS: dict[str, Handler] = {
     "%bundle-for": lambda p, at, who, x, dx: p.basis.bundle(x, dx, at, kinds_of(who)[0].payload),
     "%with-rules": lambda p, at, *operands: p.rules.call(at, *operands),
     "%checkpoint": lambda p, at, f, x: p.rules.checkpoint(at, f, x),
-    "%again": lambda p, at, f, x: p.rules.again(at, f, x),
+    "%again": lambda p, at, mark, f, x: p.rules.again(at, f, x),
+    "%input-mark": lambda p, at: boolean(ir.FALSE),
+    "%met-pullback?": lambda p, at: boolean(ir.TRUE if p.rules.met_pullback else ir.FALSE),
+    "%meet-pullback": lambda p, at: p.rules.meet_pullback(),
     "%revisited?": lambda p, at, f: boolean(ir.FALSE),
     "%series": lambda p, at, f, x, coefficients: p.series.call(at, f, x, coefficients),
     "%forward-many": _forward_many,
     "%static?": lambda p, at, x: boolean(ir.FALSE if x.shape.mixed else ir.TRUE),
+    "%proven-linear?": _proven_linear,
     "%only-reals?": lambda p, at, x: boolean(ir.TRUE if only_reals(x) else ir.FALSE),
     "%zip-reals": lambda p, at, f, structures: zip_reals(p.caller_of(f, at), items_of(structures)),
     "%fold-reals": lambda p, at, f, total, x: fold_reals(p.caller_of(f, at), total, x),

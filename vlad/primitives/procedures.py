@@ -160,7 +160,13 @@ _OTHERS = (
     # None of these procedures captures anything, and the output of a rule is muted.
     Primitive("%with-rules", "call", 5),
     Primitive("%checkpoint", "call", 2),  # f x: (f x), which the backward pass calls again
-    Primitive("%again", "call", 2),  # f x: (f x), with its output muted. A tracer follows it as one operation
+    # mark f x: (f x), with its output muted, and the input that followed the mark, or none if that is #f. Compiled code
+    # cannot read again. A tracer follows it as one operation
+    Primitive("%again", "call", 3),
+    Primitive("%input-mark", "call", 0),
+    # Whether the run so far, or the code compiled so far, has called a procedure that has a pullback of the user's.
+    Primitive("%met-pullback?", "call", 0),
+    Primitive("%meet-pullback", "call", 0),
     Primitive("%revisited?", "call", 1),  # f: whether an enclosing rule asked the same of f's lambda; #f if compiled
     # f x cs: ((y . z) . ds), where (f x) is (y . z). Item k of cs is Taylor coefficient k + 1 of x, and so is ds of y
     Primitive("%series", "call", 3),
@@ -170,6 +176,7 @@ _OTHERS = (
     # What library code may ask about a value.
     Primitive("%static?", "reflection", 1),  # x: whether the compiler knows all of x but its reals; #f if evaluated
     Primitive("%only-reals?", "reflection", 1),  # x: likewise, and x has no array and no procedure
+    Primitive("%proven-linear?", "reflection", 2),  # f x: whether f is, on values shaped like x; #f if evaluated
     # f structures: like map-reals, where `%only-reals?` holds. A bare real after the first structure is repeated
     Primitive("%zip-reals", "reflection", 2, compiled_only=True),
     Primitive("%fold-reals", "reflection", 3, compiled_only=True),  # f init x: from the left, on the same condition
