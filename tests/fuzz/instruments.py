@@ -17,14 +17,17 @@ _ROUTINES = {
     "compact": "compaction",
     "array.clone": "in_place: a copy",
     "array.trim": "append_in_place",
-    "lazy_sum.add": "lazy sums",
+    "lazy.clone": "lazy_arrays: a copy",
+    "lazy.one_hot": "sparse sensitivities",
     "square_bound": "sqrt_compare",
 }
 
 
 def small_target(optimise: bool) -> Target:
-    """Even a short loop is cut into chunks for threads, and even a small heap is compacted."""
-    return host_target()._replace(least_chunk_work=200, smallest_collection=0, optimise=optimise)
+    """Even a short loop is cut into chunks for threads, a short array is left lazy, and a small heap is compacted."""
+    return host_target()._replace(
+        least_chunk_work=200, smallest_collection=0, longest_eager=1, elements_per_update=1, optimise=optimise
+    )
 
 
 class Instruments:

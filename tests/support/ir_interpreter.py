@@ -106,6 +106,34 @@ class _Sparse(list):
     """An array that must be written out before it is read."""
 
 
+class _Lazy(_Sparse):
+    """A copy that goes on reading its base, which must therefore stay as it `was`."""
+
+    base = was = ()
+
+
+def _lazy_clone(array):
+    if array is None:
+        return None
+    copy = _Lazy(array)
+    copy.base, copy.was = (array.base, array.was) if type(array) is _Lazy else (array, list(array))
+    return copy
+
+
+def _write_out(ref):
+    assert type(ref) is not _Lazy or ref.base == ref.was, "the base of a lazy array was changed"
+    return list(ref) if isinstance(ref, _Sparse) else ref
+
+
+def _lazily(change):
+    def changed(array, *element):
+        change(elements := _write_out(array), *element)
+        array[:] = elements
+        return array
+
+    return changed
+
+
 def _place(array, index, size):
     assert type(array) is list and 0 <= index < size <= len(array), f"element {index} of {size} is not in {array}"
     return index
@@ -135,7 +163,7 @@ def _on_a_copy(change):
 
 
 def _instantiate(array, size):
-    return [0.0] * size if array is None else list(array) if type(array) is _Sparse else array
+    return [0.0] * size if array is None else _write_out(array)
 
 
 def _record_add(x, y):
@@ -160,7 +188,7 @@ def densify(x, y):
         return x
     if type(x) is float:
         return 0.0 if y is None else y
-    return type(x)(densify(a, b) for a, b in zip_longest(x, (y or ())[: len(x)]))
+    return (tuple if type(x) is tuple else list)(densify(a, b) for a, b in zip_longest(x, (y or ())[: len(x)]))
 
 
 def _trim(array, size):
@@ -251,4 +279,12 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "clone": deepcopy,
     "trim": _trim,
     "size": len,
+    "lazy_clone": _lazy_clone,
+    "lazy_instantiate": lambda array, size: _Lazy([0.0] * size) if array is None else array,
+    "lazy_densify": densify,
+    "lazy_load": lambda array, index, size: _load(_write_out(array), index, size),
+    "lazy_store": _lazily(_store),
+    "lazy_store_add": _lazily(_store_add),
+    "is_lazy": lambda ref: isinstance(ref, _Sparse),
+    "write_out": _write_out,
 }

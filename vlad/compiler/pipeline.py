@@ -80,7 +80,7 @@ def passes(target: Target, simplifier: Simplifier = SIMPLIFIER) -> tuple[Pass, .
         Pass("hotness", hotness, needs=Property.NO_AD_MARKERS | unscheduled, gives=ranked),
         Pass("sqrt_compare", sqrt_compare, needs=ranked | unscheduled),
         Pass("sink_loop_header", sink_loop_header, needs=ranked | as_values),
-        Pass("in_place", in_place, needs=ranked | as_values, gives=as_stores, spoils=as_values),
+        Pass("in_place", partial(in_place, target=target), needs=ranked | as_values, gives=as_stores, spoils=as_values),
         Pass("append_in_place", append_in_place, needs=as_stores | unscheduled),
         Pass("skip_zero_loops", skip_zero_loops, needs=as_stores | unscheduled | Property.NO_AD_MARKERS),
         Pass("schedule", partial(schedule, target=target), needs=ranked | as_stores | unscheduled, spoils=unscheduled),

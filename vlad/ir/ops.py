@@ -146,6 +146,12 @@ def _update(name: str, meaning: str) -> Operation:
     )
 
 
+def _lazy(name: str, arguments: tuple[Type, ...], result: Type, memory: Memory, meaning: str) -> Operation:
+    return Operation(
+        name, arguments, result, _by(Rule.NEVER, 0), memory, Work.SCALAR_ROUTINE, None, _NO_TRAITS, meaning
+    )
+
+
 # fmt: off
 _ROWS = (
     # Scalar primitives. One that only calls the C library needs no line here.
@@ -265,6 +271,17 @@ _ROWS = (
               "the same array, cut down to y elements"),
     Operation("size", (REF,), INT, _ZERO, Memory.INSPECT, Work.INSTRUCTION, None, _NO_TRAITS,
               "the number of an array's elements"),
+
+    # Arrays that may be lazy: see the pass `lazy_arrays`.
+    _lazy("lazy_clone", (REF,), REF, Memory.MAYBE_NEW_ARRAY, "`clone`, in constant time. x must never change again"),
+    _lazy("lazy_instantiate", (REF, INT), REF, Memory.MAYBE_NEW_ARRAY, "`instantiate`, in constant time"),
+    _lazy("lazy_densify", (REF, REF), REF, Memory.MAYBE_NEW_RECORD, "`densify`, in constant time for each array"),
+    _lazy("lazy_load", (REF, INT, INT), REAL, Memory.LOAD, "`load`"),
+    _lazy("lazy_store", _ELEMENT, REF, Memory.ADD_IN_PLACE, "`update`. It takes over the array"),
+    _lazy("lazy_store_add", _ELEMENT, REF, Memory.ADD_IN_PLACE, "`scatter_add`. It takes over the array"),
+    Operation("is_lazy", (REF,), INT, _ZERO, Memory.INSPECT, Work.SCALAR_ROUTINE, None, Trait.BOOLEAN,
+              "whether x is lazy"),
+    _lazy("write_out", (REF,), REF, Memory.MAYBE_NEW_ARRAY, "x or, if that is lazy, a new array of its elements"),
 )
 # fmt: on
 

@@ -11,6 +11,7 @@ from vlad.ir.caches import cached
 from vlad.ir.traversal import reachable, use_counts, walk
 
 _ON_ARRAYS = ops.having(ops.Memory.LOAD, ops.Memory.NEW_ARRAY, ops.Memory.MAYBE_NEW_ARRAY, ops.Memory.UPDATE)
+_FEW_ITERATIONS = 8
 
 
 def for_each(
@@ -43,6 +44,11 @@ def volume(code: Builder, lengths: Iterable[ir.Operand]) -> ir.Operand:
     for length in lengths:
         total = code.op("size_mul", total, length)
     return total
+
+
+def is_short(loop: ir.Loop) -> bool:
+    """Whether it is known to have so few iterations that it is as good as unrolled."""
+    return type(loop) is ir.Parallel and type(loop.count) is ir.Const and loop.count.value <= _FEW_ITERATIONS
 
 
 def reductions(loop: ir.Parallel) -> list[ir.Op] | None:
@@ -79,6 +85,17 @@ def picked_arrays(statements: Sequence[ir.Statement]) -> list[ir.Var]:
         s for s in statements if (s.name == "select" if type(s) is ir.Op else isinstance(s, ir.If | ir.Unbox | ir.Call))
     ]
     return [out for s in picks for out in s.outs if out.type == ir.REF]
+
+
+def updated_arrays(loop: ir.While) -> set[ir.Operand]:
+    """Each state of the arrays that a loop carries, and in which it replaces elements."""
+    statements = walk([loop]) if ir.REF in ir.types_of(loop.outs) else []
+    replaced = [op.args[0] for op in statements if type(op) is ir.Op and op.name == "update"]
+    if not replaced:
+        return set()
+    origins = Origins(loop.iteration)
+    carried = set(map(origins.of, replaced)).intersection(loop.outs)
+    return {out for s in statements for out in s.outs if origins.of(out) in carried}
 
 
 def may_be_parallel(body: Sequence[ir.Statement], may_fail: bool) -> bool:

@@ -12,4 +12,6 @@ class Target(NamedTuple):
     threads: bool = True  # whether parallel loops may be shared among threads
     least_chunk_work: int = 400_000  # the cycles that repay starting a thread, several times over
     smallest_collection: int = 256 << 10  # a region is compacted after this many bytes, which fit a core's own cache
+    longest_eager: int = 64  # an array of up to this many elements costs less to copy than to keep lazy
+    elements_per_update: int = 32  # that can be copied in the time of one update of a lazy array
     optimise: bool = True  # whether LLVM's optimiser may run. vlad's own passes always do

@@ -1,12 +1,14 @@
+from functools import partial
+
 import pytest
 
-from tests.support.ir_text import assert_ir, census, loops, transformed
+from tests.support.ir_text import TARGET, assert_ir, census, loops, transformed
 from vlad.ir.checker import Property
 from vlad.ir.passes.in_place import in_place
 
 
 def with_stores(text, *inputs):
-    return transformed(in_place, text, *inputs, gives=Property.ARRAYS_IN_PLACE)
+    return transformed(partial(in_place, target=TARGET), text, *inputs, gives=Property.ARRAYS_IN_PLACE)
 
 
 def test_the_last_use_of_an_array_changes_it():
@@ -75,7 +77,7 @@ def test_an_array_from_outside_a_loop_is_copied_for_each_iteration_that_updates_
                   inext = iadd i 1
                   next inext xmore
                 return xsum"""
-    assert census(loops(with_stores(text, (3,)))[0].body)["clone"] == 1
+    assert census(loops(with_stores(text, (3,)))[0].body)["lazy_clone"] == 1
 
 
 @pytest.mark.parametrize(("other", "clones"), [("rother", 0), ("ra", 1)])

@@ -25,7 +25,7 @@ from vlad.ir.attributes import Attributes
 from vlad.ir.builder import Builder
 from vlad.ir.caches import Cache, cached
 from vlad.ir.ops import OPS, Rule
-from vlad.ir.parallel import Origins, picked_arrays, uses_arrays
+from vlad.ir.parallel import Origins, is_short, picked_arrays, updated_arrays, uses_arrays
 from vlad.ir.partials import MAY_DROP_AN_ARGUMENT, add, along, not_differentiable
 from vlad.ir.rewriter import Rewriter, inline, renamed_body
 from vlad.ir.traversal import defined, free_variables, has_loop, reachable, reads_input, walk
@@ -204,10 +204,14 @@ class _Sweep:
         self.so_far = so_far
         # Arrays that run time picks in this same iteration. An accumulator for one would cost its length.
         self.picked = set(picked)
+        # Arrays that a loop around here updates. To keep one for the backward code would cost a copy.
+        self.overwritten: set[ir.Operand] = set()
         self.code = Builder()
 
     def inner(self, so_far: _Sensitivities, picked: Iterable[ir.Operand] = ()) -> _Sweep:
-        return _Sweep(self.active, self.simplify, so_far, picked)
+        sweep = _Sweep(self.active, self.simplify, so_far, picked)
+        sweep.overwritten = self.overwritten
+        return sweep
 
     def accumulate(self, variable: ir.Operand, change: Sensitivity) -> None:
         if variable in self.active and change.operand is not ir.ZEROS[variable.type]:
@@ -238,8 +242,8 @@ class _Sweep:
                     preaccumulator.extend(op, lambda operand: operand)
         forward = []
         for statement in reversed(statements):
-            if type(statement) is ir.While:
-                statement = self.sequential_loop(statement)
+            if type(statement) is ir.While or (type(statement) is ir.Parallel and self.saves_reads(statement)):
+                statement = self.sequential_loop(statement.sequential())
             elif type(statement) is ir.Op and (link := preaccumulator.links.get(statement.outs[0])):
                 if change := self.so_far.own.pop(statement.outs[0], None):
                     term = link.applied(self.code, change.operand, may_be_unused=not change.always_used)
@@ -358,6 +362,17 @@ class _Sweep:
             self.so_far.own[variable] = Sensitivity(out, yes.always_used and no.always_used)
         return ir.If(branch.outs + slots, branch.args, forward[0], forward[1])
 
+    def saves_reads(self, loop: ir.Parallel) -> bool:
+        """Whether to run it in order and save what it reads, since to read that again would keep a whole array."""
+        if not self.overwritten or not all(is_short(s) for s in walk([loop]) if isinstance(s, ir.Loop)):
+            return False
+        changes = [self.so_far.own.get(out) for out in loop.outs]
+        if not any(changes) or self.overwritten.isdisjoint(free_variables(loop.body.statements)):
+            return False
+        trial = self.inner(_Sensitivities(self.so_far), self.picked)
+        trial.parallel_loop(loop, changes)
+        return not self.overwritten.isdisjoint(free_variables(trial.code.statements))
+
     def parallel_loop(self, loop: ir.Parallel, changes: list[Sensitivity | None]) -> None:
         """The adjoint is another parallel loop, and nothing is saved for it.
 
@@ -447,6 +462,7 @@ class _Sweep:
         # The two sweeps share no builder: a primal's name means a different iteration in each.
         so_far = _LoopSensitivities(free_variables([loop]))
         header, body = self.inner(so_far), self.inner(so_far)
+        header.overwritten = body.overwritten = self.overwritten | updated_arrays(loop)
         header.seed(carried, list(map(Sensitivity, changes)))
         forward_header = ir.Block(header.over(loop.header.statements), loop.header.results)
         at_entry = header.take(loop.outs)

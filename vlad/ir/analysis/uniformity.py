@@ -20,6 +20,7 @@ from vlad.ir.traversal import reachable, walk
 
 _ADDS_FIRST, _ADDS_LAST = ops.having(ops.Trait.ADDS_FIRST), ops.having(ops.Trait.ADDS_LAST)
 _SCALAR = ops.having(ops.Work.SCALAR_ROUTINE)
+_IN_PLACE = ops.having(ops.Memory.ADD_IN_PLACE)
 
 
 class _Unfit(Exception):
@@ -137,9 +138,9 @@ class _Survey:
             if args[0] in lanes.wide or not lanes.uniform(args[1]):
                 lanes.varying.add(out)
         elif op.name in _SCALAR:
-            self.require(lanes.uniform(*args) and self.narrow(args))
+            self.require(lanes.uniform(*args) and self.narrow(args) and not (masked and op.name in _IN_PLACE))
         elif out.type == ir.REF:
-            self.require(lanes.uniform(*args) and not (masked and op.name == "record_add_in_place"))
+            self.require(lanes.uniform(*args) and not (masked and op.name in _IN_PLACE))
             # The copy of an array from outside can be made wide.
             self.join([out] if op.name == "clone" and args[0] not in self.inside else [out, *args])
         elif not lanes.uniform(*args):

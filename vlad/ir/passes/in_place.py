@@ -4,74 +4,72 @@
 
 A variable that flows into an update must *own* its array. That demand goes back through loops, branches
 and calls, to where the array is made. A use takes the array over if it is the last, and nothing has kept a
-reference; any other use gets a clone. So there is no count to keep at run time.
+reference; any other use gets a clone. So there is no count to keep at run time. A clone that would cost more than
+the work around it is left to `lazy_arrays`.
 
 After this pass the order of statements matters, and no other may drop or merge them.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from vlad.ir import nodes as ir
 from vlad.ir import ops
+from vlad.ir.analysis.ref_flow import Holder, closure, handovers
 from vlad.ir.parallel import Origins, uses_arrays
+from vlad.ir.passes.lazy_arrays import LazyArrays
+from vlad.ir.target import Target
 from vlad.ir.traversal import defined, free_variables, reachable, walk
 
 _MAKE_NEW = ops.having(ops.Memory.NEW_ARRAY)
 _PASS_ON = ops.having(ops.Trait.PASSES_ON)
 
-# A variable of a function or, by its number, a result. `hotness` lets two functions share a variable.
-_Holder = tuple[ir.Function, ir.Operand | int]
 
-
-def in_place(root: ir.Function) -> ir.Function:
+def in_place(root: ir.Function, target: Target) -> ir.Function:
     if uses_arrays(root):
         functions = reachable(root)
-        owners, escaping = _owners(functions), _escaping(functions)
+        owners = _owners(functions)
         # The others update nothing, and hand nothing to what does.
-        involved = {function for function, _ in owners}
-        for function in filter(involved.__contains__, functions):
-            function.body = _with_stores(_Cloner(function, owners, escaping, function is root).body())
+        involved = list(filter({function for function, _ in owners}.__contains__, functions))
+        _add_clones(root, involved, owners, target)
+        for function in involved:
+            function.body = _with_stores(function.body)
     return root
 
 
-def _owners(functions: Sequence[ir.Function]) -> set[_Holder]:
+def _add_clones(root: ir.Function, functions: Sequence[ir.Function], owners: set[Holder], target: Target) -> None:
+    """A lazy clone goes on reading its original. So if a later use took that over, start again without that."""
+    bodies = {function: function.body for function in functions}
+    escaping, shared = _escaping(reachable(root)), set[Holder]()
+    while True:
+        kept: set[Holder] = set()
+        for function, body in bodies.items():
+            function.body = _Cloner(function, owners, escaping, shared, kept, function is root).body(body)
+        plan = LazyArrays(root, target)
+        if kept.isdisjoint(plan.originals):
+            plan.carry_out()
+            return
+        shared |= kept & plan.originals
+
+
+def _owners(functions: Sequence[ir.Function]) -> set[Holder]:
     """The result of each update, and whatever it may get its array from."""
-    feeds: dict[_Holder, list[_Holder]] = {}
-    pending: list[_Holder] = []
-    for function in functions:
-        for target, source in _flows(function):
-            feeds.setdefault(target, []).append(source)
-        pending += [
-            (function, s.outs[0]) for s in walk(function.body.statements) if type(s) is ir.Op and s.name in ops.UPDATES
-        ]
-    owners: set[_Holder] = set()
-    while pending:
-        if (holder := pending.pop()) not in owners:
-            owners.add(holder)
-            pending += feeds.get(holder, ())
-    return owners
+    updated: list[Holder] = []
+    feeds: list[tuple[Holder, Holder]] = []
+    for f in functions:
+        feeds += [(target, source) for source, target, _ in handovers(f)]
+        for op in walk(f.body.statements):
+            if type(op) is ir.Op and op.name in _PASS_ON:
+                feeds += [((f, op.outs[0]), (f, arg)) for arg in op.args if arg.type == ir.REF]
+                updated += [(f, op.outs[0])] if op.name in ops.UPDATES else []
+    return closure(updated, feeds)
 
 
-def _flows(f: ir.Function) -> Iterator[tuple[_Holder, _Holder]]:
-    """Pairs of a holder and one that it may get its array from."""
-    yield from [((f, place), (f, result)) for place, result in enumerate(f.body.results or ()) if result.type == ir.REF]
-    for s in walk(f.body.statements):
-        if type(s) is ir.Op and s.name in _PASS_ON:
-            yield from [((f, s.outs[0]), (f, arg)) for arg in s.args if arg.type == ir.REF]
-        elif type(s) is ir.Call:
-            yield from [((s.function, p), (f, arg)) for p, arg in zip(s.function.parameters, s.args, strict=True)]
-            yield from [((f, out), (s.function, place)) for place, out in enumerate(s.outs)]
-        elif isinstance(s, ir.If | ir.Loop):
-            for given in (s.yes.results, s.no.results) if isinstance(s, ir.If) else (s.starts, s.body.results):
-                yield from [((f, out), (f, operand)) for out, operand in zip(s.outs, given or (), strict=False)]
-
-
-def _escaping(functions: Sequence[ir.Function]) -> set[_Holder]:
+def _escaping(functions: Sequence[ir.Function]) -> set[Holder]:
     """The parameters to which a function's results may hold a reference."""
-    escaping: set[_Holder] = set()
+    escaping: set[Holder] = set()
     known = -1
     while known != len(escaping):
         known = len(escaping)
@@ -85,7 +83,7 @@ def _escaping(functions: Sequence[ir.Function]) -> set[_Holder]:
     return escaping
 
 
-def _referenced_by(s: ir.Statement, escaping: set[_Holder]) -> Sequence[ir.Operand]:
+def _referenced_by(s: ir.Statement, escaping: set[Holder]) -> Sequence[ir.Operand]:
     """The arguments to which the statement's results may hold a reference."""
     if type(s) is ir.Op:
         return s.args if s.outs[0].type == ir.REF and s.name not in _MAKE_NEW else ()
@@ -98,13 +96,24 @@ def _referenced_by(s: ir.Statement, escaping: set[_Holder]) -> Sequence[ir.Opera
 class _Cloner:
     """Puts a clone before each use that demands an array of its own and cannot take this one.
 
-    `live` holds the owners that are used later.
+    `live` holds the owners that are used later. A variable that is `shared` gives up its array once that is copied.
+    Any other goes on owning it, and is added to `kept`.
     """
 
-    def __init__(self, function: ir.Function, owners: set[_Holder], escaping: set[_Holder], is_root: bool) -> None:
+    def __init__(
+        self,
+        function: ir.Function,
+        owners: set[Holder],
+        escaping: set[Holder],
+        shared: set[Holder],
+        kept: set[Holder],
+        is_root: bool,
+    ) -> None:
         self.function = function
         self.owners = owners
         self.escaping = escaping
+        self.shared = shared
+        self.kept = kept
         # The variables that hold the only reference to their array, at the statement being looked at.
         self.unique: set[ir.Operand] = set() if is_root else self.owning(function.parameters)
 
@@ -114,9 +123,15 @@ class _Cloner:
     def demands(self, function: ir.Function, holders: Sequence[ir.Operand | int]) -> list[bool]:
         return [(function, holder) in self.owners for holder in holders]
 
-    def body(self) -> ir.Block:
+    def copied(self, array: ir.Operand) -> None:
+        if (self.function, array) in self.shared:
+            self.unique.discard(array)
+        elif array in self.unique:
+            self.kept.add((self.function, array))
+
+    def body(self, body: ir.Block) -> ir.Block:
         function = self.function
-        return self.block(function.body, self.demands(function, range(len(function.result_types or ()))), set())
+        return self.block(body, self.demands(function, range(len(function.result_types or ()))), set())
 
     def block(self, block: ir.Block, demands: Sequence[bool], live: set[ir.Operand]) -> ir.Block:
         later = [live | self.owning(block.results or ())]
@@ -145,6 +160,7 @@ class _Cloner:
             if demanded and not self.may_take(operands[place], operands, live):
                 handed[place] = clone = ir.Var(ir.REF)
                 statements.append(ir.Op((clone,), (operands[place],), "clone"))
+                self.copied(operands[place])
         return tuple(handed)
 
     def may_take(self, array: ir.Operand, among: Sequence[ir.Operand], live: set[ir.Operand]) -> bool:
@@ -173,6 +189,7 @@ class _Cloner:
             a, b = s.args if self.may_take(s.args[0], s.args, live) else s.args[::-1]
             takes_both = ir.TRUE if self.may_take(b, s.args, live) else ir.FALSE
             self.unique.difference_update([b] if takes_both is ir.TRUE else [])
+            self.copied(b)
             statements.append(
                 ir.Op(
                     s.outs, (*self.handed((a, b), (True, False), live, statements), takes_both), "record_add_in_place"

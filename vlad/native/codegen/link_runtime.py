@@ -28,8 +28,17 @@ _PREFIXES = {
     abi.CallDescriptor: "DESCRIPTOR_",
     abi.CallStatus: "STATUS_",
 }
-_LAZY_SUM: tuple[ir.Type, ...] = (ir.REAL, ir.REF, ir.REF, ir.INT, ir.INT, ir.INT, ir.INT)
-# What `$NAME` stands for in `runtime/*.ll`. `$LEAST_CHUNK_WORK` is the target's.
+_PAGE: tuple[ir.Type, ...] = (ir.REAL,) * 8
+_LAZY_FIELDS: dict[str, ir.Type] = {
+    "BASE": ir.REF,
+    "ROOT": ir.REF,
+    "MARK": ir.INT,
+    "SIZE": ir.INT,
+    "OPEN": ir.INT,
+    "CREDIT": ir.INT,
+}
+# What `$NAME` stands for in `runtime/*.ll`, besides these thresholds of the target.
+_THRESHOLDS = "least_chunk_work", "longest_eager", "elements_per_update"
 _NUMBERS = {
     **{name: value for module in (abi, heap) for name, value in vars(module).items() if type(value) is int},
     **{prefix + item.name: item.value for items, prefix in _PREFIXES.items() for item in items},
@@ -40,12 +49,13 @@ _NUMBERS = {
     "DIFFERENTIABLE_MASK": heap.ARRAY | (1 << 2 * heap.COUNT_BITS) - 1,  # all of a header but its count of ints
     "LAST_TRACE": abi.MOST_TRACES - 1,
     "MEMO_SHIFT": 64 - abi.MEMO_BITS,
-    "LAZY_SUM_HEADER": heap.header(_LAZY_SUM),
-    "LAZY_SUM_BYTES": heap.WORD * (1 + len(_LAZY_SUM)),
-    "LAZY_SUM_MARK": 0x5EA1_ED50_3D0F_CE11,  # no tag, length or count has this value
-    "LAZY_SUM_MARK_WORD": 4,
-    "LAZY_SUM_SIZE_WORD": 5,
-    "LAZY_SUM_WEIGHT_WORD": 7,
+    **{f"LAZY_{name}": word for word, name in enumerate(_LAZY_FIELDS, 1 + len(_PAGE))},
+    "LAZY_HEADER": heap.header((*_PAGE, *_LAZY_FIELDS.values())),
+    "LAZY_BYTES": heap.WORD * (1 + len(_PAGE) + len(_LAZY_FIELDS)),
+    "MARK_OF_LAZY": 0x5EA1_ED50_3D0F_CE11,  # no tag, length or count has this value
+    "PAGE_HEADER": heap.header(_PAGE),
+    "NODE_HEADER": heap.header([ir.REF] * len(_PAGE)),
+    "PAGE_BYTES": heap.WORD * (1 + len(_PAGE)),
     "BEFORE_TOTALS": abi.FIRST_TOTAL - 1,
     "WORKER_STACK_BYTES": 16 << 20,
     "WORKER_STACK_ROOM": 12 << 20,  # what recursion may use of it
@@ -110,7 +120,8 @@ def _in_lanes(callee: Callee) -> _Routine:
 
 @lru_cache(maxsize=256)
 def _filled(template: str, prefix: str, target: Target) -> str:
-    return Template(template).substitute(_NUMBERS, PREFIX=prefix, LEAST_CHUNK_WORK=target.least_chunk_work)
+    thresholds = {name.upper(): getattr(target, name) for name in _THRESHOLDS}
+    return Template(template).substitute(_NUMBERS, PREFIX=prefix, **thresholds)
 
 
 class Linker:

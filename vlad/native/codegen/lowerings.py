@@ -18,7 +18,8 @@ FAST_MATH = " reassoc contract arcp nsz"
 PURE = "memory(none) nounwind willreturn"
 
 _CONTEXT, _HEAP = Register("ptr", "%context"), Register("ptr", "%heap")
-_ARRAY_ROUTINES = "alloc", "zeros", "instantiate", "clone", "trim", "record_add_in_place", "size", "gemm"
+_NO, _YES = Register("i1", "false"), Register("i1", "true")
+_ARRAY_ROUTINES = "alloc", "zeros", "instantiate", "clone", "trim", "size", "gemm"
 
 
 def _comparison(predicate: str) -> Lowering:
@@ -79,10 +80,19 @@ LOWERINGS: dict[str, Lowering] = {
     "to_length": _to_length,
     "is_whole": lambda b, x: b.compare("oeq", _to_real(b, _to_int(b, x)), x),
     **{name: _on_heap(f"array.{name}") for name in _ARRAY_ROUTINES},
-    "one_hot": lambda b, index, size, amount: _on_heap("lazy_sum.new")(b, amount, 0, 0, size, index, 1),
+    "record_add_in_place": _on_heap("sum.in_place"),
+    "one_hot": _on_heap("lazy.one_hot"),
+    "is_lazy": _on_heap("lazy.test"),
+    "write_out": _on_heap("lazy.write_out"),
+    "lazy_clone": _on_heap("lazy.clone"),
+    "lazy_instantiate": _on_heap("lazy.instantiate"),
+    "lazy_load": lambda b, *operands: b.call("double", runtime("lazy.load"), _CONTEXT, _HEAP, *operands),
+    "lazy_store": _on_heap("lazy.update", _NO),
+    "lazy_store_add": _on_heap("lazy.update", _YES),
     "has_blas": lambda b, _: b.call("i64", runtime("array.has_blas"), _CONTEXT),
-    "record_add": _on_heap("record_add", Register("i1", "false")),
-    "densify": _on_heap("record_add", Register("i1", "true")),
+    "record_add": _on_heap("record_add", _NO, _NO),
+    "densify": _on_heap("record_add", _YES, _NO),
+    "lazy_densify": _on_heap("record_add", _YES, _YES),
     "conforms": _on_heap("conforms"),
     "opaque": lambda b, x: b.emit("double", f'call double asm "", "=r,0"(double {x.name}) {PURE}'),
 }

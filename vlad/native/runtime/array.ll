@@ -59,16 +59,28 @@ start:
 keep:
   ret i64 %array
 write:
-  %written = call i64 @vlad.lazy_sum.force(ptr %context, ptr %heap, i64 %array, i64 %size)
+  %null = icmp eq i64 %array, 0
+  br i1 %null, label %clear, label %force
+clear:
+  %zeros = call i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 %size)
+  ret i64 %zeros
+force:
+  %written = call i64 @vlad.lazy.force(ptr %context, ptr %heap, i64 %array)
   ret i64 %written
 }
 
-; Null and a lazy sum never change, so they are their own copies.
+; Null is its own copy, and that of a lazy array is lazy.
 define internal i64 @vlad.array.clone(ptr %context, ptr %heap, i64 %array) noinline nounwind {
 start:
   %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %array)
   %is.array = icmp uge i64 %header, $ARRAY
-  br i1 %is.array, label %allocate, label %keep
+  br i1 %is.array, label %allocate, label %unwritten
+unwritten:
+  %null = icmp eq i64 %array, 0
+  br i1 %null, label %keep, label %lazy
+lazy:
+  %copy.of.lazy = call i64 @vlad.lazy.copy(ptr %context, ptr %heap, i64 %array)
+  ret i64 %copy.of.lazy
 allocate:
   %size = sub i64 %header, $ARRAY
   %new = call i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %size)
@@ -86,64 +98,28 @@ keep:
   ret i64 %array
 }
 
-; Adds b to a, in place. Either may be null or a lazy sum. If only b is an array, the sum is made in b where
-; %may.take allows that, and otherwise in a copy of it.
-define internal i64 @vlad.array.record_add_in_place(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %may.take) noinline nounwind {
+; Adds b to a, in place, unless the heap had no room for b.
+define internal void @vlad.array.add(ptr %context, ptr %heap, i64 %a, i64 %b) noinline nounwind {
 start:
-  %a.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %a)
-  %b.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %b)
-  %a.is.array = icmp uge i64 %a.header, $ARRAY
-  br i1 %a.is.array, label %add, label %into.b
-into.b:
-  %b.is.array = icmp uge i64 %b.header, $ARRAY
-  br i1 %b.is.array, label %own.b, label %neither
-own.b:
-  %taken = icmp ne i64 %may.take, 0
-  br i1 %taken, label %add, label %copy
-copy:
-  %clone = call i64 @vlad.array.clone(ptr %context, ptr %heap, i64 %b)
-  br label %add
+  %to = call ptr @vlad.array.elements(ptr %heap, i64 %a)
+  %from = call ptr @vlad.array.elements(ptr %heap, i64 %b)
+  %size = call i64 @vlad.array.size(ptr %context, ptr %heap, i64 %b)
+  br label %each
+each:
+  %index = phi i64 [0, %start], [%following, %add]
+  %more = icmp ult i64 %index, %size
+  br i1 %more, label %add, label %done
 add:
-  %array = phi i64 [%a, %start], [%b, %own.b], [%clone, %copy]
-  %term = phi i64 [%b, %start], [%a, %own.b], [%a, %copy]
-  call void @vlad.lazy_sum.add_to(ptr %context, ptr %heap, i64 %array, i64 %term)
-  ret i64 %array
-neither:
-  %a.null = icmp eq i64 %a, 0
-  %b.null = icmp eq i64 %b, 0
-  %lone = or i1 %a.null, %b.null
-  br i1 %lone, label %one, label %both
-one:
-  %only = or i64 %a, %b
-  ret i64 %only
-both:
-  %sum = call i64 @vlad.lazy_sum.add(ptr %context, ptr %heap, i64 %a, i64 %b)
-  ret i64 %sum
-}
-
-; The part of record_add.ll for an array or a lazy sum that it finds in a record.
-define internal i64 @vlad.array.record_add(ptr %context, ptr %heap, i64 %a, i64 %b, i1 %densify) noinline nounwind {
-start:
-  %size = call i64 @vlad.lazy_sum.measure(ptr %context, ptr %heap, i64 %a, i64 $LAZY_SUM_SIZE_WORD)
-  %b.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %b)
-  %b.is.array = icmp uge i64 %b.header, $ARRAY
-  %b.is.lazy = call i1 @vlad.lazy_sum.is(ptr %heap, i64 %b, i64 %b.header)
-  %b.is.either = or i1 %b.is.array, %b.is.lazy
-  %b.size = call i64 @vlad.lazy_sum.measure(ptr %context, ptr %heap, i64 %b, i64 $LAZY_SUM_SIZE_WORD)
-  %as.long = icmp eq i64 %size, %b.size
-  %alike = and i1 %b.is.either, %as.long
-  br i1 %densify, label %densifying, label %adding
-densifying:
-  %given = select i1 %alike, i64 %b, i64 0
-  %filled = call i64 @vlad.array.instantiate(ptr %context, ptr %heap, i64 %given, i64 %size)
-  ret i64 %filled
-adding:
-  br i1 %alike, label %add, label %keep
-keep:
-  ret i64 %a
-add:
-  %sum = call i64 @vlad.lazy_sum.add(ptr %context, ptr %heap, i64 %a, i64 %b)
-  ret i64 %sum
+  %x.place = getelementptr double, ptr %to, i64 %index
+  %y.place = getelementptr double, ptr %from, i64 %index
+  %x = load double, ptr %x.place
+  %y = load double, ptr %y.place
+  %total = fadd double %x, %y
+  store double %total, ptr %x.place
+  %following = add i64 %index, 1
+  br label %each
+done:
+  ret void
 }
 
 define internal i64 @vlad.array.has_blas(ptr %context) nounwind {
@@ -244,8 +220,8 @@ start:
   %null = icmp eq i64 %array, 0
   br i1 %null, label %none, label %allocate
 allocate:
-  %size = call i64 @vlad.lazy_sum.measure(ptr %context, ptr %heap, i64 %array, i64 $LAZY_SUM_SIZE_WORD)
-  %narrow = call i64 @vlad.array.instantiate(ptr %context, ptr %heap, i64 %array, i64 %size)
+  %narrow = call i64 @vlad.lazy.write_out(ptr %context, ptr %heap, i64 %array)
+  %size = call i64 @vlad.array.size(ptr %context, ptr %heap, i64 %narrow)
   %count = mul i64 %size, %lanes
   %wide = call i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %count)
   %from = call ptr @vlad.array.elements(ptr %heap, i64 %narrow)

@@ -156,7 +156,7 @@ after.reals:
 whole.array:
   %a = load i64, ptr %total.place
   %b = load i64, ptr %finished.place
-  call void @vlad.lazy_sum.add_to(ptr %context, ptr %heap, i64 %a, i64 %b)
+  call void @vlad.array.add(ptr %context, ptr %heap, i64 %a, i64 %b)
   br label %field
 gathered:
   %next.each = add i64 %each, 1

@@ -1,16 +1,16 @@
 ; The IR's `record_add`, the deep sum of two records. With %densify it is the IR's `densify`, which gives the
-; reals of the second record in the structure of the first.
+; reals of the second record in the structure of the first. With %lazily too, its long arrays are left lazy.
 ;
 ; It loops on a record's last ref and recurses on the others, so a list takes no stack. If the heap or the stack
 ; runs out, it gives null and leaves the heap's top past the limit, which the caller checks.
 
-define internal i64 @vlad.record_add(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %densify) nounwind {
+define internal i64 @vlad.record_add(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %densify, i1 %lazily) nounwind {
   call void @vlad.memo.clear(ptr %context)
-  %result = call i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %densify)
+  %result = call i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %densify, i1 %lazily)
   ret i64 %result
 }
 
-define internal i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %densify) noinline nounwind {
+define internal i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %densify, i1 %lazily) noinline nounwind {
 start:
   %answer = alloca i64
   %heap.limit = getelementptr i64, ptr %context, i64 $HEAP_LIMIT
@@ -34,11 +34,11 @@ compare:
   %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %a)
   %given.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %given)
   %is.array = icmp uge i64 %header, $ARRAY
-  %is.lazy = call i1 @vlad.lazy_sum.is(ptr %heap, i64 %a, i64 %header)
+  %is.lazy = call i1 @vlad.lazy.is(ptr %heap, i64 %a, i64 %header)
   %is.elements = or i1 %is.array, %is.lazy
   br i1 %is.elements, label %array, label %layouts
 array:
-  %whole = call i64 @vlad.array.record_add(ptr %context, ptr %heap, i64 %a, i64 %given, i1 %densify)
+  %whole = call i64 @vlad.sum.in_record(ptr %context, ptr %heap, i64 %a, i64 %given, i1 %densify, i1 %lazily)
   store i64 %whole, ptr %place
   br label %done
 layouts:
@@ -101,7 +101,7 @@ ref:
   %is.last = icmp eq i64 %index, %last
   br i1 %is.last, label %record, label %inner
 inner:
-  %combined = call i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %a.ref, i64 %b.ref, i1 %densify)
+  %combined = call i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %a.ref, i64 %b.ref, i1 %densify, i1 %lazily)
   store i64 %combined, ptr %ref.place
   br label %field
 done:
