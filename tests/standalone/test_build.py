@@ -95,7 +95,7 @@ def test_any_value_prints_as_the_evaluator_has_it(menu):
     assert result[0] == 0 and result == evaluated("1 3")
 
 
-@pytest.mark.parametrize("choice", range(10, 39))
+@pytest.mark.parametrize("choice", range(10, 44))
 def test_an_error_reads_as_the_evaluators_does(menu, choice):
     """`host/faults.h`, `differences.h` and `report.h` must keep to the words of their Python originals."""
     result = execute(menu, stdin=f"{choice} 3")

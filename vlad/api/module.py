@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from difflib import get_close_matches
 from typing import Any, Unpack
 
 from vlad.api import locking, pickling
@@ -12,6 +11,7 @@ from vlad.api.options import Options, include_folders, settings_of
 from vlad.api.procedure import converter, named
 from vlad.api.session import Session
 from vlad.driver.loader import decode
+from vlad.driver.spelling import nearest
 from vlad.syntax.source import Source, VladError
 from vlad.values.representation import Value
 
@@ -112,8 +112,8 @@ def _run(session: Session, source: Source) -> Value:
 
 
 def _not_defined(name: object, names: list[str]) -> str:
-    near = get_close_matches(str(name), names, 1)
-    return f"the program does not define {name}" + (f"; did you mean {near[0]}?" if near else "")
+    near = nearest(str(name), names)
+    return f"the program does not define {name}" + (f"; did you mean {near}?" if near else "")
 
 
 def _unpickled(package: bytes) -> Module:

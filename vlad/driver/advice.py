@@ -1,4 +1,4 @@
-"""Advice that is added to an error on its way out of the program: a near name, or a call with a wrong count.
+"""Advice that is added to an error on its way out of the program: what was meant, or which call was miscounted.
 
 Neither engine gives it, so it reads the same from both. Nor could they: it depends on every name in scope,
 and compiled code is cached by only the names that it uses.
@@ -7,58 +7,28 @@ and compiled code is cached by only the names that it uses.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from difflib import SequenceMatcher
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from vlad.driver.library import library_defining, prelude_index, public_names
+from vlad.driver import notation
+from vlad.driver.foreign_names import answer_to, remark_on
+from vlad.driver.library import LIBRARIES, library_defining, library_index, prelude_index, public_names
 from vlad.driver.miscounts import Miscount, Miscounts
 from vlad.driver.report import quoted
+from vlad.driver.spelling import nearest
 from vlad.syntax.core import Expr
 from vlad.syntax.data import is_array
 from vlad.syntax.expander import KEYWORDS
-from vlad.syntax.failures import Failure
 from vlad.syntax.reader import read
 from vlad.syntax.scopes import local_names
 from vlad.syntax.source import Span, VladError, failure_of
 from vlad.values import messages
 from vlad.values.environment import Definition, Environment
 
-# Two letters of three, in order.
-_LEAST_LIKENESS = 0.66
 _MOST_CALLS_EXAMINED = 5
 _MOST_SUSPECTS_NAMED = 3
-
-# What Scheme, NumPy and JAX call things that are spelled quite differently here.
-_KNOWN_ELSEWHERE = {
-    "**": "expt",
-    "^": "expt",
-    "==": "=",
-    "cadr": "second",
-    "caddr": "third",
-    "display": "print",
-    "eqv?": "eq?",
-    "false": "#f",
-    "for-each": "map",
-    "grad": "gradient",
-    "inf": "+inf.0",
-    "len": "length",
-    "ln": "log",
-    "load": "include",
-    "make-vector": "make-array",
-    "mod": "modulo",
-    "nan": "+nan.0",
-    "nil": "'()",
-    "norm": "magnitude",
-    "null": "'()",
-    "number?": "real?",
-    "pow": "expt",
-    "range": "iota",
-    "true": "#t",
-    "vector": "array",
-    "vector-length": "array-length",
-    "vector-ref": "array-ref",
-    "vmap": "array-map",
-}
+_ABOUT_OPERANDS = (messages.wrong_type, messages.wrong_arguments, messages.operands_end_in_nil, messages.bad_operands)
+# The failures whose advice goes by their place alone, so that a build can find it ahead of any run.
+ADVISED = (messages.unbound, messages.wrong_written_count, messages.not_a_procedure, *_ABOUT_OPERANDS)
 
 
 class Blame(NamedTuple):
@@ -87,7 +57,11 @@ class Adviser(NamedTuple):
         """`running` is the top-level expression that failed, or stands for a call from outside the program."""
         if error.span is None or (failure := failure_of(error)) is None:
             return
-        error.message += self.about(failure, error.span)
+        kind, fields = failure
+        if kind in ADVISED:
+            error.message += self.about(kind, list(fields.values()), error.span)
+        elif kind is messages.not_a_list and is_array(fields["values"][-1]):
+            error.message += _about_arrays(fields["values"][0])
         if messages.about_arguments(failure):
             places = [error.span, *list(dict.fromkeys(error.calls))[:_MOST_CALLS_EXAMINED]]
             error.message = with_advice(error.message, _likeliest(self.blames(places, running)))
@@ -103,29 +77,41 @@ class Adviser(NamedTuple):
 
         return [blame(place) for place in places]
 
-    def about(self, failure: Failure, span: Span) -> str:
-        """The advice that does not depend on the pending calls. Most failures have none."""
-        match failure:
-            case messages.unbound, {"name": name} if name == span.source.text[span.start : span.end]:
-                return self._about_unknown(name, span)
-            case messages.wrong_written_count, {"name": name} if name not in self.definitions:
-                return _about_currying(name)
-            case messages.not_a_list, {"values": [name, _, found]} if is_array(found):
-                return _about_arrays(name)
-        return ""
+    def about(self, kind: object, fields: Sequence[Any], span: Span) -> str:
+        """What follows the message of a failure of one of the kinds `ADVISED`."""
+        if kind is messages.unbound:
+            return self._about_unknown(fields[0], span) if fields[0] == span.source.text[span.start : span.end] else ""
+        if kind is messages.wrong_written_count:
+            return "" if fields[0] in self.definitions else _about_currying(fields[0])
+        written = notation.about_call(span) if kind is messages.not_a_procedure else notation.about_operands(span)
+        return f"; {written}" if written else ""
 
     def _about_unknown(self, name: str, span: Span) -> str:
         if name in self.to_be_defined:
             return " yet; its define must run before this does"
-        if not name.startswith("%") and (library := library_defining(name)):
-            return f'; it needs (include "{library}")'
-        if name in ("exit", "quit"):
-            return "; a program ends after its last form, and the REPL at ,quit"
+        if needs := _needs_an_include(name):
+            return f"; it {needs}"
+        own = [*local_names(span, self.definitions.keys()), *sorted(self.definitions)]
+        # Of the built-in names only pi is an operand, or array-reverse would be taken for a difference.
+        if written := notation.about_name(span, {*own, "pi"}):
+            return f"; {written}"
         if name in KEYWORDS:
             return f" as a value; it is a form, written ({name} ...)"
-        defined = self.definitions.keys()
-        near = nearest(name, [*local_names(span, defined), *sorted(defined)], [*public_names(), *KEYWORDS, "else"])
-        return f"; did you mean {near}?" if near not in (None, name) else ""
+        return f"; {remark}" if (remark := remark_on(name)) else self._about_other_names(name, own)
+
+    def _about_other_names(self, name: str, own: Sequence[str]) -> str:
+        answer = answer_to(name)
+        near = nearest(name, own, () if answer else _built_in_names())
+        if not (answer or near) and "." in name:
+            near = nearest(name.rpartition(".")[2], (), _built_in_names())
+        if answer and answer.startswith("("):
+            return f"; for that, write {answer}" + (f"; or did you mean {near}?" if near else "")
+        meant = [self._with_include(each) for each in dict.fromkeys([answer, near]) if each and each != name]
+        return f"; did you mean {', or '.join(meant)}?" if meant else ""
+
+    def _with_include(self, name: str) -> str:
+        needs = "" if name in self.definitions else _needs_an_include(name)
+        return f"{name}, which {needs}" if needs else name
 
 
 def with_advice(message: str, advice: str) -> str:
@@ -146,6 +132,16 @@ def _about_miscount(miscount: Miscount) -> str:
     return f"in {quoted(call.span)}, {counts}{'' if call.span.source.library else f' at {call.span}'}"
 
 
+def _built_in_names() -> list[str]:
+    of_libraries = [name for library in LIBRARIES for name in library_index(library) if not name.startswith("%")]
+    return [*public_names(), *KEYWORDS, "else", *of_libraries]
+
+
+def _needs_an_include(name: str) -> str:
+    library = None if name.startswith("%") else library_defining(name)
+    return f'needs (include "{library}")' if library else ""
+
+
 def _about_currying(name: str) -> str:
     """For (derivative f x), the prelude's own heading shows where the brackets go."""
     if name not in prelude_index():
@@ -159,23 +155,3 @@ def _about_arrays(name: str) -> str:
     """For a procedure on lists that was given an array."""
     twin = f"array-{name}"
     return f"; {twin} takes an array" if twin in public_names() else "; array->list makes a list of an array"
-
-
-def nearest(name: str, own: Iterable[str], built_in: Iterable[str]) -> str | None:
-    """The name that was most likely meant. Of equally likely ones, the first of the program's `own`."""
-    matcher = SequenceMatcher(b=_plain(name))
-
-    def likeness(other: str) -> float:
-        matcher.set_seq1(_plain(other))
-        if matcher.real_quick_ratio() < _LEAST_LIKENESS or matcher.ratio() < _LEAST_LIKENESS:
-            return 0.0
-        # The second term ignores order, and so favours two letters swapped.
-        return matcher.ratio() + matcher.quick_ratio()
-
-    known = _KNOWN_ELSEWHERE.get(_plain(name))
-    best = max([*own, *(() if known else built_in)], key=likeness, default=None)
-    return best if best is not None and likeness(best) else known
-
-
-def _plain(name: str) -> str:
-    return name.casefold().replace("_", "-")

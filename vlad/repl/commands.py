@@ -11,8 +11,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from vlad.driver.advice import nearest
 from vlad.driver.library import LIBRARIES
+from vlad.driver.spelling import nearest
 from vlad.manual.entries import comment_above, entries
 from vlad.repl.session import Session
 from vlad.syntax.reader import Syntax, read
@@ -66,7 +66,7 @@ def obey(session: Session, entry: Source) -> None:
     if name not in COMMANDS:
         starting = [other for other in COMMANDS if len(name) > 1 and other.startswith(name)]
         if len(starting) != 1:
-            near = nearest(name, COMMANDS, ())
+            near = nearest(name, COMMANDS)
             advice = f"did you mean {near}?" if near else f"there are {' '.join(COMMANDS)}"
             raise VladError(f"{name} is not a command; {advice}", word)
         (name,) = starting

@@ -36,7 +36,7 @@ class _Description:
         self._constants = c.Constants()
         self._effects = Effects(self._constants, units.kinds, self._layout)
         self._layouts: dict[int, str] = {}  # by id, since a layout may be vast as a tree
-        self._places: dict[tuple[Span, Blame], str] = {}
+        self._places: dict[tuple[Span, str, Blame], str] = {}
 
     def source(self, settings: Settings) -> str:
         units, array = self._units, self._constants.array
@@ -95,12 +95,12 @@ class _Description:
 
     def _unit(self, unit: Unit) -> str:
         first, second, *_ = *map(self._version, unit.versions), "NULL"
-        return c.braced([self._place(unit.span, Blame()), first, second, c.text(unit.stuck), int(unit.printed)])
+        return c.braced([self._place(unit.span), first, second, c.text(unit.stuck), int(unit.printed)])
 
     def _version(self, version: Version) -> str:
         executable, array = version.executable, self._constants.array
         traces = [
-            array("const Place *", [*[self._place(span, version.blames[span]) for span in trace], "NULL"])
+            array("const Place *", [*[self._place(span, version) for span in trace], "NULL"])
             for trace in executable.traces
         ]
         made = c.fields(
@@ -114,11 +114,13 @@ class _Description:
         )
         return self._constants.one("Version", made)
 
-    def _place(self, span: Span, blame: Blame) -> str:
-        if (span, blame) not in self._places:
-            texts = *framing(span), "" if span.source.library else f"\n{called_from(span)}", blame.itself, blame.behind
-            self._places[span, blame] = self._constants.one("Place", c.braced([*map(c.text, texts), blame.suspects]))
-        return self._places[span, blame]
+    def _place(self, span: Span, version: Version | None = None) -> str:
+        advice, blame = (version.advice.get(span, ""), version.blames[span]) if version else ("", Blame())
+        if (span, advice, blame) not in self._places:
+            call = "" if span.source.library else f"\n{called_from(span)}"
+            texts = map(c.text, [*framing(span), call, advice, blame.itself, blame.behind])
+            self._places[span, advice, blame] = self._constants.one("Place", c.braced([*texts, blame.suspects]))
+        return self._places[span, advice, blame]
 
     def _layout(self, layout: Layout) -> str:
         if id(layout) not in self._layouts:

@@ -14,6 +14,7 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, assert_never
 
+from vlad.driver.advice import ADVISED
 from vlad.flow.kinds import Family, Kinds
 from vlad.ir.actions import Action
 from vlad.native.host.executable import Effect
@@ -21,7 +22,7 @@ from vlad.native.host.unmarshal import Layout, Reader
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.standalone import c_source as c
 from vlad.standalone.constants import Wording
-from vlad.standalone.units import ADVISED, Version
+from vlad.standalone.units import Version
 from vlad.syntax.core import LiteralPattern, PairPattern, Pattern, Variable
 from vlad.syntax.data import NIL
 from vlad.values import messages
@@ -57,7 +58,9 @@ class Effects:
     def initialiser(self, effect: Effect, version: Version) -> str:
         fails = effect.action is Action.FAIL
         values, facts = self._failure(effect, version) if fails else (_layouts(effect.arguments), {})
-        if effect.action is Action.ERROR:
+        if fails:
+            facts["advised"] = int(effect.arguments[0] in ADVISED)
+        elif effect.action is Action.ERROR:
             facts["about_arguments"] = int(messages.about_arguments(messages.RAISED[effect.arguments[0]]([])))
         layouts = self._constants.array("const Layout *", map(self._layout, values))
         return c.fields(action=f"ACTION_{effect.action.name}", values=layouts, **facts)
@@ -79,7 +82,7 @@ class Effects:
             elif isinstance(field, Layout):
                 fields[index] = reader.value(field, iter(()))
         failure, wording = kind(*fields), Wording.UNLIKE_SHAPES if compares else Wording.PIECES
-        pieces = self._pieces(f"{failure}{version.advice[effect.arguments] if kind in ADVISED else ''}")
+        pieces = self._pieces(str(failure))
         blames = int(messages.about_arguments(failure))
         return holes, {"wording": f"WORDING_{wording.name}", "pieces": pieces, "about_arguments": blames}
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from vlad.compiler.pipeline import Compiler, Lowered, Tables
-from vlad.driver.advice import Adviser, Blame
+from vlad.driver.advice import ADVISED, Adviser, Blame
 from vlad.flow.call_pattern import Application
 from vlad.flow.kinds import Family, Kinds
 from vlad.flow.places import Refusal
@@ -32,20 +32,18 @@ from vlad.values.environment import Environment
 
 # In characters. The JIT barely optimises code outside loops, as it runs once. A library's may run very often.
 _LONGEST_WORTH_OPTIMISING = 400_000
-# The kinds of failure that gain advice of their own. It needs Python, so it is found when building.
-ADVISED = (messages.unbound, messages.wrong_written_count)
 
 
 class Version(NamedTuple):
     """One compilation. `result` is None if it never gives a value. For `homes` and `flag`, see `runtime_defines`.
 
-    `advice` follows the message of a failure, and goes by the arguments of its effect.
+    `advice` follows the message of an `ADVISED` failure at that place. It needs Python, so it is found when building.
     """
 
     entry: str
     executable: Executable
     result: Shape | None
-    advice: dict[tuple[object, ...], str]
+    advice: dict[Span, str]
     blames: dict[Span, Blame]
     homes: tuple[int, ...] = ()
     flag: int = 0
@@ -118,16 +116,16 @@ class Units:
         self._count += 1
         # All versions are linked into one file, so each has symbols of its own.
         prefix = f"vlad_host_{self._count}_"
-        advice: dict[tuple[object, ...], str] = {}
+        advice: dict[Span, str] = {}
         for host in [s for f in reachable(lowered.function) for s in walk(f.body.statements) if type(s) is ir.Host]:
             place = host.trace[0] if host.trace else span
             if host.site.action is Action.TABLE:
                 self.snapshots.take(host.site.arguments[0], len(host.outs) - 1, place)
             elif host.site.action is Action.FAIL and host.site.arguments[0] in ADVISED:
                 kind, *fields = host.site.arguments
-                advice[host.site.arguments] = words = self._adviser.about(failure := kind(*fields), place)
+                advice[place] = advice.get(place) or self._adviser.about(kind, fields, place)
                 if kind is messages.unbound:
-                    self.warnings[f"{place}: {failure}{words}"] = None
+                    self.warnings[f"{place}: {kind(*fields)}{advice[place]}"] = None
         longest = _LONGEST_WORTH_OPTIMISING if exported else 0
         executable = lowered.executable(prefix=prefix, optimise_up_to=longest)._replace(pool=b"")
         calls = {call for trace in executable.traces for call in trace}

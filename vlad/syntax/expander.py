@@ -23,6 +23,8 @@ _ANONYMOUS = "lambda"
 # In library text, a body may open with (%passes-to f): see `core.Lambda`.
 PASSES_TO = "%passes-to"
 
+OPERATORS = ("+", "-", "*", "/", "=", "<", ">", "<=", ">=")
+
 _USAGE = {
     "begin": "(begin expression ...)",
     "case": "(case key ((datum ...) expression ...) ... (else expression ...))",
@@ -111,7 +113,8 @@ class Expander:
         if not isinstance(value, list):
             return Literal(to_datum(syntax))
         if not value:
-            raise bad_syntax("() is not an expression; the empty list is written '()", syntax.span)
+            usage = "the empty list is written '(), and a call with no arguments (f)"
+            raise bad_syntax(f"() is not an expression; {usage}", syntax.span)
         keyword = self.keyword(syntax)
         if keyword in ("lambda", "λ"):
             return self._lambda(syntax, name)
@@ -201,6 +204,10 @@ class Expander:
         *leading, last = self._spliced(forms)
         if self.keyword(last) == "define":
             raise bad_syntax(f"the body of {around.head} must end in an expression, not a define", last.span)
+        for form in leading:
+            # The body x + 1 would be three expressions, and give 1.
+            if form.name in OPERATORS and not self._scope.get(form.name):
+                raise bad_syntax(f"an operator comes first, inside brackets: ({form.name} a b)", form.span)
         if not leading:
             return self.expression(last)
         entries = [parse_define(form) if self.keyword(form) == "define" else form for form in leading]

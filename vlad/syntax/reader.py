@@ -107,6 +107,8 @@ def _gather(syntax: Syntax, reals: list[float], depth: int) -> tuple[int, ...]:
     if isinstance(value, float):
         reals.append(value)
         return ()
+    if "," in (syntax.name or ""):
+        raise bad_syntax("the items of #(...) are separated by spaces, with no commas", syntax.span)
     if not isinstance(value, ArrayText):
         raise bad_syntax(
             "#(...) holds only reals and arrays, as written; (array x ...) computes its items", syntax.span
@@ -269,7 +271,8 @@ class _Reader(sexpdata.Parser):  # type: ignore[misc]
         if token[0] == "#":
             if token.lower() in _BOOLEANS:
                 return _BOOLEANS[token.lower()]
-            raise self._fault(f"{token[:40]} is neither a boolean nor a real", start, len(token))
+            hint = "; a comment starts with a semicolon" if token.strip("#") == "" else ""
+            raise self._fault(f"{token[:40]} is neither a boolean nor a real{hint}", start, len(token))
         if token[0] in "`,":
             raise self._fault(f"a name cannot start with {token[0]} and there is no quasiquote", start)
         if token[0] in "‘’“”":

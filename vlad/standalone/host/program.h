@@ -56,14 +56,14 @@ typedef struct {
     const Piece *pieces;
     Text who, wanted, owner;
     int fewest, most;
-    bool takes_arrays, about_arguments;
+    bool takes_arrays, about_arguments, advised;
     const Pattern *pattern;
 } Effect;
 
-/* A position, as a report has it around the message, and as one of the calls that led there. The last three
-   fields are a `Blame` of driver/advice.py. */
+/* A position, as a report has it around the message, and as one of the calls that led there. `advice` follows the
+   message of an `advised` effect here. The last three fields are a `Blame` of driver/advice.py. */
 typedef struct {
-    Text before, after, call, itself, behind;
+    Text before, after, call, advice, itself, behind;
     int suspects;
 } Place;
 

@@ -52,7 +52,7 @@ static void advise(Buffer *message, const Place *place, const Call *calls, size_
 }
 
 /* Puts the report around the message, from the traces that the context has noted. */
-static void make_report(Buffer *message, bool about_arguments, const Unit *unit, const Version *version,
+static void make_report(Buffer *message, bool advised, bool about_arguments, const Unit *unit, const Version *version,
                         const int64_t *context) {
     const Place *place = NULL;
     Buffer calls = {0}, report = {.spoilt = message->spoilt};
@@ -64,6 +64,7 @@ static void make_report(Buffer *message, bool about_arguments, const Unit *unit,
                 place = *next;
         }
     if (!place) place = unit->place;
+    if (advised) add_text(message, place->advice);
     if (about_arguments && message->length)
         advise(message, place, (const Call *)calls.bytes, calls.length / sizeof(Call));
     if (after_characters(message, 0, MESSAGE_WIDTH) < message->length) {

@@ -20,7 +20,7 @@ typedef struct {
     const Unit *unit;
     const Version *version;
     int status;
-    bool deoptimised, about_arguments;
+    bool deoptimised, about_arguments, advised;
     Buffer text, remembered;
     size_t replayed, lines_out, lines_to_skip;
 } Run;
@@ -147,6 +147,7 @@ static int32_t perform(int64_t number, int64_t *context, char *heap) {
         return run->status = VLAD_ERROR;
     case ACTION_FAIL:
         run->about_arguments = add_failure(&run->text, site, leaves, heap);
+        run->advised = site->advised;
         return run->status = VLAD_ERROR;
     }
     return run->status;
@@ -197,7 +198,7 @@ static int run_unit(Run *run, Feed *feed, const void *arguments) {
     if (run->remembered.bytes) discard(&run->remembered);
     if (done) return VLAD_OK;
     if (!run->status) explain_fault(run);
-    make_report(&run->text, run->about_arguments, unit, run->version, run->space->context);
+    make_report(&run->text, run->advised, run->about_arguments, unit, run->version, run->space->context);
     return run->status;
 }
 
