@@ -29,7 +29,8 @@ NANS = {
     "an array's sensitivity": ("((gradient (lambda (a) (array-sum (expt #(2 -2) a)))) #(1 2))", "(expt", "element (1)"),
     "infinite tangents": ("((derivative (lambda (x) (- (sqrt x) (expt x 0.5)))) 0)", "(- (sqrt", "derivative of -"),
     "infinite sensitivities": ("((gradient (lambda (x) (- (sqrt x) (expt x 0.5)))) 0)", "(sqrt", "opposite infinity"),
-    "infinity times zero": ("((gradient (lambda (x y) (sqrt (* x y)))) 0 0)", "(* x", "infinite derivative of sqrt"),
+    "infinity times zero": ("((derivative (lambda (x) (cos (sqrt x)))) 0)", "(cos", "infinite derivative of sqrt"),
+    "zero times infinity": ("((gradient (lambda (x) (cos (sqrt x)))) 0)", "(sqrt", "derivative of sqrt at 0"),
     "a matrix rule": ("((gradient (lambda (m) (- (log-det m)))) #(#(1 1) #(1 1)))", "(log-det", "derivative"),
     "after a harmless one": (
         "(define (f x y two) (+ (expt -2 y) (expt x two)))\n((gradient (lambda (x y) (f x y 2))) -3 2)",
@@ -57,9 +58,9 @@ def test_it_stops_in_a_second_derivative_alone(outer, inner):
 
 
 def test_a_backward_pass_names_the_calls_that_it_reverses():
-    text = """(define (weigh v) (dot v (list 0 1)))
-              (define (size v n) (if (= n 0) (sqrt (weigh v)) (* 2 (size v (- n 1)))))
-              ((gradient (lambda (v) (size v 2))) '(1 0))"""
+    text = """(define (weigh v) (sqrt (dot v (list 1 1))))
+              (define (size v n) (if (= n 0) (cos (weigh v)) (* 2 (size v (- n 1)))))
+              ((gradient (lambda (v) (size v 2))) '(1 -1))"""
     error = evaluate.error(text, debug_nan=True)
     assert [span.line for span in (error.span, *error.calls)] == [1, 2, 2, 2, 3]
 
@@ -77,6 +78,7 @@ POWER = "(define (power x n) (if (< n 0) (/ (power x (- n))) (expt x n))) (defin
         ("((derivative (lambda (x) (+ x (sqrt (* 0 x))))) 1)", 1),
         ("((gradient (lambda (x) (/ 1 (+ 1 (exp (- x)))))) -1000)", 0),
         ("((gradient (lambda (x) (if (> x 0) (sqrt x) (* x x)))) -3)", -6),
+        ("(car ((gradient (lambda (x y) (sqrt (* x y)))) 0 0))", 0),
         ("((gradient magnitude) '(0 0))", [0, 0]),
         ("(max -inf.0 -inf.0 -inf.0)", -math.inf),
         ("(nan? +nan.0)", True),

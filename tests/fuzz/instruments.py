@@ -5,7 +5,7 @@ from __future__ import annotations
 from vlad.compiler.pipeline import SIMPLIFIER, Hooks
 from vlad.ir import nodes as ir
 from vlad.ir import ops
-from vlad.ir.attributes import Heat, Lanes
+from vlad.ir.attributes import Lanes
 from vlad.ir.target import Target
 from vlad.ir.traversal import walk
 from vlad.native.codegen.module import ModuleWriter
@@ -49,7 +49,7 @@ class Instruments:
             "records": any(type(s) is ir.Box for s in statements),
             "recursive functions": any(function.recursive for function in functions),
             "in_place": any(type(s) is ir.Op and s.name in ops.STORES for s in statements),
-            "elide_zero_guards": any(function.attributes.heat is Heat.COLD for function in functions),
+            "careful derivatives": writer.target.negative_zeros,
             "SIMD lanes": any(isinstance(function.attributes.schedule, Lanes) for function in functions),
             "LLVM's optimiser": writer.target.optimise and any(partition.level for partition in writer.partitions),
         }

@@ -51,7 +51,7 @@ PLANTED = (
     Planted(
         "compiled reverse mode: a second read of an array forgets the first",
         "vlad/ir/ad/reverse.py",
-        'code.op("instantiate", self.so_far.total(array).operand, size)',
+        'code.op("instantiate", self.total(array), size)',
         'code.op("instantiate", ir.NULL, size)',
     ),
     Planted(
@@ -73,9 +73,9 @@ PLANTED = (
         "",
     ),
     Planted(
-        "elide_zero_guards: a run that meets 0 × ∞ is not done again",
-        "vlad/ir/passes/elide_zero_guards.py",
-        'fast.code.op("-", total, total)',
+        "guard_finite: a run that meets 0 × ∞ is not done again",
+        "vlad/ir/passes/guard_finite.py",
+        'code.op("-", total, total)',
         "ir.ZERO",
     ),
     Planted(

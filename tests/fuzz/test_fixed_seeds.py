@@ -13,7 +13,7 @@ from tests.fuzz.worker import Worker
 from tests.support.engines import InProcess
 
 SEEDS_PER_TEST = 500
-FAST_PATHS = {"elide_zero_guards", "SIMD lanes", "threads", "vertical_fusion", "in_place", "compaction", "loops"}
+FAST_PATHS = {"careful derivatives", "SIMD lanes", "threads", "vertical_fusion", "in_place", "compaction", "loops"}
 
 
 @pytest.mark.parametrize("first", range(0, 2 * SEEDS_PER_TEST, SEEDS_PER_TEST))

@@ -68,6 +68,7 @@ BREACHES = [
     (Property.ARRAYS_ARE_VALUES, "hot", "ry = record_add_in_place r r 0"),
     (Property.ARRAYS_ARE_VALUES, "hot", "ry = trim r 0"),
     (Property.ARRAYS_IN_PLACE, "hot", "ry = update r 0 1 x"),
+    (Property.GUARDED, "hot", "xy = assume_finite x"),
     (Property.RANKED, "", ""),
 ]
 

@@ -41,7 +41,7 @@ LAWS = {
     Trait.BOOLEAN: lambda f, *args: f(*args) in (0, 1),
     Trait.NON_NEGATIVE: lambda f, *args: not f(*args) < 0,
     Trait.PRODUCT: lambda f, *args: not all(map(math.isfinite, args)) or f(*args) == args[0] * args[-1],
-    Trait.QUOTIENT: lambda f, x, y: math.isfinite(x) or not math.isfinite(f(x, y)),
+    Trait.QUOTIENT: lambda f, x, y: not y or same(f(x, y), x / y),
     Trait.PROPAGATES_NAN: lambda f, *args: all(map(math.isfinite, args)) or not math.isfinite(f(*args)),
     Trait.ZERO_IF_FIRST: lambda f, *args: args[0] != 0 or f(*args) == 0,
     Trait.ZERO_IF_LAST: lambda f, *args: args[-1] != 0 or f(*args) == 0,
@@ -52,16 +52,8 @@ LAWS = {
 
 
 def as_assumed(name, trait):
-    """The function that a trait speaks of.
-
-    Those about what is not finite speak of an operation once its zero guard is elided. Those about zeros speak of it as
-    it may be folded, since the arithmetic of derivatives may take 0 times anything for 0.
-    """
-    if trait in Trait.PROPAGATES_NAN | Trait.QUOTIENT and Trait.ZERO_GUARDED in OPS[name].traits:
-        return MEANINGS["/" if Trait.QUOTIENT in OPS[name].traits else "*"]
-    if trait in Trait.ZERO_IF_FIRST | Trait.ZERO_IF_LAST:
-        return OPS[name].evaluate
-    return MEANINGS[name]
+    """The function that a trait speaks of. A plain derivative may take 0 times anything for 0."""
+    return MEANINGS["%scale" if name == "d*" and trait in Trait.ZERO_IF_FIRST | Trait.ZERO_IF_LAST else name]
 
 
 @pytest.mark.parametrize("trait", LAWS, ids=lambda trait: trait.name)
@@ -71,28 +63,17 @@ def test_each_operation_that_claims_a_trait_has_it(trait):
     assert [(name, args) for name, args in cases if not LAWS[trait](as_assumed(name, trait), *args)] == []
 
 
-def test_an_operation_with_a_zero_guard_agrees_with_its_quick_form_wherever_that_is_finite():
-    for name in having(Trait.ZERO_GUARDED):
-        for x, y in samples(name):
-            quick = x * MEANINGS["%reciprocal"](y) if Trait.QUOTIENT in OPS[name].traits else x * y
-            assert not math.isfinite(quick) or MEANINGS[name](x, y) == pytest.approx(quick), (name, x, y)
-
-
 def test_the_interpreter_of_the_tests_knows_just_these_operations():
     assert MEANINGS.keys() == OPS.keys()
 
 
 def test_folding_gives_what_running_would():
     """A scalar primitive is folded and run by one function, so those are left out."""
-
-    def may_differ(name, args):
-        return name in ("d*", "mul_or_zero") and 0 in args and not all(map(math.isfinite, args))
-
     cases = [
         (name, args) for name, row in OPS.items() if row.evaluate and name not in SCALARS for args in samples(name)
     ]
     wrong = [(name, args) for name, args in cases if not same(OPS[name].evaluate(*args), MEANINGS[name](*args))]
-    assert [case for case in wrong if not may_differ(*case)] == []
+    assert wrong == []
 
 
 def test_each_reduction_starts_from_a_value_that_changes_no_total():

@@ -3,21 +3,25 @@
 import ctypes
 import itertools
 import math
+from types import SimpleNamespace
 
 import llvmlite.binding as llvm
 import mpmath
+import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from vlad.driver.program import Program
 from vlad.driver.tiering import Settings
+from vlad.evaluator.arrays import elementwise
 from vlad.evaluator.machine import Machine
 from vlad.native.codegen.link_runtime import Linker
 from vlad.native.llvm import host_target
 from vlad.primitives import ieee
+from vlad.primitives.chain_rule import pull_term
 from vlad.primitives.lowering import Builder, Register
-from vlad.primitives.scalar import SCALARS
+from vlad.primitives.scalar import SCALARS, partial_terms, term_value
 from vlad.syntax.toplevel import expression
 from vlad.values.consoles import MemoryConsole
 
@@ -29,7 +33,7 @@ def lowered_text():
     """A function for each row, made of its lowering."""
     linker, functions = Linker(host_target()), []
     for index, row in enumerate(SCALARS.values()):
-        b, parameters = Builder("%r"), [Register("double", name) for name in ["%x", "%y"][: row.arity]]
+        b, parameters = Builder("%r"), [Register("double", name) for name in ["%x", "%y", "%z"][: row.arity]]
         result = row.lowering(b, *parameters)
         linker.called += b.callees
         body = "\n".join([*b.lines, f"ret {b.typed(result)}"])
@@ -62,6 +66,38 @@ def test_a_row_gives_what_its_lowering_gives_at_every_edge(row, lowered):
             assert value == pytest.approx(expected, rel=1e-13, abs=0), operands
         else:
             assert repr(value) == repr(expected), operands
+
+
+@pytest.mark.parametrize("row", [row for row in SCALARS.values() if row.arity < 3], ids=lambda row: row.name)
+def test_a_row_declares_each_point_at_which_a_partial_is_infinite(row):
+    """There a sensitivity that was computed as 0 must not give a slope of 0."""
+
+    def value(term, known):
+        return term_value(term, known, lambda name, *operands: SCALARS[name].evaluate(*operands))
+
+    for args in itertools.product([-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0], repeat=row.arity):
+        if row.name == "%polygamma" and args[0] not in (0, 1, 2):
+            continue
+        known = {"x": args[0], "y": args[-1], "r": row.evaluate(*args), "t": 0.0}
+        for place, partial in enumerate(partial_terms(row.name)):
+            if not math.isnan(known["r"]) and math.isinf(value(partial, known)):
+                assert math.isnan(value(pull_term(row.name, place), known)), args
+
+
+@pytest.mark.parametrize("name", ["%push", "%pull", "%share", "%with-zero"])
+def test_a_step_of_the_chain_rule_is_the_same_on_arrays(name):
+    row, run = SCALARS[name], SimpleNamespace(allot=lambda size: None)
+    cases = list(itertools.product([ieee.POLE, math.nan, 0.0, -0.0, 1e-200, -3.0, 1e200, math.inf], repeat=row.arity))
+    found = elementwise.apply(run, name, *np.array(cases).T)
+    expected = np.array([row.evaluate(*case) for case in cases])
+    np.testing.assert_array_equal(found, expected)
+    assert name == "%push" or np.array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]))
+
+
+def test_the_cube_root_of_a_cube_is_exact_in_both_engines(lowered):
+    roots = [float(n) for n in range(-3000, 3001)] + [0.5, 1.25, 1e5]
+    for cbrt in SCALARS["cbrt"].evaluate, lowered["cbrt"]:
+        assert [cbrt(root**3) for root in roots] == roots
 
 
 def exact_polygamma(n, x):
@@ -116,6 +152,9 @@ MEANINGS = {
     "min": (min, BINARY),
     "max": (max, BINARY),
     "%scale": (lambda x, y: x * y, [*BINARY, (0.0, 2.0), (0.0, 0.0)]),
+    "%share": (lambda x, y: x * y, BINARY),
+    "%with-zero": (lambda x, y: x, BINARY),
+    **{name: (lambda x, y, z: x * z, [(1.7, 1.0, 0.6), (0.0, 1.0, 0.0)]) for name in ("%push", "%pull")},
     "%ratio": (lambda x, y: x / y, BINARY),
     "%length": (mpmath.sqrt, POSITIVE),
     "%sign": (mpmath.sign, UNARY),
@@ -138,7 +177,7 @@ def as_library():
 @pytest.mark.parametrize("name", SCALARS)
 def test_a_row_has_the_partials_of_its_meaning_to_second_order(name, as_library):
     meaning, points = MEANINGS[name]
-    names = "xy"[: SCALARS[name].arity]
+    names = "xyz"[: SCALARS[name].arity]
     for point, order in itertools.product(points, (0, 1, 2)):
         for by in itertools.product(names, repeat=order):
             with mpmath.workdps(40):

@@ -3,6 +3,7 @@
 Each has a row for each real in the arguments, inside records and arrays too, and a column for each in the results.
 """
 
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -11,7 +12,7 @@ from tests.support.ir_interpreter import densify, results
 from vlad.compiler.pipeline import SIMPLIFIER
 from vlad.ir import nodes as ir
 from vlad.ir.ad.forward import forward
-from vlad.ir.ad.reverse import reverse
+from vlad.ir.ad.reverse import Mode, reverse
 from vlad.ir.ad.taylor import taylor
 from vlad.ir.ad.taylor_arithmetic import SeriesArithmetic
 from vlad.ir.analysis.activity import bits, chosen, varied_results
@@ -58,9 +59,9 @@ def by_differences(function, *args, step=1e-6):
     return np.array([(at(point + h) - at(point - h)) / (2 * step) for h in step * np.eye(len(point))])
 
 
-def by_forward(function, *args):
+def by_forward(function, *args, careful=False):
     mask, values = all_but_ints(function.parameters), results(function, *args)
-    check(derivative := forward(function, mask), "forward mode")
+    check(derivative := forward(function, mask, careful=careful), "forward mode")
     rows = []
     for tangents in units(args):
         outs = results(derivative, *args, *chosen(tangents, mask))
@@ -69,10 +70,10 @@ def by_forward(function, *args):
     return np.array(rows)
 
 
-def by_reverse(function, *args):
+def by_reverse(function, *args, careful=False):
     mask, values = all_but_ints(function.parameters), results(function, *args)
     seeded = varied_results(function, mask)
-    adjoint = reverse(function, mask, seeded, 0, SIMPLIFIER.simplify)
+    adjoint = reverse(function, mask, seeded, Mode(SIMPLIFIER.simplify, careful))
     check(adjoint.save, "reverse mode")
     check(adjoint.back, "reverse mode")
     saved = results(adjoint.save, *args)
@@ -82,10 +83,10 @@ def by_reverse(function, *args):
     return np.array([_written_out(args, adjoint.reached, each) for each in totals]).T
 
 
-def by_taylor(function, *args):
+def by_taylor(function, *args, careful=False):
     """At order 1, where a series holds just what a tangent does."""
     mask, values = all_but_ints(function.parameters), results(function, *args)
-    check(derivative := taylor(function, mask, SeriesArithmetic()), "Taylor mode")
+    check(derivative := taylor(function, mask, SeriesArithmetic(careful)), "Taylor mode")
     varied, rows = varied_results(function, mask), []
     for tangents in units(args):
         outs = results(derivative, *args, *map(_as_series, chosen(tangents, mask)), 1)
@@ -107,6 +108,7 @@ def _as_tangent(value, series):
 
 
 MODES = {"forward": by_forward, "reverse": by_reverse, "taylor": by_taylor}
+MODES |= {f"careful {name}": partial(mode, careful=True) for name, mode in MODES.items()}
 
 
 def assert_jacobian(found, expected):

@@ -225,6 +225,10 @@ def _shape(value):
     return [*map(_shape, value)] if isinstance(value, list | tuple) else 0.0 if type(value) is float else value
 
 
+def _all_finite(value):
+    return all(map(_all_finite, value)) if isinstance(value, list | tuple) else value is None or math.isfinite(value)
+
+
 MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "<": operator.lt,
     ">": operator.gt,
@@ -236,7 +240,6 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "d-": operator.sub,
     "d*": operator.mul,
     "d/": SCALARS["/"].evaluate,
-    "mul_or_zero": lambda x, y: x * y if y else 0.0,
     "square_bound": _square_bound,
     "iadd": operator.add,
     "isub": operator.sub,
@@ -257,6 +260,9 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "select": lambda test, yes, no: yes if test else no,
     "copy": lambda x: x,
     "opaque": lambda x: x,
+    "assume_finite": lambda x: x,
+    "assume_all_finite": lambda x, size: x,
+    "all_finite": _all_finite,
     "stop_gradient": lambda x: x,
     "reduce_add": operator.add,
     "reduce_max": max,

@@ -24,7 +24,7 @@ from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.checker import NOTHING, Property, check
 from vlad.ir.heap_layout import Pool, SavedPullback
 from vlad.ir.passes.append_in_place import append_in_place
-from vlad.ir.passes.elide_zero_guards import elide_zero_guards
+from vlad.ir.passes.guard_finite import guard_finite
 from vlad.ir.passes.hoist_guards import hoist_guards
 from vlad.ir.passes.horizontal_fusion import horizontal_fusion
 from vlad.ir.passes.hotness import hotness
@@ -33,6 +33,7 @@ from vlad.ir.passes.int_induction import int_induction
 from vlad.ir.passes.licm import licm
 from vlad.ir.passes.merge_functions import merge_functions
 from vlad.ir.passes.schedule import schedule
+from vlad.ir.passes.share_reciprocals import share_reciprocals
 from vlad.ir.passes.simplify import Simplifier
 from vlad.ir.passes.sink_loop_header import sink_loop_header
 from vlad.ir.passes.skip_zero_loops import skip_zero_loops
@@ -72,7 +73,7 @@ SIMPLIFIER = Simplifier(
 
 def passes(target: Target, simplifier: Simplifier = SIMPLIFIER) -> tuple[Pass, ...]:
     as_values, as_stores = Property.ARRAYS_ARE_VALUES, Property.ARRAYS_IN_PLACE
-    ranked, unscheduled = Property.RANKED, Property.UNSCHEDULED
+    ranked, guarded, unscheduled = Property.RANKED, Property.GUARDED, Property.UNSCHEDULED
     return (
         Pass("strip_ad_markers", strip_ad_markers, needs=as_values | unscheduled, gives=Property.NO_AD_MARKERS),
         Pass("simplify", simplifier.simplify, needs=as_values | unscheduled),
@@ -80,11 +81,12 @@ def passes(target: Target, simplifier: Simplifier = SIMPLIFIER) -> tuple[Pass, .
         Pass("hotness", hotness, needs=Property.NO_AD_MARKERS | unscheduled, gives=ranked),
         Pass("sqrt_compare", sqrt_compare, needs=ranked | unscheduled),
         Pass("sink_loop_header", sink_loop_header, needs=ranked | as_values),
-        Pass("in_place", partial(in_place, target=target), needs=ranked | as_values, gives=as_stores, spoils=as_values),
+        Pass("share_reciprocals", share_reciprocals, needs=ranked | as_values),
+        Pass("guard_finite", guard_finite, needs=as_values | Property.NO_AD_MARKERS, gives=guarded),
+        Pass("in_place", partial(in_place, target=target), ranked | as_values | guarded, as_stores, spoils=as_values),
         Pass("append_in_place", append_in_place, needs=as_stores | unscheduled),
         Pass("skip_zero_loops", skip_zero_loops, needs=as_stores | unscheduled | Property.NO_AD_MARKERS),
         Pass("schedule", partial(schedule, target=target), needs=ranked | as_stores | unscheduled, spoils=unscheduled),
-        Pass("elide_zero_guards", elide_zero_guards, needs=ranked | as_stores | Property.NO_AD_MARKERS),
     )
 
 
@@ -132,11 +134,13 @@ class Lowered(NamedTuple):
 
     def returned(self, family: Family) -> list[Kind]:
         """The kinds of procedure, of one family, that the result may hold."""
-        held = self.analysed.result.procedures if self.analysed.result else 0
-        return [kind for kind in self.tables.kinds.made.values() if kind.family is family and kind.procedure_bit & held]
+        return self.tables.kinds.held(self.analysed.result.procedures if self.analysed.result else 0, family)
 
     def _writer(self, prefix: str = "") -> ModuleWriter:
-        return ModuleWriter(self.function, self.compiler.target, self.compiler.fast_math, prefix)
+        # Careful derivatives read the signs of zeros, which fast math would lose.
+        careful = self.analysed.careful
+        target = self.compiler.target._replace(negative_zeros=careful)
+        return ModuleWriter(self.function, target, self.compiler.fast_math and not careful, prefix)
 
     def modules(self) -> list[Module]:
         return _unhindered(lambda: list(self._writer().modules()))

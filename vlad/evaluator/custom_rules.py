@@ -14,12 +14,13 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.expansions import fill, strip
+from vlad.evaluator.expansions import fill, sensitivity, strip
 from vlad.evaluator.liveness import prune
 from vlad.evaluator.reverse import identity
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import CALLER, RUN, ZERO, Atom, Block, Call, Const, Make, Return, Routine, Var, fresh
 from vlad.values.representation import BACKPROPAGATOR, CHECKPOINT, RULED, Code, DerivedCode, Value
+from vlad.values.tangents import zero_like
 
 # The call that a checkpoint makes again. It has the routine of CHECKPOINT, but the usual reverse transform.
 _PLAIN_CALL: Final = Code("checkpoint")
@@ -63,7 +64,7 @@ def _by_rule(builder: Builder, base: str, rule: Atom, x: Atom, y: Atom, change: 
     builder.apply(Run.mute, RUN, site=())
     (result,) = builder.call_for(1, (rule, builder.pack([x, y, change, builder.apply(car_may_vary, x)])), base)
     builder.apply(Run.unmute, RUN, site=())
-    return strip(builder, result)
+    return result
 
 
 def _by_forward_rule(base: str) -> Routine:
@@ -72,14 +73,15 @@ def _by_forward_rule(base: str) -> Routine:
     _, rule, _, _, x = parts_of(builder.halves, argument, 5)
     dx = parts_of(lambda shadow: builder.split(shadow, 2), tangent, 5)[-1]
     (y,) = builder.call_for(1, (procedure, argument), base, RULED)
-    dy = _by_rule(builder, base, rule, x, y, fill(builder, x, dx))
+    dy = strip(builder, _by_rule(builder, base, rule, x, y, fill(builder, x, dx)))
     return Routine(parameters, prune(Block(tuple(builder.steps), Return((y, dy)))))
 
 
 def _by_backward_rule(base: str) -> Routine:
     def backwards(builder: Builder, saved: Sequence[Atom], seeds: Sequence[Atom]) -> Sequence[Atom]:
         rule, x, y = saved
-        shadow = _by_rule(builder, base, rule, x, y, fill(builder, y, seeds[0]))
+        dx = _by_rule(builder, base, rule, x, y, fill(builder, y, seeds[0], ZERO))
+        shadow = sensitivity(builder, dx, builder.apply(zero_like, seeds[0]))
         for _ in range(4):
             shadow = builder.shadow([ZERO, shadow])
         return ZERO, shadow

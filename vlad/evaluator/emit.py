@@ -48,6 +48,10 @@ _IN_LINE: Final[dict[Callable[..., Any] | str, str]] = {
     operator.mul: "{0} * {1}",
     operator.neg: "-{0}",
     ieee.scale: "{0} * {1} if {0} and {1} else 0.0",
+    ieee.push: "w if -1e308 < (w := {0} * {2}) < 1e308 else push({0}, {1}, {2})",
+    ieee.pull: "w if (w := {0} * {2}) and -1e308 < w < 1e308 else {2} if {1} and not {2} else pull({0}, {1}, {2})",
+    ieee.with_zero: "{0} or {1}",
+    ieee.sign: "1.0 if {0} > 0.0 else sign({0})",
     ieee.divide: "{0} / {1} if {1} else divide({0}, {1})",
     ieee.reciprocal: "1.0 / {0} if {0} else divide(1.0, {0})",
 }
@@ -57,7 +61,7 @@ _GLOBALS: Final = {
     "NIL": NIL,
     "Symbol": Symbol,
     "add": add,
-    "divide": ieee.divide,
+    **{function.__name__: function for function in (ieee.divide, ieee.push, ieee.pull, ieee.sign)},
     **MODULES,
 }
 
@@ -223,7 +227,7 @@ class _Writer:
                 self._line(f"{results} = [{self._constant(step.code)}, {self._listed(operands)}]")
             case st.Unpack():
                 code = "_, " if step.layout == "procedure" else ""
-                zero = f" or {(0.0,) * len(step.results)}" if step.layout == "shadow" else ""
+                zero = f" or {(ieee.ABSENT,) * len(step.results)}" if step.layout == "shadow" else ""
                 self._line(f"{code}{results}, = {self._name(operands[0])}{zero}")
             case st.Call():
                 self._call(step)

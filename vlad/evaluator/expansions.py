@@ -137,8 +137,12 @@ def strip(builder: Builder, value: Atom) -> Atom:
     return builder.apply(tangents.strip, value, carries=0)
 
 
-def fill(builder: Builder, template: Atom, shadow: Atom) -> Atom:
-    return builder.apply(tangents.fill, template, shadow, carries=1)
+def sensitivity(builder: Builder, value: Atom, zero: Atom) -> Atom:
+    return builder.apply(tangents.sensitivity, value, zero, carries=0)
+
+
+def fill(builder: Builder, template: Atom, shadow: Atom, *zero: Atom) -> Atom:
+    return builder.apply(tangents.fill, template, shadow, *zero, carries=1)
 
 
 def bundle(builder: Builder, value: Atom, tangent: Atom) -> Atom:
@@ -213,6 +217,7 @@ HANDLERS: Final[dict[str, Handler]] = {
     "%meet-pullback": lambda use: use.builder.apply(Run.meet_pullback, RUN, site=()),
     "%revisited?": lambda use, f: use.builder.apply(Run.revisited, RUN, f, site=()),
     "%series": _series,
+    "%careful?": lambda use: Const(True),
     "%static?": lambda use, x: Const(False),
     "%proven-linear?": lambda use, f, x: Const(False),
     "%only-reals?": lambda use, x: Const(False),

@@ -71,10 +71,10 @@ class Forward:
             case st.Arithmetic():
                 total: Atom = ZERO
                 for index, tangent in enumerate(given):
-                    total = builder.add(total, times_partial(builder, step, index, tangent), real=True)
+                    total = builder.add(total, times_partial(builder, step, index, tangent, False), real=True)
                 return [total]
             case st.Elementwise():
-                terms = [across_broadcast(builder, step, i, tangent, *step.results) for i, tangent in enumerate(given)]
+                terms = [across_broadcast(builder, step, i, tangent, False) for i, tangent in enumerate(given)]
                 return [reduce(builder.add, terms)]
             case st.Operation():
                 return [pushed(builder, step, given)]

@@ -58,11 +58,7 @@ class _NanTransform:
             case st.Call():
                 yield from self._call(step)
             case st.Arithmetic() | st.Elementwise() if step.row in _INTERNAL_ROWS or not step.row.startswith("%"):
-                # Compiled code may have no zero guard on a product. It has one on x·x, which it takes for a square.
-                unguarded = step.row == "*" and step.operands[0] is not step.operands[1]
-                yield from self._between_checks(
-                    step._replace(unguarded=unguarded), _INTERNAL_ROWS.get(step.row, step.row)
-                )
+                yield from self._between_checks(step, _INTERNAL_ROWS.get(step.row, step.row))
             case st.Operation() if step.kernel.blamed_as:
                 yield from self._between_checks(step, step.kernel.blamed_as)
             case st.Add():

@@ -9,39 +9,35 @@ from vlad.evaluator import steps
 from vlad.evaluator.arrays.partials import rules_of
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.steps import ZERO, Arithmetic, Atom, Block, Elementwise, If, Routine, Step
+from vlad.primitives.chain_rule import pull_term, push_term
 from vlad.primitives.scalar import Term, partial_terms, term_value
 
 
-def times_partial(builder: Builder, step: Arithmetic | Elementwise, index: int, shadow: Atom) -> Atom:
-    """`shadow` times the step's partial derivative by one operand.
+def times_partial(builder: Builder, step: Arithmetic | Elementwise, index: int, shadow: Atom, backward: bool) -> Atom:
+    """`shadow` times the step's partial derivative by one operand, as `chain_rule` says.
 
-    Every row multiplies by %scale, guarded or not. The shadow of an unused value is an ordinary 0.0 here, and
-    it must add nothing even against a NaN. Unlike a branch on that 0.0, %scale keeps its derivative.
+    Unlike a branch on a shadow of 0, these steps keep its derivative.
     """
-    term = partial_terms(step.row)[index]
-    if shadow is ZERO or term == 0.0:
+    partial = partial_terms(step.row)[index]
+    if shadow is ZERO or partial == 0.0:
         return ZERO
-    if term == 1.0:
+    if partial == 1.0:
         return shadow
     apply: Callable[..., Atom] = builder.arithmetic if isinstance(step, Arithmetic) else builder.elementwise
-    if term == -1.0:
-        # Negating would turn a zero into -0.0.
-        return apply("-", 0.0, shadow)
-    known: dict[Term, Atom] = {"x": step.operands[0], "y": step.operands[-1], "r": step.results[0]}
-    factor = term_value(term, known, apply)
-    share = apply("%scale", shadow, factor)
-    if step.unguarded:
-        # This adds 0, except where an infinite shadow meets a zero factor.
-        return apply("+", share, apply("%scale", apply("%tie", factor, 0.0), apply("*", 0.0, shadow)))
+    if partial == -1.0 and not backward:
+        return apply("%negate", shadow)
+    known: dict[Term, Atom] = {"x": step.operands[0], "y": step.operands[-1], "r": step.results[0], "t": shadow}
+    share = term_value((pull_term if backward else push_term)(step.row, index), known, apply)
+    assert not isinstance(share, float)
     return share
 
 
-def across_broadcast(builder: Builder, step: Elementwise, index: int, shadow: Atom, like: Atom) -> Atom:
-    """`times_partial` in the shape of `like`, which is the result for a tangent and the operand for a sensitivity."""
-    share = times_partial(builder, step, index, shadow)
+def across_broadcast(builder: Builder, step: Elementwise, index: int, shadow: Atom, backward: bool) -> Atom:
+    """`times_partial` in the shape of the result, for a tangent, or in that of the operand, for a sensitivity."""
+    share = times_partial(builder, step, index, shadow, backward)
     # Beside reals alone, an operand has the shape of the result.
     stretched = not all(other.real for place, other in enumerate(step.operands) if place != index)
-    return builder.conform(share, like) if stretched else share
+    return builder.conform(share, step.operands[index] if backward else step.results[0]) if stretched else share
 
 
 def active_atoms(routine: Routine) -> set[Atom]:

@@ -138,9 +138,9 @@ class _Reverse:
         operands = step.operands
         match step:
             case st.Arithmetic():
-                return operands, [times_partial(builder, step, index, given[0]) for index in range(len(operands))]
+                return operands, [times_partial(builder, step, i, given[0], True) for i in range(len(operands))]
             case st.Elementwise():
-                return operands, [across_broadcast(builder, step, i, given[0], x) for i, x in enumerate(operands)]
+                return operands, [across_broadcast(builder, step, i, given[0], True) for i in range(len(operands))]
             case st.Operation():
                 rules = rules_of(step)
                 return operands[: len(rules)], [rule.pull(builder, step, given[0]) for rule in rules]

@@ -17,6 +17,7 @@ from collections.abc import Callable
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from vlad.evaluator.arrays import Kernel
+from vlad.primitives.ieee import ABSENT
 from vlad.syntax.data import NIL, Marker, Symbol, is_array
 from vlad.syntax.failures import Failure
 from vlad.syntax.source import Span
@@ -42,7 +43,7 @@ class Const:
 
 Atom: TypeAlias = Var | Const
 
-ZERO: Final = Const(0.0)
+ZERO: Final = Const(ABSENT)
 ZERO.real = False
 # Stands for the `Run` that is under way.
 RUN: Final = Const(None)
@@ -72,17 +73,12 @@ IS_ARRAY: Final = Test(is_array, "hasattr({0}, 'shape')")
 
 
 class Arithmetic(NamedTuple):
-    """A row of `scalar.SCALARS`, on reals.
-
-    Here and below, `origin` and `unguarded` serve only the NaN transform. The derivative of an `unguarded` step has no
-    zero guard: an infinite shadow times zero is NaN, as it may be in compiled code.
-    """
+    """A row of `scalar.SCALARS`, on reals. Here and below, `origin` serves only the NaN transform."""
 
     results: tuple[Var, ...]
     operands: tuple[Atom, ...]
     row: str
     origin: Site = ()
-    unguarded: bool = False
 
 
 class Elementwise(NamedTuple):
@@ -93,7 +89,6 @@ class Elementwise(NamedTuple):
     row: str
     site: Site | None = None
     origin: Site = ()
-    unguarded: bool = False
 
 
 class Operation(NamedTuple):

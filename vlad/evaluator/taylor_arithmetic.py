@@ -15,9 +15,10 @@ from vlad.evaluator.builder import Builder
 from vlad.evaluator.liveness import finished, prune
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import IS_PAIR, RUN, ZERO, Atom, Block, Const, Return, Routine, Var, fresh
-from vlad.primitives.scalar import Term
+from vlad.primitives.scalar import SCALARS, Term
 from vlad.primitives.series import (
     INTEGRAL,
+    MASKED,
     PRODUCT,
     WHOLE_POWER,
     Convolution,
@@ -143,9 +144,11 @@ def of_row(builder: Builder, row: str, operands: Sequence[Atom], result: Atom, s
 
 @cache
 def _row_writer(row: str) -> Write:
+    names = SCALARS[row].parameters
+
     def write(builder: Builder, n: int, values: Sequence[Atom], series: Sequence[Atom]) -> Atom:
-        given = {name: each for name, each in zip("xy", series, strict=False) if each is not ZERO}
-        known: dict[Term, Atom] = {**dict(zip("xy", values[:-1], strict=False)), whole_term(row): values[-1]}
+        given = {name: each for name, each in zip(names, series, strict=True) if each is not ZERO}
+        known: dict[Term, Atom] = {**dict(zip(names, values[:-1], strict=True)), whole_term(row): values[-1]}
         found = _Solver(builder, n, known).solve(system_of(row, tuple(given)), given)
         return builder.shadow([builder.conform(coefficient, values[-1]) for coefficient in found])
 
@@ -185,18 +188,21 @@ class _Solver:
             found[term] = list(builder.split(series, self._n))
         found.update({recurrence.term: [] for recurrence in system.recurrences})
         for k in range(self._n):
-            for term, linear, convolutions, factor in system.recurrences:
-                parts = [self._scaled(slope, found[driver][k]) for slope, driver in linear]
+            for term, linear, convolutions, scaling in system.recurrences:
+                parts = [self._applied(step, found[driver][k]) for step, driver in linear]
                 parts += [self._convolved(convolution, k) for convolution in convolutions if k]
-                found[term].append(self._scaled(factor, reduce(partial(self._apply, "+"), parts)))
+                found[term].append(self._applied(scaling, reduce(partial(self._apply, "+"), parts)))
         return found[system.result]
 
     def _value(self, term: Term) -> Atom:
         value = leading_coefficient(term, self._known, self._apply)
         return Const(value) if isinstance(value, float) else value
 
-    def _scaled(self, factor: Term, x: Atom) -> Atom:
-        return x if factor == 1.0 else self._apply("%scale", self._value(factor), x)
+    def _applied(self, step: Term, coefficient: Atom) -> Atom:
+        if isinstance(step, tuple) and step[1:] == (1.0, 1.0, "t"):
+            return coefficient
+        self._known["t"] = coefficient
+        return self._value(step)
 
     def _convolved(self, convolution: Convolution, k: int) -> Atom:
         a, b = self._coefficients[convolution.a][:k], self._coefficients[convolution.b][:k]
@@ -223,14 +229,14 @@ def _squaring(real: bool) -> Code:
     parameters = Var(real), Var(real), Var(), Var(real), Var()
     left, so_far, square = parameters[0], _Number(*parameters[1:3]), _Number(*parameters[3:])
 
-    def times(a: _Number, b: _Number) -> _Number:
-        series = series_call(builder, _system_writer(PRODUCT), (a.value, b.value), (a.series, b.series))
+    def times(a: _Number, b: _Number, system: System = PRODUCT) -> _Number:
+        series = series_call(builder, _system_writer(system), (a.value, b.value), (a.series, b.series))
         return _Number(times_elements(builder, a.value, b.value), series)
 
     def iteration() -> list[Atom]:
         half = builder.elementwise("quotient", left, 2.0)
         even = builder.elementwise("%tie", left, builder.elementwise("*", half, 2.0))
-        odd = times(_Number(builder.elementwise("-", 1.0, even), ZERO), square)
+        odd = times(_Number(builder.elementwise("-", 1.0, even), ZERO), square, MASKED)
         factor = _Number(builder.elementwise("+", odd.value, even), odd.series)
         return [builder.call((half, *times(so_far, factor), *times(square, square)), code, None, ())]
 

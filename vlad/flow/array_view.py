@@ -96,4 +96,5 @@ def reduced(code: Builder, how: str, lengths: Indices, element: Element, indices
     def body(index: ir.Operand, total: ir.Operand) -> list[ir.Operand]:
         return [code.op(how, total, reduced(code, how, lengths, element, (*indices, index)))]
 
-    return for_each(code, lengths[len(indices)], [ir.constant(ir.REAL, REDUCTIONS[how])], body)[0]
+    # The sum of nothing is +0.0.
+    return for_each(code, lengths[len(indices)], [ir.constant(ir.REAL, REDUCTIONS[how] + 0.0)], body)[0]

@@ -102,7 +102,7 @@ class Arrays:
         return self.with_items(indices, lambda each: with_arrays(self.emitter, [array, item], partial(known, each)))
 
     def zeros(self, lengths: Indices) -> Value:
-        return self.emitter.array(self.emitter.code.op("zeros", volume(self.emitter.code, lengths)), lengths)
+        return self.emitter.array(self.emitter.zeroed(volume(self.emitter.code, lengths)), lengths)
 
     def reshape(self, at: Place, array: Value, shape: Value) -> Value:
         return self.with_shape(shape, lambda lengths: self.on([array], lambda a: ArrayView(a.content, lengths)), at)

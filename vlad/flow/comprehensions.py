@@ -95,7 +95,8 @@ class Comprehensions:
         if lengths is None:
             return None
         whole = lengths if summing else (count, *lengths)
-        start = code.op("zeros" if summing else "alloc", volume(code, whole)) if whole else ir.ZERO
+        size = volume(code, whole)
+        start = ir.ZERO if not whole else self.emitter.zeroed(size) if summing else code.op("alloc", size)
 
         code.open(body.statements)
         carried = ir.Var(ir.REF if whole else ir.REAL)

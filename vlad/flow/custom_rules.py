@@ -13,6 +13,7 @@ from vlad.flow.calls import Calls, Routine, Specialised
 from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.kinds import PAIR_KIND
 from vlad.flow.lattice import bounded
+from vlad.flow.marks import handed_out, with_zeros, zero_like
 from vlad.flow.places import Context, Place
 from vlad.flow.shapes import Shape, Single, leaf_types, opened, skeleton
 from vlad.flow.tangents import arrays_in, lengths_of, shadow_of, written_out
@@ -101,6 +102,8 @@ class RuleMaker:
     def _rule(self, rule: Value, x: Shape, y: Shape, side: int, varied: int = -1) -> ir.Function:
         """It is given a change of x (side 0) or of y (side 1), and gives one of the other."""
         emitter, shapes = self.emitter, (x, y)
+        marks_zeros = isinstance(rule, Known) and rule.kind is PAIR_KIND
+        rule = rule.parts[0] if marks_zeros and isinstance(rule, Known) else rule
         leaves = ir.fresh(leaf_types(x)), ir.fresh(leaf_types(y))
         real = [bits(leaf.type != ir.INT for leaf in group) for group in leaves]
         wanted = varied & real[0], real[1]
@@ -112,11 +115,17 @@ class RuleMaker:
             used = set(chosen(leaves[side], wanted[side]))
             shadow = [given[leaf] if leaf in used else ir.ZEROS[leaf.type] for leaf in leaves[side]]
             values = [assembled(shape, iter(group)) for shape, group in zip(shapes, leaves, strict=True)]
+            if side and not emitter.careful and not marks_zeros:
+                # A pullback need not be linear, so it might hide a NaN.
+                shadow = handed_out(emitter, y, leaves[1], shadow)
             change = written_out(emitter, shapes[side], leaves[side], shadow)
             first = x.parts[0] if isinstance(x, Single) and x.kind is PAIR_KIND else x
             first_is_varied = TRUE if wanted[0] & (1 << first.width) - 1 else FALSE
             result = self.apply(rule, [*values, change, first_is_varied], Place(None, Context(tail=False)))
-            return chosen(shadow_of(emitter, shapes[1 - side], leaves[1 - side], result, None), wanted[1 - side])
+            found = shadow_of(emitter, shapes[1 - side], leaves[1 - side], result, None)
+            if side and emitter.careful and not marks_zeros:
+                found = with_zeros(emitter, x, leaves[0], found, zero_like(emitter, y, leaves[1], shadow))
+            return chosen(found, wanted[1 - side])
 
         return self._muted((*leaves[0], *leaves[1], *changes), types, by_rule)
 

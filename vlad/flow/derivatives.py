@@ -17,24 +17,29 @@ from vlad.flow.calls import Calls, Routine
 from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.kinds import Family, Kind
 from vlad.flow.lattice import bounded
+from vlad.flow.marks import handed_out, with_zeros
 from vlad.flow.places import Context, Place
 from vlad.flow.shapes import Shape, leaf_types, opened
 from vlad.flow.tangents import shadow_of, written_out
 from vlad.flow.values import Known, Leaf, Node, Value, assembled, pair
 from vlad.ir import nodes as ir
-from vlad.ir.ad.reverse import Adjoint, Simplify, reverse
+from vlad.ir.ad.reverse import Adjoint, Mode, Simplify, reverse
 from vlad.ir.ad.vector_forward import Directions
 from vlad.ir.analysis.activity import bits, chosen, varied_results
 from vlad.ir.analysis.linearity import is_linear
 from vlad.ir.assumptions import NOTHING_FAILS
-from vlad.ir.folding import is_zero
+from vlad.ir.folding import MINUS_ZERO, is_zero
 from vlad.ir.printer import show_program
 from vlad.values import messages
 
 # Up to this many passes of a wide gradient are compiled each with the zeros of its own directions. The rest share one.
 MOST_DIRECTIONS = 16
 
-_INTERFACE = attrgetter("procedure", "withheld", "argument", "result", "seeded", "types")
+_INTERFACE = attrgetter("procedure", "withheld", "argument", "result", "seeded", "types", "careful")
+
+
+class CareWanted(Exception):
+    """A backpropagator passes between expressions. One cannot start another again, so both need careful derivatives."""
 
 
 @dataclass(slots=True, eq=False)
@@ -48,6 +53,7 @@ class Pullback:
     result: Shape
     seeded: int
     types: tuple[ir.Type, ...]
+    careful: bool
 
     def does_as(self, other: Pullback) -> bool:
         """The code is compared, since a redefinition may lie between two specialisations of one procedure."""
@@ -110,7 +116,7 @@ class Derivatives:
         function, shape = self.plain(procedure.kind, (f_shape, x_shape), leaves, at)
 
         masks = tuple([bits(map(_varies, shadow)) for shadow in shadows])
-        directions = Directions(may_fail=NOTHING_FAILS not in emitter.disabled)
+        directions = Directions(may_fail=NOTHING_FAILS not in emitter.disabled, careful=emitter.careful)
         passes = self._directions.setdefault(function, set())
         if masks not in passes and len(passes) >= MOST_DIRECTIONS:
             masks = tuple([mask | bits(leaf.type != ir.INT for leaf in x_leaves) << len(f_leaves) for mask in masks])
@@ -119,6 +125,7 @@ class Derivatives:
         outs = directions.call(emitter.code, function, masks, leaves + changes, at.trace())
         y, following = outs[: shape.width], iter(outs[shape.width :])
         shadows = [_spread(y, varied_results(function, mask), following) for mask in masks]
+        shadows = [handed_out(emitter, shape, y, shadow) for shadow in shadows]
         return [basis.zipped(assembled(shape, iter(y)), written_out(emitter, shape, y, shadow)) for shadow in shadows]
 
     def _perturbed(
@@ -148,7 +155,7 @@ class Derivatives:
         first = 0 if sensitive else f_shape.width
         varied = bits(leaf.type != ir.INT for leaf in leaves) >> first << first
         seeded = varied_results(function, varied)
-        adjoint = reverse(function, varied, seeded, (1 << shape.width) - 1, self.simplify) if seeded else None
+        adjoint = reverse(function, varied, seeded, Mode(self.simplify, emitter.careful)) if seeded else None
         outs = emitter.code.call(adjoint.save if adjoint else function, leaves, at.trace())
         known = [*leaves, *outs]
         # Only the structure of the inputs is needed to write out their sensitivities.
@@ -156,9 +163,8 @@ class Derivatives:
         held += [known[index] for index in adjoint.inputs] if adjoint else []
         parts = self._hold(held)
         if (function, varied) not in self._pullbacks:
-            pullback = Pullback(
-                adjoint, f_shape, None if sensitive else kind, x_shape, shape, seeded, ir.types_of(held)
-            )
+            withheld, types = None if sensitive else kind, ir.types_of(held)
+            pullback = Pullback(adjoint, f_shape, withheld, x_shape, shape, seeded, types, emitter.careful)
             # An earlier expression may have made this one, and the backpropagators of both must have one shape.
             pullback = next(filter(pullback.does_as, emitter.kinds.payloads(Family.BACKPROPAGATOR)), pullback)
             self._pullbacks[function, varied] = emitter.kinds.get(Family.BACKPROPAGATOR, pullback, len(parts))
@@ -185,6 +191,8 @@ class Derivatives:
     def backpropagate(self, back: Known, sensitivity: Value, at: Place) -> Value:
         emitter = self.emitter
         pullback: Pullback = back.kind.payload
+        if pullback.careful and not emitter.careful:
+            raise CareWanted
         held = iter(self._held(back, pullback.types))
         shapes = [pullback.argument] if pullback.withheld else [pullback.procedure, pullback.argument]
         inputs = [ir.ZEROS[t] if t == ir.REAL else next(held) for shape in shapes for t in leaf_types(shape)]
@@ -193,7 +201,10 @@ class Derivatives:
         def fail() -> NoReturn:
             emitter.fail(at, messages.unlike_shapes, "backpropagator", assembled(pullback.result, iter(y)), sensitivity)
 
-        seeds = chosen(shadow_of(emitter, pullback.result, y, sensitivity, fail), pullback.seeded)
+        given = shadow_of(emitter, pullback.result, y, sensitivity, fail)
+        if emitter.careful:
+            given = with_zeros(emitter, pullback.result, y, given, MINUS_ZERO)
+        seeds = chosen(given, pullback.seeded)
         reached, totals = 0, list[ir.Operand]()
         if pullback.adjoint:
             reached = pullback.adjoint.reached >> (pullback.procedure.width if pullback.withheld else 0)
@@ -201,10 +212,14 @@ class Derivatives:
             totals += emitter.code.call(pullback.adjoint.back, [*held, *seeds, *so_far], at.trace())
         shadow = _spread(inputs, reached, totals)
         split = len(inputs) - pullback.argument.width
-        dx = written_out(emitter, pullback.argument, inputs[split:], shadow[split:])
+
+        def value(shape: Shape, part: slice) -> Value:
+            return written_out(emitter, shape, inputs[part], handed_out(emitter, shape, inputs[part], shadow[part]))
+
+        dx = value(pullback.argument, slice(split, None))
         if pullback.withheld:
             return pair(emitter.withheld(pullback.withheld), dx)
-        return pair(written_out(emitter, pullback.procedure, inputs[:split], shadow[:split]), dx)
+        return pair(value(pullback.procedure, slice(split)), dx)
 
 
 def _varies(change: ir.Operand) -> bool:

@@ -14,10 +14,10 @@ from vlad.flow.shapes import Boxed, Shape, Union, leaf_types
 from vlad.flow.values import Choice, InBox, Known, Leaf, Node, Value, assembled, choice, in_box, kinds_of, tag_of
 from vlad.ir import nodes as ir
 from vlad.ir.actions import Action, Site
-from vlad.ir.assumptions import NOTHING_FAILS
+from vlad.ir.assumptions import FINITE_DERIVATIVES, NOTHING_FAILS
 from vlad.ir.builder import Builder, Unreachable
 from vlad.ir.heap_layout import Pool
-from vlad.ir.parallel import volume
+from vlad.ir.parallel import for_each, volume
 from vlad.syntax.source import Span
 
 # Each transform of a value may double its leaves, so only nesting without end gets this far.
@@ -38,6 +38,7 @@ class Boxing(NamedTuple):
 class Emitter:
     def __init__(self, kinds: Kinds, pool: Pool, disabled: frozenset[Hashable]) -> None:
         self.disabled = disabled  # the `ir.assumptions` that this expression must do without
+        self.careful = not disabled.isdisjoint((FINITE_DERIVATIVES, NOTHING_FAILS))  # see `ir.partials`
         self.kinds = kinds
         self.code = Builder()
         self.pool = pool
@@ -257,7 +258,16 @@ class Emitter:
 
     def instantiated(self, buffer: ir.Operand, lengths: Sequence[ir.Operand]) -> ir.Operand:
         """The buffer of an array, written out as zeros if it is null."""
-        return self._copy_of(buffer, self.code.op("instantiate", buffer, volume(self.code, lengths)))
+        size = volume(self.code, lengths)
+        whole = self.zeroed(size) if buffer is ir.NULL else self.code.op("instantiate", buffer, size)
+        return self._copy_of(buffer, whole)
+
+    def zeroed(self, size: ir.Operand) -> ir.Operand:
+        """A buffer of +0.0, for the program to see. In careful code the operation `zeros` gives −0.0."""
+        code = self.code
+        if not self.careful:
+            return code.op("zeros", size)
+        return for_each(code, size, [code.op("alloc", size)], lambda i, a: [code.op("init", a, i, size, ir.ZERO)])[0]
 
     def _copy_of(self, original: ir.Operand, copy: ir.Operand) -> ir.Operand:
         if original in self.zeros:

@@ -130,6 +130,10 @@ class Kinds:
         if kind.is_procedure or kind.transforms:
             kind.counter = ((1 << self._limit) - 1) << (self._limit * (kind.tag.value - FIRST_CONTINUOUS_TAG))
 
+    def held(self, procedures: int, family: Family) -> list[Kind]:
+        """Those of one family whose `procedure_bit` is in the mask."""
+        return [kind for kind in self.made.values() if kind.family is family and kind.procedure_bit & procedures]
+
     def payloads(self, family: Family) -> list[Any]:
         return [kind.payload for kind in self.made.values() if kind.family is family]
 

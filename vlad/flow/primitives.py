@@ -192,6 +192,7 @@ HANDLERS: dict[str, Handler] = {
     "%revisited?": lambda p, at, f: boolean(ir.FALSE),
     "%series": lambda p, at, f, x, coefficients: p.series.call(at, f, x, coefficients),
     "%forward-many": _forward_many,
+    "%careful?": lambda p, at: boolean(ir.TRUE if p.emitter.careful else ir.FALSE),
     "%static?": lambda p, at, x: boolean(ir.FALSE if x.shape.mixed else ir.TRUE),
     "%proven-linear?": _proven_linear,
     "%only-reals?": lambda p, at, x: boolean(ir.TRUE if only_reals(x) else ir.FALSE),

@@ -20,7 +20,7 @@ from vlad.flow.calls import Calls, Routine
 from vlad.flow.comprehensions import Comprehensions
 from vlad.flow.constants import Constants
 from vlad.flow.custom_rules import RuleMaker
-from vlad.flow.derivatives import Derivatives
+from vlad.flow.derivatives import CareWanted, Derivatives
 from vlad.flow.emitter import Boxing, Emitter
 from vlad.flow.kinds import PAIR_KIND, Family, Kind, Kinds, SensitivityWanted
 from vlad.flow.places import Context, EndlessNesting, Place
@@ -30,6 +30,7 @@ from vlad.flow.taylor import Series
 from vlad.flow.values import NIL, Choice, InBox, Known, Node, Value, packed, pair, tag_of
 from vlad.ir import nodes as ir
 from vlad.ir.ad.reverse import Simplify
+from vlad.ir.assumptions import FINITE_DERIVATIVES
 from vlad.ir.builder import Unreachable
 from vlad.ir.heap_layout import Pool
 from vlad.primitives.procedures import PRIMITIVES, Primitive
@@ -51,6 +52,7 @@ class Analysed(NamedTuple):
     function: ir.Function
     result: Shape | None
     boxings: Sequence[Boxing]
+    careful: bool
 
 
 def specialise(
@@ -75,6 +77,8 @@ def specialise(
             if request.kind in sensitive:
                 raise ir.CompilerBug("a sensitivity that was asked for is still withheld") from None
             sensitive.add(request.kind)
+        except CareWanted:
+            disabled |= {FINITE_DERIVATIVES}
         except EndlessNesting:
             if (more := next(levels, None)) is None:
                 raise
@@ -123,15 +127,13 @@ class _Specialiser:
             shape = emitter.exported(value, leaves)
             # A backpropagator that outlives the expression may be asked for anything.
             emitter.check_complete(shape)
+            if not emitter.careful and emitter.kinds.held(shape.procedures, Family.BACKPROPAGATOR):
+                raise CareWanted
         except Unreachable:
-            return Analysed(
-                ir.Function("main", tuple(parameters), None).finish(emitter.code.close(None)), None, emitter.boxings
-            )
-        return Analysed(
-            ir.Function("main", tuple(parameters), ir.types_of(leaves)).finish(emitter.code.close(leaves)),
-            shape,
-            emitter.boxings,
-        )
+            main = ir.Function("main", tuple(parameters), None).finish(emitter.code.close(None))
+            return Analysed(main, None, emitter.boxings, emitter.careful)
+        main = ir.Function("main", tuple(parameters), ir.types_of(leaves)).finish(emitter.code.close(leaves))
+        return Analysed(main, shape, emitter.boxings, emitter.careful)
 
     def place(self, span: Span, scope: _Scope, tail: bool = False, owner: str = "") -> Place:
         if span.source.library:

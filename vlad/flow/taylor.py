@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vlad.flow.array_view import ArrayView, with_arrays
+from vlad.flow.array_view import ArrayView, generated, with_arrays
 from vlad.flow.derivatives import Derivatives
 from vlad.flow.lattice import bounded
 from vlad.flow.places import Place
@@ -12,13 +12,14 @@ from vlad.ir import nodes as ir
 from vlad.ir.ad.taylor import taylor
 from vlad.ir.ad.taylor_arithmetic import SeriesArithmetic
 from vlad.ir.analysis.activity import varied_results
+from vlad.ir.parallel import volume
 
 
 class Series:
     def __init__(self, derivatives: Derivatives) -> None:
         self.derivatives = derivatives
         self.emitter = derivatives.emitter
-        self.arithmetic = SeriesArithmetic()
+        self.arithmetic = SeriesArithmetic(self.emitter.careful)
 
     def call(self, at: Place, procedure: Value, x: Value, coefficients: Value) -> Value:
         def along(f: Known) -> Value:
@@ -43,6 +44,11 @@ class Series:
 
         def with_coefficients(y: ArrayView) -> Value:
             lengths = (order, *y.lengths)
-            return pair(result, emitter.array(emitter.instantiated(series, lengths), lengths))
+            found = ArrayView(emitter.instantiated(series, lengths), lengths)
+            if emitter.careful:
+                buffer = generated(code, lengths, lambda at: code.op("+", found.at(code, at), ir.ZERO)).content
+            else:
+                buffer = code.op("assume_all_finite", found.content, volume(code, lengths))
+            return pair(result, emitter.array(buffer, lengths))
 
         return with_arrays(emitter, result.parts[:1], with_coefficients)

@@ -1,10 +1,10 @@
 """The assumptions on which array code is compiled, and the guards that test them.
 
-There are two kinds: that nothing in a parallel loop fails, and that no length turns out to be a special one. A *check*
-is a branch with nothing to do but fail. Under the first assumption checks may be moved, merged and done in lanes, since
-it no longer matters which would have failed first. A *guard* is a check that *deoptimises*: it gives up the run, and
-the engine compiles the expression again with that assumption disabled. So the error that the user sees is the
-evaluator's.
+There are three kinds: that nothing in a parallel loop fails, that no length turns out to be a special one, and that
+each derivative is finite. A *check* is a branch with nothing to do but fail. Under the first assumption checks may be
+moved, merged and done in lanes, since it no longer matters which would have failed first. A *guard* is a check that
+*deoptimises*: it gives up the run, and the engine compiles the expression again with that assumption disabled. So the
+error that the user sees is the evaluator's.
 """
 
 from __future__ import annotations
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # Every other assumption depends on this one. Without it, whatever may fail runs in the order written.
 NOTHING_FAILS = "nothing fails"
+# Without this one, derivatives are careful: see `partials`.
+FINITE_DERIVATIVES = "derivatives are finite"
 
 
 def deoptimise(assumption: Hashable = NOTHING_FAILS) -> ir.Block:

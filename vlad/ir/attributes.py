@@ -15,7 +15,6 @@ class Heat(Enum):
     """How much optimisation a function deserves."""
 
     UNRANKED = auto()  # the pass `hotness` has not seen it yet
-    COLD = auto()  # it almost never runs
     ORDINARY = auto()
     HOT = auto()
 

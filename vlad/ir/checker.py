@@ -16,10 +16,9 @@ class Property(Flag):
     """What may hold of a whole program. A pass needs some of these, gives some, and spoils some."""
 
     NO_AD_MARKERS = auto()  # nothing is left that only steers derivatives or mutes output
-    ARRAYS_ARE_VALUES = (
-        auto()
-    )  # no operation changes an array, so equal operations may be merged and unused ones dropped
+    ARRAYS_ARE_VALUES = auto()  # no operation changes an array, so equal ones may be merged and unused ones dropped
     ARRAYS_IN_PLACE = auto()  # no operation gives an updated copy of an array
+    GUARDED = auto()  # each assumption that a derivative is finite has become a guard
     RANKED = auto()  # each function's heat is known
     UNSCHEDULED = auto()  # no loop has been given lanes or threads
 
@@ -28,6 +27,7 @@ NOTHING = Property(0)
 
 _FORBIDDEN_OPERATIONS = {
     Property.NO_AD_MARKERS: frozenset({"mark_sparse"}),
+    Property.GUARDED: frozenset({"assume_finite", "assume_all_finite"}),
     Property.ARRAYS_ARE_VALUES: ops.having(ops.Memory.STORE, ops.Memory.ADD_IN_PLACE, ops.Memory.TRIM),
     Property.ARRAYS_IN_PLACE: ops.UPDATES,
 }

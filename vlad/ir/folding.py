@@ -18,6 +18,7 @@ from vlad.ir import nodes as ir
 MINUS_ONE = ir.constant(ir.REAL, -1.0)
 MINUS_ZERO = ir.constant(ir.REAL, -0.0)
 TWO = ir.constant(ir.REAL, 2.0)
+_NAN = ir.constant(ir.REAL, math.nan)
 
 _BOOLEAN = ops.having(ops.Trait.BOOLEAN)
 
@@ -40,7 +41,7 @@ Rule: TypeAlias = Callable[..., ir.Operand | None]
 
 def fold(code: Emitter, name: str, args: tuple[ir.Operand, ...], result_type: str) -> ir.Operand | None:
     """A simpler operand with the same value, if there is one."""
-    if type(args[0]) is ir.Const and type(args[-1]) is ir.Const and (evaluate := ops.OPS[name].evaluate):
+    if type(args[0]) is ir.Const and all(type(x) is ir.Const for x in args) and (evaluate := ops.OPS[name].evaluate):
         value = evaluate(*[arg.value for arg in args if type(arg) is ir.Const])
         return ir.constant(ir.REAL, value) if result_type == ir.REAL else ir.constant(ir.INT, int(value))
     if name in indices.RULES and (simpler := indices.RULES[name](code, *args)):
@@ -56,6 +57,11 @@ def _negated(code: Emitter, x: ir.Operand) -> ir.Operand | None:
 
 def is_zero(x: ir.Operand) -> bool:
     return x is ir.ZERO or x is MINUS_ZERO
+
+
+def _is_not_finite(x: ir.Operand) -> bool:
+    """Such a constant spoils a plain derivative at once, before a constant 0 can fold it away."""
+    return type(x) is ir.Const and not math.isfinite(x.value)
 
 
 def is_power_of_two(x: ir.Operand) -> bool:
@@ -120,6 +126,8 @@ def _quotient(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Oper
 
 def _derivative_sum(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
     sign = 1.0 if name == "d+" else -1.0
+    if _is_not_finite(x) or _is_not_finite(y):
+        return _NAN
     if is_zero(x) or is_zero(y):
         return times(code, sign, y) if is_zero(x) else x
     (j, a), (k, b) = factored(code, x), factored(code, y)
@@ -136,6 +144,8 @@ def _derivative_sum(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> i
 
 
 def _derivative_product(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
+    if name == "d*" and (_is_not_finite(x) or _is_not_finite(y)):
+        return _NAN
     if is_zero(x) or is_zero(y):
         return ir.ZERO
     if type(x) is ir.Const or (name != "d*" and type(y) is ir.Const):
@@ -158,6 +168,13 @@ def _derivative_quotient(code: Emitter, name: str, x: ir.Operand, y: ir.Operand)
     if factor != 1:
         return times(code, factor, code.op(name, rest, y))
     return _quotient(code, name, x, y) if name == "d/" else None
+
+
+def _assume_finite(code: Emitter, name: str, x: ir.Operand) -> ir.Operand | None:
+    if (type(x) is ir.Const and not _is_not_finite(x)) or code.made_by(x, name):
+        return x
+    factor, rest = factored(code, x) if x.type == ir.REAL else (1.0, x)
+    return None if factor == 1 else times(code, factor, code.op(name, rest))
 
 
 def radicand(code: Emitter, x: ir.Operand) -> ir.Operand | None:
@@ -214,7 +231,6 @@ _RULES: dict[str, Rule] = {
     "*": _product,
     "d*": _derivative_product,
     "%scale": _derivative_product,
-    "mul_or_zero": _derivative_product,
     "/": _quotient,
     "d/": _derivative_quotient,
     "%ratio": _derivative_quotient,
@@ -224,6 +240,10 @@ _RULES: dict[str, Rule] = {
     "ieq": _compare_ints,
     "ine": _compare_ints,
     "or": _or,
+    "assume_finite": _assume_finite,
+    "assume_all_finite": lambda code, name, x, size: x if code.made_by(x, "zeros") or code.made_by(x, name) else None,
+    "%pull": lambda code, name, partial, gauge, t: t if t is MINUS_ZERO else None,
+    "%push": lambda code, name, partial, gauge, t: t if is_zero(t) else None,
     "copy": lambda code, name, x: x,
     "stop_gradient": lambda code, name, x: x if type(x) is ir.Const else None,
     "record_add": lambda code, name, x, y: y if x is ir.NULL else x if y is ir.NULL else None,

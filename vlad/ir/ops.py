@@ -1,7 +1,7 @@
 """One row for each operation of the IR: its types, its derivative, what it does to memory, and what passes may assume.
 
-No column has a default, so an operation cannot be added without saying how it is differentiated. Passes do not list
-operations: they ask this table. `docs/internals/operations.md` is made from it.
+No column has a default, so an operation cannot be added without saying how it is differentiated. A pass that wants the
+operations with some property asks this table. `docs/internals/operations.md` is made from it.
 """
 
 from __future__ import annotations
@@ -74,11 +74,10 @@ class Trait(Flag):
     NON_NEGATIVE = auto()
     NEVER_NULL = auto()  # gives an array that is written out
     PRODUCT = auto()  # of its first and last arguments, and so can be fused with a sum
-    QUOTIENT = auto()  # is not finite if its first argument is not
+    QUOTIENT = auto()  # of its two arguments
     PROPAGATES_NAN = auto()  # is not finite if any argument is not
     ZERO_IF_FIRST = auto()  # is zero if its first argument is
     ZERO_IF_LAST = auto()
-    ZERO_GUARDED = auto()  # `elide_zero_guards` has a quicker form of it, which is right where it is finite
     ADDS_FIRST = auto()  # rises by one when its first argument does
     ADDS_LAST = auto()
     AFFINE = auto()  # in each argument alone
@@ -108,7 +107,6 @@ _NO_TRAITS = Trait(0)
 _ARITHMETIC = Trait.PROPAGATES_NAN | Trait.RECOMPUTED | Trait.FUSED_FREELY
 _COMPARISON = Trait.BOOLEAN | Trait.IF_CONVERTED
 _INDEXING = Trait.INDEX_ARITHMETIC | Trait.AFFINE
-_GUARDED_PRODUCT = Trait.PRODUCT | Trait.PROPAGATES_NAN | Trait.ZERO_GUARDED | Trait.ZERO_IF_LAST
 _MAKES_ARRAY = Trait.NEVER_NULL | Trait.TAKES_LENGTHS
 _ELEMENT: tuple[Type, ...] = (REF, INT, INT, REAL)
 
@@ -117,15 +115,12 @@ def _by(rule: Rule, *arguments: int) -> Derivative:
     return Derivative(rule, arguments, None)
 
 
-def _like(
-    scalar: str, name: str, work: Work, traits: Trait, meaning: str, evaluated_as: str | None = None
-) -> Operation:
+def _like(scalar: str, name: str, work: Work, traits: Trait, meaning: str) -> Operation:
     """An operation on reals that has the derivatives of a scalar primitive."""
     row = SCALARS[scalar]
     derivative = Derivative(Rule.PARTIALS, tuple([i for i, text in enumerate(row.partials) if text != "0"]), row)
-    evaluate = SCALARS[evaluated_as or scalar].evaluate
     arguments: tuple[Type, ...] = (REAL,)
-    return Operation(name, arguments * row.arity, REAL, derivative, Memory.NONE, work, evaluate, traits, meaning)
+    return Operation(name, arguments * row.arity, REAL, derivative, Memory.NONE, work, row.evaluate, traits, meaning)
 
 
 def _scalars(names: str, work: Work, traits: Trait) -> list[Operation]:
@@ -158,35 +153,36 @@ _ROWS = (
     *_scalars("+", Work.INSTRUCTION, _ARITHMETIC | Trait.COMMUTATIVE),
     *_scalars("-", Work.INSTRUCTION, _ARITHMETIC),
     *_scalars("*", Work.INSTRUCTION, _ARITHMETIC | Trait.COMMUTATIVE | Trait.PRODUCT),
-    *_scalars("/", Work.DIVISION, Trait.QUOTIENT),
     *_scalars("%negate", Work.INSTRUCTION, _ARITHMETIC | Trait.ZERO_IF_FIRST),
     *_scalars("%square", Work.INSTRUCTION,
               Trait.PRODUCT | Trait.PROPAGATES_NAN | Trait.FUSED_FREELY | Trait.NON_NEGATIVE),
-    *_scalars("%scale", Work.INSTRUCTION, _GUARDED_PRODUCT | Trait.COMMUTATIVE | Trait.ZERO_IF_FIRST),
-    *_scalars("%ratio", Work.DIVISION, Trait.QUOTIENT | Trait.ZERO_GUARDED),
+    *_scalars("%scale", Work.INSTRUCTION, Trait.PRODUCT | Trait.COMMUTATIVE | Trait.ZERO_IF_FIRST | Trait.ZERO_IF_LAST),
     *_scalars("%tie", Work.INSTRUCTION, Trait.COMMUTATIVE | Trait.FUSED_FREELY),
     *_scalars("abs", Work.INSTRUCTION, Trait.NON_NEGATIVE),
     *_scalars("floor ceiling round min max %sign %stand-in", Work.INSTRUCTION, _NO_TRAITS),
     *_scalars("%one-minus-square %atan-slope", Work.INSTRUCTION, _NO_TRAITS),
+    *_scalars("/ %ratio", Work.DIVISION, Trait.QUOTIENT),
     *_scalars("%reciprocal sqrt %length modulo quotient", Work.DIVISION, _NO_TRAITS),
+    *_scalars("%with-zero", Work.INSTRUCTION, Trait.FUSED_FREELY),
+    # Folding could make a constant +0.0, which other rules drop as if it were absent.
+    *[row._replace(evaluate=None) for row in _scalars("%push %pull %share", Work.INSTRUCTION, _NO_TRAITS)],
     *_scalars("exp", Work.VECTOR_MATH, Trait.NON_NEGATIVE),
     *_scalars("log sin cos tanh %tanh-slope", Work.VECTOR_MATH, _NO_TRAITS),
+    *_scalars("cbrt", Work.LIBM, _NO_TRAITS),
     *_scalars("hypot", Work.LIBM, Trait.COMMUTATIVE),
     *[_discrete(name, (REAL, REAL), TESTS[name].evaluate, _COMPARISON | Trait.RECOMPUTED, f"whether x {name} y")
       for name in ("<", ">", "<=", ">=")],
     _discrete("=", (REAL, REAL), operator.eq, _COMPARISON | Trait.RECOMPUTED | Trait.COMMUTATIVE, "whether x = y"),
     _discrete("%unordered", (REAL, REAL), TESTS["%unordered"].evaluate, Trait.BOOLEAN, "whether either is NaN"),
 
-    # The arithmetic of derivatives need only be right to rounding. It may ignore the sign of a zero, and take a
-    # constant 0 times anything for 0.
+    # The arithmetic of plain derivatives need only be right to rounding, and only where it is finite. It may ignore
+    # the sign of a zero, and take a constant 0 times a variable for 0.
     _like("+", "d+", Work.INSTRUCTION, _ARITHMETIC | Trait.COMMUTATIVE, "x + y, in a derivative"),
     _like("-", "d-", Work.INSTRUCTION, _ARITHMETIC, "x − y, in a derivative"),
     _like("*", "d*", Work.INSTRUCTION,
           _ARITHMETIC | Trait.COMMUTATIVE | Trait.PRODUCT | Trait.ZERO_IF_FIRST | Trait.ZERO_IF_LAST,
-          "x × y, in a derivative", evaluated_as="%scale"),
-    _like("/", "d/", Work.DIVISION, Trait.QUOTIENT | Trait.ZERO_GUARDED, "x / y, in a derivative"),
-    _like("%scale", "mul_or_zero", Work.INSTRUCTION, _GUARDED_PRODUCT | Trait.FUSED_FREELY,
-          "x × y, but 0 where y is: for the sensitivity y of a value that may not have been used"),
+          "x × y, in a derivative"),
+    _like("/", "d/", Work.DIVISION, Trait.QUOTIENT, "x / y, in a derivative"),
     Operation("square_bound", (REAL, REAL), REAL, _by(Rule.NEVER, 0, 1), Memory.NONE, Work.INSTRUCTION, None,
               _NO_TRAITS, "the greatest real whose square root is at most x or, if y is 1, is below x"),
 
@@ -222,6 +218,10 @@ _ROWS = (
     Operation("copy", (ANY,), ANY, _by(Rule.IDENTITY, 0), Memory.NONE, Work.INSTRUCTION, None, Trait.PASSES_ON, "x"),
     Operation("opaque", (ANY,), ANY, _by(Rule.IDENTITY, 0), Memory.NONE, Work.INSTRUCTION, None, Trait.PASSES_ON,
               "x, in a way that no optimiser sees through"),
+    Operation("assume_finite", (ANY,), ANY, _by(Rule.IDENTITY, 0), Memory.NONE, Work.INSTRUCTION, None, _NO_TRAITS,
+              "x, a plain derivative. If a real in it is not finite, the code deoptimises"),
+    Operation("assume_all_finite", (REF, INT), REF, _by(Rule.IDENTITY, 0), Memory.NONE, Work.INSTRUCTION, None,
+              _MAKES_ARRAY, "the same, for an array of y elements that is written out"),
     Operation("stop_gradient", (ANY,), ANY, _ZERO, Memory.NONE, Work.INSTRUCTION, None, _NO_TRAITS,
               "x, with no derivative"),
 
@@ -236,6 +236,8 @@ _ROWS = (
               Trait.PASSES_ON, "the deep sum of two records or arrays, with the ints of x"),
     Operation("densify", (REF, REF), REF, _by(Rule.IDENTITY, 1), Memory.MAYBE_NEW_RECORD, Work.INSTRUCTION, None,
               _NO_TRAITS, "y, with its nulls written out as zeros and its ints taken from x"),
+    Operation("all_finite", (REF,), INT, _ZERO, Memory.LOAD, Work.SCALAR_ROUTINE, None, Trait.BOOLEAN,
+              "whether every real in a record is finite, at any depth"),
     Operation("conforms", (INT, REF, INT, REF), INT, _ZERO, Memory.INSPECT, Work.SCALAR_ROUTINE, None, Trait.BOOLEAN,
               "whether two boxed values, each a tag and a ref, have one shape"),
 
@@ -299,4 +301,4 @@ UPDATES: Final = having(Memory.UPDATE)
 STORES: Final = having(Memory.STORE)
 
 # Each reduction, with the value that leaves a total as it is.
-REDUCTIONS: Final = {"reduce_add": 0.0, "reduce_max": -math.inf}
+REDUCTIONS: Final = {"reduce_add": -0.0, "reduce_max": -math.inf}

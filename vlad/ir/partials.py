@@ -1,28 +1,28 @@
-"""The partial derivatives of an operation on reals, in the one form that serves both modes.
+"""The chain rule across one operation on reals, done plainly or with care.
 
-An operation is linear in the tangent of each argument. `along` applies that linear map to a tangent, to push it
-forward, or to a sensitivity, to pull it back: for one real they are the same map.
+*Plain* derivatives multiply by each partial, in arithmetic that need only be right to rounding (`d*`, `d+`). That is
+wrong only where it meets an infinity or a NaN, and sums and products pass those on. So a plain derivative is right if
+it is finite, and code assumes so where it hands one to the program. If that fails, the expression is compiled again.
 
-A partial may be infinite or NaN where what it multiplies is zero, and the product must then be zero. `%scale` is the
-product with that *zero guard* on both factors, `mul_or_zero` has it on the sensitivity alone, and `d*` has none.
+*Careful* derivatives take the steps of `primitives.chain_rule` one by one, as the evaluator does. In their code a zero
+that nothing has been added to is −0.0, in arrays too.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from vlad.ir import nodes as ir
+from vlad.ir.folding import MINUS_ZERO, is_zero
 from vlad.ir.ops import OPS, STORES
+from vlad.primitives.chain_rule import pull_term, push_term
 from vlad.primitives.scalar import Scalar, Term, partial_terms, term_value
 
 if TYPE_CHECKING:
     from vlad.ir.builder import Builder
 
-_IN_A_DERIVATIVE = {"+": "d+", "-": "d-", "*": "d*", "/": "d/"}
-
-# Their result may be used though an argument's value is not: it is the other arm, or the other factor is zero.
-MAY_DROP_AN_ARGUMENT = frozenset({"%scale", "mul_or_zero", "select"})
+_PLAIN = {"+": "d+", "-": "d-", "*": "d*", "/": "d/", "%ratio": "d/"}
 
 
 def differentiable_arguments(op: ir.Op) -> list[ir.Operand]:
@@ -36,31 +36,35 @@ def not_differentiable(op: ir.Op) -> ir.CompilerBug:
     return ir.CompilerBug(f"a derivative has reached the operation {op.name}")
 
 
-def along(
-    code: Builder,
-    scalar: Scalar,
-    args: Sequence[ir.Operand],
-    result: ir.Operand,
-    index: int,
-    change: ir.Operand,
-    may_be_unused: bool = False,
-) -> ir.Operand:
-    """`change` times the partial derivative by argument `index`."""
+class ChainRule(NamedTuple):
+    careful: bool
+    backward: bool
 
-    def apply(name: str, *operands: ir.Operand | float) -> ir.Operand:
-        return code.op(_IN_A_DERIVATIVE.get(name, name), *map(as_operand, operands))
+    def along(
+        self, code: Builder, scalar: Scalar, args: Sequence[ir.Operand], result: ir.Operand, place: int, t: ir.Operand
+    ) -> ir.Operand:
+        """The tangent or sensitivity `t` times the partial derivative by the argument at `place`."""
 
-    known: dict[Term, ir.Operand] = {"x": args[0], "y": args[-1], "r": result}
-    partial = as_operand(term_value(partial_terms(scalar.name)[index], known, apply))
-    return scaled(code, partial, change, scalar.guarded, may_be_unused)
+        def apply(name: str, *operands: ir.Operand | float) -> ir.Operand:
+            return code.op(name if self.careful else _PLAIN.get(name, name), *map(as_operand, operands))
 
+        known: dict[Term, ir.Operand] = {"x": args[0], "y": args[-1], "r": result, "t": t}
+        term = partial_terms(scalar.name)[place]
+        if term == 1.0:
+            return t
+        if self.careful:
+            return as_operand(term_value((pull_term if self.backward else push_term)(scalar.name, place), known, apply))
+        partial = as_operand(term_value(term, known, apply))
+        if is_zero(partial) and place not in scalar.edges.selects:
+            # Folded away, it would hide an infinite tangent.
+            partial = code.op("opaque", partial)
+        return code.op("d*", partial, t)
 
-def scaled(code: Builder, partial: ir.Operand, change: ir.Operand, guarded: bool, may_be_unused: bool) -> ir.Operand:
-    return code.op("%scale" if guarded else "mul_or_zero" if may_be_unused else "d*", partial, change)
+    def zero(self, type: ir.Type) -> ir.Operand:
+        return MINUS_ZERO if self.careful and type == ir.REAL else ir.ZEROS[type]
 
-
-def add(code: Builder, a: ir.Operand, b: ir.Operand) -> ir.Operand:
-    return code.op("record_add" if a.type == ir.REF else "d+", a, b)
+    def add(self, code: Builder, a: ir.Operand, b: ir.Operand) -> ir.Operand:
+        return code.op("record_add" if a.type == ir.REF else "+" if self.careful else "d+", a, b)
 
 
 def as_operand(x: ir.Operand | float) -> ir.Operand:

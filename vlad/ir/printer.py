@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import assert_never
 
 from vlad.ir import nodes as ir
-from vlad.ir.attributes import Heat, Lanes
+from vlad.ir.attributes import Lanes
 from vlad.ir.traversal import reachable
 
 PREFIXES: dict[ir.Type, str] = {ir.REAL: "x", ir.REF: "r", ir.INT: "i"}
@@ -21,8 +21,8 @@ def show_program(root: ir.Function) -> str:
 def _attributes(function: ir.Function) -> list[str]:
     attributes = function.attributes
     words = ["rules"] * bool(attributes.rules) + [flag for flag in FLAGS if getattr(attributes, flag)]
-    if attributes.heat in (Heat.HOT, Heat.COLD):
-        words.append(attributes.heat.name.lower())
+    if attributes.hot:
+        words.append("hot")
     if attributes.loop_depth:
         words.append(f"loop_depth={attributes.loop_depth}")
     if attributes.schedule:

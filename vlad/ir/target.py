@@ -15,3 +15,4 @@ class Target(NamedTuple):
     longest_eager: int = 64  # an array of up to this many elements costs less to copy than to keep lazy
     elements_per_update: int = 32  # that can be copied in the time of one update of a lazy array
     optimise: bool = True  # whether LLVM's optimiser may run. vlad's own passes always do
+    negative_zeros: bool = False  # whether `zeros` gives −0.0, as careful derivatives need

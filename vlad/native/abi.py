@@ -29,7 +29,7 @@ class Word(IntEnum):
     HOST = 5  # the address of `i32 host(i64 site, ptr context, ptr heap)`, which gives 0 to go on
     MAX_DEPTH = 6
     NEXT_COLLECTION = 7
-    FAULT = 8
+    TRAP = 8
     TRACE_COUNT = 9
     BLAS = 10  # the address of cblas_dgemm with 64-bit sizes, or 0
     THREADS = 11  # 0 in a worker, which forks no further
@@ -83,7 +83,7 @@ class OptLevel(IntEnum):
     LIGHT = 2
 
 
-class Fault(IntEnum):
+class Trap(IntEnum):
     HOST = 0
     DEPTH = 1
     MEMORY = 2

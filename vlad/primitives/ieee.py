@@ -7,9 +7,16 @@ Python raises on 1/0, log(0) and exp(1000), makes (-8) ** (1/3) complex, and rou
 from __future__ import annotations
 
 import math
+import struct
 from collections.abc import Callable
 from functools import cache
 from math import inf, nan
+
+# The marks of `chain_rule`. Arithmetic passes on the spare bits of a NaN.
+ABSENT = -0.0
+POLE: float = struct.unpack(">d", bytes.fromhex("7ffc000000000000"))[0]
+# A value above this may have a tangent that overflowed, or a reciprocal whose square underflows.
+VAST = 1e150
 
 
 def divide(x: float, y: float) -> float:
@@ -40,6 +47,12 @@ def atanh(x: float) -> float:
     if abs(x) < 1.0:
         return math.atanh(x)
     return x * inf if abs(x) == 1.0 else nan
+
+
+def cbrt(x: float) -> float:
+    """The C library's is an ulp out for many cubes, such as 27. One step of Newton's method mends that."""
+    root = math.cbrt(x)
+    return root - (root - x / (root * root)) / 3.0 if 0.0 < abs(x) < inf else root
 
 
 def _nan_outside_domain(function: Callable[[float], float]) -> Callable[[float], float]:
@@ -113,6 +126,31 @@ def maximum(x: float, y: float) -> float:
 
 def scale(x: float, y: float) -> float:
     return x * y if x and y else 0.0
+
+
+def _product(x: float, y: float) -> float:
+    """An overflow times a tiny real may be of any size."""
+    return nan if math.isinf(x * y) and min(abs(x), abs(y)) < 1 / VAST else x * y
+
+
+def push(partial: float, gauge: float, t: float) -> float:
+    if not t or (not partial and not abs(gauge) <= VAST and struct.pack("d", abs(t)) != struct.pack("d", POLE)):
+        return 0.0
+    return _product(partial, t) if gauge or math.isfinite(partial) else POLE
+
+
+def pull(partial: float, gauge: float, t: float) -> float:
+    if t:
+        return _product(partial, t) + 0.0 if partial else 0.0
+    return t if gauge or math.isfinite(partial) or math.copysign(1.0, t) < 0.0 else nan
+
+
+def share(partial: float, t: float) -> float:
+    return pull(partial, 1.0, t) if partial else ABSENT
+
+
+def with_zero(x: float, zero: float) -> float:
+    return x or zero
 
 
 def ratio(x: float, y: float) -> float:

@@ -157,6 +157,7 @@ _OTHERS = (
     #   #f                         integrate `forward`, which may then use only the shape of y
     #   a procedure                pass through (series x y)
     #   (residual . correction)    make (residual x y) zero by adding (correction x y r); y is one real or array
+    # A `backward` that is given in a list marks its own zeros, as `chain_rule` says. For any other, an engine does.
     # None of these procedures captures anything, and the output of a rule is muted.
     Primitive("%with-rules", "call", 5),
     Primitive("%checkpoint", "call", 2),  # f x: (f x), which the backward pass calls again
@@ -175,6 +176,7 @@ _OTHERS = (
     #
     # What library code may ask about a value.
     Primitive("%static?", "reflection", 1),  # x: whether the compiler knows all of x but its reals; #f if evaluated
+    Primitive("%careful?", "reflection", 0),  # whether derivatives are, as the evaluator's always are: `ir.partials`
     Primitive("%only-reals?", "reflection", 1),  # x: likewise, and x has no array and no procedure
     Primitive("%proven-linear?", "reflection", 2),  # f x: whether f is, on values shaped like x; #f if evaluated
     # f structures: like map-reals, where `%only-reals?` holds. A bare real after the first structure is repeated

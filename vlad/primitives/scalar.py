@@ -1,10 +1,8 @@
 """One row for each operation on reals: its evaluation, its partial derivatives, its lowering.
 
-A partial derivative is a term over other rows, the arguments `x` and `y`, and the result `r`, so it
-can be differentiated again. "0" means that nothing flows. Both engines multiply a tangent or a
-sensitivity by it with `%scale`, in which zero times anything is zero; only a row that is not `guarded`
-may use plain `*`. Names that start with `%` are internal: each exists because a rule written without
-it would overflow, cancel or lose a kink.
+A partial derivative is a term over other rows, the first and last arguments `x` and `y`, and the result `r`, so it can
+be differentiated again. "0" means that nothing flows. `chain_rule` says how it meets a tangent or a sensitivity. Names
+that start with `%` are internal: each exists because a rule written without it would overflow, cancel or lose a kink.
 
 A lowering says which LLVM instructions compute the row, as `primitives.lowering` explains. For a function of
 the C library it is `libm("cosh")`.
@@ -19,10 +17,20 @@ from functools import cache
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from vlad.primitives import ieee
-from vlad.primitives.lowering import Builder, Lowering, Register, arithmetic, intrinsic, libm, runtime
+from vlad.primitives.lowering import Builder, Lowering, Register, Value, arithmetic, bits_of, intrinsic, libm, runtime
 
 Term: TypeAlias = "float | str | tuple[Term, ...]"
 T = TypeVar("T")
+
+
+class Edges(NamedTuple):
+    """Where a row's partials are 0 or infinite, for `chain_rule`. A test finds a singular point that is left out."""
+
+    poles: tuple[str, ...] = ()  # for each argument, a term that is 0 where its partial has a pole
+    branch: str = ""  # a term that is 0 where the value is finite and a partial is not
+    saturates: bool = False  # the value has a limit as an argument overflows. A term in `poles` must overflow with it
+    unbounded: bool = False  # the partial falls to 0 as the value overflows
+    selects: tuple[int, ...] = ()  # the arguments that are not used where their partial is 0
 
 
 class Scalar(NamedTuple):
@@ -30,11 +38,16 @@ class Scalar(NamedTuple):
     evaluate: Callable[..., float]
     partials: tuple[str, ...]
     lowering: Lowering
-    guarded: bool = True
+    edges: Edges = Edges()
 
     @property
     def arity(self) -> int:
         return len(self.partials)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The names of the arguments in terms. Only a row of the chain rule has a third, which has no derivative."""
+        return {1: ("x",), 2: ("x", "y"), 3: ("x", "z", "y")}[self.arity]
 
 
 class Test(NamedTuple):
@@ -55,6 +68,38 @@ def _scale(b: Builder, x: Register, y: Register) -> Register:
     return b.select(has_zero, 0.0, b.op("fmul", x, y))
 
 
+def _is_pole_or_branch(b: Builder, partial: Register, gauge: Register) -> Register:
+    return b.op("and", b.compare("oeq", gauge, 0.0), b.compare("ueq", b.intrinsic("fabs", partial), math.inf))
+
+
+def _product(b: Builder, x: Register, y: Register) -> Register:
+    product, least = b.op("fmul", x, y), b.intrinsic("minnum", b.intrinsic("fabs", x), b.intrinsic("fabs", y))
+    is_infinite = b.compare("oeq", b.intrinsic("fabs", product), math.inf)
+    return b.select(b.op("and", is_infinite, b.compare("olt", least, 1 / ieee.VAST)), math.nan, product)
+
+
+def _push(b: Builder, partial: Register, gauge: Register, t: Register) -> Register:
+    is_flat = b.op("and", b.compare("oeq", partial, 0.0), b.compare("ugt", b.intrinsic("fabs", gauge), ieee.VAST))
+    is_unmarked = b.compare("ne", b.convert("bitcast", b.intrinsic("fabs", t), "i64"), bits_of(ieee.POLE))
+    is_wiped = b.op("or", b.compare("oeq", t, 0.0), b.op("and", is_flat, is_unmarked))
+    return b.select(is_wiped, 0.0, b.select(_is_pole_or_branch(b, partial, gauge), ieee.POLE, _product(b, partial, t)))
+
+
+def _passed_back(b: Builder, partial: Register, t: Register, if_flat: float, if_zero: Value) -> Register:
+    product = b.select(b.compare("oeq", partial, 0.0), if_flat, b.op("fadd", _product(b, partial, t), 0.0))
+    return b.select(b.compare("oeq", t, 0.0), if_zero, product)
+
+
+def _pull(b: Builder, partial: Register, gauge: Register, t: Register) -> Register:
+    is_computed = b.compare("eq", b.convert("bitcast", t, "i64"), 0)
+    is_unknown = b.op("and", is_computed, _is_pole_or_branch(b, partial, gauge))
+    return _passed_back(b, partial, t, 0.0, b.select(is_unknown, math.nan, t))
+
+
+def _share(b: Builder, partial: Register, t: Register) -> Register:
+    return _passed_back(b, partial, t, ieee.ABSENT, b.select(b.compare("oeq", partial, 0.0), ieee.ABSENT, t))
+
+
 def _ratio(b: Builder, x: Register, y: Register) -> Register:
     return b.select(b.compare("oeq", y, 0.0), 0.0, b.op("fdiv", x, y))
 
@@ -65,6 +110,12 @@ def _sign(b: Builder, x: Register) -> Register:
 
 def _modulo(b: Builder, x: Register, y: Register) -> Register:
     return b.op("fsub", x, b.op("fmul", y, b.intrinsic("floor", b.op("fdiv", x, y))))
+
+
+def _cbrt(b: Builder, x: Register) -> Register:
+    root = libm("cbrt")(b, x)
+    step = b.op("fdiv", b.op("fsub", root, b.op("fdiv", x, b.op("fmul", root, root))), 3.0)
+    return b.select(b.compare("uno", step, 0.0), root, b.op("fsub", root, step))
 
 
 def _one_minus_square(b: Builder, x: Register) -> Register:
@@ -91,54 +142,69 @@ def _tanh_slope(b: Builder, x: Register) -> Register:
 _SHARES = ("(- (%tie x r) (* 0.5 (%tie x y)))", "(- (%tie y r) (* 0.5 (%tie x y)))")
 # y / (x² + y²) and -x / (x² + y²), in a form that does not overflow.
 _ANGLE_SLOPES = ("(/ (/ y (hypot x y)) (hypot x y))", "(%negate (/ (/ x (hypot x y)) (hypot x y)))")
+_POWER_SLOPES = ("(%scale y (expt x (- y 1)))", "(%scale r (log x))")
+_ARCSINE_SLOPE = "(%reciprocal (sqrt (%one-minus-square x)))"
+
+_SATURATES = Edges(saturates=True)
+_SELECTS = Edges(selects=(0, 1))
+_QUOTIENT = Edges(("y", "y"), saturates=True)
+_ATANH = Edges(("(%one-minus-square x)",))
+_ACOSH = Edges(branch="(- x 1)", unbounded=True)
+_ROOT = Edges(branch="x", unbounded=True)
+_ARCSINE = Edges(branch="(%one-minus-square x)")
+# Only a negative power has a pole, and the term is then x.
+_POWER = Edges(("(expt x (%tie (%sign y) -1))", ""), branch="x", saturates=True, unbounded=True)
+_GAMMA = Edges(("(+ (max y 0) (abs (- y (round y))))",) * 2)
+# A change of 0 makes the partial unused, and is itself vast where it has overflowed.
+_CHAIN_RULE = Edges(saturates=True, selects=(0,))
 
 _ROWS = (
-    Scalar("+", operator.add, ("1", "1"), arithmetic("fadd"), guarded=False),
-    Scalar("-", operator.sub, ("1", "-1"), arithmetic("fsub"), guarded=False),
-    Scalar("*", operator.mul, ("y", "x"), arithmetic("fmul"), guarded=False),
-    Scalar("/", ieee.divide, ("(%reciprocal y)", "(%negate (/ r y))"), arithmetic("fdiv")),
-    Scalar("%negate", operator.neg, ("-1",), arithmetic("fneg"), guarded=False),
-    Scalar("%reciprocal", ieee.reciprocal, ("(%negate (* r r))",), lambda b, x: b.op("fdiv", 1.0, x)),
+    Scalar("+", operator.add, ("1", "1"), arithmetic("fadd")),
+    Scalar("-", operator.sub, ("1", "-1"), arithmetic("fsub")),
+    Scalar("*", operator.mul, ("y", "x"), arithmetic("fmul")),
+    Scalar("/", ieee.divide, ("(%reciprocal y)", "(%negate (/ r y))"), arithmetic("fdiv"), _QUOTIENT),
+    Scalar("%negate", operator.neg, ("-1",), arithmetic("fneg")),
+    Scalar("%reciprocal", ieee.reciprocal, ("(%negate (* r r))",), lambda b, x: b.op("fdiv", 1.0, x), _QUOTIENT),
     Scalar("%square", lambda x: x * x, ("(* 2 x)",), lambda b, x: b.op("fmul", x, x)),
     Scalar("abs", math.fabs, ("(%sign x)",), intrinsic("fabs")),
-    Scalar("sqrt", ieee.sqrt, ("(* 0.5 (%reciprocal r))",), intrinsic("sqrt")),
-    Scalar("exp", ieee.exp, ("r",), libm("exp", as_intrinsic=True)),
-    Scalar("log", ieee.log, ("(%reciprocal x)",), libm("log", as_intrinsic=True)),
+    Scalar("sqrt", ieee.sqrt, ("(* 0.5 (%reciprocal r))",), intrinsic("sqrt"), _ROOT),
+    Scalar("exp", ieee.exp, ("r",), libm("exp", as_intrinsic=True), _SATURATES),
+    Scalar("log", ieee.log, ("(%reciprocal x)",), libm("log", as_intrinsic=True), Edges(("x",), unbounded=True)),
     Scalar("sin", ieee.sin, ("(cos x)",), libm("sin", as_intrinsic=True)),
     Scalar("cos", ieee.cos, ("(%negate (sin x))",), libm("cos", as_intrinsic=True)),
     Scalar("tan", ieee.tan, ("(+ 1 (* r r))",), libm("tan")),
-    Scalar("asin", ieee.asin, ("(%reciprocal (sqrt (%one-minus-square x)))",), libm("asin")),
-    Scalar("acos", ieee.acos, ("(%negate (%reciprocal (sqrt (%one-minus-square x))))",), libm("acos")),
-    Scalar("atan", math.atan, ("(%atan-slope x)",), libm("atan")),
-    Scalar("%atan2", math.atan2, _ANGLE_SLOPES, libm("atan2")),
+    Scalar("asin", ieee.asin, (_ARCSINE_SLOPE,), libm("asin"), _ARCSINE),
+    Scalar("acos", ieee.acos, (f"(%negate {_ARCSINE_SLOPE})",), libm("acos"), _ARCSINE),
+    Scalar("atan", math.atan, ("(%atan-slope x)",), libm("atan"), _SATURATES),
+    Scalar("%atan2", math.atan2, _ANGLE_SLOPES, libm("atan2"), Edges(branch="(hypot x y)", saturates=True)),
     Scalar("sinh", ieee.sinh, ("(cosh x)",), libm("sinh")),
     Scalar("cosh", ieee.cosh, ("(sinh x)",), libm("cosh")),
-    Scalar("tanh", math.tanh, ("(%tanh-slope x)",), libm("tanh")),
-    Scalar("asinh", math.asinh, ("(%reciprocal (hypot 1 x))",), libm("asinh")),
-    Scalar("acosh", ieee.acosh, ("(/ (%reciprocal (sqrt (- x 1))) (sqrt (+ x 1)))",), libm("acosh")),
-    Scalar("atanh", ieee.atanh, ("(%reciprocal (%one-minus-square x))",), libm("atanh")),
-    Scalar("cbrt", math.cbrt, ("(%reciprocal (* 3 (* r r)))",), libm("cbrt")),
-    Scalar("expt", ieee.power, ("(%scale y (expt x (- y 1)))", "(%scale r (log x))"), libm("pow", as_intrinsic=True)),
-    Scalar("log1p", ieee.log1p, ("(%reciprocal (+ 1 x))",), libm("log1p")),
-    Scalar("expm1", ieee.expm1, ("(exp x)",), libm("expm1")),
+    Scalar("tanh", math.tanh, ("(%tanh-slope x)",), libm("tanh"), _SATURATES),
+    Scalar("asinh", math.asinh, ("(%reciprocal (hypot 1 x))",), libm("asinh"), Edges(unbounded=True)),
+    Scalar("acosh", ieee.acosh, ("(/ (%reciprocal (sqrt (- x 1))) (sqrt (+ x 1)))",), libm("acosh"), _ACOSH),
+    Scalar("atanh", ieee.atanh, ("(%reciprocal (%one-minus-square x))",), libm("atanh"), _ATANH),
+    Scalar("cbrt", ieee.cbrt, ("(/ (%square (%reciprocal r)) 3)",), _cbrt, _ROOT),
+    Scalar("expt", ieee.power, _POWER_SLOPES, libm("pow", as_intrinsic=True), _POWER),
+    Scalar("log1p", ieee.log1p, ("(%reciprocal (+ 1 x))",), libm("log1p"), Edges(("(+ 1 x)",), unbounded=True)),
+    Scalar("expm1", ieee.expm1, ("(exp x)",), libm("expm1"), _SATURATES),
     Scalar("hypot", ieee.hypot, ("(%ratio x r)", "(%ratio y r)"), libm("hypot")),
-    Scalar("erf", math.erf, ("(* 1.1283791670955126 (exp (%negate (* x x))))",), libm("erf")),
-    Scalar("erfc", math.erfc, ("(* -1.1283791670955126 (exp (%negate (* x x))))",), libm("erfc")),
-    Scalar("lgamma", ieee.lgamma, ("(%polygamma 0 x)",), libm("lgamma")),
-    Scalar("%polygamma", ieee.polygamma, ("0", "(%polygamma (+ x 1) y)"), runtime("polygamma")),
+    Scalar("erf", math.erf, ("(* 1.1283791670955126 (exp (%negate (* x x))))",), libm("erf"), _SATURATES),
+    Scalar("erfc", math.erfc, ("(* -1.1283791670955126 (exp (%negate (* x x))))",), libm("erfc"), _SATURATES),
+    Scalar("lgamma", ieee.lgamma, ("(%polygamma 0 x)",), libm("lgamma"), _GAMMA),
+    Scalar("%polygamma", ieee.polygamma, ("0", "(%polygamma (+ x 1) y)"), runtime("polygamma"), _GAMMA),
     Scalar("floor", ieee.floor, ("0",), intrinsic("floor")),
     Scalar("ceiling", ieee.ceiling, ("0",), intrinsic("ceil")),
     Scalar("round", ieee.round_to_even, ("0",), intrinsic("rint")),
     Scalar("modulo", ieee.modulo, ("1", "(%negate (floor (/ x y)))"), _modulo),
     Scalar("quotient", ieee.quotient, ("0", "0"), lambda b, x, y: b.intrinsic("trunc", b.op("fdiv", x, y))),
-    Scalar("min", ieee.minimum, _SHARES, _extreme("ole")),
-    Scalar("max", ieee.maximum, _SHARES, _extreme("oge")),
+    Scalar("min", ieee.minimum, _SHARES, _extreme("ole"), _SELECTS),
+    Scalar("max", ieee.maximum, _SHARES, _extreme("oge"), _SELECTS),
     # The product in which zero times anything, infinity and NaN included, is zero.
-    Scalar("%scale", ieee.scale, ("y", "x"), _scale),
+    Scalar("%scale", ieee.scale, ("y", "x"), _scale, _SELECTS),
     # The quotient in which anything over zero is zero: the slope of a length at the origin.
-    Scalar("%ratio", ieee.ratio, ("(%ratio 1 y)", "(%negate (%ratio r y))"), _ratio),
+    Scalar("%ratio", ieee.ratio, ("(%ratio 1 y)", "(%negate (%ratio r y))"), _ratio, _SATURATES),
     # The square root of a sum of squares, with slope 0 at 0.
-    Scalar("%length", ieee.sqrt, ("(%ratio 0.5 r)",), intrinsic("sqrt")),
+    Scalar("%length", ieee.sqrt, ("(%ratio 0.5 r)",), intrinsic("sqrt"), Edges(unbounded=True)),
     Scalar("%sign", ieee.sign, ("0",), _sign),
     # 1 where the arguments are equal, and otherwise 0.
     Scalar("%tie", ieee.tie, ("0", "0"), lambda b, x, y: b.select(b.compare("oeq", x, y), 1.0, 0.0)),
@@ -146,8 +212,14 @@ _ROWS = (
     Scalar("%stand-in", ieee.first, ("0", "1"), lambda b, x, _: b.convert("bitcast", x, "double")),
     # The product (1 − x)(1 + x) does not cancel near 1, and this slope does not near 0.
     Scalar("%one-minus-square", lambda x: (1.0 - x) * (1.0 + x), ("(* -2 x)",), _one_minus_square),
-    Scalar("%atan-slope", ieee.atan_slope, ("(* -2 (* (%scale x r) r))",), _atan_slope),
-    Scalar("%tanh-slope", ieee.tanh_slope, ("(* -2 (* (tanh x) r))",), _tanh_slope),
+    Scalar("%atan-slope", ieee.atan_slope, ("(* -2 (* (%scale x r) r))",), _atan_slope, _SATURATES),
+    Scalar("%tanh-slope", ieee.tanh_slope, ("(* -2 (* (tanh x) r))",), _tanh_slope, _SATURATES),
+    # The steps of `chain_rule`. Where a factor of 0 has made a NaN, so must its derivative.
+    Scalar("%push", ieee.push, ("y", "0", "(%with-zero x r)"), _push, _CHAIN_RULE),
+    Scalar("%pull", ieee.pull, ("(%with-zero y r)", "0", "x"), _pull, _CHAIN_RULE),
+    Scalar("%share", ieee.share, ("y", "x"), _share, _SELECTS),
+    # x, but y in the place of a zero.
+    Scalar("%with-zero", ieee.with_zero, ("1", "0"), lambda b, x, y: b.select(b.compare("oeq", x, 0.0), y, x)),
 )
 
 SCALARS: dict[str, Scalar] = {row.name: row for row in _ROWS}
@@ -167,7 +239,7 @@ TESTS: dict[str, Test] = {row.name: row for row in _TEST_ROWS}
 @cache
 def partial_terms(name: str) -> tuple[Term, ...]:
     """The row's partials as trees: a float, "x", "y" or "r", or a tuple of a row's name and its arguments."""
-    return tuple(_parse(text) for text in SCALARS[name].partials)
+    return tuple(parse_term(text) for text in SCALARS[name].partials)
 
 
 def term_value(term: Term, known: Mapping[Term, T], apply: Callable[..., T]) -> T | float:
@@ -179,7 +251,7 @@ def term_value(term: Term, known: Mapping[Term, T], apply: Callable[..., T]) -> 
     return apply(term[0], *[term_value(part, known, apply) for part in term[1:]])
 
 
-def _parse(text: str) -> Term:
+def parse_term(text: str) -> Term:
     open_terms: list[list[Term]] = [[]]
     for token in text.replace("(", "( ").replace(")", " )").split():
         if token == "(":

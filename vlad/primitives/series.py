@@ -15,7 +15,8 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Final, NamedTuple, TypeVar
 
-from vlad.primitives.scalar import Term, partial_terms, term_value
+from vlad.primitives.chain_rule import push_term
+from vlad.primitives.scalar import SCALARS, Term, partial_terms, term_value
 
 T = TypeVar("T")
 
@@ -23,6 +24,7 @@ T = TypeVar("T")
 _POWER: Final = "power"
 WHOLE_POWER: Final = "whole power"
 _GREATEST_WHOLE_POWER: Final = 2.0**30
+_PRODUCTS: Final = ("*", "%scale", "%push", "%pull", "%share")
 
 
 class Convolution(NamedTuple):
@@ -34,12 +36,15 @@ class Convolution(NamedTuple):
 
 
 class Recurrence(NamedTuple):
-    """term[k] = factor[0] · (Σ slope[0]·driver[k] over the pairs in `linear`, plus the convolutions)."""
+    """term[k] = scaling(Σ step(driver[k]) over the pairs in `linear`, plus the convolutions).
+
+    Each step, and the scaling, is a term of `chain_rule`: it multiplies `t` by the value of a slope.
+    """
 
     term: Term
     linear: tuple[tuple[Term, Term], ...]
     convolutions: tuple[Convolution, ...]
-    factor: Term = 1.0
+    scaling: Term = "t"
 
 
 class Whole(NamedTuple):
@@ -63,9 +68,17 @@ class System(NamedTuple):
     result: Term
 
 
-PRODUCT: Final = System((), (Recurrence("r", (("y", "x"), ("x", "y")), (Convolution("x", "y", False),)),), "r")
+def _product_by(row: str, *gauge: Term) -> System:
+    linear = tuple([((row, slope, *gauge, "t"), driver) for slope, driver in ("yx", "xy")])
+    return System((), (Recurrence("r", linear, (Convolution("x", "y", False),)),), "r")
+
+
+PRODUCT: Final = _product_by("%push", 1.0)
+# The same, where x is 0 or 1 and picks y.
+MASKED: Final = _product_by("%scale")
 # r′ = y·x′
-INTEGRAL: Final = System((), (Recurrence("r", (("y", "x"),), (Convolution("x", "y", True),)),), "r")
+_INTEGRATING: Final = Recurrence("r", ((("%push", "y", 1.0, "t"), "x"),), (Convolution("x", "y", True),))
+INTEGRAL: Final = System((), (_INTEGRATING,), "r")
 
 
 def leading_coefficient(term: Term, known: Mapping[Term, T], apply: Callable[..., T]) -> T | float:
@@ -75,7 +88,7 @@ def leading_coefficient(term: Term, known: Mapping[Term, T], apply: Callable[...
 
 def whole_term(row: str) -> Term:
     """The row on its own arguments, whose value is at hand."""
-    return (row, *"xy"[: len(partial_terms(row))])
+    return (row, *SCALARS[row].parameters)
 
 
 @cache
@@ -84,7 +97,7 @@ def system_of(row: str, varied: tuple[str, ...]) -> System:
     result = whole_term(row)
     if row == "expt" and "x" in varied:
         nearest = ("round", ("max", 0.0, ("min", "y", _GREATEST_WHOLE_POWER)))
-        result = ("%scale", (WHOLE_POWER, "x", nearest), ("expt", "x", ("-", "y", nearest)))
+        result = ("%push", ("expt", "x", ("-", "y", nearest)), 1.0, (WHOLE_POWER, "x", nearest))
     closure = _Closure(varied)
     closure.slopes.append(result)
     while closure.slopes:
@@ -116,17 +129,20 @@ class _Closure:
         return bool(self.links(term)) if isinstance(term, tuple) else term in self.varied
 
     def links(self, term: tuple[Term, ...]) -> list[tuple[Term, Term]]:
-        """The pairs of a slope and a driver for which term′ = Σ slope·driver′."""
+        """The pairs of a step and a driver for which term′ = Σ step(driver′). A step's first argument is its slope."""
         row, x, y = str(term[0]), term[1], term[-1]
-        pairs: list[tuple[Term, Term]]
         if row == _POWER:
-            pairs = [(term, ("%scale", y, ("log", x)))]
-        elif row in ("expt", WHOLE_POWER):
-            pairs = [(("%scale", y, (_POWER, x, ("-", y, 1.0))), x), (("%scale", term, ("log", x)), y)]
-        else:
-            names: dict[Term, Term] = {"x": x, "y": y, "r": term}
-            pairs = [(_with(names, slope), driver) for slope, driver in zip(partial_terms(row), term[1:], strict=True)]
-        return [(slope, driver) for slope, driver in pairs if slope != 0.0 and self.varies(driver)]
+            exponent = ("%scale", y, ("log", x))
+            return [(("%push", term, exponent, "t"), exponent)] if self.varies(exponent) else []
+        own = "expt" if row == WHOLE_POWER else row
+        # The slope of a power is another, which would make the system endless.
+        names: dict[Term, Term] = {("expt", "x", ("-", "y", 1.0)): (_POWER, x, ("-", y, 1.0))}
+        names |= {"x": x, "y": y, "r": term}
+        return [
+            (_with(names, push_term(own, place)), driver)
+            for place, (slope, driver) in enumerate(zip(partial_terms(own), term[1:], strict=True))
+            if slope != 0.0 and self.varies(driver)
+        ]
 
     def add(self, term: Term) -> None:
         if not isinstance(term, tuple) or term in self.seen or not self.varies(term):
@@ -146,17 +162,18 @@ class _Closure:
         row, x, y, links = term[0], term[1], term[-1], tuple(self.links(term))
         if row in ("/", "%ratio", "%reciprocal") and self.varies(y):
             # Coefficient k of term·y = x, solved for that of the term.
-            numerator = ((-1.0, x),) if len(links) == 2 else ()
-            inverse = ("%ratio" if row == "%ratio" else "/", -1.0, y)
-            return Recurrence(term, (*numerator, (term, y)), (Convolution(y, term, False),), inverse)
-        if row in ("*", "%scale") and len(links) == 2:
+            numerator = ((("%negate", "t"), x),) if len(links) == 2 else ()
+            scaling = ("%push", ("%ratio" if row == "%ratio" else "/", -1.0, y), y, "t")
+            return Recurrence(term, (*numerator, (("%push", term, y, "t"), y)), (Convolution(y, term, False),), scaling)
+        if row in _PRODUCTS and len(links) == 2:
             return Recurrence(term, links, (Convolution(x, y, False),))
         if row == "%square":
             return Recurrence(term, links, (Convolution(x, x, False),))
-        return Recurrence(term, links, tuple([Convolution(a, slope, True) for slope, a in links if self.varies(slope)]))
+        slopes = [(step[1], driver) for step, driver in links if isinstance(step, tuple)]
+        return Recurrence(term, links, tuple([Convolution(a, p, True) for p, a in slopes if self.varies(p)]))
 
 
 def _with(names: Mapping[Term, Term], term: Term) -> Term:
-    if isinstance(term, tuple):
-        return (term[0], *[_with(names, part) for part in term[1:]])
-    return names.get(term, term)
+    if term in names or not isinstance(term, tuple):
+        return names.get(term, term)
+    return (term[0], *[_with(names, part) for part in term[1:]])

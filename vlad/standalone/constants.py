@@ -35,7 +35,7 @@ class Wording(Enum):
 
 
 def constants_header() -> str:
-    enumerations = {"WORD": abi.Word, "FAULT": abi.Fault, "VLAD": Status}
+    enumerations = {"WORD": abi.Word, "TRAP": abi.Trap, "VLAD": Status}
     numbers = {f"{prefix}_{item.name}": item.value for prefix, items in enumerations.items() for item in items}
     numbers |= {f"FAMILY_{family.name}": number for number, family in enumerate(kinds.Family)}
     for name in "FALSE", "TRUE", "NIL", "VOID", "TAPE", "REAL", "PAIR", "LENGTH":

@@ -94,8 +94,8 @@ class _Description:
         ]
 
     def _unit(self, unit: Unit) -> str:
-        first, second, *_ = *map(self._version, unit.versions), "NULL"
-        return c.braced([self._place(unit.span), first, second, c.text(unit.stuck), int(unit.printed)])
+        versions = c.braced([*map(self._version, unit.versions), "NULL"])
+        return c.braced([self._place(unit.span), versions, c.text(unit.stuck), int(unit.printed)])
 
     def _version(self, version: Version) -> str:
         executable, array = version.executable, self._constants.array

@@ -1,9 +1,9 @@
 """The value of a define that an executable works out when it runs.
 
 Its shape is known when building. The host puts its leaves in a record of the pool, its *home*, and later code loads
-them from there as it would any constant. The two versions of a unit may give different shapes: an array built from no
-items has one axis. Each shape then has a home, and a flag in the pool says which was filled. Later code assumes
-that it was the first, unless assumptions are disabled, and then it branches on the flag.
+them from there as it would any constant. The first and last versions of a unit may give different shapes: an array
+built from no items has one axis. Each shape then has a home, and a flag in the pool says which was filled. Later code
+assumes that it was the first, unless assumptions are disabled, and then it branches on the flag.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Compiles the units of a build: its top-level forms, or its exported calls. They share one set of tags and one pool.
 
-A built program cannot compile again when it deoptimises (see `ir.assumptions`). So a unit that makes any
-assumption has a second version, which makes none.
+A built program cannot compile again when it deoptimises (see `ir.assumptions`). So a unit has up to three versions: one
+that makes every assumption, one whose derivatives are careful, and one that makes no assumption.
 """
 
 from __future__ import annotations
@@ -16,12 +16,12 @@ from vlad.flow.places import Refusal
 from vlad.flow.shapes import Shape
 from vlad.ir import nodes as ir
 from vlad.ir.actions import Action
-from vlad.ir.assumptions import NOTHING_FAILS
+from vlad.ir.assumptions import FINITE_DERIVATIVES, NOTHING_FAILS
 from vlad.ir.heap_layout import Pool
 from vlad.ir.target import Target
 from vlad.ir.traversal import reachable, walk
 from vlad.native.abi import ENTRY
-from vlad.native.host.executable import Executable
+from vlad.native.host.executable import Effect, Executable
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.standalone.snapshots import Snapshots
 from vlad.syntax.core import Expr
@@ -50,7 +50,7 @@ class Version(NamedTuple):
 
 
 class Unit(NamedTuple):
-    """`stuck` says why there is no second version, where one is needed."""
+    """`stuck` says why there is no version without assumptions, where one is needed."""
 
     span: Span
     versions: tuple[Version, ...]
@@ -95,10 +95,14 @@ class Units:
             refusal.span = refusal.span or span
             raise
         first = self._version(lowered, span, expr)
-        if not first.executable.may_deoptimise:
-            return Unit(span, (first,))
+        versions = [first]
+        if Effect(Action.DEOPTIMISE, (FINITE_DERIVATIVES,)) in first.executable.effects:
+            careful = self._compiler.lower(expr, disabled=frozenset({FINITE_DERIVATIVES}))
+            versions.append(self._version(careful, span, expr))
+        if not versions[-1].executable.may_deoptimise:
+            return Unit(span, tuple(versions))
         try:
-            second = self._version(self._compiler.lower(expr, disabled=frozenset({NOTHING_FAILS})), span, expr)
+            last = self._version(self._compiler.lower(expr, disabled=frozenset({NOTHING_FAILS})), span, expr)
         except Refusal as refusal:
             refusal.span = refusal.span or span
             if first.result is None:
@@ -106,10 +110,10 @@ class Units:
             cases = "an empty array, a stretched axis or an error in an array loop"
             why = f"{refusal.span}: {refusal.message}"
             self.warnings[f"{span}: this will stop if it meets {cases}, since at {why}"] = None
-            return Unit(span, (first,), f"this met {cases}, and was not built for that, since at {why}")
+            return Unit(span, tuple(versions), f"this met {cases}, and was not built for that, since at {why}")
         # A backpropagator that is returned would deoptimise in some later unit, which could not start this one again.
         # So such a unit has only the version that makes no assumption.
-        return Unit(span, (second,) if lowered.returned(Family.BACKPROPAGATOR) else (first, second))
+        return Unit(span, (last,) if lowered.returned(Family.BACKPROPAGATOR) else (*versions, last))
 
     def _version(self, lowered: Lowered, span: Span, expr: Expr | Application) -> Version:
         exported = isinstance(expr, Application)

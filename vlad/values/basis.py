@@ -12,6 +12,7 @@ derivatives of those two and of themselves, and each is the transpose of the oth
 
 from __future__ import annotations
 
+from vlad.primitives.ieee import ABSENT
 from vlad.recursion import walk_deeply
 from vlad.syntax.data import is_array
 from vlad.values import messages
@@ -49,7 +50,7 @@ def _bundle(value: Value, tangent: Shadow, memo: Memo) -> Value:
         return Bundle(value, tangent) if is_array(value) else value
     key = (id(value), id(tangent)) if tangent else id(value)
     if key not in memo:
-        car, cdr = tangent or (0.0, 0.0)
+        car, cdr = tangent or (ABSENT, ABSENT)
         memo[key] = _bundle(value[0], car, memo), _bundle(value[1], cdr, memo)
     return memo[key]
 
@@ -86,7 +87,7 @@ def _unbundle(value: Value, memo: Memo) -> tuple[Value, Shadow]:
         return value[1], value[2]
     if kind is float or kind is list or is_array(value):
         raise _Refused
-    return value, 0.0
+    return value, ABSENT
 
 
 def zip_shadows(template: Value, primal: Shadow, tangent: Shadow) -> Shadow:
@@ -98,25 +99,25 @@ def zip_shadows(template: Value, primal: Shadow, tangent: Shadow) -> Shadow:
 
 def _zip(template: Value, primal: Shadow, tangent: Shadow, memo: Memo) -> Shadow:
     if type(template) is not tuple:
-        return (primal, tangent) if is_array(primal) or is_array(tangent) or primal or tangent else 0.0
+        return primal, tangent
     if not (primal or tangent):
-        return 0.0
+        return ABSENT
     key = id(template), primal and id(primal), tangent and id(tangent)
     if key not in memo:
-        primal, tangent = primal or (0.0, 0.0), tangent or (0.0, 0.0)
+        primal, tangent = primal or (ABSENT, ABSENT), tangent or (ABSENT, ABSENT)
         memo[key] = _zip(template[0], primal[0], tangent[0], memo), _zip(template[1], primal[1], tangent[1], memo)
     return memo[key]
 
 
 def unzip_shadow(template: Value, shadow: Shadow) -> tuple[Shadow, Shadow]:
     if type(template) is not tuple:
-        return shadow or (0.0, 0.0)
+        return shadow or (ABSENT, ABSENT)
     return walk_deeply(_unzip, template, shadow)
 
 
 def _unzip(template: Value, shadow: Shadow, memo: Memo) -> tuple[Shadow, Shadow]:
     if not shadow or type(template) is not tuple:
-        return shadow or (0.0, 0.0)
+        return shadow or (ABSENT, ABSENT)
     key = id(template), id(shadow)
     halves: tuple[Shadow, Shadow] | None = memo.get(key)
     if halves is None:

@@ -14,7 +14,7 @@ not a tuple: its code, then what it captures.
 
 Inside the machine a tangent or a sensitivity is a *shadow*: the reals of a value without the rest of it.
 The shadow of a real is a float, that of an array an array (see `sparse_tangents`), and that of anything with
-parts the tuple of their shadows. The float 0.0 is a shadow of every value, and that is the symbolic zero.
+parts the tuple of their shadows. The float -0.0, `ieee.ABSENT`, is a shadow of every value: the symbolic zero.
 """
 
 from __future__ import annotations

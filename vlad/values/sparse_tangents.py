@@ -16,6 +16,7 @@ from typing import Any, Final, TypeAlias
 
 import numpy as np
 
+from vlad.primitives.ieee import ABSENT
 from vlad.syntax.data import Array
 from vlad.values.representation import Shadow
 
@@ -77,7 +78,7 @@ def dense(shadow: Array | Scattered) -> Array:
 
 @quietly
 def _written_out(shadow: Scattered) -> Array:
-    whole = np.zeros(shadow.shape) if shadow.base is None else shadow.base.copy()
+    whole = np.full(shadow.shape, ABSENT) if shadow.base is None else shadow.base.copy()
     pending = [(whole, shadow.pieces)]
     while pending:
         target, tree = pending.pop()
@@ -93,6 +94,14 @@ def _written_out(shadow: Scattered) -> Array:
     return whole
 
 
-def as_value(shadow: Shadow, shape: Shape) -> Array:
+def as_value(shadow: Shadow, shape: Shape, zero: float) -> Array:
     """The array that a program gets for a shadow."""
-    return np.zeros(shape) if type(shadow) is float else np.ascontiguousarray(dense(shadow))
+    return np.full(shape, zero) if type(shadow) is float else np.add(dense(shadow), zero, order="C")
+
+
+def with_zeros(array: Array, zero: float) -> Array:
+    return array if array.all() else np.where(array == 0.0, zero, array)
+
+
+def is_absent(shadow: Array | Scattered) -> bool:
+    return not (array := dense(shadow)).any() and bool(np.signbit(array).all())

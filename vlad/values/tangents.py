@@ -1,7 +1,7 @@
 """Between values and their shadows (see `representation`).
 
-    strip   (1 a . 2)              =>  (1.0, (0.0, 2.0))
-    fill    (1 a . 2), (5.0, 0.0)  =>  (5 a . 0)
+    strip   (1 a . 2)              =>  (1.0, (-0.0, 2.0))
+    fill    (1 a . 2), (5.0, -0.0) =>  (5 a . 0)
 
 With `add`, these give `zero` and `plus`. Each walk keeps a memo by identity, so it visits a shared part
 once and keeps it shared: a tree of 2^100 leaves in 100 pairs costs 100 steps.
@@ -9,9 +9,11 @@ once and keeps it shared: a tree of 2^100 leaves in 100 pairs costs 100 steps.
 
 from __future__ import annotations
 
+import math
 from typing import Any, Final, TypeAlias
 
 from vlad.lazy import LazyModule
+from vlad.primitives.ieee import ABSENT
 from vlad.recursion import walk_deeply
 from vlad.syntax.data import NIL, is_array
 from vlad.values.representation import (
@@ -66,7 +68,7 @@ def _strip(value: Value, memo: Memo) -> Shadow:
     if kind is Bundle:
         return _strip(value.primal, memo), value.tangent
     if kind is not tuple and kind is not list:
-        return value if is_array(value) else 0.0
+        return value if is_array(value) else ABSENT
     key = id(value)
     if key not in memo:
         if kind is tuple and len(value) == 2:
@@ -76,56 +78,90 @@ def _strip(value: Value, memo: Memo) -> Shadow:
         elif kind is list and value[0] is REVERSE:
             return _strip(value[1], memo)
         else:
-            memo[key] = tuple([_strip(part, memo) for part in (value if kind is tuple else value[1:])]) or 0.0
+            memo[key] = tuple([_strip(part, memo) for part in (value if kind is tuple else value[1:])]) or ABSENT
     return memo[key]
 
 
-def fill(template: Value, shadow: Shadow) -> Value:
-    """The value shaped like `template` that has the reals of `shadow`."""
-    return shadow if type(template) is float else walk_deeply(_fill, template, shadow)
+def sensitivity(value: Value, zero: float) -> Shadow:
+    """`strip`, with each zero marked as absent or as computed (see `chain_rule`). A procedure keeps its own marks."""
+    return (value or zero) if type(value) is float else walk_deeply(_sensitivity, value, zero)
 
 
-def _fill(template: Value, shadow: Shadow, memo: Memo) -> Value:
+def _sensitivity(value: Value, zero: float, memo: Memo) -> Shadow:
+    if type(value) is not tuple:
+        return (value or zero) if type(value) is float else _with_zeros(value, zero, memo)
+    key = zero, id(value)
+    if key not in memo:
+        memo[key] = _sensitivity(value[0], zero, memo), _sensitivity(value[1], zero, memo)
+    return memo[key]
+
+
+def _with_zeros(value: Value, zero: float, memo: Memo) -> Shadow:
+    return _sparse.with_zeros(value, zero) if is_array(value) else _strip(value, memo)
+
+
+def zero_like(shadow: Shadow) -> float:
+    """The mark for the zeros that a rule makes of this sensitivity: they are absent only if all of it is."""
+    pending, seen = [shadow], set()
+    while pending:
+        if type(shadow := pending.pop()) is tuple:
+            pending += () if id(shadow) in seen else shadow
+            seen.add(id(shadow))
+        elif not (_is_absent(shadow) if type(shadow) is float else _sparse.is_absent(shadow)):
+            return 0.0
+    return ABSENT
+
+
+def _is_absent(real: float) -> bool:
+    return not real and math.copysign(1.0, real) < 0.0
+
+
+def fill(template: Value, shadow: Shadow, zero: float = 0.0) -> Value:
+    """The value shaped like `template` that has the reals of `shadow`. An absent `zero` lets zeros keep their marks."""
+    return shadow + zero if type(template) is float else walk_deeply(_fill, template, shadow, zero)
+
+
+def _fill(template: Value, shadow: Shadow, zero: float, memo: Memo) -> Value:
     kind = type(template)
     if kind is float:
-        return shadow
+        return shadow + zero
     if kind is Bundle:
-        primal, tangent = shadow or (0.0, 0.0)
-        return Bundle(_fill(template.primal, primal, memo), tangent)
+        primal, tangent = shadow or (ABSENT, ABSENT)
+        return Bundle(_fill(template.primal, primal, zero, memo), tangent)
     if kind is not tuple and kind is not list:
         if is_array(template):
-            return _fill_array(template, shadow, memo)
+            return _fill_array(template, shadow, zero, memo)
         return Payload(None) if kind is Payload else template
     key = (id(template), id(shadow)) if shadow else id(template)
     if key not in memo:
         if kind is list:
-            memo[key] = _fill_procedure(template, shadow, memo)
+            memo[key] = _fill_procedure(template, shadow, zero, memo)
         elif len(template) == 2:
-            car, cdr = shadow or (0.0, 0.0)
-            memo[key] = _fill(template[0], car, memo), _fill(template[1], cdr, memo)
+            car, cdr = shadow or (ABSENT, ABSENT)
+            memo[key] = _fill(template[0], car, zero, memo), _fill(template[1], cdr, zero, memo)
         else:
-            memo[key] = tuple(_fill_each(template, shadow, memo))
+            memo[key] = tuple(_fill_each(template, shadow, zero, memo))
     return memo[key]
 
 
-def _fill_array(template: Value, shadow: Shadow, memo: Memo) -> Value:
+def _fill_array(template: Value, shadow: Shadow, zero: float, memo: Memo) -> Value:
     key = id(template) if type(shadow) is float else (id(template), id(shadow))
     if key not in memo:
-        memo[key] = _sparse.as_value(shadow, template.shape)
+        memo[key] = _sparse.as_value(shadow, template.shape, zero)
     return memo[key]
 
 
-def _fill_each(templates: Any, shadow: Shadow, memo: Memo) -> list[Value]:
-    return [_fill(part, shadow[index] if shadow else 0.0, memo) for index, part in enumerate(templates)]
+def _fill_each(templates: Any, shadow: Shadow, zero: float, memo: Memo) -> list[Value]:
+    return [_fill(part, shadow[index] if shadow else ABSENT, zero, memo) for index, part in enumerate(templates)]
 
 
-def _fill_procedure(template: Procedure, shadow: Shadow, memo: Memo) -> Procedure:
+def _fill_procedure(template: Procedure, shadow: Shadow, zero: float, memo: Memo) -> Procedure:
     code = template[0]
     if code is REVERSE:
-        return [REVERSE, _fill(template[1], shadow, memo)]
+        return [REVERSE, _fill(template[1], shadow, zero, memo)]
     if code is FORWARD:
-        primal, tangent = shadow or (0.0, 0.0)
-        return [FORWARD, _fill(template[1], primal, memo), tangent]
+        primal, tangent = shadow or (ABSENT, ABSENT)
+        return [FORWARD, _fill(template[1], primal, zero, memo), tangent]
     # Most gradients throw df away, so they should not pay for all the data that f captures.
     return [FILLED, _template(template), shadow] if len(template) > 1 else template
 
@@ -140,7 +176,7 @@ def write_out(procedure: Procedure) -> Procedure:
     seen = procedure[:]
     if seen[0] is FILLED:
         _, template, shadow = seen
-        procedure[:] = template[0], *walk_deeply(_fill_each, template[1:], shadow)
+        procedure[:] = template[0], *walk_deeply(_fill_each, template[1:], shadow, 0.0)
     return procedure
 
 

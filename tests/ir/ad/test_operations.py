@@ -9,7 +9,7 @@ from tests.support.ir_interpreter import MEANINGS, results
 from tests.support.ir_text import parse
 from vlad.ir import nodes as ir
 from vlad.ir.ad.forward import forward
-from vlad.ir.ad.reverse import reverse
+from vlad.ir.ad.reverse import Mode, reverse
 from vlad.ir.ad.taylor import taylor
 from vlad.ir.ad.taylor_arithmetic import SeriesArithmetic
 from vlad.ir.analysis.activity import varied_results
@@ -24,6 +24,11 @@ ARGUMENTS = {
     "select": [(1, 0.3, 0.7), (0, 0.3, 0.7), (1, A, B), (0, RECORD, OTHER)],
     "copy": [(0.3,), (A,)],
     "opaque": [(0.3,), (RECORD,)],
+    "assume_finite": [(0.3,), (RECORD,)],
+    "assume_all_finite": [(A, 3)],
+    "%push": [(0.3, 1.0, 0.7)],
+    "%pull": [(0.3, 1.0, 0.7)],
+    "expt": [(0.3, 0.7), (1.9, -0.4), (2.2, 2.0)],
     "record_add": [(A, B), (RECORD, OTHER)],
     "densify": [(RECORD, OTHER)],
     "instantiate": [(A, 3)],
@@ -114,7 +119,7 @@ def test_no_derivative_passes_an_operation_that_is_meant_to_stop_it(name):
 
 TRANSFORMS = {
     "forward": forward,
-    "reverse": lambda function, mask: reverse(function, mask, 0b1, 0, simplify=lambda function: function),
+    "reverse": lambda function, mask: reverse(function, mask, 0b1, Mode(lambda function: function)),
     "taylor": lambda function, mask: taylor(function, mask, SeriesArithmetic()),
 }
 

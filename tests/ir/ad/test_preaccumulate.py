@@ -25,7 +25,7 @@ def test_a_chain_from_one_varied_real_has_one_slope():
     """The slope of k / √s is −k / (2 s √s)."""
     function = parse(TEXT)
     code, link = last_link(function, 0b01)
-    assert link.source is function.parameters[0] and link.guarded
+    assert link.source is function.parameters[0]
     slope = link.applied(code, ir.ONE)
     function.finish(ir.Block(function.body.statements + code.statements, (slope,)))
     assert results(function, 4.0, 3.0) == pytest.approx([-3 / 16])

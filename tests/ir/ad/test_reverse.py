@@ -6,12 +6,12 @@ from tests.support.ir_interpreter import results
 from tests.support.ir_text import census, parse
 from vlad.compiler.pipeline import SIMPLIFIER
 from vlad.ir import nodes as ir
-from vlad.ir.ad.reverse import reverse
+from vlad.ir.ad.reverse import Mode, reverse
 
 
 def adjoint_of(text):
     """By the first parameter, of the first result."""
-    return reverse(parse(text), 0b1, 0b1, 0b1, SIMPLIFIER.simplify)
+    return reverse(parse(text), 0b1, 0b1, Mode(SIMPLIFIER.simplify))
 
 
 def pulled_back(adjoint, args, *sensitivities):

@@ -104,7 +104,7 @@ def test_a_transform_applies_to_what_forward_mode_made(mode):
     assert_jacobian(MODES[mode](forward(parse(RECURSION), 0b1), 2.0, 3, 1.0), [[12, 12], [0, 12]])
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", [mode for mode in MODES if mode.startswith("careful")])
 def test_a_value_that_is_not_chosen_adds_nothing_though_its_slope_is_infinite(mode):
     function = parse("""function f x
                           xroot = sqrt x

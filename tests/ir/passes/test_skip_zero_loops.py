@@ -28,7 +28,7 @@ def test_a_loop_that_adds_multiples_of_a_tie_runs_only_if_there_is_one():
     assert_ir(transformed(skip_zero_loops, adding(), *INPUTS), expected)
 
 
-@pytest.mark.parametrize("term", ["d+ xtie xa", "* xtie xa", "mul_or_zero xtie xa"])
+@pytest.mark.parametrize("term", ["d+ xtie xa", "* xtie xa", "%ratio xa xtie"])
 def test_a_loop_whose_terms_need_not_be_zero_runs_since_zero_times_infinity_is_not(term):
     assert_unchanged(skip_zero_loops, adding(term), *INPUTS)
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vlad.evaluator.run import Run
+from vlad.primitives.ieee import ABSENT
 from vlad.recursion import walk_deeply
 from vlad.syntax.data import is_array
 from vlad.values.representation import FILLED, FORWARD, REVERSE, Bundle, Shadow, Value
@@ -55,22 +56,22 @@ def order_of(value: Value, shadow: Shadow) -> int:
 
 
 def picked(run: Run, shadow: Shadow, like: Value, picks: Picks) -> Shadow:
-    return walk_deeply(_picked, shadow, like, picks) if picks.moves else 0.0
+    return walk_deeply(_picked, shadow, like, picks) if picks.moves else ABSENT
 
 
 def _picked(shadow: Shadow, like: Value, picks: Picks, memo: Memo) -> Shadow:
     parts = _parts(like)
     # A bare 0.0 may be a coefficient that has derivatives, so it becomes a series all the same.
     if (parts is not None and not parts) or (picks.given is not None and type(shadow) is not tuple):
-        return 0.0
+        return ABSENT
     if parts is None:
-        found: list[Shadow] = [0.0] * (picks.wanted or 1)
+        found: list[Shadow] = [ABSENT] * (picks.wanted or 1)
         for source, to, factor in picks.moves:
             found[to] = _scaled(shadow if picks.given is None else shadow[source], factor)
         return found[0] if picks.wanted is None else tuple(found)
     key = id(like), id(shadow) if type(shadow) is tuple else None
     if key not in memo:
-        shadows = shadow if type(shadow) is tuple else [0.0] * len(parts)
+        shadows = shadow if type(shadow) is tuple else [ABSENT] * len(parts)
         memo[key] = tuple([_picked(shadows[place], part, picks, memo) for place, part in enumerate(parts)])
     return memo[key]
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from vlad.evaluator.arrays.layout import shape_list
 from vlad.evaluator.run import Run
+from vlad.primitives import ieee
 from vlad.primitives.scalar import SCALARS
 from vlad.syntax.data import Array
 from vlad.values import messages
@@ -23,7 +24,7 @@ from vlad.values.sparse_tangents import dense, quietly
 def apply(run: Run, row: str, *operands: Value) -> Array:
     """At least one operand is an array, or the shadow of one."""
     operands = tuple([dense(operand) for operand in operands])
-    size = _broadcast_size(*operands) if len(operands) == 2 else operands[0].size
+    size = _broadcast_size(*operands) if len(operands) == 2 else max(map(np.size, operands))
     if row in _WHOLE_ARRAY:
         run.allot(size)
         result: Array = _WHOLE_ARRAY[row](*operands)
@@ -46,6 +47,40 @@ def _scale(x: Value, y: Value) -> Any:
     product = x * y
     product[(x == 0.0) | (y == 0.0)] = 0.0
     return product
+
+
+def _product(x: Value, y: Value, plain: Any) -> Any:
+    return np.where(np.isinf(plain) & (np.minimum(np.abs(x), np.abs(y)) < 1 / ieee.VAST), np.nan, plain)
+
+
+def _push(partial: Value, gauge: Value, t: Value) -> Any:
+    product = np.multiply(partial, t)
+    if np.isfinite(product).all():
+        return product
+    product = _product(partial, t, product)
+    is_unmarked = np.abs(t).view(np.int64) != np.float64(ieee.POLE).view(np.int64)
+    is_wiped = (t == 0.0) | ((partial == 0.0) & ~(np.abs(gauge) <= ieee.VAST) & is_unmarked)
+    return np.where(is_wiped, 0.0, np.where((gauge == 0.0) & ~np.isfinite(partial), ieee.POLE, product))
+
+
+def _pull(partial: Value, gauge: Value, t: Value) -> Any:
+    product = np.multiply(partial, t)
+    if product.all() and np.isfinite(product).all():
+        return product
+    product = _product(partial, t, product) + 0.0
+    is_unknown = (gauge == 0.0) & ~np.isfinite(partial) & ~np.signbit(t)
+    return np.where(t == 0.0, np.where(is_unknown, np.nan, t), np.where(partial == 0.0, 0.0, product))
+
+
+def _broadcasting(step: Callable[..., Any]) -> Callable[..., Any]:
+    """The gauge may be the only array among the operands."""
+    return lambda *operands: np.broadcast_to(step(*operands), np.broadcast_shapes(*map(np.shape, operands)))
+
+
+def _cbrt(x: Array) -> Any:
+    root = np.cbrt(x)
+    step = (root - x / (root * root)) / 3.0
+    return np.where(np.isnan(step), root, root - step)
 
 
 def _atan_slope(x: Array) -> Any:
@@ -85,7 +120,7 @@ _WHOLE_ARRAY: Final[dict[str, Callable[..., Any]]] = {
     "asinh": np.arcsinh,
     "acosh": np.arccosh,
     "atanh": np.arctanh,
-    "cbrt": np.cbrt,
+    "cbrt": _cbrt,
     # np.power takes a square root for the exponent 0.5, which differs from pow at -0.0 and -inf.
     "expt": np.float_power,
     "log1p": np.log1p,
@@ -99,6 +134,10 @@ _WHOLE_ARRAY: Final[dict[str, Callable[..., Any]]] = {
     "min": lambda x, y: np.where((x <= y) | (x != x), x, y),
     "max": lambda x, y: np.where((x >= y) | (x != x), x, y),
     "%scale": _scale,
+    "%push": _broadcasting(_push),
+    "%pull": _broadcasting(_pull),
+    "%share": lambda partial, t: np.where(partial == 0.0, ieee.ABSENT, _pull(partial, 1.0, t)),
+    "%with-zero": lambda x, zero: np.where(x == 0.0, zero, x),
     "%ratio": lambda x, y: np.where(y == 0.0, 0.0, x / y),
     "%length": np.sqrt,
     "%sign": lambda x: (x > 0.0).astype(np.float64) - (x < 0.0),

@@ -124,7 +124,12 @@ def _along(reduce: Callable[[Invocation, Atom, Atom, Atom], Atom]) -> Handler:
 
 
 def _total_along(use: Invocation, array: Atom, axis: Atom, shape: Atom) -> Atom:
-    return use.builder.conform(array, use.builder.apply("layout.blank({0}, {1})", RUN, shape, site=use.site))
+    return _total(use, array, use.builder.apply("layout.blank({0}, {1})", RUN, shape, site=use.site))
+
+
+def _total(use: Invocation, array: Atom, like: Atom) -> Atom:
+    """A program's sums start from +0.0, though those of shadows do not."""
+    return use.builder.elementwise("+", use.builder.conform(array, like), 0.0)
 
 
 def _greatest_along(use: Invocation, array: Atom, axis: Atom, shape: Atom) -> Atom:
@@ -164,7 +169,7 @@ ARRAY_HANDLERS: Final[dict[str, Handler]] = {
     "%append": _directly(Kernel.APPEND),
     "%reshape": _reshape,
     "%transpose": lambda use, m: _contiguous(use, use.builder.operate(Kernel.TRANSPOSE, m)),
-    "%total": lambda use, a: use.builder.conform(a, Const(0.0)),
+    "%total": lambda use, a: _total(use, a, Const(0.0)),
     "%greatest": lambda use, a: _real(use.builder.operate(Kernel.GREATEST, a, Const(None))),
     "%total-along": _along(_total_along),
     "%greatest-along": _along(_greatest_along),

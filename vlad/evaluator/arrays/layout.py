@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from vlad.evaluator.run import Run
+from vlad.primitives.ieee import ABSENT
 from vlad.syntax.data import MOST_AXES, NIL, Array, items_of, packed
 from vlad.values import messages
 from vlad.values.messages import Fault
@@ -86,7 +87,7 @@ def contiguous(run: Run, x: Array) -> Array:
 
 def take(run: Run, x: Shadow, index: Index, shape: Shape) -> Shadow:
     if type(x) is float:
-        return 0.0
+        return ABSENT
     part = (dense(x) if type(x) is Scattered else x)[index]
     return part if type(part) is np.ndarray else float(part)
 
@@ -98,7 +99,7 @@ def put(run: Run, x: Shadow, index: Index, shape: Shape) -> Shadow:
 def replace(run: Run, x: Shadow, item: Value, index: Index, shape: Shape) -> Shadow:
     """On a shadow it only zeroes the part at `index`, so `item` is then 0."""
     if type(x) is float:
-        return 0.0
+        return ABSENT
     run.allot(math.prod(shape))
     copy = dense(x).copy()
     copy[index] = item
@@ -123,7 +124,7 @@ def stack(run: Run, items: Shadow, shape: Shape, step: int) -> Array:
 
 
 def unstack(run: Run, x: Shadow, shape: Shape, step: int) -> Shadow:
-    items: Shadow = 0.0
+    items: Shadow = ABSENT
     if type(x) is not float:
         ordered = dense(x)[::-step]
         for item in ordered.tolist() if len(shape) == 1 else ordered:
@@ -133,21 +134,21 @@ def unstack(run: Run, x: Shadow, shape: Shape, step: int) -> Shadow:
 
 def by_order(run: Run, items: Shadow, count: int, order: int) -> Shadow:
     """From a list of `count` series, the series of lists. Any part of either may be the symbolic zero."""
-    each = [series if type(series) is tuple else (0.0,) * order for series in _items(items, count)]
-    return tuple([packed([*same_order, 0.0]) for same_order in zip(*each, strict=True)]) or 0.0
+    each = [series if type(series) is tuple else (ABSENT,) * order for series in _items(items, count)]
+    return tuple([packed([*same_order, ABSENT]) for same_order in zip(*each, strict=True)]) or ABSENT
 
 
 def by_item(run: Run, lists: Shadow, count: int, order: int) -> Shadow:
     """The inverse of `by_order`."""
     if type(lists) is not tuple:
-        return 0.0
-    return packed([*zip(*[_items(items, count) for items in lists], strict=True), 0.0])
+        return ABSENT
+    return packed([*zip(*[_items(items, count) for items in lists], strict=True), ABSENT])
 
 
 def _items(items: Shadow, count: int) -> list[Shadow]:
     found: list[Shadow] = []
     for _ in range(count):
-        item, items = items or (0.0, 0.0)
+        item, items = items or (ABSENT, ABSENT)
         found.append(item)
     return found
 
@@ -158,13 +159,13 @@ def _items(items: Shadow, count: int) -> list[Shadow]:
 def reshape(run: Run, x: Shadow, old: Shape, new: Shape) -> Shadow:
     """The shape () is that of a real."""
     if old and type(x) is float:
-        return 0.0
+        return ABSENT
     result = np.reshape(dense(x), _possible(new))
     return result if new else float(result)
 
 
 def transpose(run: Run, x: Shadow) -> Shadow:
-    return 0.0 if type(x) is float else dense(x).T
+    return ABSENT if type(x) is float else dense(x).T
 
 
 @quietly
@@ -177,11 +178,11 @@ def conform(run: Run, x: Shadow, like: Value) -> Shadow:
     run.allot(math.prod(want), work=math.prod(have))
     x = dense(x)
     if not want:
-        return float(x.sum())
+        return float(x.sum(initial=ABSENT))
     extra = len(have) - len(want)
     summed = tuple([axis for axis, n in enumerate(have) if axis < extra or (want[axis - extra] == 1 and n != 1)])
     if summed:
-        x = x.sum(axis=summed, keepdims=True)[(0,) * extra]
+        x = x.sum(axis=summed, keepdims=True, initial=ABSENT)[(0,) * extra]
     return x if np.shape(x) == want else np.broadcast_to(x, want)
 
 

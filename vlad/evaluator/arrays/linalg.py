@@ -1,7 +1,7 @@
 """Operations on matrices. A vector comes as one column.
 
-`guarded_product` and `guarded_solve` are for derivatives. They take shadows, never fail, and have a zero guard:
-as in `%scale`, zero times anything is zero.
+`guarded_product` and `guarded_solve` are for derivatives. They take shadows, never fail, and keep the marks of
+`chain_rule`.
 """
 
 from __future__ import annotations
@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from vlad.evaluator.arrays import elementwise
 from vlad.evaluator.run import Run
+from vlad.primitives.ieee import ABSENT
 from vlad.syntax.data import Array
 from vlad.values import messages
 from vlad.values.messages import Fault
@@ -31,16 +33,22 @@ def product(run: Run, a: Array, b: Array) -> Array:
 
 
 @quietly
-def guarded_product(run: Run, a: Shadow, b: Shadow) -> Shadow:
+def guarded_product(run: Run, a: Shadow, b: Shadow, step: tuple[str, int]) -> Shadow:
+    """`step` is the row by which two elements meet, and the place of the operand that is the shadow."""
     if type(a) is float or type(b) is float:
-        return 0.0
-    a, b = dense(a), dense(b)
+        return ABSENT
+    (row, changed), a, b = step, dense(a), dense(b)
     result = product(run, a, b)
-    if not np.isnan(result).any():
+    if np.isnan(result).any():
+        plain = np.isfinite(a).all(axis=0) & np.isfinite(b).all(axis=1)
+        result = a[:, plain] @ b[plain]
+        for k in np.flatnonzero(~plain):
+            change, partial = (b[k], a[:, k, None]) if changed else (a[:, k, None], b[k])
+            result += elementwise.apply(run, row, partial, *(() if row == "%scale" else (1.0,)), change)
+    if row != "%pull" or result.all():
         return result
-    finite_a, finite_b = np.isfinite(a), np.isfinite(b)
-    spoilt = (~finite_a @ (b != 0.0)) | ((a != 0.0) @ ~finite_b)
-    return np.where(spoilt, result, np.where(finite_a, a, 0.0) @ np.where(finite_b, b, 0.0))
+    change = b if changed else a
+    return np.where(((change == 0.0) & np.signbit(change)).all(axis=1 - changed, keepdims=True), ABSENT, result + 0.0)
 
 
 @quietly
@@ -55,14 +63,14 @@ def solve(run: Run, m: Array, b: Array) -> Any:
 @quietly
 def guarded_solve(run: Run, m: Array, b: Shadow) -> Shadow:
     if type(b) is float:
-        return 0.0
+        return ABSENT
     b = dense(b)
     _allot(run, len(m), len(m) + b.shape[1], len(m))
     try:
         result = np.linalg.solve(m, b)
     except np.linalg.LinAlgError:
         result = np.full(b.shape, np.nan)
-    return np.where(b.any(axis=0), result, 0.0)
+    return np.where(b.any(axis=0), result + 0.0, b)
 
 
 @quietly
@@ -103,7 +111,7 @@ def half_lower(like: Array) -> Array:
 def cofactors(run: Run, m: Array, *directions: Shadow) -> Shadow:
     """The gradient of det at `m`, differentiated once more along each direction. `m` may be singular."""
     if any(type(direction) is float for direction in directions):
-        return 0.0
+        return ABSENT
     n = len(m)
     if len(directions) >= n:
         # The determinant is a polynomial of degree n.

@@ -9,7 +9,7 @@ write steps that have rows themselves, so they can be differentiated again. The 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Final, NamedTuple, TypeAlias
 
 from vlad.evaluator.arrays import Kernel
@@ -47,7 +47,7 @@ def _by(kernel: Kernel, *places: int) -> Linear:
 
 
 def _erase(builder: Builder, step: Operation, shadow: Atom) -> Atom:
-    return builder.operate(Kernel.REPLACE, shadow, Const(0.0), *step.operands[2:])
+    return builder.operate(Kernel.REPLACE, shadow, ZERO, *step.operands[2:])
 
 
 def _pick_back(builder: Builder, step: Operation, shadow: Atom) -> Atom:
@@ -66,13 +66,16 @@ def _appended(span: str) -> Rule:
     return Rule(by(Kernel.PUT), by(Kernel.TAKE))
 
 
-def _weighted_sum(weights: Callable[[Builder, Operation], Atom]) -> Rule:
+def _weighted_sum(weights: Callable[[Builder, Operation], Atom], selects: bool = False) -> Rule:
     """For a reduction, whose partial derivatives are the array of `weights`."""
 
-    def weigh(builder: Builder, step: Operation, shadow: Atom) -> Atom:
-        return builder.elementwise("%scale", shadow, weights(builder, step))
+    def weigh(builder: Builder, step: Operation, shadow: Atom, row: str) -> Atom:
+        return builder.elementwise(row, weights(builder, step), *(() if selects else (1.0,)), shadow)
 
-    return Rule(lambda builder, step, tangent: builder.conform(weigh(builder, step, tangent), *step.results), weigh)
+    def push(builder: Builder, step: Operation, tangent: Atom) -> Atom:
+        return builder.conform(weigh(builder, step, tangent, "%scale" if selects else "%push"), *step.results)
+
+    return Rule(push, partial(weigh, row="%share" if selects else "%pull"))
 
 
 def _shares(builder: Builder, step: Operation) -> Atom:
@@ -82,8 +85,14 @@ def _shares(builder: Builder, step: Operation) -> Atom:
 # Matrices
 
 
-def times_matrices(builder: Builder, a: Atom, b: Atom) -> Atom:
-    return builder.operate(Kernel.GUARDED_PRODUCT, a, b)
+def times_matrices(builder: Builder, a: Atom, b: Atom, row: str = "%scale", changed: int = 0) -> Atom:
+    """A matrix product in which elements meet by a row of `chain_rule`. `changed` is the place of the shadow."""
+    return builder.operate(Kernel.GUARDED_PRODUCT, a, b, Const((row, changed)))
+
+
+def _negated(builder: Builder, shadow: Atom) -> Atom:
+    """Its zeros keep their marks."""
+    return builder.elementwise("%pull", -1.0, 1.0, shadow)
 
 
 def _solved(builder: Builder, m: Atom, b: Atom) -> Atom:
@@ -95,16 +104,17 @@ def _transposed(builder: Builder, m: Atom) -> Atom:
     return builder.operate(Kernel.TRANSPOSE, m)
 
 
-_PRODUCT: Final = (
-    Rule(
-        lambda builder, step, da: times_matrices(builder, da, step.operands[1]),
-        lambda builder, step, dr: times_matrices(builder, dr, _transposed(builder, step.operands[1])),
-    ),
-    Rule(
-        lambda builder, step, db: times_matrices(builder, step.operands[0], db),
-        lambda builder, step, dr: times_matrices(builder, _transposed(builder, step.operands[0]), dr),
-    ),
-)
+def _product(push: str) -> tuple[Rule, Rule]:
+    def by_a(builder: Builder, step: Operation, dr: Atom) -> Atom:
+        return times_matrices(builder, dr, _transposed(builder, step.operands[1]), "%pull", 0)
+
+    def by_b(builder: Builder, step: Operation, dr: Atom) -> Atom:
+        return times_matrices(builder, _transposed(builder, step.operands[0]), dr, "%pull", 1)
+
+    return (
+        Rule(lambda builder, step, da: times_matrices(builder, da, step.operands[1], push, 0), by_a),
+        Rule(lambda builder, step, db: times_matrices(builder, step.operands[0], db, push, 1), by_b),
+    )
 
 
 def _push_right_side(builder: Builder, step: Operation, db: Atom) -> Atom:
@@ -117,12 +127,12 @@ def _pull_right_side(builder: Builder, step: Operation, dx: Atom) -> Atom:
 
 def _push_system(builder: Builder, step: Operation, dm: Atom) -> Atom:
     """m x = b, so dx = -m⁻¹ dm x."""
-    return builder.elementwise("-", 0.0, _push_right_side(builder, step, times_matrices(builder, dm, *step.results)))
+    return _negated(builder, _push_right_side(builder, step, times_matrices(builder, dm, step.results[0], "%push")))
 
 
 def _pull_system(builder: Builder, step: Operation, dx: Atom) -> Atom:
-    outer = times_matrices(builder, _pull_right_side(builder, step, dx), _transposed(builder, *step.results))
-    return builder.elementwise("-", 0.0, outer)
+    db = _pull_right_side(builder, step, dx)
+    return _negated(builder, times_matrices(builder, db, _transposed(builder, *step.results), "%pull"))
 
 
 _SOLVE: Final = (Rule(_push_system, _pull_system), Rule(_push_right_side, _pull_right_side))
@@ -130,7 +140,7 @@ _SOLVE: Final = (Rule(_push_system, _pull_system), Rule(_push_right_side, _pull_
 
 def _half_lower(builder: Builder, step: Operation, m: Atom) -> Atom:
     """Φ: the lower triangle, with half the diagonal."""
-    return builder.elementwise("%scale", m, builder.apply("linalg.half_lower({0})", *step.results))
+    return builder.elementwise("%share", builder.apply("linalg.half_lower({0})", *step.results), m)
 
 
 def _symmetric_between(builder: Builder, m: Atom, x: Atom) -> Atom:
@@ -147,7 +157,7 @@ def _push_cholesky(builder: Builder, step: Operation, dm: Atom) -> Atom:
 
 def _pull_cholesky(builder: Builder, step: Operation, dl: Atom) -> Atom:
     upper = _transposed(builder, *step.results)
-    inner = _half_lower(builder, step, times_matrices(builder, upper, dl))
+    inner = _half_lower(builder, step, times_matrices(builder, upper, dl, "%pull", 1))
     return _half_lower(builder, step, _symmetric_between(builder, upper, inner))
 
 
@@ -184,9 +194,9 @@ RULES: Final[dict[Kernel, tuple[Rule, ...]]] = {
             lambda builder, step, sensitivity: builder.conform(sensitivity, step.operands[0]),
         ),
     ),
-    Kernel.GREATEST: (_weighted_sum(_shares),),
-    Kernel.PRODUCT: _PRODUCT,
-    Kernel.GUARDED_PRODUCT: _PRODUCT,
+    Kernel.GREATEST: (_weighted_sum(_shares, selects=True),),
+    Kernel.PRODUCT: _product("%push"),
+    Kernel.GUARDED_PRODUCT: _product("%scale"),
     Kernel.SOLVE: _SOLVE,
     Kernel.GUARDED_SOLVE: _SOLVE,
     Kernel.CHOLESKY: (Rule(_push_cholesky, _pull_cholesky),),

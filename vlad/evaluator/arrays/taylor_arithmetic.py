@@ -177,4 +177,4 @@ def _entry(n: int) -> Procedure:
     for coefficient in builder.split(builder.split(series, 2)[0], n):
         items = builder.shadow((coefficient, items))
     found = builder.operate(Kernel.STACK, items, builder.apply(f"({n}, len({{0}}[0]))", result), Const(-1))
-    return procedure_of(builder, parameters, [builder.cons(result, found)])
+    return procedure_of(builder, parameters, [builder.cons(result, builder.elementwise("+", found, 0.0))])

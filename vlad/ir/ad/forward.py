@@ -19,7 +19,7 @@ from vlad.ir.builder import Builder
 from vlad.ir.caches import Cache
 from vlad.ir.ops import OPS, Rule
 from vlad.ir.parallel import picked_arrays
-from vlad.ir.partials import add, along, not_differentiable
+from vlad.ir.partials import ChainRule, not_differentiable
 from vlad.ir.rewriter import Rewriter
 
 _FORWARD = Cache[ir.Function]()
@@ -33,20 +33,22 @@ class Caller(Hashable, Protocol):
     ) -> Sequence[ir.Operand]: ...
 
 
-def forward(function: ir.Function, *directions: int, caller: Caller | None = None) -> ir.Function:
+def forward(
+    function: ir.Function, *directions: int, careful: bool = False, caller: Caller | None = None
+) -> ir.Function:
     """Each direction is a mask of parameters. For each direction, the new function also takes the tangents of
     those, and also returns the tangents of their `varied_results`."""
     caller = caller if len(directions) > 1 else None
     made = _FORWARD.of(function)
-    if (directions, caller) in made:
-        return made[directions, caller]
+    if (directions, careful, caller) in made:
+        return made[directions, careful, caller]
     outs = ir.fresh(function.result_types or ())
     varied_outs = [chosen(outs, varied_results(function, mask)) for mask in directions]
     parameters = [*function.parameters, *[p for mask in directions for p in chosen(function.parameters, mask)]]
     results = [*outs, *[out for group in varied_outs for out in group]]
-    new = made[directions, caller] = function.derive(".forward", ir.fresh(ir.types_of(parameters)), results)
+    new = made[directions, careful, caller] = function.derive(".forward", ir.fresh(ir.types_of(parameters)), results)
     varied = [varied_variables(function, mask) | {*group} for mask, group in zip(directions, varied_outs, strict=True)]
-    transform = _Forward(varied, caller)
+    transform = _Forward(varied, careful, caller)
     transform.received(function.parameters, new.parameters)
     if rules := function.attributes.rules:
         results_by_rule = transform.by_rule(function, [rules.forward(mask) for mask in directions], outs)
@@ -59,7 +61,7 @@ class _Direction:
         self.primal = primal
         self.code = primal.code
         self.varied = varied
-        self.preaccumulator = Preaccumulator(self.code, varied)
+        self.preaccumulator = Preaccumulator(self.code, () if primal.chain.careful else varied)
         self.tangents: dict[ir.Operand, ir.Operand] = {}
 
     def tangent(self, operand: ir.Operand) -> ir.Operand:
@@ -69,7 +71,7 @@ class _Direction:
         return ir.UNUSED if operand is ir.UNUSED else ir.ZEROS[operand.type]
 
     def of_op(self, op: ir.Op) -> ir.Operand:
-        code, renamed = self.code, self.primal.renamed
+        code, renamed, chain = self.code, self.primal.renamed, self.primal.chain
         if link := self.preaccumulator.extend(op, lambda operand: renamed.get(operand, operand)):
             return link.applied(code, self.tangent(link.source))
         args, tangents = self.primal.get(op.args), [self.tangent(arg) for arg in op.args]
@@ -77,13 +79,14 @@ class _Direction:
         match rule:
             case Rule.PARTIALS:
                 assert scalar is not None
-                total: ir.Operand = ir.ZERO
+                total = chain.zero(ir.REAL)
                 for place in places:
                     if op.args[place] in self.varied:
-                        total = add(code, total, along(code, scalar, args, renamed[op.outs[0]], place, tangents[place]))
+                        term = chain.along(code, scalar, args, renamed[op.outs[0]], place, tangents[place])
+                        total = chain.add(code, total, term)
                 return total
             case Rule.IDENTITY:
-                return add(code, ir.ZEROS[op.outs[0].type], tangents[places[0]])
+                return tangents[places[0]]
             case Rule.SUM | Rule.MARKER:
                 return code.op(op.name, *tangents)
             case Rule.SELECT:
@@ -108,8 +111,9 @@ class _Direction:
 
 
 class _Forward(Rewriter):
-    def __init__(self, varied: Sequence[set[ir.Operand]], caller: Caller | None) -> None:
+    def __init__(self, varied: Sequence[set[ir.Operand]], careful: bool, caller: Caller | None) -> None:
         super().__init__(Builder())
+        self.chain = ChainRule(careful, backward=False)
         self.caller = caller
         self.directions = [_Direction(self, each) for each in varied]
         self.picked: set[ir.Operand] = set()  # the `picked_arrays` of this same iteration
@@ -169,7 +173,8 @@ class _Forward(Rewriter):
         if self.caller:
             self.received(call.outs, self.caller.call(self.code, call.function, masks, args, call.trace))
         else:
-            self.received(call.outs, self.code.call(forward(call.function, *masks), args, call.trace))
+            callee = forward(call.function, *masks, careful=self.chain.careful)
+            self.received(call.outs, self.code.call(callee, args, call.trace))
 
     def by_rule(self, function: ir.Function, rules: Sequence[ir.Function], outs: Sequence[ir.Var]) -> list[ir.Operand]:
         args = self.get(function.parameters)

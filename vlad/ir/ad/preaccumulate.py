@@ -3,7 +3,8 @@
     u = sqrt s;  q = 1 / s;  w = u * q      gives      dw = w' * ds,  with w' = q / (2 u) - u * q * q
 
 The slope w' holds no tangent. So every direction of forward mode shares it, reverse mode saves that one real instead of
-the whole chain, and neither waits for a tangent to go through the chain step by step.
+the whole chain, and neither waits for a tangent to go through the chain step by step. Only plain derivatives
+do this, since the order of the products matters where one is 0 × ∞.
 """
 
 from __future__ import annotations
@@ -15,7 +16,9 @@ from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
 from vlad.ir.folding import factored, times
 from vlad.ir.ops import OPS
-from vlad.ir.partials import MAY_DROP_AN_ARGUMENT, add, along, scaled
+from vlad.ir.partials import ChainRule
+
+_PLAIN = ChainRule(careful=False, backward=False)
 
 
 class Link(NamedTuple):
@@ -24,11 +27,9 @@ class Link(NamedTuple):
     source: ir.Operand
     factor: float
     slope: ir.Operand
-    guarded: bool  # whether any partial on the way needs a zero guard
-    may_drop_source: bool  # whether the value may be used, and yet the source's not
 
-    def applied(self, code: Builder, change: ir.Operand, may_be_unused: bool = False) -> ir.Operand:
-        return times(code, self.factor, scaled(code, self.slope, change, self.guarded, may_be_unused))
+    def applied(self, code: Builder, change: ir.Operand) -> ir.Operand:
+        return times(code, self.factor, code.op("d*", self.slope, change))
 
 
 class Preaccumulator:
@@ -40,10 +41,12 @@ class Preaccumulator:
     def extend(self, op: ir.Op, renamed: Callable[[ir.Operand], ir.Operand]) -> Link | None:
         """Emit the slope of the operation's result, if it has one source."""
         _, places, scalar = OPS[op.name].derivative
+        if op.name == "assume_finite" and op.args[0] in self.links:
+            return self.links.setdefault(op.outs[0], self.links[op.args[0]])
         if scalar is None:
             return None
         inputs = {
-            place: self.links.get(arg) or Link(arg, 1.0, ir.ONE, False, False)
+            place: self.links.get(arg) or Link(arg, 1.0, ir.ONE)
             for place in places
             if (arg := op.args[place]) in self.varied
         }
@@ -53,8 +56,7 @@ class Preaccumulator:
         code, args, result = self.code, [renamed(arg) for arg in op.args], renamed(op.outs[0])
         slope: ir.Operand = ir.ZERO
         for place, link in inputs.items():
-            slope = add(code, slope, along(code, scalar, args, result, place, times(code, link.factor, link.slope)))
-        guarded = scalar.guarded or any(link.guarded for link in inputs.values())
-        may_drop = op.name in MAY_DROP_AN_ARGUMENT or any(link.may_drop_source for link in inputs.values())
-        link = self.links[op.outs[0]] = Link(sources.pop(), *factored(code, slope), guarded, may_drop)
+            term = _PLAIN.along(code, scalar, args, result, place, times(code, link.factor, link.slope))
+            slope = _PLAIN.add(code, slope, term)
+        link = self.links[op.outs[0]] = Link(sources.pop(), *factored(code, slope))
         return link

@@ -6,8 +6,7 @@ One sweep goes over the statements from last to first, and keeps the sensitivity
 emits the backward code, which at first names the primal's variables freely; `residuals` then arranges for their values
 to get there. Both halves are ordinary IR, so either mode applies to them again.
 
-A value that was never used must add nothing, though its partial be NaN. So a sensitivity is marked *always used* when
-its value was used on every path to the result, and only the others are multiplied under a zero guard.
+In careful derivatives a sensitivity that nothing has added to is *absent*: see `ir.partials`.
 """
 
 from __future__ import annotations
@@ -26,7 +25,7 @@ from vlad.ir.builder import Builder
 from vlad.ir.caches import Cache, cached
 from vlad.ir.ops import OPS, Rule
 from vlad.ir.parallel import Origins, is_short, picked_arrays, updated_arrays, uses_arrays
-from vlad.ir.partials import MAY_DROP_AN_ARGUMENT, add, along, not_differentiable
+from vlad.ir.partials import ChainRule, not_differentiable
 from vlad.ir.rewriter import Rewriter, inline, renamed_body
 from vlad.ir.traversal import defined, free_variables, has_loop, reachable, reads_input, walk
 
@@ -49,12 +48,15 @@ class Adjoint:
     inputs: list[int]
     reached: int
     threaded: int = 0
-    always_used: int = 0
 
 
-class Sensitivity(NamedTuple):
-    operand: ir.Operand
-    always_used: bool = False
+class Mode(NamedTuple):
+    simplify: Simplify
+    careful: bool = False
+
+    @property
+    def chain(self) -> ChainRule:
+        return ChainRule(self.careful, backward=True)
 
 
 class NeedsItself(Exception):
@@ -64,15 +66,15 @@ class NeedsItself(Exception):
 _ADJOINTS = Cache[Adjoint]()
 
 
-def reverse(function: ir.Function, varied: int, seeded: int, always_used: int, simplify: Simplify) -> Adjoint:
-    """Masks: the parameters whose sensitivities are wanted, the results that have one, and those always used."""
-    made, key = _ADJOINTS.of(function), (varied, seeded, always_used)
+def reverse(function: ir.Function, varied: int, seeded: int, mode: Mode) -> Adjoint:
+    """Masks: the parameters whose sensitivities are wanted, and the results that have one."""
+    made, key = _ADJOINTS.of(function), (varied, seeded, mode.careful)
     if key in made:
         if not made[key].back.finished and not _on_a_cycle(function):
             raise NeedsItself
         return made[key]
     if rules := function.attributes.rules:
-        made[key] = _by_rule(function, rules.backward(varied), varied, seeded)
+        made[key] = _by_rule(function, rules.backward(varied), varied, seeded, mode.chain)
         return made[key]
     active = active_variables(function, varied, seeded)
     parameters, results = function.parameters, function.body.results or ()
@@ -94,12 +96,11 @@ def reverse(function: ir.Function, varied: int, seeded: int, always_used: int, s
         again = ir.Function(f"{function.name}.again", (), back.result_types, Attributes(noinline=has_loop(function)))
         made[key] = replace(adjoint, save=function, back=again, inputs=list(range(len(parameters))))
 
-    sweep = _Sweep(active, simplify, _Sensitivities())
-    sweep.so_far.own |= {parameter: Sensitivity(given) for parameter, given in threaded.items()}
-    for result, seed, index in zip(chosen(results, seeded), seeds, chosen(range(len(results)), seeded), strict=True):
-        sweep.accumulate(result, Sensitivity(seed, bool(always_used >> index & 1)))
+    sweep = _Sweep(active, mode, _Sensitivities())
+    sweep.so_far.own |= threaded.items()
+    sweep.seed(chosen(results, seeded), seeds)
     statements = sweep.over(function.body.statements)
-    backward = ir.Block(sweep.code.statements, tuple([sweep.so_far.total(p).operand for p in wanted]))
+    backward = ir.Block(sweep.code.statements, tuple(map(sweep.total, wanted)))
 
     # The caller has the arguments and the results anyway, so those are not saved a second time.
     at_hand = () if cyclic else (*parameters, *results)
@@ -109,8 +110,6 @@ def reverse(function: ir.Function, varied: int, seeded: int, always_used: int, s
     handed = residuals.hand_over(statements, local, backward, boxed=cyclic, recompute=cyclic)
     first = len(parameters) + len(results)
     adjoint.inputs = [*direct.values(), *range(first, first + len(handed))]
-    if not cyclic:
-        adjoint.always_used = bits(sweep.so_far.total(parameter).always_used for parameter in parameters)
     save.result_types = ir.types_of((*results, *handed))
     save.finish(ir.Block(statements, (*results, *handed)))
     back.parameters = (*[x for x in direct if type(x) is ir.Var], *handed, *seeds, *threaded.values())
@@ -133,12 +132,12 @@ def _join_halves(adjoint: Adjoint, both: ir.Function, sensitivities: Sequence[ir
     both.finish(ir.Block(code.statements, tuple(totals)))
 
 
-def _by_rule(function: ir.Function, rule: ir.Function, varied: int, seeded: int) -> Adjoint:
+def _by_rule(function: ir.Function, rule: ir.Function, varied: int, seeded: int, chain: ChainRule) -> Adjoint:
     known = ir.fresh((*ir.types_of(function.parameters), *(function.result_types or ())))
     results = known[len(function.parameters) :]
     seeds = {result: ir.Var(result.type) for result in chosen(results, seeded)}
     code = Builder()
-    totals = code.call(rule, [*known, *[seeds.get(y) or ir.ZEROS[y.type] for y in results if y.type != ir.INT]])
+    totals = code.call(rule, [*known, *[seeds.get(y) or chain.zero(y.type) for y in results if y.type != ir.INT]])
     back = ir.Function(rule.name, (*known, *seeds.values()), rule.result_types)
     back.finish(ir.Block(code.statements, tuple(totals)))
     reached = varied & bits(p.type != ir.INT for p in function.parameters)
@@ -159,14 +158,11 @@ class _Sensitivities:
     """The sensitivity of each variable so far. Those of an arm go on from those around the branch."""
 
     def __init__(self, outer: _Sensitivities | None = None) -> None:
-        self.own: dict[ir.Operand, Sensitivity] = {}
+        self.own: dict[ir.Operand, ir.Operand] = {}
         self.outer = outer
 
-    def find(self, variable: ir.Operand) -> Sensitivity | None:
+    def find(self, variable: ir.Operand) -> ir.Operand | None:
         return self.own.get(variable) or (self.outer.find(variable) if self.outer else None)
-
-    def total(self, variable: ir.Operand) -> Sensitivity:
-        return self.find(variable) or Sensitivity(ir.ZEROS[variable.type])
 
 
 class _LoopSensitivities(_Sensitivities):
@@ -177,30 +173,31 @@ class _LoopSensitivities(_Sensitivities):
         self.outside = outside
         self.accumulators: dict[ir.Operand, ir.Var] = {}
 
-    def find(self, variable: ir.Operand) -> Sensitivity | None:
+    def find(self, variable: ir.Operand) -> ir.Operand | None:
         if variable not in self.own and variable in self.outside:
             accumulator = self.accumulators[variable] = ir.Var(variable.type)
-            self.own[variable] = Sensitivity(accumulator)
+            self.own[variable] = accumulator
         return self.own.get(variable)
 
 
 class _Clearing(Rewriter):
-    """Copies a loop, with zero as the value of each of these updates."""
+    """Copies a loop, with a zero as the value of each of these updates."""
 
-    def __init__(self, code: Builder, updates: Sequence[ir.Op]) -> None:
+    def __init__(self, code: Builder, updates: Sequence[ir.Op], zero: ir.Operand) -> None:
         super().__init__(code)
+        self.zero = zero
         self.updates = updates
 
     def op(self, op: ir.Op) -> None:
-        super().op(ir.Op(op.outs, (*op.args[:3], ir.ZERO), "update") if op in self.updates else op)
+        super().op(ir.Op(op.outs, (*op.args[:3], self.zero), "update") if op in self.updates else op)
 
 
 class _Sweep:
     def __init__(
-        self, active: set[ir.Operand], simplify: Simplify, so_far: _Sensitivities, picked: Iterable[ir.Operand] = ()
+        self, active: set[ir.Operand], mode: Mode, so_far: _Sensitivities, picked: Iterable[ir.Operand] = ()
     ) -> None:
         self.active = active
-        self.simplify = simplify
+        self.mode, self.chain = mode, mode.chain
         self.so_far = so_far
         # Arrays that run time picks in this same iteration. An accumulator for one would cost its length.
         self.picked = set(picked)
@@ -209,22 +206,23 @@ class _Sweep:
         self.code = Builder()
 
     def inner(self, so_far: _Sensitivities, picked: Iterable[ir.Operand] = ()) -> _Sweep:
-        sweep = _Sweep(self.active, self.simplify, so_far, picked)
+        sweep = _Sweep(self.active, self.mode, so_far, picked)
         sweep.overwritten = self.overwritten
         return sweep
 
-    def accumulate(self, variable: ir.Operand, change: Sensitivity) -> None:
-        if variable in self.active and change.operand is not ir.ZEROS[variable.type]:
-            if (before := self.so_far.find(variable)) is not None:
-                total = add(self.code, before.operand, change.operand)
-                change = Sensitivity(total, before.always_used or change.always_used)
-            self.so_far.own[variable] = change
+    def total(self, variable: ir.Operand, so_far: _Sensitivities | None = None) -> ir.Operand:
+        return (so_far or self.so_far).find(variable) or self.chain.zero(variable.type)
 
-    def take(self, variables: Sequence[ir.Var]) -> list[Sensitivity | None]:
+    def accumulate(self, variable: ir.Operand, change: ir.Operand) -> None:
+        if variable in self.active and change is not self.chain.zero(variable.type):
+            before = self.so_far.find(variable)
+            self.so_far.own[variable] = self.chain.add(self.code, before, change) if before else change
+
+    def take(self, variables: Sequence[ir.Var]) -> list[ir.Operand | None]:
         """At their definition, where nothing more can be added to them."""
         return [self.so_far.own.pop(variable, None) for variable in variables]
 
-    def seed(self, operands: Sequence[ir.Operand] | None, changes: Sequence[Sensitivity | None]) -> None:
+    def seed(self, operands: Sequence[ir.Operand] | None, changes: Sequence[ir.Operand | None]) -> None:
         for operand, change in zip(operands or (), changes, strict=False):
             if change is not None:
                 self.accumulate(operand, change)
@@ -233,7 +231,7 @@ class _Sweep:
         """Emit the backward code of these statements, and return their forward code."""
         self.picked.update(picked_arrays(statements))
         slopes = Builder()
-        preaccumulator = Preaccumulator(slopes, self.active)
+        preaccumulator = Preaccumulator(slopes, () if self.mode.careful else self.active)
         for op in statements:
             if type(op) is ir.Op:
                 slopes.know(op)
@@ -246,18 +244,17 @@ class _Sweep:
                 statement = self.sequential_loop(statement.sequential())
             elif type(statement) is ir.Op and (link := preaccumulator.links.get(statement.outs[0])):
                 if change := self.so_far.own.pop(statement.outs[0], None):
-                    term = link.applied(self.code, change.operand, may_be_unused=not change.always_used)
-                    self.accumulate(link.source, Sensitivity(term, change.always_used and not link.may_drop_source))
+                    self.accumulate(link.source, link.applied(self.code, change))
             elif any(changes := self.take(statement.outs)):
                 statement = self.pull_back(statement, changes)
             forward.append(statement)
         return forward[::-1] + slopes.statements
 
     def pull_back(
-        self, s: ir.Op | ir.Box | ir.Unbox | ir.If | ir.Parallel | ir.Call | ir.Host, changes: list[Sensitivity | None]
+        self, s: ir.Op | ir.Box | ir.Unbox | ir.If | ir.Parallel | ir.Call | ir.Host, changes: list[ir.Operand | None]
     ) -> ir.Statement:
         """At least one of the statement's results has a sensitivity."""
-        given = [change or Sensitivity(ir.ZEROS[out.type]) for out, change in zip(s.outs, changes, strict=True)]
+        given = [change or self.chain.zero(out.type) for out, change in zip(s.outs, changes, strict=True)]
         match s:
             case ir.Op():
                 self.op(s, given[0])
@@ -268,38 +265,43 @@ class _Sweep:
             case ir.Parallel():
                 self.parallel_loop(s, changes)
             case ir.Unbox():
-                fields = [change.operand for change in given if change.operand.type != ir.INT]
-                self.accumulate(s.args[0], Sensitivity(self.code.box(fields)))
+                self.accumulate(s.args[0], self.code.box([change for change in given if change.type != ir.INT]))
             case ir.Box():
                 fields = [arg for arg in s.args if arg.type != ir.INT]
-                self.seed(fields, list(map(Sensitivity, self.code.unbox(given[0].operand, ir.types_of(fields)))))
+                self.seed(fields, self.unboxed(given[0], ir.types_of(fields)))
             case ir.Host():
                 pass  # what is read is a constant
             case _:
                 assert_never(s)
         return s
 
-    def op(self, op: ir.Op, change: Sensitivity) -> None:
+    def unboxed(self, record: ir.Operand, types: Sequence[ir.Type]) -> Sequence[ir.Operand]:
+        code, fields = self.code, self.code.unbox(record, types)
+        if not self.mode.careful:
+            return fields
+        # A null record reads as +0.0.
+        is_null = code.op("ieq", record, ir.NULL)
+        return [code.op("select", is_null, self.chain.zero(x.type), x) if x.type == ir.REAL else x for x in fields]
+
+    def op(self, op: ir.Op, change: ir.Operand) -> None:
         code, (rule, places, scalar) = self.code, OPS[op.name].derivative
         active = [place for place in places if op.args[place] in self.active]
-        always_used = change.always_used and op.name not in MAY_DROP_AN_ARGUMENT
         match rule:
             case Rule.PARTIALS:
                 assert scalar is not None
                 for place in active:
-                    term = along(code, scalar, op.args, op.outs[0], place, change.operand, not change.always_used)
-                    self.accumulate(op.args[place], Sensitivity(term, always_used))
+                    self.accumulate(op.args[place], self.chain.along(code, scalar, op.args, op.outs[0], place, change))
             case Rule.IDENTITY | Rule.MARKER | Rule.SUM:
                 for place in active:
                     self.accumulate(op.args[place], change)
             case Rule.SELECT:
                 for place in active:
-                    arms = [change.operand if arm == place else ir.ZEROS[change.operand.type] for arm in places]
-                    self.accumulate(op.args[place], Sensitivity(code.op("select", op.args[0], *arms), always_used))
+                    arms = [change if arm == place else self.chain.zero(change.type) for arm in places]
+                    self.accumulate(op.args[place], code.op("select", op.args[0], *arms))
             case Rule.LOAD:
-                self.load(op, change.operand)
+                self.load(op, change)
             case Rule.UPDATE:
-                self.update(op, change.operand)
+                self.update(op, change)
             case Rule.ZERO | Rule.NEVER:
                 raise not_differentiable(op)
             case _:
@@ -310,39 +312,38 @@ class _Sweep:
         code, (array, index, size) = self.code, op.args
         if array in self.picked:
             alone = code.op("scatter_add", code.op("zeros", size), index, size, change)
-            self.accumulate(array, Sensitivity(code.op("mark_sparse", alone)))
+            self.accumulate(array, code.op("mark_sparse", alone))
         else:
-            before = code.op("instantiate", self.so_far.total(array).operand, size)
-            self.so_far.own[array] = Sensitivity(code.op("scatter_add", before, index, size, change))
+            before = code.op("instantiate", self.total(array), size)
+            self.so_far.own[array] = code.op("scatter_add", before, index, size, change)
 
     def update(self, op: ir.Op, change: ir.Operand) -> None:
         """The real gets its element's sensitivity. The old array gets all of it, less a replaced element's."""
         code, (array, index, size, real) = self.code, op.args
         change = code.op("instantiate", change, size)
         if real in self.active:
-            self.accumulate(real, Sensitivity(code.op("load", change, index, size)))
+            self.accumulate(real, code.op("load", change, index, size))
         if array in self.active:
-            change = code.op("update", change, index, size, ir.ZERO) if op.name == "update" else change
-            self.accumulate(array, Sensitivity(change))
+            change = code.op("update", change, index, size, self.chain.zero(ir.REAL)) if op.name == "update" else change
+            self.accumulate(array, change)
 
-    def call(self, call: ir.Call, changes: list[Sensitivity | None]) -> ir.Call:
+    def call(self, call: ir.Call, changes: list[ir.Operand | None]) -> ir.Call:
         varied = bits(arg in self.active for arg in call.args)
-        always_used = bits(change and change.always_used for change in changes)
-        adjoint = reverse(call.function, varied, bits(changes), always_used, self.simplify)
+        adjoint = reverse(call.function, varied, bits(changes), self.mode)
         if not adjoint.save.finished:
             adjoint.save.recursive = True
         outs = call.outs + ir.fresh((adjoint.save.result_types or ())[len(call.outs) :])
         known = (*call.args, *outs)
-        args = [known[index] for index in adjoint.inputs] + [change.operand for change in changes if change]
+        args = [known[index] for index in adjoint.inputs] + [change for change in changes if change]
         for array in chosen(call.args, adjoint.threaded):
-            args.append(self.so_far.total(array).operand)
-            self.so_far.own[array] = Sensitivity(ir.NULL)
+            args.append(self.total(array))
+            self.so_far.own[array] = ir.NULL
         reached = chosen(range(len(call.args)), adjoint.reached)
         for index, total in zip(reached, self.code.call(adjoint.back, args, call.trace), strict=True):
-            self.accumulate(call.args[index], Sensitivity(total, bool(adjoint.always_used >> index & 1)))
+            self.accumulate(call.args[index], total)
         return ir.Call(outs, call.args, adjoint.save, call.trace)
 
-    def branch(self, branch: ir.If, changes: list[Sensitivity | None]) -> ir.If:
+    def branch(self, branch: ir.If, changes: list[ir.Operand | None]) -> ir.If:
         """The backward code branches on the same test, and gives the new sensitivity of all that either arm adds to."""
         sweeps = [self.inner(_Sensitivities(self.so_far), self.picked) for _ in branch.blocks]
         forward = []
@@ -350,16 +351,12 @@ class _Sweep:
             sweep.seed(arm.results, changes)
             forward.append(ir.Block(sweep.over(arm.statements), arm.results))
         touched = list(sweeps[0].so_far.own | sweeps[1].so_far.own)
-        totals = [[sweep.so_far.total(variable) for variable in touched] for sweep in sweeps]
-        backward = [
-            ir.Block(sweep.code.statements, tuple([total.operand for total in own]))
-            for sweep, own in zip(sweeps, totals, strict=True)
-        ]
+        totals = [tuple(map(sweep.total, touched)) for sweep in sweeps]
+        backward = [ir.Block(sweep.code.statements, own) for sweep, own in zip(sweeps, totals, strict=True)]
         slots = residuals.through_branch(forward, backward)
         outs = ir.fresh(ir.types_of(touched))
         self.code.append(ir.If(outs, branch.args, backward[0], backward[1]))
-        for variable, out, yes, no in zip(touched, outs, *totals, strict=True):
-            self.so_far.own[variable] = Sensitivity(out, yes.always_used and no.always_used)
+        self.so_far.own.update(zip(touched, outs, strict=True))
         return ir.If(branch.outs + slots, branch.args, forward[0], forward[1])
 
     def saves_reads(self, loop: ir.Parallel) -> bool:
@@ -373,7 +370,7 @@ class _Sweep:
         trial.parallel_loop(loop, changes)
         return not self.overwritten.isdisjoint(free_variables(trial.code.statements))
 
-    def parallel_loop(self, loop: ir.Parallel, changes: list[Sensitivity | None]) -> None:
+    def parallel_loop(self, loop: ir.Parallel, changes: list[ir.Operand | None]) -> None:
         """The adjoint is another parallel loop, and nothing is saved for it.
 
         An iteration only adds to what the loop carries, or writes its own elements, so the sensitivity of a carried
@@ -392,22 +389,22 @@ class _Sweep:
         sweep.take(loop.outs)
         totals = {variable: so_far.accumulators.get(variable) or ir.Var(ir.REAL) for variable in so_far.own}
         following = [
-            change.operand if variable.type == ir.REF else sweep.code.op("reduce_add", totals[variable], change.operand)
+            change if variable.type == ir.REF else sweep.code.op("reduce_add", totals[variable], change)
             for variable, change in so_far.own.items()
         ]
-        starts = [self.so_far.total(variable).operand if variable.type == ir.REF else ir.ZERO for variable in totals]
+        starts = [self.total(variable) if variable.type == ir.REF else self.chain.zero(ir.REAL) for variable in totals]
         # The primal's code still names what it carried, but no partial depends on that.
         unread: list[ir.Statement] = [ir.Op((carried,), (ir.ZEROS[carried.type],), "copy") for carried in loop.outs[1:]]
         body = ir.Block([*unread, *again, *sweep.code.statements], (*(loop.body.results or ())[:1], *following))
         backward = ir.Parallel((loop.index, *totals.values()), (ir.FALSE, *starts, loop.count), body)
         for variable, total in zip(totals, self.simplified(backward, backward.outs[1:]), strict=True):
             if variable.type == ir.REF:
-                self.so_far.own[variable] = Sensitivity(total)
+                self.so_far.own[variable] = total
             else:
-                self.accumulate(variable, Sensitivity(total))
+                self.accumulate(variable, total)
         self.seed(loop.starts, self.before_overwriting(loop, changes))
 
-    def before_overwriting(self, loop: ir.Parallel, changes: list[Sensitivity | None]) -> list[Sensitivity | None]:
+    def before_overwriting(self, loop: ir.Parallel, changes: list[ir.Operand | None]) -> list[ir.Operand | None]:
         """The sensitivities of a loop's starts. An element that the loop replaces gets none.
 
         To clear those elements, the same loop runs on the sensitivity, and writes zeros.
@@ -417,19 +414,19 @@ class _Sweep:
         for place, change in enumerate(changes):
             if change and (updates := [op for op in every_update if origins.of(op.args[0]) is loop.outs[place]]):
                 args = list(loop.args)
-                args[place] = self.code.op("instantiate", change.operand, updates[0].args[2])
-                clearing = _Clearing(Builder(), updates)
+                args[place] = self.code.op("instantiate", change, updates[0].args[2])
+                clearing = _Clearing(Builder(), updates, self.chain.zero(ir.REAL))
                 body = ir.Block(unchecked(loop.body.statements), loop.body.results)
                 clearing.loop(ir.Parallel(loop.outs, tuple(args), body))
                 cleared = clearing.code.statements[-1]
-                changes[place] = Sensitivity(self.simplified(cleared, cleared.outs[place : place + 1])[0])
+                changes[place] = self.simplified(cleared, cleared.outs[place : place + 1])[0]
         return changes
 
     def simplified(self, loop: ir.Statement, results: tuple[ir.Var, ...]) -> Sequence[ir.Operand]:
         """Emit a loop without its dead code, which would make residuals of all that the primal reads."""
         free = tuple(free_variables([loop]))
         function = ir.Function("adjoint", free, ir.types_of(results)).finish(renamed_body(ir.Block([loop], results)))
-        return inline(self.code, ir.Call((), (), self.simplify(function)), free)
+        return inline(self.code, ir.Call((), (), self.mode.simplify(function)), free)
 
     def sequential_loop(self, loop: ir.While) -> ir.While:
         """The adjoint of a loop is a loop of the same form.
@@ -453,17 +450,14 @@ class _Sweep:
         if not any(variable in self.so_far.own for variable in visible):
             return loop
         carried = [v for v in visible if v in self.active and (v in used_by_body or v in self.so_far.own)]
-        starts = [
-            change.operand if change else ir.ZEROS[v.type]
-            for v, change in zip(carried, self.take(carried), strict=True)
-        ]
+        starts = [change or self.chain.zero(v.type) for v, change in zip(carried, self.take(carried), strict=True)]
         changes = ir.fresh(ir.types_of(carried))
 
         # The two sweeps share no builder: a primal's name means a different iteration in each.
         so_far = _LoopSensitivities(free_variables([loop]))
         header, body = self.inner(so_far), self.inner(so_far)
         header.overwritten = body.overwritten = self.overwritten | updated_arrays(loop)
-        header.seed(carried, list(map(Sensitivity, changes)))
+        header.seed(carried, changes)
         forward_header = ir.Block(header.over(loop.header.statements), loop.header.results)
         at_entry = header.take(loop.outs)
         after_header = dict(so_far.own)
@@ -471,11 +465,11 @@ class _Sweep:
         forward = ir.While(
             loop.outs, loop.args, forward_header, ir.Block(body.over(loop.body.statements), loop.body.results)
         )
-        following = [so_far.total(variable).operand for variable in (*carried, *so_far.accumulators)]
+        following = [self.total(variable, so_far) for variable in (*carried, *so_far.accumulators)]
 
         backward = ir.While(
             (*changes, *so_far.accumulators.values()),
-            (*starts, *[self.so_far.total(variable).operand for variable in so_far.accumulators]),
+            (*starts, *[self.total(variable) for variable in so_far.accumulators]),
             ir.Block(header.code.statements, ()),
             ir.Block(body.code.statements, tuple(following)),
         )
@@ -483,7 +477,6 @@ class _Sweep:
         self.code.append(backward)
         for variable, accumulator in so_far.accumulators.items():
             # The loop leaves after a header, so what that added counts.
-            total = after_header[variable].operand if variable in after_header else accumulator
-            self.so_far.own[variable] = Sensitivity(total, self.so_far.total(variable).always_used)
+            self.so_far.own[variable] = after_header.get(variable, accumulator)
         self.seed(loop.args, at_entry)
         return forward

@@ -30,13 +30,13 @@ def taylor(function: ir.Function, varied: int, arithmetic: SeriesArithmetic) -> 
     """The new function also takes the series of the parameters in the mask, and then the order. It also
     returns the series of their `varied_results`."""
     made = _TAYLOR.of(function)
-    if varied in made:
-        return made[varied]
+    if (varied, arithmetic.careful) in made:
+        return made[varied, arithmetic.careful]
     outs = ir.fresh(function.result_types or ())
     varied_outs = chosen(outs, varied_results(function, varied))
     parameters: list[ir.Operand] = [*function.parameters, *[ir.NULL] * varied.bit_count(), ir.Var(ir.INT)]
     results: list[ir.Operand] = [*outs, *[ir.NULL] * len(varied_outs)]
-    new = made[varied] = function.derive(".taylor", ir.fresh(ir.types_of(parameters)), results)
+    new = made[varied, arithmetic.careful] = function.derive(".taylor", ir.fresh(ir.types_of(parameters)), results)
     transform = _Taylor(varied_variables(function, varied) | {*varied_outs}, new.parameters[-1], arithmetic)
     transform.received(function.parameters, new.parameters[:-1])
     if rules := function.attributes.rules:
@@ -98,7 +98,7 @@ class _Taylor(Rewriter):
 
     def of_scalar(self, name: str, op: ir.Op, series: Sequence[ir.Operand]) -> ir.Operand:
         # Adding a constant changes only coefficient 0, which is no part of a series.
-        if name in ("+", "-", "%stand-in") and series[1] is ir.NULL:
+        if name in ("+", "-", "%stand-in", "%with-zero") and series[1] is ir.NULL:
             return series[0]
         if name in ("+", "%stand-in") and series[0] is ir.NULL:
             return series[1]

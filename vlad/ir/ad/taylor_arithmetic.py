@@ -13,7 +13,7 @@ from vlad.ir import nodes as ir
 from vlad.ir.attributes import Attributes
 from vlad.ir.builder import Builder
 from vlad.ir.partials import as_operand
-from vlad.primitives.scalar import Term
+from vlad.primitives.scalar import SCALARS, Term
 from vlad.primitives.series import (
     INTEGRAL,
     PRODUCT,
@@ -81,7 +81,8 @@ class Series(NamedTuple):
 class SeriesArithmetic:
     """The functions of one compilation. `depth` counts the custom rules that it is now inside."""
 
-    def __init__(self) -> None:
+    def __init__(self, careful: bool = False) -> None:
+        self.careful = careful
         self.depth = 0
         self._made: dict[Hashable, ir.Function] = {}
 
@@ -111,8 +112,9 @@ class SeriesArithmetic:
         found: ir.Operand | None = code.recall(("series", row, n, *args, *series))
         if found:
             return found
-        given = {name: each for name, each in zip("xy", series, strict=False) if each is not ir.NULL}
-        values: dict[Term, ir.Operand] = dict(zip("xy", args, strict=False))
+        names = SCALARS[row].parameters
+        given = {name: each for name, each in zip(names, series, strict=True) if each is not ir.NULL}
+        values: dict[Term, ir.Operand] = dict(zip(names, args, strict=True))
         values[whole_term(row)] = result
         partners = partners_of(row)
         found, *others = self._solve(code, n, system_of(row, tuple(given)), values, given, partners)
@@ -211,7 +213,8 @@ class SeriesArithmetic:
         def write(code: Builder, n: ir.Operand, *args: ir.Operand) -> list[ir.Operand]:
             known = dict(zip(values, args, strict=False))
             given: dict[Term, ir.Operand] = dict(zip(series, args[len(values) :], strict=True))
-            found = _Solver(code, n, known, given).solve(system, self._whole)
+            # The series of a power at 0 is found through infinities, so plain products would always fail there.
+            found = _Solver(code, n, known, given, self.careful or bool(system.wholes)).solve(system, self._whole)
             return [found[term] for term in (system.result, *map(whole_term, partners))]
 
         return self._call_for_several(code, (system, *values, *series), write, n, *values.values(), *series.values())
@@ -251,8 +254,9 @@ class SeriesArithmetic:
 
 class _Solver:
     def __init__(
-        self, code: Builder, n: ir.Operand, known: dict[Term, ir.Operand], given: dict[Term, ir.Operand]
+        self, code: Builder, n: ir.Operand, known: dict[Term, ir.Operand], given: dict[Term, ir.Operand], careful: bool
     ) -> None:
+        self.careful = careful
         self.code = code
         self.n = n
         self.known = known
@@ -261,6 +265,15 @@ class _Solver:
     def value(self, term: Term) -> ir.Operand:
         value = leading_coefficient(term, self.known, lambda row, *args: self.code.op(row, *map(as_operand, args)))
         return as_operand(value)
+
+    def applied(self, step: Term, t: ir.Operand) -> ir.Operand:
+        """A step of `chain_rule`, on one coefficient."""
+        if not isinstance(step, tuple):
+            return t
+        row, *fixed, _ = step
+        if self.careful or not fixed:
+            return self.code.op(str(row), *map(self.value, fixed), t)
+        return self.code.op("d*", self.value(fixed[0]), t)
 
     def solve(self, system: System, find: Callable[..., ir.Operand]) -> dict[Term, ir.Operand]:
         code, n = self.code, self.n
@@ -271,19 +284,19 @@ class _Solver:
         terms = [recurrence.term for recurrence in system.recurrences]
         # Each value is emitted before the loop, where the builder finds it again.
         for recurrence in system.recurrences:
-            for term in (recurrence.factor, *[slope for slope, _ in recurrence.linear]):
-                self.value(term)
+            for step in (recurrence.scaling, *[step for step, _ in recurrence.linear]):
+                for term in step[1 : -1 if self.careful else 2] if isinstance(step, tuple) and step[2:] else ():
+                    self.value(term)
 
         def body(k: ir.Operand, *carried: ir.Operand) -> list[ir.Operand]:
             self.series.update(zip(terms, carried, strict=True))
             sums = self.convolved([each for recurrence in system.recurrences for each in recurrence.convolutions], k)
-            for term, linear, convolutions, factor in system.recurrences:
-                parts = [code.op("%scale", self.value(slope), self.at(driver, k)) for slope, driver in linear]
+            for term, linear, convolutions, scaling in system.recurrences:
+                parts = [self.applied(step, self.at(driver, k)) for step, driver in linear]
                 total: ir.Operand = ir.ZERO
                 for part in parts + [sums[convolution] for convolution in convolutions]:
                     total = code.op("d+", total, part)
-                total = code.op("%scale", self.value(factor), total)
-                # Adding to a zero leaves no -0.0.
+                total = self.applied(scaling, total)
                 self.series[term] = code.op("scatter_add", self.series[term], k, n, total)
             return [self.series[term] for term in terms]
 
@@ -305,7 +318,8 @@ class _Solver:
                 code.op("d*", order_at(code, i), self.at(a, i)) if weighted else self.at(a, i)
                 for a, _, weighted in convolutions
             ]
-            return [code.op("%scale", x, self.at(each.b, j)) for x, each in zip(firsts, convolutions, strict=True)]
+            times = "%scale" if self.careful else "d*"
+            return [code.op(times, x, self.at(each.b, j)) for x, each in zip(firsts, convolutions, strict=True)]
 
         def added(xs: Sequence[ir.Operand], ys: Sequence[ir.Operand]) -> list[ir.Operand]:
             return [code.op("d+", x, y) for x, y in zip(xs, ys, strict=True)]

@@ -34,6 +34,7 @@ class Directions(NamedTuple):
     """`may_fail` says whether a parallel loop may hold a check."""
 
     may_fail: bool
+    careful: bool = False
 
     def suit_lanes(self, function: ir.Function, masks: Sequence[int]) -> bool:
         """It must loop, to repay filling the lanes."""
@@ -53,8 +54,8 @@ class Directions(NamedTuple):
         self, code: Builder, function: ir.Function, masks: Sequence[int], args: Sequence[ir.Operand], trace: ir.Trace
     ) -> Sequence[ir.Operand]:
         """Emit what does as a call of `forward` with these masks."""
-        in_lanes = _in_lanes_once(function, masks, args) if self.suit_lanes(function, masks) else None
-        return code.call(in_lanes or forward(function, *masks, caller=self), args, trace)
+        in_lanes = _in_lanes_once(function, masks, args, self.careful) if self.suit_lanes(function, masks) else None
+        return code.call(in_lanes or forward(function, *masks, careful=self.careful, caller=self), args, trace)
 
 
 def _active_parameters(function: ir.Function, masks: Sequence[int]) -> int:
@@ -87,22 +88,25 @@ def _inlined(
     return copy.splice(function.body, ())
 
 
-def _in_lanes_once(function: ir.Function, masks: Sequence[int], like: Sequence[ir.Operand]) -> ir.Function | None:
+def _in_lanes_once(
+    function: ir.Function, masks: Sequence[int], like: Sequence[ir.Operand], careful: bool
+) -> ir.Function | None:
     """None if, with its calls inlined, it turns out never to return."""
-    made, key = _IN_LANES.of(function), tuple(masks)
+    made, key = _IN_LANES.of(function), (careful, *masks)
     if key not in made:
         try:
-            made[key] = _in_lanes(function, masks, like)
+            made[key] = _in_lanes(function, masks, like, careful)
         except Unreachable:
             made[key] = None
     return made[key]
 
 
-def _in_lanes(function: ir.Function, masks: Sequence[int], like: Sequence[ir.Operand]) -> ir.Function:
+def _in_lanes(function: ir.Function, masks: Sequence[int], like: Sequence[ir.Operand], careful: bool) -> ir.Function:
     """The tangents go in as a matrix with a column for each direction, and the results come out as another."""
     code, parameters, active = Builder(), ir.fresh(ir.types_of(like)), _active_parameters(function, masks)
     args, tangents = parameters[: len(function.parameters)], iter(parameters[len(function.parameters) :])
-    single, count, primal = forward(function, active), ir.constant(ir.INT, len(masks)), len(function.result_types or ())
+    single = forward(function, active, careful=careful)
+    count, primal = ir.constant(ir.INT, len(masks)), len(function.result_types or ())
     inputs, outputs = chosen(range(len(args)), active), chosen(range(primal), varied_results(function, active))
     given_size, found_size = [ir.constant(ir.INT, rows * len(masks)) for rows in (len(inputs), primal + len(outputs))]
     directions = [ir.constant(ir.INT, direction) for direction in range(len(masks))]

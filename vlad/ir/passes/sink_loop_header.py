@@ -2,7 +2,7 @@
 
     loop: y = f x; while x < n: next g y      becomes      loop: while x < n: y = f x; next g y;  then y = f x
 
-That leaves one straight run in each iteration, which `elide_zero_guards` need check only once.
+That leaves one straight run in each iteration, which LLVM can schedule as a whole.
 """
 
 from __future__ import annotations

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, assert_never
 
 from vlad.ir import nodes as ir
 from vlad.ir import ops
-from vlad.ir.attributes import Heat
+from vlad.ir.assumptions import is_guard
 from vlad.ir.folding import is_power_of_two
 from vlad.ir.heap_layout import WORD, header
 from vlad.ir.traversal import use_counts
@@ -207,14 +207,11 @@ class FunctionWriter(InstructionWriter):
 
     def branch(self, branch: ir.If) -> None:
         label = self.unique("if")
-        rare = any(
-            type(statement) is ir.Call and statement.function.attributes.heat is Heat.COLD
-            for statement in branch.yes.statements
-        )
-        # The check of `elide_zero_guards` may add up unused values, which are undef. Either arm is then right, but
-        # LLVM must be made to choose one.
-        test = self.value(f"freeze i1 {self.flag(branch.args[0])}") if rare else self.flag(branch.args[0])
-        self.add(f"br i1 {test}, label %{label}.yes, label %{label}.no{RARELY * rare}")
+        test = self.flag(branch.args[0])
+        # The guard of a derivative may add up unused values, which are undef. Either arm is then right, but LLVM must
+        # be made to choose one.
+        test = self.value(f"freeze i1 {test}") if is_guard(branch) else test
+        self.add(f"br i1 {test}, label %{label}.yes, label %{label}.no")
         incoming = {}
         for arm, suffix in (branch.yes, "yes"), (branch.no, "no"):
             self.start(f"{label}.{suffix}")

@@ -23,7 +23,7 @@ from vlad.primitives.lowering import Builder, Callee, Origin, Register, runtime,
 
 _PREFIXES = {
     abi.Word: "",
-    abi.Fault: "FAULT_",
+    abi.Trap: "TRAP_",
     abi.WorkspaceHeader: "WORKSPACE_",
     abi.CallDescriptor: "DESCRIPTOR_",
     abi.CallStatus: "STATUS_",
@@ -37,8 +37,8 @@ _LAZY_FIELDS: dict[str, ir.Type] = {
     "OPEN": ir.INT,
     "CREDIT": ir.INT,
 }
-# What `$NAME` stands for in `runtime/*.ll`, besides these thresholds of the target.
-_THRESHOLDS = "least_chunk_work", "longest_eager", "elements_per_update"
+# What `$NAME` stands for in `runtime/*.ll`, besides these options of the target.
+_OPTIONS = "least_chunk_work", "longest_eager", "elements_per_update", "negative_zeros"
 _NUMBERS = {
     **{name: value for module in (abi, heap) for name, value in vars(module).items() if type(value) is int},
     **{prefix + item.name: item.value for items, prefix in _PREFIXES.items() for item in items},
@@ -120,8 +120,8 @@ def _in_lanes(callee: Callee) -> _Routine:
 
 @lru_cache(maxsize=256)
 def _filled(template: str, prefix: str, target: Target) -> str:
-    thresholds = {name.upper(): getattr(target, name) for name in _THRESHOLDS}
-    return Template(template).substitute(_NUMBERS, PREFIX=prefix, **thresholds)
+    options = {name.upper(): int(getattr(target, name)) for name in _OPTIONS}
+    return Template(template).substitute(_NUMBERS, PREFIX=prefix, **options)
 
 
 class Linker:

@@ -13,7 +13,7 @@ from vlad.primitives.lowering import Builder, Callee, Lowering, Register, arithm
 from vlad.primitives.scalar import SCALARS, TESTS
 
 TYPES = {"real": "double", "ref": "i64", "int": "i64"}
-# Infinities and NaN keep their meaning, since the zero guards of derivatives test for them.
+# Infinities and NaN keep their meaning, since derivatives are tested for them.
 FAST_MATH = " reassoc contract arcp nsz"
 PURE = "memory(none) nounwind willreturn"
 
@@ -60,7 +60,6 @@ LOWERINGS: dict[str, Lowering] = {
     "d-": arithmetic("fsub", " contract"),
     "d*": SCALARS["*"].lowering,
     "d/": SCALARS["/"].lowering,
-    "mul_or_zero": lambda b, x, y: b.select(b.compare("une", y, 0.0), b.op("fmul", x, y), 0.0),
     "square_bound": runtime("square_bound"),
     "reduce_add": SCALARS["+"].lowering,
     "reduce_max": SCALARS["max"].lowering,
@@ -93,6 +92,7 @@ LOWERINGS: dict[str, Lowering] = {
     "record_add": _on_heap("record_add", _NO, _NO),
     "densify": _on_heap("record_add", _YES, _NO),
     "lazy_densify": _on_heap("record_add", _YES, _YES),
+    "all_finite": _on_heap("all_finite"),
     "conforms": _on_heap("conforms"),
     "opaque": lambda b, x: b.emit("double", f'call double asm "", "=r,0"(double {x.name}) {PURE}'),
 }

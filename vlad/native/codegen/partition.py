@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from vlad.ir import nodes as ir
-from vlad.ir.attributes import Heat, Threads
+from vlad.ir.attributes import Threads
 from vlad.ir.traversal import code_size, walk
 from vlad.native.abi import OptLevel
 
@@ -42,8 +42,8 @@ class Survey:
         self.has_loop = ir.While in types or ir.Parallel in types
         self.never_inlined = self.has_loop and size > _LONGEST_INLINED_LOOP
         inlining = "noinline" if self.never_inlined else "alwaysinline" * (self.forks and not self.has_loop)
-        is_cold, is_long = function.attributes.heat is Heat.COLD, not schedule and size > _LONGEST_FOR_SLP
-        self.attributes = f"nounwind{' cold' * is_cold} {inlining}{' noimplicitfloat' * is_long}"
+        is_long = not schedule and size > _LONGEST_FOR_SLP
+        self.attributes = f"nounwind {inlining}{' noimplicitfloat' * is_long}"
         is_array_code = schedule or ir.Parallel in types or any(g.attributes.schedule for g in self.callees)
         is_small_recursion = function.recursive and size <= _SMALL_RECURSION
         hot_level = OptLevel.LIGHT if is_array_code and not is_small_recursion else OptLevel.FULL

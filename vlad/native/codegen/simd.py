@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING
 from vlad.ir import nodes as ir
 from vlad.ir import ops
 from vlad.ir.attributes import Lanes
-from vlad.ir.folding import is_power_of_two
+from vlad.ir.folding import MINUS_ZERO, is_power_of_two
 from vlad.ir.heap_layout import CACHE_LINE, WORD
 from vlad.ir.parallel import reductions
 from vlad.ir.traversal import walk
@@ -129,7 +129,7 @@ class LaneWriter(FunctionWriter):
         if op is None or op.name not in _PRODUCTS:
             return self.vector(term), scales, mask
         x, y = self.vector(op.args[0]), self.vector(op.args[-1])
-        for guard in {"%scale": (x, y), "mul_or_zero": (y,)}.get(op.name, ()):
+        for guard in (x, y) if op.name == "%scale" else ():
             mask = self.both(mask, self.value(f"fcmp une {self.reals} {guard}, zeroinitializer"))
         return x if scale == 1 else self.value(f"fmul{self.module.fast_math} {self.reals} {x}, {scales}"), y, mask
 
@@ -214,7 +214,7 @@ class LaneWriter(FunctionWriter):
         array, index = op.args[:2]
         factors, half = self.factors(op.args[3], self.mask), self.half
         if array not in self.copies:
-            amount = self.sum_of_lanes(self.multiply_add("zeroinitializer", *factors, self.width), self.width)
+            amount = self.sum_of_lanes(self.multiply_add(self.vector(MINUS_ZERO), *factors, self.width), self.width)
             self.add_to(self.address(self.name(array), self.name(index)), amount)
             return
         address = self.address(self.copies[array], self.value(f"mul i64 {self.name(index)}, {half}"))
@@ -289,7 +289,7 @@ class LaneWriter(FunctionWriter):
         """The loop itself. It gives a vector for each total, in which each lane has reduced its own terms."""
         self.reductions = reductions(loop) or []
         starts = [
-            self.vector(start) if op.name == "reduce_max" else "zeroinitializer"
+            self.vector(start if op.name == "reduce_max" else MINUS_ZERO)
             for op, start in zip(self.reductions, loop.starts[1:], strict=True)
         ]
         (index, *totals), end, mark = map(self.name, loop.outs), self.name(loop.count), self.load(Word.TOP)

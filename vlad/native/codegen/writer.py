@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 
 from vlad.ir import nodes as ir
-from vlad.native.abi import Fault, Word
+from vlad.native.abi import Trap, Word
 from vlad.native.codegen.link_runtime import Linker
 from vlad.native.codegen.lowerings import TYPES
 from vlad.primitives.lowering import wide
@@ -44,7 +44,7 @@ class InstructionWriter:
         self.count = 0
         self.label, self.block_start = "start", 0
         self.unwinding: list[str] = []  # the blocks that may fail, each with its number in `traces`
-        self.faults: set[Fault] = set()
+        self.traps: set[Trap] = set()
         self.words: set[Word] = set()
         self.heap_checked = False
 
@@ -147,9 +147,9 @@ class InstructionWriter:
         self.add(f"br i1 {flag}, label %{target}, label %{onward}{RARELY}")
         self.start(onward)
 
-    def fault_if(self, flag: str, fault: Fault) -> None:
-        self.faults.add(fault)
-        self.leave_if(flag, f"fault.{fault.name}")
+    def trap_if(self, flag: str, trap: Trap) -> None:
+        self.traps.add(trap)
+        self.leave_if(flag, f"trap.{trap.name}")
 
     def unwind_if(self, flag: str, trace: ir.Trace) -> None:
         self.unwinding.append(f"[{self.traces.setdefault(trace, len(self.traces))}, %{self.label}]")
@@ -157,23 +157,23 @@ class InstructionWriter:
 
     def poll_for_interrupts(self) -> None:
         pressed = self.value(f"load atomic i64, ptr {self.word(Word.INTERRUPTED)} monotonic, align 8")
-        self.fault_if(self.value(f"icmp ne i64 {pressed}, 0"), Fault.INTERRUPT)
+        self.trap_if(self.value(f"icmp ne i64 {pressed}, 0"), Trap.INTERRUPT)
 
     def check_depth(self) -> None:
         stack = self.value(f"ptrtoint ptr {self.value('call ptr @llvm.stacksave.p0()')} to i64")
         low = self.value(f"icmp ult i64 {stack}, {self.load(Word.STACK_LIMIT)}")
-        self.fault_if(self.value(f"or i1 {low}, {self.value('icmp slt i64 %depth, 0')}"), Fault.DEPTH)
+        self.trap_if(self.value(f"or i1 {low}, {self.value('icmp slt i64 %depth, 0')}"), Trap.DEPTH)
         self.poll_for_interrupts()
 
     def check_heap(self) -> None:
         """The heap has room past its limit for all that straight-line code can allocate, so one check serves."""
-        self.fault_if(self.value(f"icmp ugt i64 {self.load(Word.TOP)}, {self.load(Word.HEAP_LIMIT)}"), Fault.MEMORY)
+        self.trap_if(self.value(f"icmp ugt i64 {self.load(Word.TOP)}, {self.load(Word.HEAP_LIMIT)}"), Trap.MEMORY)
         self.heap_checked = True
 
     def failure_blocks(self) -> None:
-        for fault in sorted(self.faults):
-            self.start(f"fault.{fault.name}")
-            self.store(Word.FAULT, fault.value)
+        for trap in sorted(self.traps):
+            self.start(f"trap.{trap.name}")
+            self.store(Word.TRAP, trap.value)
             self.add("br label %unwind")
             self.unwinding.append(f"[0, %{self.label}]")
         if self.unwinding:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, assert_never
 
 from vlad.ir.actions import Action
 from vlad.ir.assumptions import NOTHING_FAILS
-from vlad.native.abi import ENTRY, Fault, Word
+from vlad.native.abi import ENTRY, Trap, Word
 from vlad.native.host.unmarshal import Layout, Reader, Tag
 from vlad.native.host.workspace import Limits, Workspace
 from vlad.native.llvm import Library
@@ -156,11 +156,11 @@ class Run:
     def error(self) -> BaseException:
         error = self.raised
         if error is None:
-            fault = self.context[Word.FAULT]
-            if fault == Fault.WORKER:
+            fault = self.context[Word.TRAP]
+            if fault == Trap.WORKER:
                 return Deoptimised(NOTHING_FAILS)
             too_deep = messages.too_deep(self.context[Word.MAX_DEPTH])
-            error = VladError(too_deep if fault == Fault.DEPTH else messages.out_of_memory(self.space.limit))
+            error = VladError(too_deep if fault == Trap.DEPTH else messages.out_of_memory(self.space.limit))
         if isinstance(error, VladError):
             numbers = self.context[Word.TRACES : Word.TRACES + self.context[Word.TRACE_COUNT]]
             spans = [span for number in numbers for span in self.executable.traces[number]]

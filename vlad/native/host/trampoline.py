@@ -85,7 +85,7 @@ class ReusableWorkspace(Workspace):
         for context in self.contexts:
             context[Word.HOST], context[Word.BLAS] = trampoline().refusing_host.address, self._blas
             context[Word.BORROWED] = self.header_address + WORD * WorkspaceHeader.BORROWED
-            context[Word.INTERRUPTED] = context[Word.FAULT] = context[Word.TRACE_COUNT] = 0
+            context[Word.INTERRUPTED] = context[Word.TRAP] = context[Word.TRACE_COUNT] = 0
         self.context[Word.TOP], self.context[Word.STACK_BYTES] = self.start, _STACK_BYTES // 2
         self.header[WorkspaceHeader.STACK] = address_of(self._stack) + _STACK_BYTES - mmap.PAGESIZE
 

@@ -42,12 +42,26 @@ define internal i64 @vlad.array.size(ptr %context, ptr %heap, i64 %array) nounwi
 }
 
 define internal i64 @vlad.array.zeros(ptr %context, ptr %heap, i64 %size) nounwind {
+start:
   %array = call i64 @vlad.array.alloc(ptr %context, ptr %heap, i64 %size)
   %failed = icmp eq i64 %array, 0
   %count = select i1 %failed, i64 0, i64 %size
   %bytes = shl i64 %count, $WORD_SHIFT
   %elements = call ptr @vlad.array.elements(ptr %heap, i64 %array)
+  br i1 $NEGATIVE_ZEROS, label %each, label %positive
+positive:
   call void @llvm.memset.p0.i64(ptr %elements, i8 0, i64 %bytes, i1 false)
+  ret i64 %array
+each:
+  %index = phi i64 [0, %start], [%next, %negative]
+  %more = icmp ult i64 %index, %count
+  br i1 %more, label %negative, label %done
+negative:
+  %place = getelementptr double, ptr %elements, i64 %index
+  store double -0.0, ptr %place
+  %next = add i64 %index, 1
+  br label %each
+done:
   ret i64 %array
 }
 

@@ -184,7 +184,7 @@ start:
   %threads.place = getelementptr i64, ptr %context, i64 $THREADS
   %workers.place = getelementptr i64, ptr %context, i64 $WORKERS
   %stride.place = getelementptr i64, ptr %context, i64 $CONTEXT_BYTES
-  %fault.place = getelementptr i64, ptr %context, i64 $FAULT
+  %fault.place = getelementptr i64, ptr %context, i64 $TRAP
   %top = load i64, ptr %context
   %limit = load i64, ptr %limit.place
   %allowed = load i64, ptr %threads.place
@@ -248,7 +248,7 @@ finish:
   %failed = icmp ne i64 %flag, 0
   br i1 %failed, label %failure, label %success
 failure:
-  store i64 $FAULT_WORKER, ptr %fault.place
+  store i64 $TRAP_WORKER, ptr %fault.place
   ret i1 true
 success:
   ret i1 false

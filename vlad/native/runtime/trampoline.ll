@@ -190,8 +190,8 @@ fill:
   call void @llvm.memcpy.p0.p0.i64(ptr %to, ptr %elements, i64 %bytes, i1 false)
   ret i64 %own
 exhausted:
-  %fault.place = getelementptr i64, ptr %context, i64 $FAULT
-  store i64 $FAULT_MEMORY, ptr %fault.place
+  %fault.place = getelementptr i64, ptr %context, i64 $TRAP
+  store i64 $TRAP_MEMORY, ptr %fault.place
   ret i64 0
 }
 

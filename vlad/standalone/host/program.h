@@ -80,11 +80,11 @@ typedef struct {
     bool keeps_heap;
 } Version;
 
-/* A top-level form or an exported call. If `first` deoptimises, `second` runs. If there is no second,
-   `stuck` is the error. */
+/* A top-level form or an exported call. If one of its `versions` deoptimises, the next runs. They end in NULL,
+   and `stuck` is then the error. */
 typedef struct {
     const Place *place;
-    const Version *first, *second;
+    const Version *versions[4];
     Text stuck;
     bool printed;
 } Unit;

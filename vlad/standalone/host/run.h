@@ -1,6 +1,6 @@
 /* Runs one unit, and performs its effects.
 
-   A unit whose first version deoptimises starts again as its second. As in values/replay.py, that run is given
+   A unit that deoptimises starts again as its next version. As in values/replay.py, that run is given
    the same input, and skips the lines that are already out. */
 #pragma once
 #include "faults.h"
@@ -20,7 +20,7 @@ typedef struct {
     const Unit *unit;
     const Version *version;
     int status;
-    bool deoptimised, about_arguments, advised;
+    bool deoptimised, may_start_again, about_arguments, advised;
     Buffer text, remembered;
     size_t replayed, lines_out, lines_to_skip;
 } Run;
@@ -84,7 +84,7 @@ static void refuse_token(Buffer *out, const char *token, const char *end) {
 }
 
 static void read_real(Run *run, int64_t *leaf) {
-    if (run->version == run->unit->second && run->replayed < run->remembered.length) {
+    if (run->replayed < run->remembered.length) {
         memcpy(leaf, run->remembered.bytes + run->replayed, sizeof *leaf);
         run->replayed += sizeof *leaf;
         return;
@@ -96,7 +96,8 @@ static void read_real(Run *run, int64_t *leaf) {
     add_bytes(&token, "", 1);
     if (!token.spoilt && parse_real(token.bytes, token.bytes + length, &real)) {
         memcpy(leaf, &real, sizeof real);
-        if (run->unit->second && run->version != run->unit->second) add_bytes(&run->remembered, leaf, sizeof *leaf);
+        if (run->may_start_again) add_bytes(&run->remembered, leaf, sizeof *leaf);
+        run->replayed = run->remembered.length;
     } else {
         run->status = VLAD_ERROR;
         if (length)
@@ -159,7 +160,7 @@ static void explain_fault(Run *run) {
     if (run->deoptimised) {
         add_text(&run->text, run->unit->stuck);
         run->status = VLAD_ERROR;
-    } else if (context[WORD_FAULT] == FAULT_DEPTH) {
+    } else if (context[WORD_TRAP] == TRAP_DEPTH) {
         add_text(&run->text, vlad_host_program.too_deep[0]);
         add_format(&run->text, "%lld", (long long)context[WORD_MAX_DEPTH]);
         add_text(&run->text, vlad_host_program.too_deep[1]);
@@ -178,23 +179,28 @@ static bool run_version(Run *run, const Version *version, Feed *feed, const void
     run->version = version;
     run->deoptimised = false;
     run->lines_to_skip = run->lines_out;
+    run->replayed = 0;
     context[-1] = (intptr_t)run;
     context[WORD_TOP] = space->base;
-    context[WORD_NEXT_COLLECTION] = context[WORD_FAULT] = context[WORD_TRACE_COUNT] = 0;
+    context[WORD_NEXT_COLLECTION] = context[WORD_TRAP] = context[WORD_TRACE_COUNT] = 0;
     space->loans.count = 0;
     if (feed) feed(run, arguments);
     if (run->status || !version->entry) return !run->status;
     char *stack_top = space->stack.start + space->stack.bytes;
     bool failed = vlad_host_on_stack(context, space->heap.start, version->entry, stack_top);
-    run->deoptimised |= failed && context[WORD_FAULT] == FAULT_WORKER;
+    run->deoptimised |= failed && context[WORD_TRAP] == TRAP_WORKER;
     return !failed;
 }
 
 /* Gives the status. After VLAD_OK the result is there for `result_of`. */
 static int run_unit(Run *run, Feed *feed, const void *arguments) {
     const Unit *unit = run->unit;
-    bool done = run_version(run, unit->first, feed, arguments);
-    if (run->deoptimised && unit->second) done = run_version(run, unit->second, feed, arguments);
+    const Version *const *version = unit->versions;
+    bool done;
+    do {
+        run->may_start_again = version[1];
+        done = run_version(run, *version++, feed, arguments);
+    } while (run->deoptimised && *version);
     if (run->remembered.bytes) discard(&run->remembered);
     if (done) return VLAD_OK;
     if (!run->status) explain_fault(run);

@@ -1,0 +1,39 @@
+import math
+
+import pytest
+
+from tests.support.ir_interpreter import outcome
+from tests.support.ir_text import census, transformed
+from vlad.ir import nodes as ir
+from vlad.ir.checker import Property
+from vlad.ir.passes.guard_finite import guard_finite
+
+
+def guarded(text, *inputs):
+    return transformed(guard_finite, text, *inputs, gives=Property.GUARDED)
+
+
+@pytest.mark.parametrize("second", ["d* xp xq", "%tie xp xq", "/ 1.0 xp"])
+def test_one_guard_serves_the_marks_of_a_straight_run(second):
+    text = f"""function f xp xq
+                 xa = assume_finite xp
+                 xr = {second}
+                 xb = assume_finite xr
+                 return xa xb"""
+    after = guarded(text, (1.0, 2.0))
+    assert census(after)[ir.If] == 1
+    assert [outcome(after, p, 2.0).stopped_by for p in (math.inf, math.nan)] == ["deoptimise"] * 2
+
+
+def test_the_guard_comes_before_an_effect():
+    text = """function f xp
+                xa = assume_finite xp
+                host write xa
+                return"""
+    assert [type(s) for s in guarded(text, (1.0,)).body.statements[-2:]] == [ir.If, ir.Host]
+
+
+@pytest.mark.parametrize("mark", ["assume_all_finite ra 3", "assume_finite ra"])
+def test_every_element_of_an_array_is_tested(mark):
+    after = guarded(f"function f ra\n rb = {mark}\n return rb", ([1.0, 2.0, 3.0],))
+    assert outcome(after, [1.0, 2.0, -math.inf]).stopped_by == "deoptimise"

@@ -1,0 +1,22 @@
+from tests.support.ir_text import assert_ir, assert_unchanged, transformed
+from vlad.ir.passes.share_reciprocals import share_reciprocals
+
+
+def quotients(operation, attributes):
+    return f"""function f xp xq xs {attributes}
+                 xa = {operation} xp xs
+                 xb = {operation} xq xs
+                 return xa xb"""
+
+
+def test_two_quotients_of_a_hot_derivative_share_one_division():
+    expected = """function f xp xq xs [hot]
+                    xr = %reciprocal xs
+                    xa = d* xp xr
+                    xb = d* xq xr
+                    return xa xb"""
+    assert_ir(transformed(share_reciprocals, quotients("d/", "[hot]"), (1.0, 2.0, 3.0)), expected)
+
+
+def test_the_programs_own_divisions_keep_their_bits():
+    assert_unchanged(share_reciprocals, quotients("/", "[hot]"), (1.0, 2.0, 3.0))

@@ -1,0 +1,72 @@
+"""Makes guards of the marks that say that a derivative is assumed to be finite (see `ir.partials`).
+
+    a = assume_finite p;  b = assume_finite q      becomes      if p + q is not finite: deoptimise
+
+Until now a mark has been a pure operation, so that it goes if its derivative is not wanted. A sum is finite only if its
+terms are, so one guard serves a straight run of operations, and one serves an array.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from vlad.ir import nodes as ir
+from vlad.ir import ops
+from vlad.ir.assumptions import FINITE_DERIVATIVES, guard
+from vlad.ir.builder import Builder
+from vlad.ir.parallel import for_each
+from vlad.ir.rewriter import Rewriter
+from vlad.ir.traversal import reachable, walk
+
+_MARKS = ("assume_finite", "assume_all_finite")
+_PROPAGATING = ops.having(ops.Trait.PROPAGATES_NAN)
+
+
+def guard_finite(root: ir.Function) -> ir.Function:
+    for function in reachable(root):
+        if any(type(s) is ir.Op and s.name in _MARKS for s in walk(function.body.statements)):
+            function.body = _Guarding(Builder(), tail=True).copy(function.body)
+    return root
+
+
+class _Guarding(Rewriter):
+    def run(self, statements: Sequence[ir.Statement]) -> None:
+        suspects: dict[ir.Operand, None] = {}
+        for s in statements:
+            if type(s) is ir.Op and s.name in _MARKS:
+                value, *size = self.get(s.args)
+                self.bind(s.outs, [value])
+                if size:
+                    suspects[self.total(value, *size)] = None
+                elif value.type == ir.REAL:
+                    suspects[value] = None
+                else:
+                    guard(self.code, self.code.op("all_finite", value), FINITE_DERIVATIVES)
+                continue
+            # A NaN must not reach an effect, an error or the test of a loop.
+            if not isinstance(s, ir.Op | ir.Box | ir.Unbox):
+                self.guard(suspects)
+            self.statement(s)
+        self.guard(suspects)
+
+    def total(self, array: ir.Operand, size: ir.Operand) -> ir.Operand:
+        def add(index: ir.Operand, total: ir.Operand) -> list[ir.Operand]:
+            return [self.code.op("reduce_add", total, self.code.op("load", array, index, size))]
+
+        return for_each(self.code, size, [ir.ZERO], add)[0]
+
+    def guard(self, suspects: dict[ir.Operand, None]) -> None:
+        code, pending, covered = self.code, list(suspects), set[ir.Operand]()
+        # One that is a term or a factor of another needs no test of its own.
+        while pending and len(suspects) > 1:
+            if (op := code.maker(pending.pop())) and op.name in _PROPAGATING:
+                pending += set(op.args) - covered
+                covered.update(op.args)
+        terms = [value for value in suspects if value not in covered]
+        suspects.clear()
+        while len(terms) > 1:
+            terms = [*terms[2:], code.op("+", *terms[:2])]
+        for total in terms:
+            # x − x is NaN just when x is not finite.
+            difference = code.op("-", total, total)
+            guard(code, code.op("ieq", code.op("%unordered", difference, difference), ir.FALSE), FINITE_DERIVATIVES)
