@@ -55,7 +55,9 @@ def test_a_gradient_copies_no_array_for_each_element(name):
 
 
 @pytest.mark.usefixtures("nothing_is_freed")
-@pytest.mark.parametrize("name", ["window", "update-on-return", "update-on-descent", "each-of-a-list", "custom-jvp"])
+@pytest.mark.parametrize(
+    "name", ["window", "update-on-return", "update-on-descent", "each-of-a-list", "newton-of-rows", "custom-jvp"]
+)
 @pytest.mark.parametrize(
     "second",
     ["((hvp {f}) a (cos a))", "((gradient (lambda (b) (dot (cos a) ((gradient {f}) b)))) a)"],

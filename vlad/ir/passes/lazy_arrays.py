@@ -73,23 +73,30 @@ class LazyArrays:
         self.amortisation = Amortisation(root, target.longest_eager)
         self.unpaid: dict[ir.Statement, ir.Function] = {}
         self.originals: set[Holder] = set()
+        self.paid: list[tuple[ir.Function, ir.Op]] = []
+        self.zeros: set[Holder] = set()  # that stay lazy, even where writing them out is paid for
+        self.terms: list[Holder] = []  # of sums that are not paid for
         for f in self.functions:
             for op, block in _statements(f.body):
-                if (
-                    type(op) is ir.Op
-                    and (_is_copy(op) or op.name in _FILLING)
-                    and not self.is_paid(f, block, op.outs[0])
-                ):
-                    self.unpaid[op] = f
-                    self.originals.update([(f, _refs(op.args)[-1])] if _is_copy(op) else ())
+                if type(op) is ir.Op and (op.name in (*_FILLING, "record_add") or _is_copy(op)):
+                    if self.is_paid(f, block, op.outs[0]):
+                        self.paid.append((f, op))
+                    elif op.name == "record_add":
+                        self.terms += [(f, term) for term in op.args]
+                    else:
+                        self.unpaid[op] = f
+                        self.originals.update([(f, _refs(op.args)[-1])] if _is_copy(op) else ())
 
-    def is_array(self, f: ir.Function, ref: ir.Operand) -> bool:
-        return self.amortisation.size(f, ref) is not UNKNOWN_SIZE
+    def may_write_out(self, f: ir.Function, block: ir.Block, ref: ir.Operand) -> bool:
+        is_array = self.amortisation.size(f, ref) is not UNKNOWN_SIZE
+        return is_array and (f, ref) not in self.zeros and self.is_paid(f, block, ref)
 
     def is_paid(self, f: ir.Function, block: ir.Block, array: ir.Operand) -> bool:
         return not self.amortisation.repeats(block) or self.amortisation.pays(block, self.amortisation.size(f, array))
 
     def carry_out(self) -> None:
+        if self.originals or self.terms:
+            self._keep_zeros_lazy()
         if not self.unpaid:
             return
         sparse, lazy, holding = self._often_sparse(), set[Holder](), set[Holder]()
@@ -103,6 +110,22 @@ class LazyArrays:
                 stale.update(self.amortisation.callers(f) if type(holder) is int else [f])
         for function, body in bodies.items():
             function.body = body
+
+    def _keep_zeros_lazy(self) -> None:
+        """Zeros that are written out once, before a loop, would still cost their length each time that it adds them."""
+        earlier: list[tuple[Holder, Holder]] = []
+        for f in self.functions:
+            earlier += [(target, source) for source, target, _ in handovers(f)]
+            for s in walk(f.body.statements):
+                if isinstance(s, ir.Box | ir.Unbox) or (type(s) is ir.Op and s.name not in ops.UPDATES):
+                    earlier += [((f, out), (f, arg)) for out in _refs(s.outs) for arg in _refs(s.args)]
+        shared = closure([*self.originals, *self.terms], earlier)
+        for f, op in self.paid:
+            if op.name in _FILLING and (f, op.outs[0]) in shared and op.args[0] is not ir.FALSE:
+                self.unpaid[op] = f
+                self.zeros.add((f, op.outs[0]))
+        passing = [(source, target) for target, source in earlier if target[1] in target[0].parameters]
+        self.zeros = closure(self.zeros, passing) & shared
 
     def _often_sparse(self) -> set[Holder]:
         """The arrays that an `instantiate` may have to write out time and again.
@@ -222,8 +245,7 @@ class _Rewriter:
             used = list(free_variables([s])) if isinstance(s, ir.Loop | ir.Call) else ()
         for array in used:
             if self.is_lazy(array) and array not in self.renamed:
-                needed, plan = type(s) is ir.Op and s.name == "gemm", self.plan
-                if needed or (plan.is_array(self.function, array) and plan.is_paid(self.function, block, array)):
+                if (type(s) is ir.Op and s.name == "gemm") or self.plan.may_write_out(self.function, block, array):
                     self.renamed[array] = self.emit("write_out", array)
                     self.originals[self.renamed[array]] = array
 
