@@ -308,9 +308,9 @@ class _Sweep:
                 assert_never(rule)
 
     def load(self, op: ir.Op, change: ir.Operand) -> None:
-        """The transpose of reading an element is adding to it."""
+        """The transpose of reading an element is adding to it: directly, if the sensitivity is written out anyway."""
         code, (array, index, size) = self.code, op.args
-        if array in self.picked:
+        if array in self.picked and not code.never_null(self.total(array)):
             alone = code.op("scatter_add", code.op("zeros", size), index, size, change)
             self.accumulate(array, code.op("mark_sparse", alone))
         else:

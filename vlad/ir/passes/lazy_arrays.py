@@ -243,11 +243,11 @@ class _Rewriter:
             used: Sequence[ir.Operand] = s.args if s.name in (*_ON_ELEMENTS, "gemm") else ()
         else:
             used = list(free_variables([s])) if isinstance(s, ir.Loop | ir.Call) else ()
-        for array in used:
-            if self.is_lazy(array) and array not in self.renamed:
-                if (type(s) is ir.Op and s.name == "gemm") or self.plan.may_write_out(self.function, block, array):
-                    self.renamed[array] = self.emit("write_out", array)
-                    self.originals[self.renamed[array]] = array
+        needed = type(s) is ir.Op and s.name == "gemm"
+        for array in filter(self.is_lazy, used):
+            if array not in self.renamed and (needed or self.plan.may_write_out(self.function, block, array)):
+                self.renamed[array] = self.emit("write_out", array)
+                self.originals[self.renamed[array]] = array
 
     def statement(self, s: ir.Statement) -> None:
         function, args = self.function, self.get(s.args)
