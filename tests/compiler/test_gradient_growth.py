@@ -45,7 +45,7 @@ def slope_along(engine, f, a, direction):
     "name",
     """window window-in-a-recursion window-of-two-arrays gauss-seidel trial-updates accept-or-reject every-version
     update-on-descent each-of-a-list rows-in-a-list reads-of-a-list tree newton newton-steps newton-in-a-list custom-jvp
-    custom-vjp checkpointed-updates""".split(),  # noqa: SIM905
+    custom-vjp rule-of-the-array checkpointed-updates""".split(),  # noqa: SIM905
 )
 def test_a_gradient_copies_no_array_for_each_element(name):
     engine, f, gradient = procedures(f"cost-{name}", f"(gradient cost-{name})")

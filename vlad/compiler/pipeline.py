@@ -82,7 +82,12 @@ def passes(target: Target, simplifier: Simplifier = SIMPLIFIER) -> tuple[Pass, .
         Pass("sqrt_compare", sqrt_compare, needs=ranked | unscheduled),
         Pass("sink_loop_header", sink_loop_header, needs=ranked | as_values),
         Pass("share_reciprocals", share_reciprocals, needs=ranked | as_values),
-        Pass("guard_finite", guard_finite, needs=as_values | Property.NO_AD_MARKERS, gives=guarded),
+        Pass(
+            "guard_finite",
+            partial(guard_finite, target=target),
+            needs=as_values | Property.NO_AD_MARKERS,
+            gives=guarded,
+        ),
         Pass("in_place", partial(in_place, target=target), ranked | as_values | guarded, as_stores, spoils=as_values),
         Pass("append_in_place", append_in_place, needs=as_stores | unscheduled),
         Pass("skip_zero_loops", skip_zero_loops, needs=as_stores | unscheduled | Property.NO_AD_MARKERS),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import assert_never
 
 from vlad.ir import nodes as ir
@@ -42,6 +42,14 @@ def walk(statements: Sequence[ir.Statement]) -> list[ir.Statement]:
                 for block in statement.blocks:
                     pending.append(block.statements)
     return found
+
+
+def placed(block: ir.Block) -> Iterator[tuple[ir.Statement, ir.Block]]:
+    """Every statement at any depth, with the block that it is in."""
+    for statement in block.statements:
+        yield statement, block
+        for inner in statement.blocks:
+            yield from placed(inner)
 
 
 def code_size(walked: Sequence[ir.Statement]) -> int:

@@ -1,16 +1,17 @@
 import math
+from functools import partial
 
 import pytest
 
 from tests.support.ir_interpreter import outcome
-from tests.support.ir_text import census, transformed
+from tests.support.ir_text import TARGET, census, transformed
 from vlad.ir import nodes as ir
 from vlad.ir.checker import Property
 from vlad.ir.passes.guard_finite import guard_finite
 
 
 def guarded(text, *inputs):
-    return transformed(guard_finite, text, *inputs, gives=Property.GUARDED)
+    return transformed(partial(guard_finite, target=TARGET), text, *inputs, gives=Property.GUARDED)
 
 
 @pytest.mark.parametrize("second", ["d* xp xq", "%tie xp xq", "/ 1.0 xp"])

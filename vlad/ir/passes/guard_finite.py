@@ -12,31 +12,45 @@ from collections.abc import Sequence
 
 from vlad.ir import nodes as ir
 from vlad.ir import ops
+from vlad.ir.analysis.amortisation import Amortisation
 from vlad.ir.assumptions import FINITE_DERIVATIVES, guard
 from vlad.ir.builder import Builder
 from vlad.ir.parallel import for_each
 from vlad.ir.rewriter import Rewriter
-from vlad.ir.traversal import reachable, walk
+from vlad.ir.target import Target
+from vlad.ir.traversal import placed, reachable
 
 _MARKS = ("assume_finite", "assume_all_finite")
 _PROPAGATING = ops.having(ops.Trait.PROPAGATES_NAN)
 
 
-def guard_finite(root: ir.Function) -> ir.Function:
-    for function in reachable(root):
-        if any(type(s) is ir.Op and s.name in _MARKS for s in walk(function.body.statements)):
-            function.body = _Guarding(Builder(), tail=True).copy(function.body)
+def guard_finite(root: ir.Function, target: Target) -> ir.Function:
+    marks = {
+        f: [(s, block) for s, block in placed(f.body) if type(s) is ir.Op and s.name in _MARKS] for f in reachable(root)
+    }
+    unpaid: set[ir.Statement] = set()
+    if on_arrays := [(op, block) for own in marks.values() for op, block in own if op.args[1:]]:
+        costs = Amortisation(root, target.longest_eager)
+        unpaid = {op for op, block in on_arrays if not costs.pays(block, costs.amount(op.args[1]))}
+    for function in filter(marks.get, marks):
+        function.body = _Guarding(unpaid).copy(function.body)
     return root
 
 
 class _Guarding(Rewriter):
+    """Where a loop over a whole array is `unpaid` for, the array may be lazy, and only its pages are looked at."""
+
+    def __init__(self, unpaid: set[ir.Statement]) -> None:
+        super().__init__(Builder(), tail=True)
+        self.unpaid = unpaid
+
     def run(self, statements: Sequence[ir.Statement]) -> None:
         suspects: dict[ir.Operand, None] = {}
         for s in statements:
             if type(s) is ir.Op and s.name in _MARKS:
                 value, *size = self.get(s.args)
                 self.bind(s.outs, [value])
-                if size:
+                if size and s not in self.unpaid:
                     suspects[self.total(value, *size)] = None
                 elif value.type == ir.REAL:
                     suspects[value] = None

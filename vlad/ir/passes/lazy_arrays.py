@@ -18,7 +18,7 @@ This is a step of `in_place`, after the clones are added and before updates beco
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import assert_never
@@ -30,19 +30,12 @@ from vlad.ir.analysis.ref_flow import Holder, closure, handovers
 from vlad.ir.builder import Builder
 from vlad.ir.parallel import is_short
 from vlad.ir.target import Target
-from vlad.ir.traversal import free_variables, reachable, walk, with_blocks
+from vlad.ir.traversal import free_variables, placed, reachable, walk, with_blocks
 
 _NEVER_NULL = ops.having(ops.Trait.NEVER_NULL)
 _GIVE_ARRAYS = ops.having(ops.Memory.NEW_ARRAY, ops.Memory.UPDATE, ops.Memory.ADD_IN_PLACE)
 _FILLING = ("zeros", "instantiate", "densify")
 _ON_ELEMENTS = {"load": "lazy_load", "update": "lazy_store", "init": "lazy_store", "scatter_add": "lazy_store_add"}
-
-
-def _statements(block: ir.Block) -> Iterator[tuple[ir.Statement, ir.Block]]:
-    for s in block.statements:
-        yield s, block
-        for inner in s.blocks:
-            yield from _statements(inner)
 
 
 def _is_copy(op: ir.Op) -> bool:
@@ -77,7 +70,7 @@ class LazyArrays:
         self.zeros: set[Holder] = set()  # that stay lazy, even where writing them out is paid for
         self.terms: list[Holder] = []  # of sums that are not paid for
         for f in self.functions:
-            for op, block in _statements(f.body):
+            for op, block in placed(f.body):
                 if type(op) is ir.Op and (op.name in (*_FILLING, "record_add") or _is_copy(op)):
                     if self.is_paid(f, block, op.outs[0]):
                         self.paid.append((f, op))
@@ -144,7 +137,7 @@ class LazyArrays:
                 edges.append((source, target))
                 owner_edges.append((source, target))
                 renewed += [target] if source[1] is ir.NULL and repeats(block) else []
-            for s, block in _statements(f.body):
+            for s, block in placed(f.body):
                 if isinstance(s, ir.Op | ir.Box | ir.Unbox) and ir.REF in ir.types_of(s.outs):
                     name = s.name if type(s) is ir.Op else ""
                     outs: list[Holder] = [(f, out) for out in _refs(s.outs)]
@@ -162,7 +155,7 @@ class LazyArrays:
         return {
             (f, op.outs[0])
             for f in self.functions
-            for op, _ in _statements(f.body)
+            for op, _ in placed(f.body)
             if type(op) is ir.Op
             and op.name == "instantiate"
             and (f, op.args[0]) in (often if (f, op.outs[0]) in handed_on else sparse)
