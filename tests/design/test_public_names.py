@@ -30,7 +30,7 @@ IN_SCOPE = """
     read-csv-column read-real real real? reduce remove-if rest reverse round second sensitize sigmoid sin sinh solve sqr
     sqrt stop-gradient string? sum sum-n symbol? tan tangent tanh taylor third transpose unflatten unperturb unsensitize
     v+ v- value-and-gradient vjp write write-real zero zero?
-    acosh asinh atanh cbrt
+    acosh asinh atanh cbrt log-sigmoid logaddexp sign softplus
 """
 INCLUDED = {
     "linear-map": """

@@ -138,6 +138,7 @@ _add(
     "(exp {r~})", "(expm1 {r~})", "(log (+ 1.5 (sin {r})))", "(log1p (sqr {r}))", "(sqrt (+ 1 (sqr {r})))",
     "(/ (+ 1.5 (cos {r})))", "(tan (* 0.5 (atan {r})))", "(asin (* 0.6 (sin {r})))", "(acos (* 0.6 (cos {r})))",
     "(sinh {r~})", "(cosh {r~})", "(lgamma (+ 2 (sin {r})))", "(expt {r~} 3)", "(expt {r} 2)", "(sigmoid {r})",
+    "(softplus {r})", "(log-sigmoid {r})", "(logaddexp {r} {r})", "(sign (+ {r} #))",
     "(asinh {r})", "(acosh (+ 1.5 (sqr {r})))", "(atanh (* 0.6 (sin {r})))", "(cbrt (- (sin {r}) 1.5))",
     "(abs (+ {r} #))", "(modulo (+ {r} #) 1.5)", "(sqr {r})", "(* 1 {r})", "(- 0 {r})", "(/ {r} 4)",
 )  # fmt: skip

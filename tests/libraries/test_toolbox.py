@@ -114,6 +114,12 @@ def test_a_rule_with_no_transpose_is_refused(run, rule):
     assert "cannot transpose" in error.message
 
 
+@pytest.mark.parametrize("engine", ["eval"])
+def test_debug_nan_ignores_the_values_with_which_a_rule_is_tested(run):
+    f = "(custom-jvp array-sum (lambda (x dx) (cons 0 (array-sum (/ dx x)))))"
+    assert list(run(f"((gradient {f}) #(0 2))", debug_nan=True)) == [math.inf, 0.5]
+
+
 def test_a_rule_takes_a_list_whose_length_is_read_at_run_time(run):
     text = """
     (define doubled (custom-vjp identity (lambda (l) (cons l (lambda (dl) (k*v 2 dl))))))

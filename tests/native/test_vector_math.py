@@ -19,7 +19,7 @@ from vlad.native.codegen.link_runtime import Linker
 from vlad.native.codegen.vector_math import ROUTINES
 from vlad.primitives.lowering import Builder, Callee, Origin, Register, libm
 
-ULPS = {"exp": 1.2, "log": 1.1, "tanh": 3, "sin": 2, "cos": 2}
+ULPS = {"exp": 1.2, "log": 1.1, "log1p": 2, "tanh": 3, "sin": 2, "cos": 2}
 INF, NAN, LEAST, GREATEST = math.inf, math.nan, math.ulp(0.0), sys.float_info.max
 SPECIAL = [0.0, -0.0, INF, -INF, NAN]
 
@@ -74,7 +74,7 @@ def truth(name, x):
 
 
 def assert_accurate(name, xs, fused):
-    xs = [float(x) for x in xs if math.isfinite(x) and (name != "log" or x > 0)]
+    xs = [float(x) for x in xs if math.isfinite(x) and x > {"log": 0, "log1p": -1}.get(name, -INF)]
     for x, y in zip(xs, compiled(name, fused=fused)(xs).tolist(), strict=True):
         exact = truth(name, x)
         nearest = float(exact)
@@ -97,6 +97,7 @@ def edges(name):
         "exp": [math.log(GREATEST), 708.3964185322641, 745.1332191019411, 710, 746]
         + [k * math.log(2) / 2 for k in range(1, 2150, 42)],
         "log": [math.sqrt(2) * 2.0**k for k in (-1070, -1023, -2, -1, 0, 1, 1023)],
+        "log1p": [2.0**-54, 2.0**-53, 3 * 2.0**-53, 1 - math.sqrt(0.5), math.sqrt(2) - 1, 2.0**53],
         "tanh": [k * math.log(2) / 4 for k in range(1, 120, 2)] + [0.75, 20],
         "sin": angles,
         "cos": angles,
@@ -107,7 +108,7 @@ def edges(name):
 
 def samples(name, count=500):
     random = np.random.default_rng(1)
-    reach = {"exp": 750, "log": 100, "tanh": 20, "sin": 1e7, "cos": 1e7}[name]
+    reach = {"exp": 750, "log": 100, "log1p": 100, "tanh": 20, "sin": 1e7, "cos": 1e7}[name]
     any_magnitude = 2 ** random.uniform(-1074, 1023, count // 5)
     return np.concatenate([any_magnitude, *(random.uniform(-end, end, count) for end in (0.6, 3, reach))])
 
@@ -137,6 +138,7 @@ def test_any_double_is_accurate(name, xs, fused):
     [
         ("exp", [*SPECIAL, 709.79, GREATEST, -745.13, -745.14, -GREATEST], [1, 1, INF, 0, NAN, INF, INF, LEAST, 0, 0]),
         ("log", [*SPECIAL, 1, -1, -LEAST, -GREATEST], [-INF, -INF, INF, NAN, NAN, 0, NAN, NAN, NAN]),
+        ("log1p", [*SPECIAL, -1, -2, -LEAST, 1e-20], [0, -0.0, INF, NAN, NAN, -INF, NAN, -LEAST, 1e-20]),
         ("tanh", [*SPECIAL, 19.07, -25, GREATEST, -LEAST, 1e-10], [0, -0.0, 1, -1, NAN, 1, -1, 1, -LEAST, 1e-10]),
         ("sin", [*SPECIAL, math.pi / 2, -LEAST, 1e-10], [0, -0.0, NAN, NAN, NAN, 1, -LEAST, 1e-10]),
         ("cos", [*SPECIAL, math.pi, 1e-10], [1, 1, NAN, NAN, NAN, -1, 1]),

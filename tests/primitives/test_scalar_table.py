@@ -159,6 +159,12 @@ MEANINGS = {
     "%length": (mpmath.sqrt, POSITIVE),
     "%sign": (mpmath.sign, UNARY),
     "%tie": (lambda x, y: mpmath.mpf(0), BINARY),
+    "%wins": (lambda x, y: mpmath.mpf(0), BINARY),
+    "%gap": (lambda x, y: x - y, [*BINARY, (1.5, 1.5)]),
+    "%lesser-exp": (lambda x, y: mpmath.exp(x - y), BINARY),
+    "sigmoid": (mpmath.sigmoid, UNARY),
+    "%sigmoid-slope": (lambda x: mpmath.sigmoid(x) * mpmath.sigmoid(-x), UNARY),
+    "logaddexp": (lambda x, y: mpmath.log(mpmath.exp(x) + mpmath.exp(y)), [*BINARY, (1.5, 1.5)]),
     "%stand-in": (lambda x, y: y, [(1.5, 1.5)]),
     "%one-minus-square": (lambda x: 1 - x * x, UNARY),
     "%atan-slope": (lambda x: 1 / (1 + x * x), UNARY),
@@ -174,7 +180,13 @@ def as_library():
     return lambda text: machine.evaluate(expression(text, library=True))
 
 
-@pytest.mark.parametrize("name", SCALARS)
+def test_a_given_slope_is_differentiated_at_higher_orders(as_library):
+    """The partials of this row are those of no function of two reals."""
+    f = "(lambda (x) (%with-slope x (* x x x)))"
+    assert as_library(f"(equal? (list ((gradient (derivative {f})) 2) ((taylor {f} 4) 2)) '(12 (2 8 6 2 0.25)))")
+
+
+@pytest.mark.parametrize("name", [name for name in SCALARS if name != "%with-slope"])
 def test_a_row_has_the_partials_of_its_meaning_to_second_order(name, as_library):
     meaning, points = MEANINGS[name]
     names = "xyz"[: SCALARS[name].arity]

@@ -95,7 +95,7 @@ class NanCheckedRun(Run):
     def check_nan(self, value: Shadow, origin: Origin, leaving: bool, path: str) -> Shadow:
         """Gives `value`, or raises the error. In a backward pass it numbers each new NaN in `value` instead."""
         backward = "R" in path
-        if backward and type(value) is tuple:
+        if (backward and type(value) is tuple) or self.in_a_trial():
             return value
         for part in _reals_and_arrays(value):
             if path and _any(abs(part) == math.inf):

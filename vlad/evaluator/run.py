@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, repeat
-from typing import Any, ClassVar, Final, Literal
+from typing import Any, ClassVar, Final
 
 from vlad.values import messages
 from vlad.values.linker import Linker
@@ -20,6 +20,7 @@ _TICKS_BETWEEN_CHECKS: Final = 1 << 15
 _FUEL_PER_OPERATION: Final = 8
 _ELEMENTS_PER_FUEL: Final = 128
 _MOST_VISITS: Final = 1000
+_TRIAL: Final[tuple[list[float], int]] = ([], 0)
 
 
 class OutOfFuel(Exception):
@@ -121,14 +122,18 @@ class Run:
         """The place that the input has reached, from which `mute` can replay it."""
         return Payload(self._muted[-1] if self._muted else (self._replay.reals, self._replay.position))
 
-    def mute(self, mark: Payload | Literal[False] = False) -> None:
-        """Until `unmute`, output is dropped, and the only input is what followed `mark`."""
-        self._muted.append(mark.content if mark else None)
+    def mute(self, mark: Payload | bool = False) -> None:
+        """Until `unmute`, output is dropped, and the only input is what followed `mark`. True begins a trial."""
+        self._muted.append(mark.content if isinstance(mark, Payload) else _TRIAL if mark else None)
         self._visited.append(None)
 
     def unmute(self) -> None:
         self._muted.pop()
         self._visited.pop()
+
+    def in_a_trial(self) -> bool:
+        """Whether the library is running code on values of its own, whose NaNs are not the program's."""
+        return any(each is _TRIAL for each in self._muted)
 
     def revisited(self, procedure: Procedure) -> bool:
         """Whether this was asked of the same code under another `mute` that is still pending."""

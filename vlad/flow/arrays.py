@@ -230,10 +230,10 @@ def _total(code: Builder, lengths: Indices, element: Element) -> ir.Operand:
 
 
 def _greatest(code: Builder, lengths: Indices, element: Element) -> ir.Operand:
-    """The greatest element has the derivatives of the mean of the elements that equal it."""
+    """The greatest element has the derivatives of the mean of the elements that equal it, or NaN if it is NaN."""
     best = reduced(code, "reduce_max", lengths, element)
-    ties = _total(code, lengths, lambda at: code.op("%tie", element(at), best))
-    tied = _total(code, lengths, lambda at: code.op("%scale", code.op("%tie", element(at), best), element(at)))
+    ties = _total(code, lengths, lambda at: code.op("%wins", element(at), best))
+    tied = _total(code, lengths, lambda at: code.op("%scale", code.op("%wins", element(at), best), element(at)))
     return code.op("%stand-in", best, code.op("%scale", code.op("%reciprocal", ties), tied))
 
 

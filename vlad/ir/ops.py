@@ -158,6 +158,7 @@ _ROWS = (
               Trait.PRODUCT | Trait.PROPAGATES_NAN | Trait.FUSED_FREELY | Trait.NON_NEGATIVE),
     *_scalars("%scale", Work.INSTRUCTION, Trait.PRODUCT | Trait.COMMUTATIVE | Trait.ZERO_IF_FIRST | Trait.ZERO_IF_LAST),
     *_scalars("%tie", Work.INSTRUCTION, Trait.COMMUTATIVE | Trait.FUSED_FREELY),
+    *_scalars("%wins %gap %with-slope", Work.INSTRUCTION, Trait.FUSED_FREELY),
     *_scalars("abs", Work.INSTRUCTION, Trait.NON_NEGATIVE),
     *_scalars("floor ceiling round min max %sign %stand-in", Work.INSTRUCTION, _NO_TRAITS),
     *_scalars("%one-minus-square %atan-slope", Work.INSTRUCTION, _NO_TRAITS),
@@ -168,6 +169,7 @@ _ROWS = (
     *[row._replace(evaluate=None) for row in _scalars("%push %pull %share", Work.INSTRUCTION, _NO_TRAITS)],
     *_scalars("exp", Work.VECTOR_MATH, Trait.NON_NEGATIVE),
     *_scalars("log sin cos tanh %tanh-slope", Work.VECTOR_MATH, _NO_TRAITS),
+    *_scalars("log1p logaddexp sigmoid %sigmoid-slope %lesser-exp", Work.VECTOR_MATH, _NO_TRAITS),
     *_scalars("cbrt", Work.LIBM, _NO_TRAITS),
     *_scalars("hypot", Work.LIBM, Trait.COMMUTATIVE),
     *[_discrete(name, (REAL, REAL), TESTS[name].evaluate, _COMPARISON | Trait.RECOMPUTED, f"whether x {name} y")

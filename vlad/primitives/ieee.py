@@ -158,7 +158,19 @@ def ratio(x: float, y: float) -> float:
 
 
 def sign(x: float) -> float:
-    return float((x > 0.0) - (x < 0.0))
+    return 1.0 if x > 0.0 else -1.0 if x < 0.0 else abs(x)
+
+
+def wins(x: float, best: float) -> float:
+    return 1.0 if x == best else 0.0 if best == best else best
+
+
+def gap(x: float, y: float) -> float:
+    return 0.0 if x == y else x - y
+
+
+def lesser_exp(x: float, y: float) -> float:
+    return 0.0 if x == y else exp(x - y)
 
 
 def tie(x: float, y: float) -> float:
@@ -186,6 +198,20 @@ def tanh_slope(x: float) -> float:
     """1 - tanh² x, without its cancellation in the tails."""
     decay = math.exp(abs(x) * -2.0)
     return decay * 4.0 / ((decay + 1.0) * (decay + 1.0))
+
+
+def sigmoid(x: float) -> float:
+    decay = math.exp(-abs(x))
+    return (decay if x < 0.0 else 1.0) / (decay + 1.0)
+
+
+def sigmoid_slope(x: float) -> float:
+    decay = math.exp(-abs(x))
+    return decay / ((decay + 1.0) * (decay + 1.0))
+
+
+def logaddexp(x: float, y: float) -> float:
+    return (x if x > y else y) + math.log1p(math.exp(-abs(gap(x, y))))
 
 
 def lgamma(x: float) -> float:

@@ -99,6 +99,10 @@ def _extreme(row: str) -> Numeric:
     return Numeric(row, 1, None, expand)
 
 
+def _log_sigmoid(apply: Apply, operands: Sequence[Any]) -> Any:
+    return apply("%negate", apply("logaddexp", apply("%negate", *operands), 0.0))
+
+
 def _direct(row: str) -> Numeric:
     return Numeric(row, SCALARS[row].arity, SCALARS[row].arity, lambda apply, xs: apply(row, *xs))
 
@@ -112,6 +116,9 @@ NUMERICS: dict[str, Numeric] = {name: _direct(name) for name in SCALARS} | {
         _inverse("/", "%reciprocal"),
         _extreme("min"),
         _extreme("max"),
+        Numeric("softplus", 1, 1, lambda apply, xs: apply("logaddexp", *xs, 0.0)),
+        Numeric("log-sigmoid", 1, 1, _log_sigmoid),
+        Numeric("sign", 1, 1, lambda apply, xs: apply("%sign", *xs)),
         Numeric("atan", 1, 2, lambda apply, xs: apply("atan" if len(xs) == 1 else "%atan2", *xs)),
     )
 }
@@ -161,8 +168,8 @@ _OTHERS = (
     # None of these procedures captures anything, and the output of a rule is muted.
     Primitive("%with-rules", "call", 5),
     Primitive("%checkpoint", "call", 2),  # f x: (f x), which the backward pass calls again
-    # mark f x: (f x), with its output muted, and the input that followed the mark, or none if that is #f. Compiled code
-    # cannot read again. A tracer follows it as one operation
+    # mark f x: (f x), with its output muted, and the input that followed the mark, or none if that is a boolean. #t
+    # makes it a trial, which --debug-nan ignores. Compiled code cannot read again. A tracer takes it as one operation
     Primitive("%again", "call", 3),
     Primitive("%input-mark", "call", 0),
     # Whether the run so far, or the code compiled so far, has called a procedure that has a pullback of the user's.

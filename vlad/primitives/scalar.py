@@ -105,7 +105,41 @@ def _ratio(b: Builder, x: Register, y: Register) -> Register:
 
 
 def _sign(b: Builder, x: Register) -> Register:
-    return b.select(b.compare("one", x, 0.0), b.intrinsic("copysign", 1.0, x), 0.0)
+    return b.select(b.compare("one", x, 0.0), b.intrinsic("copysign", 1.0, x), b.intrinsic("fabs", x))
+
+
+def _first(b: Builder, x: Register, _: Register) -> Register:
+    return b.convert("bitcast", x, "double")
+
+
+def _wins(b: Builder, x: Register, y: Register) -> Register:
+    return b.select(b.compare("oeq", x, y), 1.0, b.select(b.compare("uno", y, 0.0), y, 0.0))
+
+
+def _gap(b: Builder, x: Register, y: Register) -> Register:
+    return b.select(b.compare("oeq", x, y), 0.0, b.op("fsub", x, y))
+
+
+def _lesser_exp(b: Builder, x: Register, y: Register) -> Register:
+    return b.select(b.compare("oeq", x, y), 0.0, libm("exp", as_intrinsic=True)(b, b.op("fsub", x, y)))
+
+
+def _decay(b: Builder, x: Register) -> Register:
+    return libm("exp", as_intrinsic=True)(b, b.op("fneg", b.intrinsic("fabs", x)))
+
+
+def _sigmoid(b: Builder, x: Register) -> Register:
+    e = _decay(b, x)
+    return b.op("fdiv", b.select(b.compare("olt", x, 0.0), e, 1.0), b.op("fadd", e, 1.0))
+
+
+def _sigmoid_slope(b: Builder, x: Register) -> Register:
+    total = b.op("fadd", e := _decay(b, x), 1.0)
+    return b.op("fdiv", e, b.op("fmul", total, total))
+
+
+def _logaddexp(b: Builder, x: Register, y: Register) -> Register:
+    return b.op("fadd", b.select(b.compare("ogt", x, y), x, y), libm("log1p")(b, _decay(b, _gap(b, x, y))))
 
 
 def _modulo(b: Builder, x: Register, y: Register) -> Register:
@@ -139,7 +173,7 @@ def _tanh_slope(b: Builder, x: Register) -> Register:
 
 
 # The winner takes all, and a tie is shared.
-_SHARES = ("(- (%tie x r) (* 0.5 (%tie x y)))", "(- (%tie y r) (* 0.5 (%tie x y)))")
+_SHARES = ("(- (%wins x r) (* 0.5 (%tie x y)))", "(- (%wins y r) (* 0.5 (%tie x y)))")
 # y / (x² + y²) and -x / (x² + y²), in a form that does not overflow.
 _ANGLE_SLOPES = ("(/ (/ y (hypot x y)) (hypot x y))", "(%negate (/ (/ x (hypot x y)) (hypot x y)))")
 _POWER_SLOPES = ("(%scale y (expt x (- y 1)))", "(%scale r (log x))")
@@ -187,6 +221,8 @@ _ROWS = (
     Scalar("expt", ieee.power, _POWER_SLOPES, libm("pow", as_intrinsic=True), _POWER),
     Scalar("log1p", ieee.log1p, ("(%reciprocal (+ 1 x))",), libm("log1p"), Edges(("(+ 1 x)",), unbounded=True)),
     Scalar("expm1", ieee.expm1, ("(exp x)",), libm("expm1"), _SATURATES),
+    Scalar("sigmoid", ieee.sigmoid, ("(%sigmoid-slope x)",), _sigmoid, _SATURATES),
+    Scalar("logaddexp", ieee.logaddexp, ("(sigmoid (%gap x y))", "(sigmoid (%gap y x))"), _logaddexp, _SATURATES),
     Scalar("hypot", ieee.hypot, ("(%ratio x r)", "(%ratio y r)"), libm("hypot")),
     Scalar("erf", math.erf, ("(* 1.1283791670955126 (exp (%negate (* x x))))",), libm("erf"), _SATURATES),
     Scalar("erfc", math.erfc, ("(* -1.1283791670955126 (exp (%negate (* x x))))",), libm("erfc"), _SATURATES),
@@ -208,12 +244,22 @@ _ROWS = (
     Scalar("%sign", ieee.sign, ("0",), _sign),
     # 1 where the arguments are equal, and otherwise 0.
     Scalar("%tie", ieee.tie, ("0", "0"), lambda b, x, y: b.select(b.compare("oeq", x, y), 1.0, 0.0)),
+    # Likewise, where y is an extreme that x competes for, but NaN where y is.
+    Scalar("%wins", ieee.wins, ("0", "0"), _wins),
+    # x - y, but 0 between equal infinities.
+    Scalar("%gap", ieee.gap, ("1", "-1"), _gap),
+    # exp(x - y), but 0 where they are equal.
+    Scalar("%lesser-exp", ieee.lesser_exp, ("r", "(%negate r)"), _lesser_exp, _SATURATES),
+    # x, with the slope y, which higher orders differentiate. Its other partial is a 0 that keeps y's Taylor series.
+    Scalar("%with-slope", ieee.first, ("y", "(* 0 y)"), _first, Edges(saturates=True, selects=(1,))),
     # The value of x with the derivatives of y.
-    Scalar("%stand-in", ieee.first, ("0", "1"), lambda b, x, _: b.convert("bitcast", x, "double")),
+    Scalar("%stand-in", ieee.first, ("0", "1"), _first),
     # The product (1 − x)(1 + x) does not cancel near 1, and this slope does not near 0.
     Scalar("%one-minus-square", lambda x: (1.0 - x) * (1.0 + x), ("(* -2 x)",), _one_minus_square),
     Scalar("%atan-slope", ieee.atan_slope, ("(* -2 (* (%scale x r) r))",), _atan_slope, _SATURATES),
     Scalar("%tanh-slope", ieee.tanh_slope, ("(* -2 (* (tanh x) r))",), _tanh_slope, _SATURATES),
+    # r(1 - r) would cancel in one tail, and 1 - 2r near 0.
+    Scalar("%sigmoid-slope", ieee.sigmoid_slope, ("(%negate (* (tanh (* 0.5 x)) r))",), _sigmoid_slope, _SATURATES),
     # The steps of `chain_rule`. Where a factor of 0 has made a NaN, so must its derivative.
     Scalar("%push", ieee.push, ("y", "0", "(%with-zero x r)"), _push, _CHAIN_RULE),
     Scalar("%pull", ieee.pull, ("(%with-zero y r)", "0", "x"), _pull, _CHAIN_RULE),

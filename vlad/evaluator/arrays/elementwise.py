@@ -88,6 +88,11 @@ def _atan_slope(x: Array) -> Any:
     return np.where(square > 1e300, np.square(1.0 / x), 1.0 / (square + 1.0))
 
 
+def _sigmoid(x: Array) -> Any:
+    decay = np.exp(-np.abs(x))
+    return np.where(x < 0.0, decay, 1.0) / (decay + 1.0)
+
+
 def _tanh_slope(x: Array) -> Any:
     decay = np.exp(np.abs(x) * -2.0)
     return decay * 4.0 / np.square(decay + 1.0)
@@ -125,6 +130,8 @@ _WHOLE_ARRAY: Final[dict[str, Callable[..., Any]]] = {
     "expt": np.float_power,
     "log1p": np.log1p,
     "expm1": np.expm1,
+    "sigmoid": _sigmoid,
+    "logaddexp": np.logaddexp,
     "hypot": np.hypot,
     "floor": np.floor,
     "ceiling": np.ceil,
@@ -140,10 +147,14 @@ _WHOLE_ARRAY: Final[dict[str, Callable[..., Any]]] = {
     "%with-zero": lambda x, zero: np.where(x == 0.0, zero, x),
     "%ratio": lambda x, y: np.where(y == 0.0, 0.0, x / y),
     "%length": np.sqrt,
-    "%sign": lambda x: (x > 0.0).astype(np.float64) - (x < 0.0),
+    "%sign": np.sign,
     "%tie": lambda x, y: (x == y).astype(np.float64),
+    "%wins": lambda x, y: np.where(y == y, x == y, y),
+    "%gap": lambda x, y: np.where(x == y, 0.0, x - y),
+    "%lesser-exp": lambda x, y: np.where(x == y, 0.0, np.exp(x - y)),
     "%stand-in": lambda x, y: np.broadcast_arrays(x, y)[0].copy(),
     "%one-minus-square": SCALARS["%one-minus-square"].evaluate,
     "%atan-slope": _atan_slope,
     "%tanh-slope": _tanh_slope,
+    "%sigmoid-slope": lambda x: 0.25 * _tanh_slope(0.5 * x),
 }

@@ -1,6 +1,6 @@
 """Skips the loops that would only add zeros, where a maximum has left most sensitivities at zero.
 
-    t = %tie d best;  parallel j: store_add g j (t * x[j])      becomes      if t is not 0: parallel j: ...
+    t = %wins d best;  parallel j: store_add g j (t * x[j])      becomes      if t is not 0: parallel j: ...
 
 A zero has derivatives of its own, so this waits until none will be taken.
 """
@@ -32,7 +32,7 @@ def _skip_within(block: ir.Block) -> None:
         if type(s) is ir.Op:
             for known in zeros.values():
                 _propagate([s], known)
-            zeros |= {s.outs[0]: set(s.outs)} if s.name == "%tie" else {}
+            zeros |= {s.outs[0]: set(s.outs)} if s.name in ("%tie", "%wins") else {}
         elif type(s) is ir.Parallel and (tie := next((t for t in zeros if _adds_only_zeros(s, set(zeros[t]))), None)):
             test = ir.Var(ir.INT)
             statements += ir.Op((test,), (tie, ir.ZERO), "="), ir.If((), (test,), ir.Block([], ()), ir.Block([s], ()))

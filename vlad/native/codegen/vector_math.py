@@ -1,4 +1,4 @@
-"""exp, log, tanh, sin and cos on vectors of doubles, as LLVM text.
+"""exp, log, log1p, tanh, sin and cos on vectors of doubles, as LLVM text.
 
 LLVM turns `llvm.exp` on a vector into one libm call a lane. These routines stay in registers instead: each reduces
 its argument to a short interval, evaluates a polynomial there and undoes the reduction, choosing with `select` where
@@ -178,6 +178,14 @@ def _log(b: _Body, x: Register) -> Register:
     return b.fma(k, _LN2_HIGH, b.op("fadd", f, tail))
 
 
+def _log1p(b: _Body, x: Register) -> Register:
+    """log u + (x - (u - 1)) / u, where u is 1 + x rounded, and the numerator is what that rounding lost."""
+    u = b.op("fadd", x, 1.0)
+    correction = b.op("fdiv", b.op("fsub", x, b.op("fsub", u, 1.0)), u)
+    total = b.op("fadd", _log(b, u), b.select(b.compare("ord", correction, 0.0), correction, 0.0))
+    return b.select(b.compare("oeq", u, 1.0), x, total)
+
+
 def _tanh(b: _Body, x: Register) -> Register:
     """The addition formula, on tanh(k ln 2 / 2) = m / p where m, p = 2^k ∓ 1, and on tanh r = r / (1 + w):
 
@@ -232,7 +240,7 @@ def _cos(b: _Body, x: Register) -> Register:
     return b.patch(cosine, b.compare("ogt", angle, _LARGEST_ANGLE), lambda: b.intrinsic("cos", x))
 
 
-ROUTINES = {"exp": _exp, "log": _log, "tanh": _tanh, "sin": _sin, "cos": _cos}
+ROUTINES = {"exp": _exp, "log": _log, "log1p": _log1p, "tanh": _tanh, "sin": _sin, "cos": _cos}
 
 
 def body_of(name: str, lanes: int) -> tuple[str, list[str]]:
