@@ -34,6 +34,19 @@ def test_the_guard_comes_before_an_effect():
     assert [type(s) for s in guarded(text, (1.0,)).body.statements[-2:]] == [ir.If, ir.Host]
 
 
+def test_an_array_inside_a_parallel_loop_is_added_up_by_a_loop_which_can_take_lanes():
+    text = """function f ra
+                i xtotal = parallel 0 0.0 below 2
+                  rb = assume_all_finite ra 2
+                  x = load rb i 2
+                  xmore = reduce_add xtotal x
+                  inext = iadd i 1
+                  next inext xmore
+                return xtotal"""
+    after = guarded(text, ([1.0, 2.0],))
+    assert census(after)["all_finite"] == 0 and outcome(after, [1.0, math.nan]).stopped_by == "deoptimise"
+
+
 @pytest.mark.parametrize("mark", ["assume_all_finite ra 3", "assume_finite ra"])
 def test_every_element_of_an_array_is_tested(mark):
     after = guarded(f"function f ra\n rb = {mark}\n return rb", ([1.0, 2.0, 3.0],))

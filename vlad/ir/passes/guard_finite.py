@@ -3,7 +3,7 @@
     a = assume_finite p;  b = assume_finite q      becomes      if p + q is not finite: deoptimise
 
 Until now a mark has been a pure operation, so that it goes if its derivative is not wanted. A sum is finite only if its
-terms are, so one guard serves a straight run of operations, and one serves an array.
+terms are, so one guard serves a straight run of operations.
 """
 
 from __future__ import annotations
@@ -43,6 +43,14 @@ class _Guarding(Rewriter):
     def __init__(self, unpaid: set[ir.Statement]) -> None:
         super().__init__(Builder(), tail=True)
         self.unpaid = unpaid
+        self.in_parallel = False
+
+    def loop(self, loop: ir.Loop) -> None:
+        around, self.in_parallel = self.in_parallel, self.in_parallel or type(loop) is ir.Parallel
+        try:
+            super().loop(loop)
+        finally:
+            self.in_parallel = around
 
     def run(self, statements: Sequence[ir.Statement]) -> None:
         suspects: dict[ir.Operand, None] = {}
@@ -50,7 +58,8 @@ class _Guarding(Rewriter):
             if type(s) is ir.Op and s.name in _MARKS:
                 value, *size = self.get(s.args)
                 self.bind(s.outs, [value])
-                if size and s not in self.unpaid:
+                if size and self.in_parallel and s not in self.unpaid:
+                    # A call would keep the loop around it out of SIMD lanes.
                     suspects[self.total(value, *size)] = None
                 elif value.type == ir.REAL:
                     suspects[value] = None

@@ -1,7 +1,7 @@
 ; The IR's `all_finite`: whether every real that a record or an array reaches is finite.
 ;
-; It loops on a record's last ref and recurses on the others, so a list takes no stack. If the stack runs out it says
-; no, which only makes the program run again with care.
+; It loops on a record's last ref and recurses on the others, so a list takes no stack. If the stack runs out, or a sum
+; overflows, it says no, which only makes the program run again with care.
 
 define internal i64 @vlad.all_finite(ptr %context, ptr %heap, i64 %first) nounwind {
   call void @vlad.memo.clear(ptr %context)
@@ -36,9 +36,26 @@ measure:
   %refs = select i1 %is.array, i64 0, i64 %own.refs
   %last = add i64 %reals, %refs
   %fields = getelementptr i8, ptr %heap, i64 %this
-  br label %field
+  br label %vectors
+vectors:
+  %added = phi i64 [0, %measure], [%ahead, %vector]
+  %sums = phi <16 x double> [zeroinitializer, %measure], [%more.sums, %vector]
+  %ahead = add i64 %added, 16
+  %fits = icmp ule i64 %ahead, %reals
+  br i1 %fits, label %vector, label %rest
+vector:
+  %before.vector = getelementptr double, ptr %fields, i64 %added
+  %vector.place = getelementptr double, ptr %before.vector, i64 1
+  %xs = load <16 x double>, ptr %vector.place, align 8
+  %more.sums = fadd <16 x double> %sums, %xs
+  br label %vectors
+rest:
+  %sum = call reassoc double @llvm.vector.reduce.fadd.v16f64(double 0.0, <16 x double> %sums)
+  %sum.difference = fsub double %sum, %sum
+  %sum.finite = fcmp ord double %sum.difference, 0.0
+  br i1 %sum.finite, label %field, label %no
 field:
-  %previous = phi i64 [0, %measure], [%index, %real], [%index, %inner]
+  %previous = phi i64 [%added, %rest], [%index, %real], [%index, %inner]
   %index = add i64 %previous, 1
   %place = getelementptr i64, ptr %fields, i64 %index
   %is.real = icmp ule i64 %index, %reals

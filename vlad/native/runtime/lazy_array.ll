@@ -77,6 +77,8 @@ define internal i64 @vlad.lazy.one_hot(ptr %context, ptr %heap, i64 %index, i64 
   %number = lshr i64 %index, 3
   call void @vlad.lazy.set(ptr %heap, i64 %new, i64 $LAZY_OPEN, i64 %number)
   %elements = call ptr @vlad.array.elements(ptr %heap, i64 %new)
+  %zero = select i1 $NEGATIVE_ZEROS, <8 x double> splat (double -0.0), <8 x double> zeroinitializer
+  store <8 x double> %zero, ptr %elements, align 8
   %offset = and i64 %index, 7
   %place = getelementptr double, ptr %elements, i64 %offset
   store double %x, ptr %place
@@ -114,7 +116,11 @@ define internal i64 @vlad.lazy.branch(i64 %number, i64 %height) alwaysinline nou
   ret i64 %word
 }
 
-; Where the reals of a page are: in the record itself, in the tree, in the base, or among the heap's zeros.
+@vlad.lazy.negative_zeros = internal constant [8 x double] [
+  double -0.0, double -0.0, double -0.0, double -0.0, double -0.0, double -0.0, double -0.0, double -0.0
+]
+
+; Where the reals of a page are: in the record itself, in the tree, in the base, or among zeros.
 define internal ptr @vlad.lazy.page(ptr %heap, i64 %lazy, i64 %number) noinline nounwind {
 start:
   %open = call i64 @vlad.lazy.get(ptr %heap, i64 %lazy, i64 $LAZY_OPEN)
@@ -142,10 +148,12 @@ absent:
   %no.base = icmp eq i64 %base, 0
   %skipped = shl i64 %number, 6
   %within = add i64 %base, %skipped
-  %part = select i1 %no.base, i64 0, i64 %within
-  br label %found
+  br i1 %no.base, label %zeros, label %found
+zeros:
+  %zero.page = select i1 $NEGATIVE_ZEROS, ptr @vlad.lazy.negative_zeros, ptr %heap
+  ret ptr %zero.page
 found:
-  %record = phi i64 [%lazy, %start], [%node, %present], [%part, %absent]
+  %record = phi i64 [%lazy, %start], [%node, %present], [%within, %absent]
   %elements = call ptr @vlad.array.elements(ptr %heap, i64 %record)
   ret ptr %elements
 }
