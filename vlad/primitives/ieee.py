@@ -100,6 +100,13 @@ hypot = math.hypot
 
 
 def power(x: float, y: float) -> float:
+    """Three exponents have an operation of their own, which is quicker than `pow` and is correctly rounded."""
+    if y == 2.0:
+        return x * x
+    if y == -1.0:
+        return reciprocal(x)
+    if y == 0.5 and x > 0.0:
+        return math.sqrt(x)
     try:
         return math.pow(x, y)
     except (OverflowError, ValueError):

@@ -218,7 +218,7 @@ _ROWS = (
     Scalar("acosh", ieee.acosh, ("(/ (%reciprocal (sqrt (- x 1))) (sqrt (+ x 1)))",), libm("acosh"), _ACOSH),
     Scalar("atanh", ieee.atanh, ("(%reciprocal (%one-minus-square x))",), libm("atanh"), _ATANH),
     Scalar("cbrt", ieee.cbrt, ("(/ (%square (%reciprocal r)) 3)",), _cbrt, _ROOT),
-    Scalar("expt", ieee.power, _POWER_SLOPES, libm("pow", as_intrinsic=True), _POWER),
+    Scalar("expt", ieee.power, _POWER_SLOPES, runtime("power"), _POWER),
     Scalar("log1p", ieee.log1p, ("(%reciprocal (+ 1 x))",), libm("log1p"), Edges(("(+ 1 x)",), unbounded=True)),
     Scalar("expm1", ieee.expm1, ("(exp x)",), libm("expm1"), _SATURATES),
     Scalar("sigmoid", ieee.sigmoid, ("(%sigmoid-slope x)",), _sigmoid, _SATURATES),

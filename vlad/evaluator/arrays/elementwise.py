@@ -83,6 +83,15 @@ def _cbrt(x: Array) -> Any:
     return np.where(np.isnan(step), root, root - step)
 
 
+def _power(x: Value, y: Value) -> Any:
+    # np.power takes a square root for the exponent 0.5, which differs from pow at -0.0 and -inf.
+    power = np.float_power(x, y)
+    for operation, exponent in (np.square, 2.0), (np.reciprocal, -1.0), (np.sqrt, 0.5):
+        if np.any(where := y == exponent):
+            operation(x, out=power, where=where & (x > 0.0) if operation is np.sqrt else where)
+    return power
+
+
 def _atan_slope(x: Array) -> Any:
     square = x * x
     return np.where(square > 1e300, np.square(1.0 / x), 1.0 / (square + 1.0))
@@ -126,8 +135,7 @@ _WHOLE_ARRAY: Final[dict[str, Callable[..., Any]]] = {
     "acosh": np.arccosh,
     "atanh": np.arctanh,
     "cbrt": _cbrt,
-    # np.power takes a square root for the exponent 0.5, which differs from pow at -0.0 and -inf.
-    "expt": np.float_power,
+    "expt": _power,
     "log1p": np.log1p,
     "expm1": np.expm1,
     "sigmoid": _sigmoid,
