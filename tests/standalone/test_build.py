@@ -188,10 +188,10 @@ def test_deoptimising_repeats_no_effect(defines):
 def test_deoptimising_is_an_error_if_only_the_version_with_assumptions_compiles(tmp_path, monkeypatch):
     lower = Compiler.lower
 
-    def only_with_assumptions(compiler, expr, disabled=frozenset()):
+    def only_with_assumptions(compiler, expr, disabled=frozenset(), **options):
         if disabled:
             raise Refusal("cannot compile this: a reason")
-        return lower(compiler, expr)
+        return lower(compiler, expr, **options)
 
     monkeypatch.setattr(Compiler, "lower", only_with_assumptions)
     assert "a reason" in build("-e", "(write (+ #(1 2) (make-array (read-real) 1)))", "-o", tmp_path / "out")

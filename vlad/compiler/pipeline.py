@@ -136,6 +136,7 @@ class Lowered(NamedTuple):
     function: ir.Function
     tables: Tables
     compiler: Compiler
+    is_define: bool
 
     def returned(self, family: Family) -> list[Kind]:
         """The kinds of procedure, of one family, that the result may hold."""
@@ -145,7 +146,7 @@ class Lowered(NamedTuple):
         # Careful derivatives read the signs of zeros, which fast math would lose.
         careful = self.analysed.careful
         target = self.compiler.target._replace(negative_zeros=careful)
-        return ModuleWriter(self.function, target, self.compiler.fast_math and not careful, prefix)
+        return ModuleWriter(self.function, target, self.compiler.fast_math and not careful, prefix, self.is_define)
 
     def modules(self) -> list[Module]:
         return _unhindered(lambda: list(self._writer().modules()))
@@ -203,22 +204,28 @@ class Compiler:
         self._shared: Callable[[], Tables | None] = lambda: tables
 
     def lower(
-        self, expr: Expr | Application, most_steps: int = MOST_STEPS, disabled: frozenset[Hashable] = frozenset()
+        self,
+        expr: Expr | Application,
+        most_steps: int = MOST_STEPS,
+        disabled: frozenset[Hashable] = frozenset(),
+        is_define: bool = False,
     ) -> Lowered:
         """Without the assumptions that are `disabled`. Raises `Refusal` for what cannot be compiled."""
-        lowered = _unhindered(lambda: self._lower(expr, most_steps, disabled))
+        lowered = _unhindered(lambda: self._lower(expr, most_steps, disabled, is_define))
         if lowered.returned(Family.BACKPROPAGATOR) and not self._shared():
             self._shared = weakref.ref(lowered.tables)
         return lowered
 
-    def _lower(self, expr: Expr | Application, most_steps: int, disabled: frozenset[Hashable]) -> Lowered:
+    def _lower(
+        self, expr: Expr | Application, most_steps: int, disabled: frozenset[Hashable], is_define: bool
+    ) -> Lowered:
         tables = self._shared() or Tables()
         kinds, pool, simplifier = tables.kinds, tables.pool, self.hooks.simplifier
         analysed = specialise(expr, self.environment, kinds, pool, most_steps, disabled, simplifier.simplify)
         # Threads cannot tell which iteration would have failed first.
         target = self.target._replace(threads=False) if NOTHING_FAILS in disabled else self.target
         function = run_passes(analysed.function, passes(target, simplifier), self.check_each_pass)
-        return Lowered(analysed, function, tables, self)
+        return Lowered(analysed, function, tables, self, is_define)
 
 
 def _unhindered(work: Callable[[], Result]) -> Result:

@@ -98,7 +98,7 @@ class _TopLevel:
                 return value
         except (OutOfFuel, VladError):
             pass
-        unit = self.units.compile(expr, span)
+        unit = self.units.compile(expr, span, is_define=True)
         if not any(version.result for version in unit.versions):
             self.units.linked.append(unit)
             raise _NeverEnds

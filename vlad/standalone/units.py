@@ -6,6 +6,7 @@ that makes every assumption, one whose derivatives are careful, and one that mak
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 from vlad.compiler.pipeline import Compiler, Lowered, Tables
@@ -84,25 +85,26 @@ class Units:
         self._compiler = Compiler(environment, fast_math, target, tables=Tables(self.kinds, self.pool))
         self._count = 0
 
-    def compile(self, expr: Expr | Application, span: Span) -> Unit:
+    def compile(self, expr: Expr | Application, span: Span, is_define: bool = False) -> Unit:
         """Raises `Refusal` for what cannot be compiled."""
-        return with_limit(UNLIMITED, lambda: self._compile(expr, span))
+        return with_limit(UNLIMITED, lambda: self._compile(expr, span, is_define))
 
-    def _compile(self, expr: Expr | Application, span: Span) -> Unit:
+    def _compile(self, expr: Expr | Application, span: Span, is_define: bool) -> Unit:
+        lower = partial(self._compiler.lower, expr, is_define=is_define)
         try:
-            lowered = self._compiler.lower(expr)
+            lowered = lower()
         except Refusal as refusal:
             refusal.span = refusal.span or span
             raise
         first = self._version(lowered, span, expr)
         versions = [first]
         if Effect(Action.DEOPTIMISE, (FINITE_DERIVATIVES,)) in first.executable.effects:
-            careful = self._compiler.lower(expr, disabled=frozenset({FINITE_DERIVATIVES}))
+            careful = lower(disabled=frozenset({FINITE_DERIVATIVES}))
             versions.append(self._version(careful, span, expr))
         if not versions[-1].executable.may_deoptimise:
             return Unit(span, tuple(versions))
         try:
-            last = self._version(self._compiler.lower(expr, disabled=frozenset({NOTHING_FAILS})), span, expr)
+            last = self._version(lower(disabled=frozenset({NOTHING_FAILS})), span, expr)
         except Refusal as refusal:
             refusal.span = refusal.span or span
             if first.result is None:

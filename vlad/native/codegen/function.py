@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _GARBAGE_PER_CALL = 1 << 10  # the bytes that one level of a recursion may allocate and not compact
 PREFETCH_BYTES = 1280
+_DIVISIONS = ops.having(ops.Work.DIVISION)
 
 
 class FunctionWriter(InstructionWriter):
@@ -121,7 +122,9 @@ class FunctionWriter(InstructionWriter):
     def lower(self, lowering: Lowering, op: ir.Op, args: Sequence[str]) -> None:
         (out,), stem, types = op.outs, self.unique("%v"), ops.OPS[op.name].arguments
         lanes = self.lanes_of(out)
-        text, result, callees = template(lowering, types, lanes, self.module.fast_math, self.linker.prefix)
+        # A quotient is always correctly rounded, so arithmetic on whole numbers stays exact.
+        flags = "" if op.name in _DIVISIONS else self.module.fast_math(out)
+        text, result, callees = template(lowering, types, lanes, flags, self.linker.prefix)
         self.add(text.format(stem, *args))
         self.linker.called += callees
         name = self.names[out] = result.name.format(stem)
@@ -141,10 +144,11 @@ class FunctionWriter(InstructionWriter):
         elif op.name == "store":
             self.add(f"store double {self.name(op.args[3])}, ptr {address}")
         else:
-            self.add_to(address, self.name(op.args[3]))
+            self.add_to(op.args[0], address, self.name(op.args[3]))
 
-    def add_to(self, address: str, amount: str) -> None:
-        total = self.value(f"fadd{self.module.fast_math} double {self.value(f'load double, ptr {address}')}, {amount}")
+    def add_to(self, array: ir.Operand, address: str, amount: str) -> None:
+        element = self.value(f"load double, ptr {address}")
+        total = self.value(f"fadd{self.module.fast_math(array)} double {element}, {amount}")
         self.add(f"store double {total}, ptr {address}")
 
     def prefetch(self, address: str, distance: int) -> None:

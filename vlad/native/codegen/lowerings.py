@@ -14,7 +14,7 @@ from vlad.primitives.scalar import SCALARS, TESTS
 
 TYPES = {"real": "double", "ref": "i64", "int": "i64"}
 # Infinities and NaN keep their meaning, since derivatives are tested for them.
-FAST_MATH = " reassoc contract arcp nsz"
+FAST_MATH = " reassoc contract nsz"
 PURE = "memory(none) nounwind willreturn"
 
 _CONTEXT, _HEAP = Register("ptr", "%context"), Register("ptr", "%heap")

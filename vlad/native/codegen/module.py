@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from vlad.ir import nodes as ir
+from vlad.ir.analysis.continuity import strict_values
 from vlad.ir.attributes import Lanes
 from vlad.ir.target import Target
 from vlad.ir.traversal import reachable
@@ -40,10 +41,13 @@ class ModuleWriter:
     `modules` have been written.
     """
 
-    def __init__(self, root: ir.Function, target: Target, fast_math: bool, prefix: str = "") -> None:
+    def __init__(
+        self, root: ir.Function, target: Target, fast_math: bool, prefix: str = "", is_define: bool = False
+    ) -> None:
         functions = reachable(root)
         self.root, self.target = root, target
-        self.fast_math = FAST_MATH if fast_math else ""
+        outliving = root.body.results or () if is_define else ()
+        self._strict = strict_values(functions, outliving) if fast_math else None
         self.names = {
             function: f"@{prefix}f{index}.{re.sub(r'[^A-Za-z0-9.]+', '_', function.name)[:40]}"
             for index, function in enumerate(functions)
@@ -65,6 +69,10 @@ class ModuleWriter:
             declarations = [f"declare {self.signature(function)}" for function in imports]
             text = self.linker.link(texts, declarations, share=several_optimised and level is not OptLevel.NONE)
             yield Module(text, level if self.target.optimise else OptLevel.NONE)
+
+    def fast_math(self, value: ir.Operand) -> str:
+        """LLVM's flags for the arithmetic that gives this real, or that adds to this array."""
+        return "" if self._strict is None or value in self._strict else FAST_MATH
 
     def signature(self, function: ir.Function, parameters: Iterable[str] | None = None) -> str:
         parameters = [TYPES[p.type] for p in function.parameters] if parameters is None else parameters

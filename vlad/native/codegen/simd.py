@@ -131,7 +131,7 @@ class LaneWriter(FunctionWriter):
         x, y = self.vector(op.args[0]), self.vector(op.args[-1])
         for guard in (x, y) if op.name == "%scale" else ():
             mask = self.both(mask, self.value(f"fcmp une {self.reals} {guard}, zeroinitializer"))
-        return x if scale == 1 else self.value(f"fmul{self.module.fast_math} {self.reals} {x}, {scales}"), y, mask
+        return x if scale == 1 else self.value(f"fmul {self.reals} {x}, {scales}"), y, mask
 
     def multiply_add(self, total: str, x: str, y: str, mask: str, width: int) -> str:
         """total + x y in the lanes of the mask, and total in the others."""
@@ -215,7 +215,7 @@ class LaneWriter(FunctionWriter):
         factors, half = self.factors(op.args[3], self.mask), self.half
         if array not in self.copies:
             amount = self.sum_of_lanes(self.multiply_add(self.vector(MINUS_ZERO), *factors, self.width), self.width)
-            self.add_to(self.address(self.name(array), self.name(index)), amount)
+            self.add_to(array, self.address(self.name(array), self.name(index)), amount)
             return
         address = self.address(self.copies[array], self.value(f"mul i64 {self.name(index)}, {half}"))
         total = self.value(f"load <{half} x double>, ptr {address}, align 8")
@@ -282,7 +282,7 @@ class LaneWriter(FunctionWriter):
                 reduced = f"call double @llvm.vector.reduce.fmaximum.v{self.width}f64({self.reals} {total})"
             else:
                 added = self.sum_of_lanes(total, self.width)
-                reduced = f"fadd{self.module.fast_math} double {self.name(start)}, {added}"
+                reduced = f"fadd{self.module.fast_math(out)} double {self.name(start)}, {added}"
             self.names[out] = self.value(reduced)
 
     def iterations(self, loop: ir.Parallel) -> list[str]:
@@ -317,7 +317,7 @@ class LaneWriter(FunctionWriter):
         def body() -> list[str]:
             address = self.address(self.copies[array], self.value(f"mul i64 {index}, {self.half}"))
             copies = self.value(f"load <{self.half} x double>, ptr {address}, align 8")
-            self.add_to(self.address(self.name(array), index), self.sum_of_lanes(copies, self.half))
+            self.add_to(array, self.address(self.name(array), index), self.sum_of_lanes(copies, self.half))
             return [self.value(f"add nuw i64 {index}, 1")]
 
         self.write_loop({index: "i64"}, ["0"], lambda: self.value(f"icmp ult i64 {index}, {size}"), body)
