@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from tests.support.paths import ROOT
 from vlad.compiler import cache
 from vlad.driver.program import Program
@@ -84,6 +86,26 @@ def test_a_closure_that_comes_from_the_cache_can_be_called_and_differentiated():
               (define f (compose (scale (read-real)) sqr))
               (list (f 3) ((gradient f) 3))"""
     assert [compiled(text, k)[0] for k in "225"] == ["(18 12)", "(18 12)", "(45 30)"]
+
+
+@pytest.mark.parametrize(
+    ("text", "inputs", "value"),
+    [
+        ("(+ #(1 2) (make-array (read-real) 1))", "1", "#(2 3)"),
+        ("(* (+ #(1 2) (make-array (read-real) 1))\n (make-array (read-real) 2))", "1 1", "#(4 6)"),
+        ("(array-build (read-real) (lambda (i) (array i i)))", "0", "#()"),
+    ],
+)
+def test_code_that_is_compiled_without_a_failed_assumption_is_cached_too(monkeypatch, text, inputs, value):
+    assert compiled(text, inputs) == (value, 0)
+    monkeypatch.setattr("vlad.compiler.pipeline.Compiler.lower", None)
+    assert compiled(text, inputs) == (value, 1)
+
+
+def test_code_without_one_assumption_is_not_taken_for_code_without_another():
+    text = "(cons (+ #(1 2) (make-array (read-real) 1)) (+ #(3 4) (make-array (read-real) 1)))"
+    hits = [compiled(text, inputs) for inputs in ("2 2", "1 2", "2 1", "1 2")]
+    assert hits == [("(#(2 3) . #(4 5))", hit) for hit in (0, 0, 0, 1)]
 
 
 def test_a_cached_error_names_the_file_that_is_run_now(cli):

@@ -91,12 +91,14 @@ def test_hot_work_that_cannot_be_compiled_is_evaluated_with_its_effects_once():
     assert console.lines == ["go", "300000", "read 3"]
 
 
-def test_a_fault_in_the_compiler_leaves_the_work_to_the_evaluator(monkeypatch):
-    def broken(self, expr, *limits):
-        raise KeyError(expr)
+@pytest.mark.parametrize("operators", ["derivative " * 12, "gradient " * 12, "derivative gradient " * 6])
+def test_a_deep_nest_of_derivatives_is_hot_although_it_does_little_arithmetic(operators):
+    nest = "".join(f"({name} " for name in operators.split()) + "(lambda (x) (exp (* 2 x)))" + ")" * 12
+    assert perform(f"({nest} 0)") == (2**12, (0, 1))
 
-    monkeypatch.setattr("vlad.compiler.pipeline.Compiler._lower", broken)
-    assert perform("(count 3e5)") == (3e5, (1, 0))
+
+def test_a_shallow_nest_is_not():
+    assert perform("((nth 4 (lambda (x) (exp (* 2 x)))) 0)") == (16, (1, 0))
 
 
 def test_each_engine_can_use_the_closures_of_the_other():

@@ -7,7 +7,6 @@ import io
 import sys
 
 from vlad.cli import options
-from vlad.compiler.pipeline import Compiler
 from vlad.driver.explanation import STAGES, explanation
 from vlad.driver.program import Program
 from vlad.driver.tiering import Settings
@@ -22,11 +21,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    program = Program(StreamConsole(io.StringIO(), sys.stdin), Settings(), arguments.include_folders)
-    compiler = Compiler(program.environment)
+    # The account itself says what is left to the evaluator.
+    program = Program(StreamConsole(io.StringIO(), sys.stdin), Settings(), arguments.include_folders, lambda *_: None)
     for form in options.load_program(arguments, program.loader):
         if isinstance(form, Define | Expression):
-            for text in explanation(form, compiler, arguments.emit):
+            for text in explanation(form, program, arguments.emit):
                 print(text)
         if not isinstance(form, Expression) and arguments.emit != "core":
             program.perform(form)

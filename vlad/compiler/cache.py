@@ -1,8 +1,8 @@
 """Executables on disk, so that a second run skips the analysis and LLVM.
 
-An entry is a checksum, then a pickle. Its name covers the program, the options, vlad's own files, LLVM and the CPU.
-It is written under another name and then renamed, so no reader sees half of one. The cache is disposable: an
-entry that cannot be read is rebuilt, and one that cannot be written is done without.
+An entry is a checksum, then a pickle. Its name covers the program, the options, the assumptions that are disabled,
+vlad's own files, LLVM and the CPU. It is written under another name and then renamed, so no reader sees half of one.
+The cache is disposable: an entry that cannot be read is rebuilt, and one that cannot be written is done without.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import os
 import pickle
 import sys
 import threading
+from collections.abc import Hashable, Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, assert_never
@@ -38,12 +39,18 @@ _SUFFIX = ".vladc"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-def folder() -> Path:
+def folder() -> Path | None:
+    """None for a user who has no home folder."""
     if chosen := os.environ.get("VLAD_CACHE_DIR"):
         return Path(chosen)
     import platformdirs
 
-    return platformdirs.user_cache_path("vlad")
+    try:
+        usual = platformdirs.user_cache_path("vlad")
+    except (KeyError, OSError, RuntimeError):
+        return None
+    # Some versions of platformdirs leave the ~ that they could not expand.
+    return usual if usual.is_absolute() else None
 
 
 @cache
@@ -59,13 +66,21 @@ def _stamp() -> str:
 
 
 class Entry:
-    def __init__(self, expr: Expr | Application, environment: Environment, options: tuple[object, ...]) -> None:
-        """The `repr` of the `options` must say all else that the code depends on."""
+    def __init__(
+        self,
+        place: Path,
+        expr: Expr | Application,
+        environment: Environment,
+        options: tuple[object, ...],
+        disabled: Iterable[Hashable],
+    ) -> None:
+        """Beside the `disabled` assumptions, the `repr` of the `options` must say all that the code depends on."""
         self.fingerprint = Fingerprint(expr, environment)
         # This walk is slower, and only a result that holds closures needs it.
         self.reachable_lambdas = cache(lambda: Fingerprint(expr, environment, into_library=True).lambdas)
-        self._name = hashlib.sha256(f"{_stamp()} {options!r} {self.fingerprint.digest}".encode()).hexdigest()
-        self._path = folder() / (self._name + _SUFFIX)
+        without = sorted(map(self.fingerprint.digest_of, disabled))
+        self._name = hashlib.sha256(f"{_stamp()} {options!r} {self.fingerprint.digest} {without}".encode()).hexdigest()
+        self._path = place / (self._name + _SUFFIX)
 
     def _checksum(self, payload: bytes) -> bytes:
         return hashlib.sha256(self._name.encode() + payload).digest()

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from vlad.compiler.cache import Entry
@@ -63,7 +64,7 @@ def run_deoptimising(
 @dataclass
 class NativeEngine:
     environment: Environment
-    use_cache: bool
+    cache_folder: Path | None
     fast_math: bool
     threads: int | None
     target: Target | None = None  # by default, this machine
@@ -71,20 +72,21 @@ class NativeEngine:
     _compiler: Compiler | None = None
 
     def prepare(
-        self, expr: Expr | Application, most_steps: int | None = None, disabled: Disabled = frozenset()
+        self, expr: Expr | Application, most_steps: int | None, disabled: Disabled, is_define: bool
     ) -> Prepared:
         """Raises `Refusal` for what cannot be compiled."""
         options = self.fast_math, self.target
-        entry = Entry(expr, self.environment, options) if self.use_cache and not disabled else None
+        key = *options, self.fast_math and is_define
+        entry = Entry(self.cache_folder, expr, self.environment, key, disabled) if self.cache_folder else None
         if entry and (executable := entry.read()):
-            return Prepared(Loaded(executable), from_cache=True)
+            return Prepared(Loaded(executable), from_cache=True, disabled=disabled)
 
         # A hit in the cache does not pay for importing these.
         from vlad.compiler.pipeline import MOST_STEPS, Compiler
         from vlad.flow.kinds import Family
 
         self._compiler = self._compiler or Compiler(self.environment, *options, self.hooks)
-        lowered = self._compiler.lower(expr, most_steps or MOST_STEPS, disabled)
+        lowered = self._compiler.lower(expr, most_steps or MOST_STEPS, disabled, is_define)
         executable = lowered.executable(threads=self.threads)
         returns_backpropagator = bool(lowered.returned(Family.BACKPROPAGATOR))
         if entry and not returns_backpropagator:

@@ -28,11 +28,15 @@ class Fingerprint:
         self.repeatable = True
         # By id, with each object kept alive so that no id is used twice.
         self._seen: dict[int, tuple[int, Any]] = {}
-        self._pending = [expr]
-        words = []
+        self._pending: list[Any] = []
+        self.digest = self.digest_of(expr)
+
+    def digest_of(self, item: Any) -> str:
+        """Of more that the code depends on, such as an assumption. Its spans must lie in the expression's `sources`."""
+        self._seen, self._pending, words = {}, [item], []
         while self._pending:
             words.append(self._visit(self._pending.pop()))
-        self.digest = hashlib.sha256("\n".join(words).encode("utf-8", "surrogatepass")).hexdigest()
+        return hashlib.sha256("\n".join(words).encode("utf-8", "surrogatepass")).hexdigest()
 
     def _visit(self, item: Any) -> str:
         if type(item) is float:

@@ -3,45 +3,80 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from vlad.compiler.pipeline import Compiler, Lowered
-from vlad.driver.tiering import needs_no_work
-from vlad.flow.places import Refusal
+from vlad.driver.fallback import compiler_faults, place_of
+from vlad.driver.program import Program
+from vlad.driver.tiering import needs_no_work, refuse_backpropagator
 from vlad.flow.printer import show_shape
 from vlad.ir import nodes as ir
+from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.printer import show_program
 from vlad.ir.traversal import code_size, reachable, walk
-from vlad.native import llvm
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.printer import show_core
+from vlad.syntax.source import Obstacle
 from vlad.syntax.toplevel import Define, Expression
 from vlad.values.printer import show
+
+if TYPE_CHECKING:
+    from vlad.compiler.pipeline import Lowered
+
+
+def _assembly(lowered: Lowered) -> str:
+    from vlad.native import llvm
+
+    return "\n".join(llvm.assembly(*module) for module in lowered.modules())
+
 
 _STAGES = {
     "ir": lambda lowered: show_program(lowered.function),
     "llvm": lambda lowered: "\n".join(f"; module {n}\n{each.text}" for n, each in enumerate(lowered.modules(), 1)),
-    "asm": lambda lowered: "\n".join(llvm.assembly(*module) for module in lowered.modules()),
+    "asm": _assembly,
 }
 STAGES = ("core", *_STAGES)
 
 
-def explanation(form: Define | Expression, compiler: Compiler, stage: str | None) -> list[str]:
-    return with_limit(UNLIMITED, lambda: list(_explained(form, compiler, stage)))
-
-
-def _explained(form: Define | Expression, compiler: Compiler, stage: str | None) -> Iterator[str]:
+def explanation(form: Define | Expression, program: Program, stage: str | None) -> list[str]:
     subject = f"{form.span}: the value of {form.name}" if isinstance(form, Define) else f"{form.span}: this expression"
     if stage == "core":
-        yield f"; {subject}\n{show_core(form.value, show)}"
-    elif isinstance(form, Expression) or not needs_no_work(form.value):
+        return [f"; {subject}\n{with_limit(UNLIMITED, lambda: show_core(form.value, show))}"]
+    if isinstance(form, Define) and needs_no_work(form.value):
+        return []
+    try:
+        if not stage:
+            return with_limit(UNLIMITED, lambda: list(_verdict(subject, form, program)))
+        with compiler_faults():
+            return [f"; {subject}", with_limit(UNLIMITED, lambda: _STAGES[stage](_lowered(form, program)))]
+    except Obstacle as obstacle:
         comment = "; " if stage else ""
+        return [f"{comment}{subject} is left to the evaluator", f"{comment}  {_reason(obstacle, form)}"]
+
+
+def _lowered(form: Define | Expression, program: Program, disabled: frozenset[str] = frozenset()) -> Lowered:
+    with compiler_faults():
+        from vlad.compiler.pipeline import Compiler
+
+        compiler = Compiler(program.environment, program.engine.settings.fast_math)
+        return compiler.lower(form.value, disabled=disabled, is_define=isinstance(form, Define))
+
+
+def _reason(obstacle: Obstacle, form: Define | Expression) -> str:
+    return f"{place_of(obstacle, form.span) or form.span}: {obstacle.message}"
+
+
+def _verdict(subject: str, form: Define | Expression, program: Program) -> Iterator[str]:
+    # The engine is asked for code that is ready to run, so whatever would stop it in a run stops it here.
+    prepared = program.engine.prepare(form.value, is_define=isinstance(form, Define))
+    if isinstance(form, Define) and program.engine.settings.engine != "native":
+        refuse_backpropagator(prepared)
+    yield from _account(subject, _lowered(form, program))
+    if prepared.loaded.executable.may_deoptimise:
         try:
-            lowered = compiler.lower(form.value)
-        except Refusal as refusal:
-            yield f"{comment}{subject} is left to the evaluator"
-            yield f"{comment}  {refusal.span or form.span}: {refusal.message}"
-        else:
-            yield from (f"; {subject}", _STAGES[stage](lowered)) if stage else _account(subject, lowered)
+            _lowered(form, program, frozenset({NOTHING_FAILS}))
+        except Obstacle as obstacle:
+            yield "  at an empty array, a stretched axis or an error in an array loop, it may be left to the evaluator"
+            yield f"    {_reason(obstacle, form)}"
 
 
 def _account(subject: str, lowered: Lowered) -> Iterator[str]:

@@ -9,8 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from vlad.driver.fallback import Warn, warn_on_standard_error
 from vlad.driver.library import Library, declared
 from vlad.driver.loader import Form, Loader
 from vlad.driver.tiering import Settings, TieredEngine
@@ -29,10 +31,16 @@ if TYPE_CHECKING:
 
 
 class Program:
-    def __init__(self, console: Console, settings: Settings, include_folders: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        console: Console,
+        settings: Settings,
+        include_folders: Sequence[str] = (),
+        warn: Warn = warn_on_standard_error,
+    ) -> None:
         self.loader = Loader(include_folders)
         self.environment = Environment(Library(self._evaluate_in_library).lookup)
-        self.engine = TieredEngine(self.environment, console, settings)
+        self.engine = TieredEngine(self.environment, console, settings, warn=warn)
         # A prelude name is first looked up in the middle of a run, so it needs a machine of its own.
         self._library_machine = Machine(self.environment, console, Settings().max_depth)
         self._sweeper = Sweeper()
@@ -42,7 +50,7 @@ class Program:
         """Run one form. The value of a define or a declaration is void."""
         try:
             if isinstance(form, Expression):
-                return self.engine.run(form.value)
+                return self.engine.run(form.value, form.span)
             if isinstance(form, Define):
                 self._define(form)
             else:
@@ -78,7 +86,7 @@ class Program:
 
     def _define(self, form: Define) -> None:
         replaces = form.name in self.environment.user
-        self.bind(form, self.engine.define(form.value))
+        self.bind(form, self.engine.define(form.value, form.span))
         if replaces:
             linker_of(self.environment).discard_stale_code()
             self._sweeper.sweep_if_grown()
@@ -87,7 +95,7 @@ class Program:
         definition = self.environment.lookup(Global(form.name, form.span))
         if definition is None:
             raise VladError(f"declare-arguments must come after the define of {form.name}", form.span)
-        self.environment.define(form.name, declared(definition, form, self.engine.define))
+        self.environment.define(form.name, declared(definition, form, partial(self.engine.define, span=form.span)))
 
     def _evaluate_in_library(self, expr: Expr) -> Any:
         return self._library_machine.evaluate(expr)

@@ -3,19 +3,23 @@
 `auto` lets the evaluator try first, on a small allowance of work. An expression that uses it up is hot: it
 is compiled whole and started again, and a `Replay` sees that its effects still happen once. So a small
 script never loads LLVM. The allowance is a count, not a time, so a program always takes the same course.
+Hot work that the compiler does not take goes back to the evaluator, with a warning.
 """
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from vlad.evaluator.machine import FUEL_PER_MILLISECOND, Machine, OutOfFuel
-from vlad.flow.places import OutOfSteps
+from vlad.driver.fallback import Warn, Warnings, compiler_faults, place_of, warn_on_standard_error
+from vlad.evaluator.machine import FUEL_PER_MILLISECOND, Fuel, Machine, OutOfFuel
+from vlad.flow.places import OutOfSteps, Refusal
 from vlad.syntax.core import Expr, Global, Lambda, Literal
+from vlad.syntax.source import Obstacle, Span
 from vlad.values.consoles import Console
 from vlad.values.environment import Environment
 from vlad.values.replay import Replay
@@ -64,9 +68,20 @@ def needs_no_work(expr: Expr) -> bool:
     return isinstance(expr, Lambda | Literal | Global)
 
 
+def refuse_backpropagator(prepared: Prepared) -> None:
+    """For a value that outlives its expression: the evaluator could not call a compiled backpropagator afterwards."""
+    if prepared.returns_backpropagator:
+        raise Refusal("cannot compile this: its value holds a backpropagator, which is to be called from elsewhere")
+
+
 class TieredEngine:
     def __init__(
-        self, environment: Environment, console: Console, settings: Settings, hooks: Hooks | None = None
+        self,
+        environment: Environment,
+        console: Console,
+        settings: Settings,
+        hooks: Hooks | None = None,
+        warn: Warn = warn_on_standard_error,
     ) -> None:
         # Only the evaluator can watch for NaN.
         self.settings = settings._replace(engine="eval") if settings.debug_nan else settings
@@ -74,22 +89,26 @@ class TieredEngine:
         self._environment = environment
         self._console = console
         self._hooks = hooks
+        self._warnings = Warnings(warn)
         self._machine = Machine(environment, console, settings.max_depth, settings.max_memory, settings.debug_nan)
         self._native: NativeEngine | None = None
         # Each keeps its procedure alive, so that no id is used twice.
         self._applications: dict[Hashable, tuple[Application, Prepared]] = {}
+        # For each refusal, what the calls that meet it may still spend between them before they are hot.
+        self._fuel_until_hot: dict[Hashable, Fuel] = {}
 
-    def run(self, expr: Expr) -> Any:
+    def run(self, expr: Expr, span: Span | None = None) -> Any:
         """The value of a top-level expression."""
-        return self._value(expr, is_define=False)
+        return self._value(expr, span, is_define=False)
 
-    def define(self, expr: Expr) -> Any:
+    def define(self, expr: Expr, span: Span | None = None) -> Any:
         """The value of the right side of a define."""
-        return self._machine.evaluate(expr) if needs_no_work(expr) else self._value(expr, is_define=True)
+        return self._machine.evaluate(expr) if needs_no_work(expr) else self._value(expr, span, is_define=True)
 
-    def _value(self, expr: Expr, is_define: bool) -> Any:
+    def _value(self, expr: Expr, span: Span | None, is_define: bool) -> Any:
         replay, timings, counted = Replay(self._console), self.timings, int(not is_define)
-        prepared = self.prepare(expr) if self.settings.engine == "native" else None
+        prepare = partial(self._prepare_expression, expr, span, is_define)
+        prepared = prepare(None) if self.settings.engine == "native" else None
         for number, (milliseconds, most_steps) in enumerate(_ROUNDS if self.settings.engine == "auto" else ()):
             # Only the first round is short enough for its output to wait.
             replay.restart(holding=number == 0)
@@ -101,46 +120,81 @@ class TieredEngine:
                 replay.restart()
             finally:
                 replay.release()
+            with suppress(OutOfSteps):
+                prepared = prepare(most_steps)
+                break
+        if prepared is not None:
+            variants: list[Prepared | None] = [prepared]
+
+            def recompile(disabled: Disabled) -> Prepared | None:
+                variants.append(prepare(None, disabled))
+                return variants[-1]
+
             try:
-                prepared = self.prepare(expr, most_steps)
-                # The evaluator could not call a compiled backpropagator in the expressions that follow.
-                prepared = None if is_define and prepared.returns_backpropagator else prepared
-            except OutOfSteps:
-                continue
-            except Exception:  # whatever stops the compiler, a fault of its own too, the evaluator can still answer
-                prepared = None
-            break
-        if prepared is None:
-            timings.evaluated += counted
-            return self._timed(partial(self._machine.evaluate, expr, None, replay))
-        timings.compiled += counted
-        timings.cache_hits += counted * prepared.from_cache
-        return self._run_compiled(expr, prepared, replay)[0]
+                value, last = self._run_compiled(prepared, recompile, replay)
+            finally:
+                timings.compiled += counted * all(variants)
+                timings.cache_hits += counted * all([code and code.from_cache for code in variants])
+            if last is not None:
+                return value
+            replay.restart()
+        timings.evaluated += counted
+        return self._timed(partial(self._machine.evaluate, expr, None, replay))
+
+    def _prepare_expression(
+        self, expr: Expr, span: Span | None, is_define: bool, most_steps: int | None, disabled: Disabled = frozenset()
+    ) -> Prepared | None:
+        """Under `auto` it gives None, after a warning, for what is left to the evaluator."""
+        try:
+            prepared = self.prepare(expr, most_steps, disabled, is_define)
+            if is_define and self.settings.engine == "auto":
+                refuse_backpropagator(prepared)
+            return prepared
+        except Obstacle as obstacle:
+            if self.settings.engine == "native" or (most_steps and isinstance(obstacle, OutOfSteps)):
+                raise
+            self._warnings.left_to_evaluator(obstacle, span)
+        return None
 
     def call(self, procedure: Any, argument: Any, again: Callable[[int], bool] | None = None) -> Any:
-        """Compile the call, once for each structure of argument, and run it. `again` is as for `Loaded.run`."""
+        """Compile the call, once for each structure of argument, and run it. `again` is as for `Loaded.run`.
+
+        Raises `Obstacle` if the compiler does not take it.
+        """
         from vlad.flow.call_pattern import Application, split
 
         given: list[Any] = []
         application = Application(procedure, split(argument, given))
         key = self._environment.version, id(procedure), repr(application.argument)
         prepared = self._applications[key][1] if key in self._applications else self.prepare(application)
-        value, prepared = self._run_compiled(application, prepared, Replay(self._console), given, again)
-        self._applications[key] = application, prepared
+        recompile = partial(self.prepare, application, None)
+        value, last = self._run_compiled(prepared, recompile, Replay(self._console), given, again)
+        self._applications[key] = application, last or prepared
         return value
 
     def evaluate_call(self, procedure: Any, argument: Any, replay: Replay | None = None) -> Any:
         """With a `replay`, the evaluator takes over from compiled code, whose effects it must not repeat."""
         return self._timed(partial(self._machine.apply, procedure, argument, replay))
 
+    def fall_back(self, obstacle: Obstacle, span: Span | None, procedure: Any, argument: Any, replay: Replay) -> Any:
+        """Evaluate a call that the compiler did not take. It warns of a refusal once such calls add up to hot work."""
+        if isinstance(obstacle, Refusal):
+            key = obstacle.message, place_of(obstacle, span)
+            fuel = self._fuel_until_hot.setdefault(key, Fuel(_ROUNDS[0][0] * FUEL_PER_MILLISECOND))
+            with suppress(OutOfFuel):
+                return self._timed(partial(self._machine.apply, procedure, argument, replay, fuel))
+            replay.restart()
+        self._warnings.left_to_evaluator(obstacle, span)
+        return self.evaluate_call(procedure, argument, replay)
+
     def _run_compiled(
         self,
-        expr: Expr | Application,
         prepared: Prepared,
+        recompile: Callable[[Disabled], Prepared | None],
         replay: Replay,
         given: Sequence[Any] = (),
         again: Callable[[int], bool] | None = None,
-    ) -> tuple[Any, Prepared]:
+    ) -> tuple[Any, Prepared | None]:
         from vlad.compiler.engine import run_deoptimising
         from vlad.native.host.workspace import Limits
 
@@ -149,23 +203,37 @@ class TieredEngine:
         def run(code: Prepared) -> Any:
             return self._timed(partial(code.loaded.run, replay, limits, given, again))
 
-        return run_deoptimising(prepared, partial(self.prepare, expr, None), run, replay)
+        return run_deoptimising(prepared, recompile, run, replay)
 
     def prepare(
-        self, expr: Expr | Application, most_steps: int | None = None, disabled: Disabled = frozenset()
+        self,
+        expr: Expr | Application,
+        most_steps: int | None = None,
+        disabled: Disabled = frozenset(),
+        is_define: bool = False,
     ) -> Prepared:
-        if self._native is None:
-            from vlad.compiler.engine import NativeEngine
-
-            settings = self.settings
-            self._native = NativeEngine(
-                self._environment, settings.cache, settings.fast_math, settings.threads, settings.target, self._hooks
-            )
+        """Raises `Obstacle` if the compiler does not take it."""
+        native = self._native or self._start_native_engine()
         start = time.perf_counter()
         try:
-            return self._native.prepare(expr, most_steps, disabled)
+            with compiler_faults():
+                return native.prepare(expr, most_steps, disabled, is_define)
         finally:
             self.timings.compile_s += time.perf_counter() - start
+
+    def _start_native_engine(self) -> NativeEngine:
+        settings = self.settings
+        with compiler_faults():
+            from vlad.compiler import cache
+            from vlad.compiler.engine import NativeEngine
+
+            folder = cache.folder() if settings.cache else None
+            self._native = NativeEngine(
+                self._environment, folder, settings.fast_math, settings.threads, settings.target, self._hooks
+            )
+        if settings.cache and folder is None:
+            self._warnings.give("there is no home folder, so compiled code is not cached; set VLAD_CACHE_DIR")
+        return self._native
 
     def _timed(self, work: Callable[[], Any]) -> Any:
         start = time.perf_counter()

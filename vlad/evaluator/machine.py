@@ -10,13 +10,15 @@ nothing until it happens: its position is read from Python's own traceback.
 
 from __future__ import annotations
 
+from functools import partial
 from types import TracebackType
 from typing import Final
 
 from vlad.evaluator.emit import SITES, emit
 from vlad.evaluator.expansions import primitive_routine
+from vlad.evaluator.liveness import everything_in
 from vlad.evaluator.lower import ExpressionCode, lower
-from vlad.evaluator.run import MetArrays, MetOperandRun, OutOfFuel, Run
+from vlad.evaluator.run import Fuel, MetArrays, MetOperandRun, OutOfFuel, Run
 from vlad.evaluator.steps import CALLER, Routine
 from vlad.recursion import UNLIMITED, collector_paused, limit_allowing, with_limit
 from vlad.syntax.core import Expr, Global, Lambda, Literal
@@ -31,7 +33,7 @@ from vlad.values.messages import Fault
 from vlad.values.replay import Replay
 from vlad.values.representation import CHECKPOINT, RULED, Code, Entry, LinkedCode, PrimitiveCode, Value
 
-__all__ = ["FUEL_PER_MILLISECOND", "Machine", "OutOfFuel"]
+__all__ = ["FUEL_PER_MILLISECOND", "Fuel", "Machine", "OutOfFuel"]
 
 FUEL_PER_MILLISECOND: Final = 4000
 
@@ -67,14 +69,14 @@ class Machine:
             return [code_of(expr, self._linker)]
         if isinstance(expr, Global) and (definition := self._environment.lookup(expr)):
             return definition.value
-        return self._run(ExpressionCode(expr, self._linker), fuel, replay)
+        return self._run(ExpressionCode(expr, self._linker), None if fuel is None else Fuel(fuel), replay)
 
-    def apply(self, procedure: Value, argument: Value, replay: Replay | None = None) -> Value:
+    def apply(self, procedure: Value, argument: Value, replay: Replay | None = None, fuel: Fuel | None = None) -> Value:
         code, path = Code("call"), self._kind_of_run.path
         code[path] = lambda run, *_: procedure[0][path](run, procedure, argument, None)
-        return self._run(code, None, replay)
+        return self._run(code, fuel, replay)
 
-    def _run(self, code: Code, fuel: int | None, replay: Replay | None) -> Value:
+    def _run(self, code: Code, fuel: Fuel | None, replay: Replay | None) -> Value:
         self._linker.discard_stale_code()
         run = self._kind_of_run(replay or Replay(self._console), fuel, Allowance(self._max_memory), self._translate)
         run.library = self._library
@@ -110,27 +112,29 @@ class Machine:
                 error = OutOfFuel()
             raise error
 
-    def _translate(self, code: Code, path: str) -> Entry:
+    def _translate(self, run: Run, code: Code, path: str) -> Entry:
         # Translation recurses as deep as the source nests, which is no part of the program's depth.
-        code[path] = with_limit(UNLIMITED, lambda: emit(self._routine(code, path), code, path))
+        code[path] = with_limit(UNLIMITED, lambda: emit(self._routine(run, code, path), code, path))
         return code[path]
 
-    def _routine(self, code: Code, path: str) -> Routine:
+    def _routine(self, run: Run, code: Code, path: str) -> Routine:
         if path not in code.routines and code in (RULED, CHECKPOINT):
             from vlad.evaluator.custom_rules import custom_routine
 
-            if custom := custom_routine(code, path, self._kind_of_run.path, self._routine):
+            if custom := custom_routine(code, path, self._kind_of_run.path, partial(self._routine, run)):
                 code.routines[path] = custom
         if path not in code.routines:
-            code.routines[path] = self._transformed(code, path) if path else self._as_written(code)
+            code.routines[path] = self._transformed(run, code, path) if path else self._as_written(code)
+            if path and run.metered:
+                run.pay_for_transform(sum([1 + len(step.operands) for step in everything_in(code.routines[path].body)]))
         routine: Routine = code.routines[path]
         return routine
 
-    def _transformed(self, code: Code, path: str) -> Routine:
+    def _transformed(self, run: Run, code: Code, path: str) -> Routine:
         if path == self._kind_of_run.path:
             from vlad.evaluator.nan_transform import with_nan_checks
 
-            return with_nan_checks(self._routine(code, ""), code)
+            return with_nan_checks(self._routine(run, code, ""), code)
         if code is RULED and path == self._kind_of_run.path + "T":
             from vlad.evaluator.taylor_rules import by_series_rule
 
@@ -138,11 +142,11 @@ class Machine:
         if path[-1] == "T":
             from vlad.evaluator.taylor import Taylor
 
-            return Taylor.of(self._routine(code, path[:-1]))
+            return Taylor.of(self._routine(run, code, path[:-1]))
         from vlad.evaluator.forward import Forward
         from vlad.evaluator.reverse import reverse
 
-        return {"F": Forward.of, "R": reverse}[path[-1]](self._routine(code, path[:-1]))
+        return {"F": Forward.of, "R": reverse}[path[-1]](self._routine(run, code, path[:-1]))
 
     def _as_written(self, code: Code) -> Routine:
         if isinstance(code, LinkedCode):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, repeat
+from operator import length_hint
 from typing import Any, ClassVar, Final
 
 from vlad.values import messages
@@ -19,6 +20,10 @@ _TICKS_BETWEEN_CHECKS: Final = 1 << 15
 # The fuel for calling NumPy, and the elements that it then works through for one unit more.
 _FUEL_PER_OPERATION: Final = 8
 _ELEMENTS_PER_FUEL: Final = 128
+# Transforming and emitting code costs this much for each of its operands. The first are free: they take less time than
+# starting the compiler would, so a small script that takes a few derivatives is not hot.
+_FUEL_PER_OPERAND: Final = 40
+_FREE_OPERANDS: Final = 12_000
 _MOST_VISITS: Final = 1000
 _TRIAL: Final[tuple[list[float], int]] = ([], 0)
 
@@ -48,16 +53,30 @@ class MetArrays(Exception):
         self.linker = linker
 
 
-def _between_checks(fuel: int | None, memory: Allowance) -> Iterator[Iterator[None]]:
-    while fuel is None or fuel > _TICKS_BETWEEN_CHECKS:
-        yield repeat(None, _TICKS_BETWEEN_CHECKS)
-        fuel = fuel and fuel - _TICKS_BETWEEN_CHECKS
+class Fuel:
+    """An allowance of work. What one evaluation leaves of it, the next may use."""
+
+    def __init__(self, amount: int) -> None:
+        self._unopened = amount
+        self._open = repeat(None, 0)
+
+    def portions(self) -> Iterator[Iterator[None]]:
+        while length_hint(self._open) or self._unopened:
+            if not length_hint(self._open):
+                self._open = repeat(None, portion := min(self._unopened, _TICKS_BETWEEN_CHECKS))
+                self._unopened -= portion
+            yield self._open
+
+
+def _between_checks(fuel: Fuel | None, memory: Allowance) -> Iterator[Iterator[None]]:
+    for portion in fuel.portions() if fuel else map(repeat, repeat(None), repeat(_TICKS_BETWEEN_CHECKS)):
+        yield portion
         memory.check()
-    yield repeat(None, fuel)
 
 
 class Run:
     __slots__ = (
+        "_free_operands",
         "_met_pullback",
         "_muted",
         "_replay",
@@ -74,7 +93,7 @@ class Run:
     path: ClassVar[str] = ""
 
     def __init__(
-        self, replay: Replay, fuel: int | None, memory: Allowance, translate: Callable[[Code, str], Entry]
+        self, replay: Replay, fuel: Fuel | None, memory: Allowance, translate: Callable[[Run, Code, str], Entry]
     ) -> None:
         self.metered = fuel is not None
         self.memory = memory
@@ -87,6 +106,7 @@ class Run:
         self._muted: list[tuple[list[float], int] | None] = []
         self._visited: list[Code | None] = []
         self._met_pullback = False
+        self._free_operands = _FREE_OPERANDS
 
     def complete(self, code: Code) -> Value:
         """Run code that has no parameters, from its start."""
@@ -100,11 +120,19 @@ class Run:
 
     def prepare(self, code: Code, path: str, first: Any, rest: Any, caller: Any) -> None:
         """Stands in for an entry that does not exist yet: makes it, and tail-calls it."""
-        entry = write_out(first)[0][path] if code is FILLED else self._translate(code, path)
+        entry = write_out(first)[0][path] if code is FILLED else self._translate(self, code, path)
         self.tail = entry, first, rest, caller
 
     def spend(self, fuel: int) -> None:
         next(islice(self.ticks, fuel, fuel), None)
+
+    def pay_for_transform(self, operands: int) -> None:
+        """Each level of a nest of derivatives multiplies the code, so this stops at once if the fuel has run out."""
+        free = min(operands, self._free_operands)
+        self._free_operands -= free
+        self.spend(_FUEL_PER_OPERAND * (operands - free))
+        if not list(islice(self.ticks, 1)):
+            raise OutOfFuel
 
     def allot(self, elements: int, work: int | None = None) -> None:
         """An operation is about to make so many elements, and to read as many, or else `work` of them."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from vlad.syntax.source import Span, VladError
+from vlad.syntax.source import Obstacle, Span
 
 Chain: TypeAlias = "tuple[Span, Chain] | None"
 
@@ -55,7 +55,7 @@ class Place(NamedTuple):
         return self.within().trace()
 
 
-class Refusal(VladError):
+class Refusal(Obstacle):
     """The program may be right, but this expression cannot be compiled."""
 
 

@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from vlad.driver.program import Program
 from vlad.driver.tiering import Settings, Timings
-from vlad.flow.places import Refusal
 from vlad.folders import benchmarks_folder
+from vlad.syntax.source import Obstacle
+from vlad.values.arguments import parameters_of
 from vlad.values.consoles import MemoryConsole
+from vlad.values.replay import Replay
 
 
 class Module:
@@ -32,17 +35,20 @@ class Module:
         """`again` is told the nanoseconds of each run, and says whether to make another."""
         engine = self._program.engine
         procedure = self._program.environment.user[f"{self._name}-{function}"].value
+        evaluate = partial(engine.evaluate_call, procedure, argument)
         if self._engine != "eval":
             try:
                 result = engine.call(procedure, argument, again)
                 self.timings.compiled += 1
                 return result
-            except Refusal:
+            except Obstacle as obstacle:
                 if self._engine == "native":
                     raise
+                place = code.span if (code := parameters_of(procedure)) else None
+                evaluate = partial(engine.fall_back, obstacle, place, procedure, argument, Replay(MemoryConsole()))
         self.timings.evaluated += 1
         while True:
             start = time.perf_counter_ns()
-            result = engine.evaluate_call(procedure, argument)
+            result = evaluate()
             if not again(time.perf_counter_ns() - start):
                 return result

@@ -23,7 +23,7 @@ from weakref import WeakValueDictionary
 
 from vlad.ir.actions import Site
 from vlad.ir.attributes import Attributes
-from vlad.syntax.source import Span, VladError
+from vlad.syntax.source import Obstacle, Span
 
 Type: TypeAlias = Literal["real", "ref", "int"]
 REAL: Final = "real"
@@ -32,7 +32,7 @@ INT: Final = "int"
 FIELD_ORDER: Final[dict[Type, int]] = {REAL: 0, REF: 1, INT: 2}
 
 
-class CompilerBug(VladError):
+class CompilerBug(Obstacle):
     """A fault in vlad itself, never in the user's program."""
 
     def __init__(self, fault: str) -> None:

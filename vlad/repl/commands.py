@@ -134,7 +134,6 @@ def _duration(seconds: float) -> str:
 
 
 def _explain(request: Request) -> None:
-    from vlad.compiler.pipeline import Compiler
     from vlad.driver.explanation import STAGES, explanation
 
     program, written, stage = request.session.program, request.forms(), None
@@ -144,10 +143,9 @@ def _explain(request: Request) -> None:
         written = written[2:]
     if not written:
         raise request.misuse()
-    compiler = Compiler(program.environment, program.engine.settings.fast_math)
     for form in program.loader.copy().expand(written, request.word.source):
         if isinstance(form, Define | Expression):
-            for text in explanation(form, compiler, stage) or [f"{form.span}: nothing is compiled until it is called"]:
+            for text in explanation(form, program, stage) or [f"{form.span}: nothing is compiled until it is called"]:
                 request.say(text)
 
 

@@ -70,6 +70,16 @@ class VladError(Exception):
         return f"{self.span}: error: {self.message}" if self.span else f"error: {self.message}"
 
 
+class Obstacle(VladError):
+    """The compiler does not take some work, which the evaluator could still do."""
+
+    def again(self) -> Obstacle:
+        """The same, without the traceback that keeps the compiler's frames alive."""
+        fresh = type(self).__new__(type(self))
+        VladError.__init__(fresh, self.message, self.span)
+        return fresh
+
+
 def failure_of(error: VladError) -> Failure | None:
     """The kind and fields of a run-time error. They are no part of the public API."""
     return error._failure
