@@ -7,7 +7,7 @@ from functools import partial
 
 from vlad.flow import shapes
 from vlad.flow.kinds import LENGTH_KIND, PAIR_KIND, Family, Kind, check_computed
-from vlad.flow.shapes import Shape, Single
+from vlad.flow.shapes import Boxed, Shape, Single
 from vlad.flow.values import NIL, Choice, InBox, Known, Leaf, Node, Value, in_box, pair, without_parts
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
@@ -67,7 +67,9 @@ def unboxed(code: Builder, value: InBox, kind: Kind) -> Known:
         in_box(shapes.part_of(value.shape, kind, index), fields[2 * count + index], *fields[index : 2 * count : count])
         for index in range(count)
     ]
-    if kind is PAIR_KIND and value.shape.item_shape:
+    if kind is PAIR_KIND and isinstance(value.shape.item_shape, Boxed):
+        parts[0] = in_box(value.shape.item_shape, fields[4], *fields[0:4:2])
+    elif kind is PAIR_KIND and value.shape.item_shape:
         parts[0] = _unboxed_item(code, value.shape.item_shape, *fields[0:4:2])
     node = Node(kind, tuple(parts))
     # Boxing it again then reuses the record that it came from.

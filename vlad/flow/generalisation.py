@@ -24,7 +24,7 @@ from typing import TypeAlias
 
 from vlad.flow.kinds import PAIR_KIND, REAL_KIND
 from vlad.flow.lattice import as_boxed, bounded, fits, widen
-from vlad.flow.shapes import LONGEST_LIST, Shape, part_of, skeleton
+from vlad.flow.shapes import LONGEST_LIST, Boxed, Shape, is_number, list_depth, part_of, skeleton
 from vlad.flow.values import NIL
 from vlad.ir import nodes as ir
 from vlad.ir.traversal import walk
@@ -83,8 +83,7 @@ class Whistle:
         for old in reversed(ancestors):
             if old.residual and all(map(fits, new.shapes, old.shapes)):
                 return old
-            sizes = zip(old.shapes, new.shapes, strict=True)
-            if old.procedures == new.procedures and all([a.size <= b.size for a, b in sizes]):
+            if old.procedures == new.procedures and not any(map(_is_smaller, new.shapes, old.shapes)):
                 if old.branches != new.branches or old.shapes == new.shapes:
                     raise Generalise(old, _widened(old.shapes, [new]))
                 repeated.append(old)
@@ -133,6 +132,15 @@ class Whistle:
                 raise Generalise(old, shapes, on_trial=True)
 
 
+def _is_smaller(new: Shape, old: Shape) -> bool:
+    """All boxed shapes have one size, but a step from a boxed list into its items also cannot go on for ever."""
+    if new.size < old.size:
+        return True
+    if not new.dynamic or (isinstance(new, Boxed) and is_number(new)):
+        return list_depth(old) > 0
+    return 0 < list_depth(new) < list_depth(old)
+
+
 def _limit_steps(related: list[Frame], new: Frame) -> None:
     """The analysis is running the program, as in a search on constants. Whatever changes its structure is boxed."""
     first = related[0]
@@ -153,7 +161,8 @@ def avoid_peeling(parent: Frame, function: ir.Function, shapes: Shapes) -> None:
         pairs = list(zip(parent.shapes, shapes, strict=True))
         if any(old.dynamic for old, _ in pairs) and all(new.dynamic or fits(old, new) for old, new in pairs):
             callees = [s.function for s in walk(function.body.statements) if type(s) is ir.Call]
-            if parent.shapes != shapes and callees not in ([], [function]):
+            is_on_an_item = any(0 < list_depth(new) < list_depth(as_boxed(old)) for old, new in pairs)
+            if parent.shapes != shapes and callees not in ([], [function]) and not is_on_an_item:
                 raise Generalise(parent, _widened(shapes, [parent]))
 
 

@@ -37,13 +37,21 @@ def as_boxed(shape: Shape) -> Boxed:
             roots.append(root)
             if kind is PAIR_KIND:
                 # The list is uniform if it has no more items, or if they have the first one's shape.
-                first, rest = as_item_shape(alternative.parts[0]), grammars[1]
-                item_shape = first if PAIR_KIND not in rest.kinds or rest.item_shape is first else None
+                item, rest = alternative.parts[0], grammars[1]
+                first = as_item_shape(grammars[0] if item.dynamic else item)
+                item_shape = _joined_items(first, rest.item_shape) if PAIR_KIND in rest.kinds else first
             for index, grammar in enumerate(grammars):
                 edges |= grammar.edges
                 edges.update([(root, index, child) for child in grammar.roots])
         shape.grammar = boxed(roots, frozenset(edges), item_shape)
     return shape.grammar
+
+
+def _joined_items(a: Shape | None, b: Shape | None) -> Shape | None:
+    """The item shape of a list that has items of both."""
+    if a is b:
+        return a
+    return as_item_shape(join(a, b)) if isinstance(a, Boxed) and isinstance(b, Boxed) else None
 
 
 def any_tree(shape: Shape) -> Boxed:
@@ -62,8 +70,8 @@ def join(a: Shape, b: Shape, done: dict[tuple[Shape, Shape], Shape] | None = Non
         return a
     if isinstance(a, Boxed) or isinstance(b, Boxed):
         a, b = as_boxed(a), as_boxed(b)
-        item_shapes = {shape.item_shape for shape in (a, b) if PAIR_KIND in shape.kinds}
-        return boxed(a.roots | b.roots, a.edges | b.edges, item_shapes.pop() if len(item_shapes) == 1 else None)
+        item_shapes = [shape.item_shape for shape in (a, b) if PAIR_KIND in shape.kinds]
+        return boxed(a.roots | b.roots, a.edges | b.edges, reduce(_joined_items, item_shapes or [None]))
     done = {} if done is None else done
     if (a, b) not in done:
         merged: dict[Kind, Single] = {shape.kind: shape for shape in alternatives(a)}

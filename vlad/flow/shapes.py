@@ -129,6 +129,9 @@ class Boxed(_Shape):
 
     A *uniform list* is one whose items are all the same small tree of reals and arrays, which is its `item_shape`.
     An item is then unboxed whole, with no test of its tags, so the code that uses it is static.
+
+    The item shape may also be a boxed list of reals, or a uniform list. The edges alone cannot tell a row of a matrix
+    from the list of rows, since both are pairs, so `list->array` would not know its rank.
     """
 
     __slots__ = ("edges", "item_shape", "kinds", "nesting", "part_shapes", "roots")
@@ -249,9 +252,25 @@ def skeleton(shape: Shape) -> Shape:
 
 def as_item_shape(item: Shape) -> Shape | None:
     """The `item_shape` of a uniform list that holds this item, if one can."""
+    if isinstance(item, Boxed):
+        return item if list_depth(item) else None
     is_small_tree = 0 < item.pairs <= MOST_PAIRS_IN_AN_ITEM and not item.mixed
     others = exposed_kinds(item) - {PAIR_KIND, REAL_KIND, NIL_KIND} if is_small_tree else ()
     return skeleton(item) if is_small_tree and all(kind.family is Family.ARRAY for kind in others) else None
+
+
+def list_depth(shape: Shape | None) -> int:
+    """How deep boxed lists of numbers are known to nest. It is 1 for a list of small trees, and 0 for no such list."""
+    if not isinstance(shape, Boxed) or PAIR_KIND not in shape.kinds:
+        return 0
+    if not {*shape.kinds, *part_of(shape, PAIR_KIND, 1).kinds} <= {PAIR_KIND, NIL_KIND}:
+        return 0
+    return 1 + list_depth(shape.item_shape) if shape.item_shape else is_number(part_of(shape, PAIR_KIND, 0))
+
+
+def is_number(shape: Boxed) -> bool:
+    """Whether it is a real, or a bundle that is no procedure."""
+    return all(kind is REAL_KIND or (kind.family is Family.BUNDLE and not kind.is_procedure) for kind in shape.kinds)
 
 
 def zeroed(shape: Shape) -> Shape:
