@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 
 __all__ = [
     "Module",
+    "PerformanceWarning",
     "Procedure",
     "Symbol",
     "VladError",
@@ -23,7 +24,7 @@ __all__ = [
     "vmap",
 ]
 __version__ = "0.1.0"
-_HOMES = ("syntax.data", "syntax.source", "api.module", "api.operators")
+_HOMES = ("syntax.data", "syntax.source", "api.warning", "api.module", "api.operators")
 
 if TYPE_CHECKING:
     from typing import Any
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from vlad.api.module import Module, evaluate, load, loads
     from vlad.api.operators import grad, hessian, hvp, jacobian, value_and_grad, vmap
     from vlad.api.procedure import Procedure
+    from vlad.api.warning import PerformanceWarning
     from vlad.syntax.data import Symbol
     from vlad.syntax.source import VladError
 else:

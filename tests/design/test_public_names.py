@@ -122,7 +122,8 @@ def test_the_commands_and_their_flags():
 
 
 def test_the_python_api():
-    assert set(vlad.__all__) == set(dir(vlad)) == {*PARAMETERS, *words("Module Procedure Symbol VladError __version__")}
+    others = words("Module PerformanceWarning Procedure Symbol VladError __version__")
+    assert set(vlad.__all__) == set(dir(vlad)) == {*PARAMETERS, *others}
     assert {name: " ".join(inspect.signature(getattr(vlad, name)).parameters) for name in PARAMETERS} == PARAMETERS
     assert set(Options.__annotations__) == words(OPTIONS)
     assert attributes(vlad.Module) == attributes(vlad.grad(vlad.evaluate("sin"))) == set()

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy
 
-from vlad.syntax.data import NIL, VOID, Array, Symbol, packed
+from vlad.api.reals import WHOLE_NUMBERS_END, array_of, real_of, refuse_units
+from vlad.syntax.data import NIL, VOID, Symbol, packed
 from vlad.syntax.source import VladError
 from vlad.values.representation import Value
 
@@ -17,6 +18,7 @@ from vlad.values.representation import Value
 Unwrap: TypeAlias = Callable[[Any], Value]
 
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__")
+_SHORT_FLOATS = {float, numpy.float64, numpy.float32}
 
 
 def to_value(given: Any, unwrap: Unwrap, copying: bool = False) -> Value:
@@ -30,47 +32,28 @@ def to_value(given: Any, unwrap: Unwrap, copying: bool = False) -> Value:
 
 def datum(given: Any) -> Value:
     """The value of an object that is no list, tuple or procedure."""
-    if isinstance(given, float):
+    if type(given) in _SHORT_FLOATS or (type(given) is int and -WHOLE_NUMBERS_END <= given <= WHOLE_NUMBERS_END):
         return float(given)
     if type(given) is numpy.ndarray:
-        return _array(given)
+        return array_of(given)
     if isinstance(given, bool | numpy.bool_):
         return bool(given)
     if isinstance(given, Real) and not isinstance(given, numpy.timedelta64):
-        try:
-            return float(given)
-        except OverflowError:
-            raise VladError("an argument is too large to be a real") from None
+        return real_of(given)
     if isinstance(given, str):
         return str(given)
     if given is None:
         return VOID
     if isinstance(given, Symbol):
         return given
-    if any(hasattr(type(given), protocol) for protocol in _ARRAY_PROTOCOLS):
-        return _array(_as_ndarray(given))
+    if is_array_like(given):
+        return array_of(given)
+    refuse_units(given)
     raise VladError(_unfit(given))
 
 
-def _as_ndarray(given: Any) -> Any:
-    if type(given).__module__.startswith("numpy.ma") and numpy.ma.is_masked(given):
-        raise VladError("an array must hold only reals, but this one has masked items; fill or drop them")
-    try:
-        return numpy.asarray(given)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise VladError(f"cannot read this {type(given).__name__} as an array: {error}") from None
-
-
-def _array(given: Any) -> float | Array:
-    if given.dtype.kind not in "fiub":
-        found = {"c": "complex numbers", "O": "Python objects, as a ragged one does", "U": "text", "S": "text"}
-        raise VladError(f"an array must hold reals, but this one holds {found.get(given.dtype.kind, given.dtype)}")
-    if not given.ndim:
-        return float(given)
-    array: Array = numpy.ascontiguousarray(given, numpy.float64)
-    # NumPy spells the format of a buffer otherwise for these, though their type compares equal.
-    is_plain = array.flags.aligned and array.dtype.byteorder == "="
-    return array if is_plain else array.astype(numpy.float64)
+def is_array_like(given: Any) -> bool:
+    return any(hasattr(type(given), protocol) for protocol in _ARRAY_PROTOCOLS)
 
 
 def _unfit(given: Any) -> str:

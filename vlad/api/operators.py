@@ -10,11 +10,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from numbers import Integral
+from operator import add
 from typing import Any, ClassVar
 
+from vlad.api import batches
+from vlad.api.arguments import to_value
 from vlad.api.procedure import Procedure, parameters
 from vlad.api.results import NUMERIC, Sample, nested, sample_of
+from vlad.api.session import CONSOLE
 from vlad.syntax.source import VladError
+from vlad.values.replay import Replay
 from vlad.values.representation import Value
 
 
@@ -59,14 +64,18 @@ class _Derived(Procedure):
         super().__init__(inner._session, inner._definition, f"{self._name}({inner.__name__})", inner._varies)
         self._inner = inner
         self._choice = choice
+        self._maps = inner._maps or isinstance(self, _Vmap)
+        self._captured_lists = inner._captured_lists
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The procedure comes first, so that its version is checked before the class is looked up (see `pickling`).
         return _applied, (self._inner, type(self), self._choice)
 
     def _procedure_for(self, count: int) -> Value:
-        template = f"(lambda ({parameters(count)}) {self._body(count)})"
-        return self._session.closure(template, self._inner._callee(self._inner_count(count)).value)
+        return self._session.closure(self._template(count), self._inner._callee(self._inner_count(count)).value)
+
+    def _template(self, count: int) -> str:
+        return f"(lambda ({parameters(count)}) {self._body(count)})"
 
     def _as_argument(self) -> Value:
         return self._callee(self._usual_count()).value
@@ -79,6 +88,20 @@ class _Derived(Procedure):
 
     def _inner_count(self, count: int) -> int:
         return count
+
+    def _inner_arguments(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return arguments
+
+    def _mapped_axes(self, count: int) -> list[int]:
+        return self._inner._mapped_axes(count)
+
+    def _zero_result(self, arguments: tuple[Any, ...]) -> Value:
+        if not self._maps:
+            return super()._zero_result(arguments)
+        session, count = self._session, len(arguments)
+        constant = session.closure("(lambda (ignored) f)", self._inner._zero_result(self._inner_arguments(arguments)))
+        operator = session.closure(self._template(count), constant)
+        return session.evaluate(operator, to_value(arguments, self._value_of), Replay(CONSOLE))
 
     def _body(self, count: int) -> str:
         raise NotImplementedError
@@ -101,6 +124,12 @@ class _Derivative(_Derived):
         if len(set(places)) < len(places):
             raise VladError(f"{self.__name__} has argnums={self._choice}, which names one argument twice")
         return places
+
+    def _as_batches(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        arguments = super()._as_batches(arguments)
+        if any(batches.holds_booleans(arguments[place]) for place in self._places(len(arguments))):
+            raise VladError(f"{self.__name__} has argnums={self._choice}, but there is no derivative by booleans")
+        return arguments
 
     def _point(self, arguments: tuple[Any, ...]) -> Sample:
         chosen = tuple([sample_of(arguments[place]) for place in self._places(len(arguments))])
@@ -149,6 +178,13 @@ class _Hvp(_Derived):
     def _inner_count(self, count: int) -> int:
         return count - 1
 
+    def _inner_arguments(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return arguments[:1] + arguments[2:]
+
+    def _mapped_axes(self, count: int) -> list[int]:
+        first, *others = self._inner._mapped_axes(count - 1)
+        return [first, first, *others]
+
     def _sample(self, arguments: tuple[Any, ...]) -> Sample:
         return sample_of(arguments[0])
 
@@ -159,12 +195,27 @@ class _Vmap(_Derived):
     _name = "vmap"
 
     def _body(self, count: int) -> str:
+        mapped = [f"a{place}" for place, is_mapped in enumerate(self._are_mapped(count)) if is_mapped]
+        operands = " ".join([f"(%batch {name})" for name in mapped])
+        return f"(%vmap (lambda ({' '.join(mapped)}) (f {parameters(count)})) {operands})"
+
+    def _are_mapped(self, count: int) -> list[bool]:
         axes = self._choice or (0,) * count
         if len(axes) != count or not count:
             raise VladError(f"{self.__name__} has in_axes={self._choice}, but got {_arguments(count)}")
-        mapped = [f"a{place}" for place, axis in enumerate(axes) if axis is not None]
-        batches = " ".join([f"(%batch {name})" for name in mapped])
-        return f"(%vmap (lambda ({' '.join(mapped)}) (f {parameters(count)})) {batches})"
+        return [axis is not None for axis in axes]
+
+    def _mapped_axes(self, count: int) -> list[int]:
+        return list(map(add, self._inner._mapped_axes(count), self._are_mapped(count)))
+
+    def _zero_result(self, arguments: tuple[Any, ...]) -> Value:
+        lengths: list[int] = []
+        each = zip(arguments, self._are_mapped(len(arguments)), strict=True)
+        items = tuple([batches.item_of(given, lengths) if is_mapped else given for given, is_mapped in each])
+        length, *others = dict.fromkeys(lengths)
+        if others:
+            raise VladError(f"vmap needs arrays of one length, but got the lengths {length} and {others[0]}")
+        return batches.stacked(length, self._inner._zero_result(items))
 
     def _sample(self, arguments: tuple[Any, ...]) -> Sample:
         return self._inner._sample(arguments)

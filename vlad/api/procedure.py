@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from vlad.api import mistakes, pickling
+import numpy
+
+from vlad.api import batches, locking, mistakes, pickling
 from vlad.api.arguments import to_value
 from vlad.api.results import NUMERIC, Converter, Sample
 from vlad.api.session import CONSOLE, Session
-from vlad.api.signatures import Callee, Signature
+from vlad.api.signatures import Callee, CapturedLists, Lists, Signature
 from vlad.flow.places import Refusal
+from vlad.recursion import deeply
 from vlad.syntax.core import Lambda
-from vlad.syntax.source import VladError
+from vlad.syntax.source import Obstacle, Span, VladError
 from vlad.values import messages, reflect
 from vlad.values.environment import Definition
 from vlad.values.replay import Replay
@@ -46,6 +50,8 @@ class Procedure:
         self._callees: dict[int, Callee] = {}
         self._derived: dict[tuple[type, Any], Procedure] = {}
         self._unrolled: set[Hashable] = set()
+        self._captured_lists: CapturedLists = {}
+        self._maps = False  # whether `vmap` is among its operators
         # The fast path into the code of the last call, and the conversion of its result if that needs one.
         self._latest = _NO_CALL_YET
 
@@ -108,70 +114,105 @@ class Procedure:
     def _sample(self, arguments: tuple[Any, ...]) -> Sample:
         return NUMERIC
 
+    def _mapped_axes(self, count: int) -> list[int]:
+        """For each argument, how many of its axes `vmap` takes off."""
+        return [0] * count
+
+    def _zero_result(self, arguments: tuple[Any, ...]) -> Value:
+        """Zeros in the shape of the result, for a `vmap` over no items."""
+        return batches.zero_result(self._session, self._callee(len(arguments)).value, arguments, self._value_of)
+
     # A call that the fast path did not take
 
     def _callee(self, count: int) -> Callee:
         if count not in self._callees:
-            self._callees.setdefault(count, Callee(self._procedure_for(count), self._varies))
+            self._callees.setdefault(count, Callee(self._procedure_for(count), self._varies, self._captured_lists))
         return self._callees[count]
 
     def _call(self, arguments: tuple[Any, ...]) -> Any:
         session, replay = self._session, Replay(CONSOLE)
         callee = self._callees.get(len(arguments)) or self._callee(len(arguments))
         mistakes.check_count(callee.value, arguments, self._value_of)
-        if session.settings.engine != "eval" and (found := self._compiled(callee, arguments)):
-            signature, compiled = found
-            value = compiled.run(tuple(signature.leaves), replay)
-            if value is not None:
-                convert = converter(session, self._sample(arguments), fresh=True).convert
-                result = convert(value)
-                if signature.flat and (fast_call := compiled.usual()):
-                    is_ready = fast_call.gives_numbers and _are_same(result, value)
-                    self._remember(fast_call, signature, None if is_ready else convert)
-                return result
+        has_odd_batch = self._maps and not all(map(batches.is_plain, arguments))
+        if has_odd_batch and self._has_no_items(arguments := self._as_batches(arguments)):
+            with locking.lock:
+                zeros = deeply(lambda: self._zero_result(arguments))
+            return converter(session, self._sample(arguments)).convert(zeros)
+        obstacle = None
+        if session.settings.engine != "eval":
+            try:
+                return self._call_compiled(callee, arguments, replay)
+            except Obstacle as met:
+                if session.settings.engine == "native":
+                    raise
+                obstacle = met
         # The evaluator's closures would go on sharing an array with the caller, who may change it.
         argument = to_value(arguments, self._value_of, copying=True)
         replay.restart()
-        return converter(session, self._sample(arguments)).convert(session.evaluate(callee.value, argument, replay))
+        value = session.evaluate(callee.value, argument, replay, obstacle, self._place())
+        return converter(session, self._sample(arguments)).convert(value)
+
+    def _as_batches(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        each = zip(arguments, self._mapped_axes(len(arguments)), strict=True)
+        return tuple([batches.as_batch(given, axes) if axes else given for given, axes in each])
+
+    def _has_no_items(self, arguments: tuple[Any, ...]) -> bool:
+        return any(map(batches.has_no_items, arguments, self._mapped_axes(len(arguments))))
+
+    def _call_compiled(self, callee: Callee, arguments: tuple[Any, ...], replay: Replay) -> Any:
+        """Raises `Obstacle` if the compiler does not take the call."""
+        signature, compiled = self._compiled(callee, arguments)
+        value = compiled.run(tuple(signature.leaves), replay)
+        convert = converter(self._session, self._sample(arguments), fresh=True).convert
+        result = convert(value)
+        if signature.flat:
+            fast_call = compiled.usual()
+            self._remember(
+                fast_call, signature, None if fast_call.gives_numbers and _are_same(result, value) else convert
+            )
+        return result
 
     def _remember(self, fast_call: FastCall, signature: Signature, convert: Callable[[Any], Any] | None) -> None:
-        captured = tuple(signature.leaves[signature.argument_leaves :])
-        fast_path = (lambda arguments: fast_call.fast_path(arguments + captured)) if captured else fast_call.fast_path
+        fast_path = fast_call.fast_path_with(tuple(signature.leaves[signature.argument_leaves :]))
         self._session.dependents.add(self)
-        self._latest = fast_path, convert
+        # With no items compiled code gives an empty vector, which is right only if every result is a vector.
+        self._latest = _unless_empty(fast_path) if self._maps and convert else fast_path, convert
 
-    def _compiled(self, callee: Callee, arguments: tuple[Any, ...]) -> tuple[Signature, Compiled] | None:
+    def _compiled(self, callee: Callee, arguments: tuple[Any, ...]) -> tuple[Signature, Compiled]:
+        """The compiler may refuse one way of passing lists, and take another."""
+        signature = Signature(callee, arguments, self._unwrap, Lists.SHORT_UNROLLED)
+        if signature.unrolls and signature.application not in self._unrolled:
+            is_many = len(self._unrolled) >= _MOST_UNROLLED_STRUCTURES
+            if is_many or len(signature.leaves) > _MOST_UNROLLED_LEAVES:
+                with suppress(Refusal):
+                    return self._ready(Signature(callee, arguments, self._unwrap, Lists.BOXED))
+            self._unrolled.add(signature.application)
         try:
-            signature = Signature(callee, arguments, self._unwrap, unrolling=True)
-            if signature.unrolls and signature.application not in self._unrolled:
-                is_many = len(self._unrolled) >= _MOST_UNROLLED_STRUCTURES
-                if (is_many or len(signature.leaves) > _MOST_UNROLLED_LEAVES) and (
-                    general := self._with_lists_boxed(callee, arguments)
-                ):
-                    return general
-                self._unrolled.add(signature.application)
+            return self._ready(signature)
         except Refusal:
-            if self._session.settings.engine == "native":
+            # With no boxed list, a refusal is not for want of more boxes.
+            if signature.unrolls and tuple in map(type, signature.leaves):
+                with suppress(Refusal):
+                    return self._ready(Signature(callee, arguments, self._unwrap, Lists.BOXED))
+            if not signature.boxes_captured:
                 raise
-            return None
-        return signature, self._session.compiled(signature)
+        return self._ready(Signature(callee, arguments, self._unwrap, Lists.CAPTURED_CONSTANT))
 
-    def _with_lists_boxed(self, callee: Callee, arguments: tuple[Any, ...]) -> tuple[Signature, Compiled] | None:
-        try:
-            signature = Signature(callee, arguments, self._unwrap, unrolling=False)
-            compiled = self._session.compiled(signature)
-            return (signature, compiled) if compiled.usual() else None
-        except Refusal:
-            return None
+    def _ready(self, signature: Signature) -> tuple[Signature, Compiled]:
+        (compiled := self._session.compiled(signature)).usual()
+        return signature, compiled
 
     def _unwrap(self, given: Any) -> Callee | None:
         if not isinstance(given, Procedure):
             return None
         self._session.admit(given._session)
-        return Callee(given._as_argument(), given._varies)
+        return Callee(given._as_argument(), given._varies, given._captured_lists)
 
     def _value_of(self, given: Any) -> Value:
         return (other := self._unwrap(given)) and other.value
+
+    def _place(self) -> Span | None:
+        return code.span if (code := self._code()) and not code.span.source.library else None
 
     def _code(self) -> Lambda | None:
         described = reflect.describe(self._definition.value)
@@ -179,9 +220,18 @@ class Procedure:
 
     def _located(self, error: VladError) -> VladError:
         """An error with no place in the program's text is put at the procedure's definition."""
-        if error.span is None and (code := self._code()) and not code.span.source.library:
-            error.span = code.span
+        error.span = error.span or self._place()
         return error.with_traceback(None)
+
+
+def _unless_empty(fast_path: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def guarded(arguments: tuple[Any, ...]) -> Any:
+        for given in arguments:
+            if type(given) is numpy.ndarray and not given.size:
+                return None
+        return fast_path(arguments)
+
+    return guarded
 
 
 def _are_same(result: Any, value: Value) -> bool:

@@ -10,13 +10,15 @@ from weakref import WeakSet
 from vlad.api import locking
 from vlad.api.options import with_this_machines_threads
 from vlad.api.signatures import Signature
+from vlad.api.warning import warn_caller
+from vlad.driver.fallback import compiler_faults
 from vlad.driver.loader import Form
 from vlad.driver.program import Program
-from vlad.driver.tiering import Settings
+from vlad.driver.tiering import Settings, refuse_backpropagator
 from vlad.flow.call_pattern import Application
 from vlad.syntax.core import Lambda
 from vlad.syntax.data import VOID
-from vlad.syntax.source import Source, VladError
+from vlad.syntax.source import Obstacle, Source, Span
 from vlad.syntax.toplevel import Define, Expression, expression
 from vlad.values import reflect
 from vlad.values.consoles import LineConsole
@@ -58,7 +60,7 @@ class Step(NamedTuple):
 class Session:
     def __init__(self, settings: Settings, include_folders: Sequence[str] = ()) -> None:
         self.settings = settings
-        self.program = Program(CONSOLE, with_this_machines_threads(settings), include_folders)
+        self.program = Program(CONSOLE, with_this_machines_threads(settings), include_folders, warn_caller)
         self.environment = self.program.environment
         self.steps: list[Step] = []
         self.sources: set[Source] = set()
@@ -115,8 +117,13 @@ class Session:
                 self._templates[template] = maker.body
             return reflect.build(reflect.Plain(self._templates[template], (procedure,)))
 
-    def evaluate(self, procedure: Value, argument: Value, replay: Replay) -> Value:
+    def evaluate(
+        self, procedure: Value, argument: Value, replay: Replay, met: Obstacle | None = None, place: Span | None = None
+    ) -> Value:
+        """`met` is why the procedure at `place` was not compiled, if that was tried."""
         with locking.lock:
+            if met:
+                return self.program.engine.fall_back(met, place, procedure, argument, replay)
             return self.program.engine.evaluate_call(procedure, argument, replay)
 
     def compiled(self, signature: Signature) -> Compiled:
@@ -124,8 +131,9 @@ class Session:
         if (found := self._compiled.get(application)) is not None:
             return found
         with locking.lock:
-            from vlad.api.compiled import Compiled
-            from vlad.native.host.workspace import Limits
+            with compiler_faults():
+                from vlad.api.compiled import Compiled
+                from vlad.native.host.workspace import Limits
 
             settings = self.program.engine.settings
             limits = Limits(settings.max_depth, settings.max_memory, settings.threads)
@@ -134,12 +142,9 @@ class Session:
             made = Compiled(lambda disabled: self._prepare(application, disabled), signature.leaves, limits)
             return self._compiled.setdefault(application, made)
 
-    def _prepare(self, application: Application, disabled: Disabled) -> Prepared | None:
-        try:
-            prepared = self.program.engine.prepare(application, disabled=disabled)
-        except Exception as error:  # whatever stops the compiler, a fault of its own too, the evaluator can answer
-            if self.settings.engine == "auto":
-                return None
-            raise error if isinstance(error, VladError) else VladError(f"cannot compile this: {error!r}") from None
-        # Each compiled backpropagator would be a constant of the code that calls it, and so compile again.
-        return None if prepared.returns_backpropagator and self.settings.engine == "auto" else prepared
+    def _prepare(self, application: Application, disabled: Disabled) -> Prepared:
+        prepared = self.program.engine.prepare(application, disabled=disabled)
+        if self.settings.engine == "auto":
+            # Each would also be a constant of the code that calls it, and so compile again.
+            refuse_backpropagator(prepared)
+        return prepared

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from enum import Enum, auto
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from vlad.api.arguments import datum, to_value
 from vlad.flow.call_pattern import Application, Given, Unknown, UnknownClosure, UnknownList
 from vlad.flow.places import Refusal
+from vlad.flow.shapes import MOST_PAIRS_IN_AN_ITEM
+from vlad.native.host.kept_list import KeptList
 from vlad.syntax.data import NIL, is_array, items_of, packed, spread
 from vlad.values import reflect
 from vlad.values.representation import Bundle, Value
@@ -17,8 +21,30 @@ from vlad.values.representation import Bundle, Value
 LONGEST_UNROLLED = 16
 _LONGEST_TUPLE = 100
 _MOST_CAPTURED = 200
+# A list is written out as a tree, so one that shares its parts may have this many pairs more than it really has.
+_MOST_REPEATED_PAIRS = 1_000_000
 
 _unknown = cache(Unknown)
+
+
+class Lists(Enum):
+    """Which lists are boxed, and so are leaves. A long list among the arguments always is."""
+
+    SHORT_UNROLLED = auto()  # of those that a closure captures, no more are boxed than it takes to make that small
+    BOXED = auto()
+    CAPTURED_CONSTANT = auto()  # a closure that is not small is a constant
+
+
+class _Captured(NamedTuple):
+    """What a procedure adds to a signature."""
+
+    pattern: Any
+    leaves: Sequence[Any] = ()
+    unrolls: bool = False
+
+
+# A procedure's lists never change, so it is split once. The key has its id, and each entry keeps it alive.
+CapturedLists: TypeAlias = dict[tuple[int, Lists], tuple[Value, _Captured]]
 
 
 class Callee(NamedTuple):
@@ -26,18 +52,20 @@ class Callee(NamedTuple):
 
     value: Value
     varies: bool
+    memo: CapturedLists
 
 
 class Signature:
     """`unwrap` gives the `Callee` of a procedure among the arguments. A boxed list is a leaf, as a VLAD value."""
 
     def __init__(
-        self, callee: Callee, arguments: Sequence[Any], unwrap: Callable[[Any], Callee | None], unrolling: bool
+        self, callee: Callee, arguments: Sequence[Any], unwrap: Callable[[Any], Callee | None], lists: Lists
     ) -> None:
         self._unwrap = unwrap
-        self._unrolling = unrolling
+        self._lists = lists
+        self._unrolling = lists is not Lists.BOXED
         self.leaves: list[Any] = []
-        self.unrolls = False
+        self.unrolls = self.boxes_captured = False
         argument = self._tuple(arguments)
         self.argument_leaves = len(self.leaves)
         self.application = Application(self._procedure(callee), argument)
@@ -51,35 +79,102 @@ class Signature:
             return self._tuple(given)
         if not isinstance(given, list):
             callee = self._unwrap(given)
-            return self._procedure(callee) if callee else self._datum(datum(given))
+            return self._procedure(callee) if callee else _leaf_pattern(datum(given), self.leaves)
         if not given:
             return NIL
         if self._unrolling and len(given) <= LONGEST_UNROLLED:
             self.unrolls = True
             return packed([*[self._argument(item) for item in given], NIL])
         self.leaves.append(value := to_value(given, lambda item: (callee := self._unwrap(item)) and callee.value))
-        return _list_pattern(items_of(value), may_be_uniform=True)
+        pattern = _list_pattern(items_of(value), self._unrolling)
+        self.unrolls |= _unrolls(pattern)
+        return pattern
 
     def _tuple(self, items: Sequence[Any]) -> Any:
         return packed([self._argument(item) for item in _short(items)])
 
-    def _datum(self, value: Value) -> Any:
-        pattern = _atom_pattern(value)
-        if type(pattern) is Unknown:
-            self.leaves.append(value)
+    def _procedure(self, callee: Callee) -> Any:
+        if not callee.varies:
+            return Given(callee.value)
+        if (key := (id(callee.value), self._lists)) not in callee.memo:
+            callee.memo[key] = callee.value, _split_closure(callee.value, self._lists)
+        pattern, leaves, unrolls = callee.memo[key][1]
+        self.leaves += leaves
+        self.unrolls |= unrolls
+        self.boxes_captured |= KeptList in map(type, leaves)
         return pattern
 
-    def _procedure(self, callee: Callee) -> Any:
-        return self._captured(callee.value) if callee.varies and _is_small(callee.value) else Given(callee.value)
 
-    def _captured(self, value: Value) -> Any:
+class _TooLarge(Exception):
+    pass
+
+
+def _split_closure(procedure: Value, lists: Lists) -> _Captured:
+    tries = {
+        Lists.SHORT_UNROLLED: (_MOST_CAPTURED, LONGEST_UNROLLED, 0),
+        Lists.BOXED: (0,),
+        Lists.CAPTURED_CONSTANT: (_MOST_CAPTURED,),
+    }
+    for longest_unrolled in tries[lists]:
+        splitter = _ClosureSplitter(longest_unrolled)
+        with suppress(_TooLarge):
+            return _Captured(splitter.pattern(procedure), splitter.leaves, splitter.unrolls)
+    return _Captured(Given(procedure))
+
+
+class _ClosureSplitter:
+    def __init__(self, longest_unrolled: int) -> None:
+        self._longest_unrolled = longest_unrolled
+        self._parts = 0
+        self.leaves: list[Any] = []
+        self.unrolls = False
+
+    def pattern(self, value: Value) -> Any:
+        self._count(1)
         if type(value) is tuple:
-            return self._captured(value[0]), self._captured(value[1])
+            return self._pairs(value)
         if type(value) not in (list, Bundle):
-            return self._datum(datum(value) if is_array(value) else value)
+            return _leaf_pattern(datum(value) if is_array(value) else value, self.leaves)
         if isinstance(closure := reflect.describe(value), reflect.Plain):
-            return UnknownClosure(closure.code, tuple([self._captured(part) for part in closure.captured]))
+            return UnknownClosure(closure.code, tuple([self.pattern(part) for part in closure.captured]))
         return Given(value)
+
+    def _count(self, parts: int) -> None:
+        self._parts += parts
+        if self._parts > _MOST_CAPTURED:
+            raise _TooLarge
+
+    def _pairs(self, value: Value) -> Any:
+        *items, end = parts = spread(value)
+        if end is NIL and self._longest_unrolled < min(len(items), _MOST_CAPTURED) and _is_plain_data(value):
+            with suppress(Refusal, RecursionError):
+                pattern = _list_pattern(items, unrolling=self._longest_unrolled > 0)
+                self.leaves.append(KeptList(value))
+                self.unrolls |= _unrolls(pattern)
+                return pattern
+        self._count(len(items) - 1)
+        self.unrolls |= end is NIL
+        return packed([self.pattern(part) for part in parts])
+
+
+def _is_plain_data(tree: Value) -> bool:
+    """Whether it can be marshalled."""
+    pending, seen, repeated = [tree], set(), 0
+    while pending and repeated <= _MOST_REPEATED_PAIRS:
+        if type(part := pending.pop()) is tuple:
+            repeated += id(part) in seen
+            seen.add(id(part))
+            pending += part
+        elif type(part) in (list, Bundle):
+            return False
+    return not pending
+
+
+def _leaf_pattern(value: Value, leaves: list[Any]) -> Any:
+    pattern = _atom_pattern(value)
+    if type(pattern) is Unknown:
+        leaves.append(value)
+    return pattern
 
 
 def _short(items: Sequence[Any]) -> Sequence[Any]:
@@ -92,13 +187,13 @@ def _atom_pattern(value: Value) -> Any:
     return _unknown(0) if type(value) is float else _unknown(value.ndim) if is_array(value) else value
 
 
-def _list_pattern(items: list[Value], may_be_uniform: bool) -> UnknownList:
-    """A short list inside is unrolled only if the outer list is uniform: all its items have one shape."""
+def _list_pattern(items: list[Value], unrolling: bool) -> UnknownList:
+    """A short list inside is unrolled only if the outer list is then uniform: all its items have one small shape."""
     if set(map(type, items)) == {float}:
         return UnknownList((_unknown(0),))
-    patterns = {_item_pattern(item, may_be_uniform) for item in items}
-    if may_be_uniform and len(patterns) > 1:
-        return _list_pattern(items, may_be_uniform=False)
+    patterns = {_item_pattern(item, unrolling) for item in items}
+    if unrolling and (len(patterns) > 1 or any(map(_is_better_boxed, patterns))):
+        return _list_pattern(items, unrolling=False)
     return UnknownList(tuple(sorted(patterns, key=repr)))
 
 
@@ -109,16 +204,20 @@ def _item_pattern(value: Value, unrolling: bool) -> Any:
         return _atom_pattern(value)
     *items, end = parts = spread(value)
     if end is NIL and not (unrolling and len(items) <= LONGEST_UNROLLED):
-        return _list_pattern(items, may_be_uniform=False)
+        return _list_pattern(items, unrolling=False)
     return packed([_item_pattern(part, unrolling) for part in _short(parts)])
 
 
-def _is_small(procedure: Value) -> bool:
-    pending, parts = [procedure], 0
-    while pending and parts <= _MOST_CAPTURED:
-        value, parts = pending.pop(), parts + 1
-        if type(value) is tuple:
-            pending += value
-        elif type(value) is list and isinstance(closure := reflect.describe(value), reflect.Plain):
-            pending += closure.captured
-    return parts <= _MOST_CAPTURED
+def _parts_of(pattern: Any) -> list[Any]:
+    return [*_parts_of(pattern[0]), *_parts_of(pattern[1])] if type(pattern) is tuple else [pattern]
+
+
+def _unrolls(pattern: UnknownList) -> bool:
+    """Whether the length of a list inside is part of it."""
+    return any(type(item) is tuple and NIL in _parts_of(item) for item in pattern.items)
+
+
+def _is_better_boxed(item: Any) -> bool:
+    """Unrolled lists that are large, or hold boxed ones, are no item shape. The compiler would lose their depth."""
+    parts = _parts_of(item)
+    return NIL in parts and (len(parts) > MOST_PAIRS_IN_AN_ITEM + 1 or UnknownList in map(type, parts))

@@ -17,6 +17,13 @@ class Unknown:
 
 
 @dataclass(frozen=True, slots=True)
+class UnknownElements:
+    """An array of known lengths or, with none, a real."""
+
+    lengths: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class UnknownList:
     """A boxed list of one item or more, each like one of `items`. Its leaf is a ref."""
 

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any, assert_never
 
 from vlad.flow.boxes import boxed_leaves
-from vlad.flow.call_pattern import Given, Unknown, UnknownClosure, UnknownList
+from vlad.flow.call_pattern import Given, Unknown, UnknownClosure, UnknownElements, UnknownList
 from vlad.flow.emitter import Emitter
 from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
 from vlad.flow.lattice import as_boxed, bounded, join
@@ -62,6 +62,10 @@ class Constants:
             lists: list[Shape] = [as_boxed(packed([self.unknown(i, [])] * 2 + [NIL]).shape) for i in pattern.items]
             parameters.append(ref := ir.Var(ir.REF))
             return InBox(as_boxed(reduce(join, lists)), PAIR_KIND.tag, ir.ZERO, ref)
+        if isinstance(pattern, UnknownElements):
+            parameters.append(content := ir.Var(ir.REF if pattern.lengths else ir.REAL))
+            known = [ir.constant(ir.INT, length) for length in pattern.lengths]
+            return self.emitter.array(content, known) if known else Leaf(content)
         if not isinstance(pattern, Unknown):
             return self.value(pattern.value if isinstance(pattern, Given) else pattern)
         first, *lengths = leaves = ir.fresh(ir.array_types(pattern.rank) if pattern.rank else [ir.REAL])

@@ -9,7 +9,7 @@ with a large stack, while the caller waits and can receive Ctrl-C.
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from vlad.native.abi import MARSHALLED, CallStatus, Word
@@ -35,7 +35,7 @@ _shared: dict[Limits, list[ReusableWorkspace]] = {}
 
 
 class FastCall:
-    """`ranks` describe the leaves. One of rank `MARSHALLED` is given as a list of the evaluator's."""
+    """`ranks` describe the leaves. One of rank `MARSHALLED` is given as a list of the evaluator's, or a `KeptList`."""
 
     def __init__(self, loaded: Loaded, ranks: Sequence[int], limits: Limits) -> None:
         self._loaded = loaded
@@ -50,7 +50,11 @@ class FastCall:
         self._enter = self._with_single_threaded_blas if executable.needs_blas and limits.threads else self._trampoline
         self._read = reader_of(executable.result, executable.tags) if executable.result else lambda space: None
         self.gives_numbers = executable.result is not None and is_numbers(executable.result, executable.tags)
-        self._lists = [index for index, rank in enumerate(ranks) if rank == MARSHALLED]
+        self._leaf_count = len(ranks)
+        # The last are written first, so that those which a closure captures lie in the same place at every call.
+        self._lists = [index for index, rank in enumerate(ranks) if rank == MARSHALLED][::-1]
+        # Workspaces of this code's own, each with the captured leaves whose lists are still in it, and their refs.
+        self._holding: list[tuple[ReusableWorkspace, tuple[Any, ...], tuple[Any, ...]]] = []
         self._marshaller = Marshaller(executable.tags)
         self._backoff = int(not executable.objects)
 
@@ -66,6 +70,29 @@ class FastCall:
         value = self._fast_result(status, space, leaves) if status else self._read(space)
         self._idle.append(space)
         return value
+
+    def fast_path_with(self, captured: tuple[Any, ...]) -> Callable[[tuple[Any, ...]], Any]:
+        """The fast path for calls that all have these last leaves. Only those may be lists."""
+        if not self._lists:
+            return (lambda leaves: self.fast_path(leaves + captured)) if captured else self.fast_path
+        holding, enter, descriptor, read = self._holding, self._enter, self._descriptor, self._read
+
+        def fast_path(leaves: tuple[Any, ...]) -> Any:
+            if self._backoff or len(leaves) + len(captured) != self._leaf_count:
+                return None
+            try:
+                space, held, marshalled = holding.pop()
+            except IndexError:
+                space, held, marshalled = ReusableWorkspace(*self._needs, self._limits), (), ()
+            if held is not captured:
+                space.context[Word.TOP] = space.start
+                marshalled = self._marshalled(leaves + captured, space)[len(leaves) :]
+            status = enter(descriptor, space.header_address, leaves + marshalled)
+            value = self._fast_result(status, space, leaves + marshalled) if status else read(space)
+            holding.append((space, () if value is None else captured, marshalled))
+            return value
+
+        return fast_path
 
     def run(self, leaves: tuple[Any, ...], replay: Replay) -> Any:
         """Each leaf is a float or a contiguous float64 array, or a list. Raises `VladError` or `Deoptimised`."""

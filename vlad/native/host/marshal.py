@@ -7,6 +7,7 @@ from typing import Any
 from vlad.flow.kinds import Family
 from vlad.ir.heap_layout import CACHE_LINE, FIRST_LENGTH_TAG, TAPE_TAG, ZERO_BYTES, Pool
 from vlad.native.abi import Word
+from vlad.native.host.kept_list import Image, KeptList
 from vlad.native.host.unmarshal import PAIR_TAG, REAL_TAG, Tag
 from vlad.native.host.workspace import Workspace
 from vlad.syntax.data import is_array, spread
@@ -19,11 +20,20 @@ class Marshaller:
 
     def write(self, items: Any, space: Workspace) -> int:
         """The ref of the first pair."""
-        pool, start = Pool(), -(-space.context[Word.TOP] // CACHE_LINE) * CACHE_LINE
-        _, _, ref = self._boxed(items, pool, start - ZERO_BYTES)
-        space.raise_top(end := start + len(pool.data))
-        space.heap[start:end] = pool.data
-        return ref
+        start = -(-space.context[Word.TOP] // CACHE_LINE) * CACHE_LINE
+        if type(items) is not KeptList:
+            image = self._image(items, start)
+        elif (kept := items.images.get(self)) and kept.start == start:
+            image = kept
+        else:
+            image = items.images[self] = self._image(items.items, start)
+        space.raise_top(end := start + len(image.data))
+        space.heap[start:end] = image.data
+        return image.ref
+
+    def _image(self, items: Any, start: int) -> Image:
+        _, _, ref = self._boxed(items, pool := Pool(), start - ZERO_BYTES)
+        return Image(start, pool.data, ref)
 
     def _boxed(self, value: Any, pool: Pool, shift: int) -> tuple[int, float, int]:
         """A tag, a real and a ref. Adding `shift` to a ref into the pool gives the ref into the heap."""

@@ -88,8 +88,13 @@ convert:
   %x = call double (ptr) @PyFloat_AsDouble(ptr %object)
   store double %x, ptr %word
   %error = call ptr @PyErr_Occurred()
-  %converted = icmp eq ptr %error, null
-  br i1 %converted, label %next, label %mismatch
+  %raised = icmp ne ptr %error, null
+  ; From 2^53 on an int may have been rounded, and the slow path finds out.
+  %magnitude = call double @llvm.fabs.f64(double %x)
+  %vast = fcmp oge double %magnitude, 0x4340000000000000
+  %doubtful = and i1 %is.int, %vast
+  %refused = or i1 %raised, %doubtful
+  br i1 %refused, label %mismatch, label %next
 array:
   %ndarray = extractvalue [4 x ptr] %types, 3
   %is.array = icmp eq ptr %type, %ndarray
