@@ -2,11 +2,20 @@
 
 import math
 import random
+import re
 
+import llvmlite.binding as llvm
 import pytest
 
 from tests.support.building import build, execute
 from tests.support.engines import InProcess, run_text
+from vlad.compiler.pipeline import Compiler
+from vlad.driver.program import Program
+from vlad.driver.tiering import Settings
+from vlad.ir.target import Target
+from vlad.native.llvm import _optimised
+from vlad.syntax.source import Source
+from vlad.values.consoles import MemoryConsole
 from vlad.values.printer import show
 
 N = 4900
@@ -76,3 +85,35 @@ def test_so_it_is_on_arrays(run):
     each = f"(list {' '.join(f'(list->array (map (lambda (x) {power}) xs))' for power in powers)})"
     whole = f"(let ((x (list->array xs))) (list {' '.join(powers)}))"
     assert run.shown(f"(define xs '({INPUT})) {whole}") == show(run_text(f"(define xs '({INPUT})) {each}"))
+
+
+PROCESSORS = [
+    ("aarch64-unknown-linux-gnu", "neoverse-n1"),
+    ("arm64-apple-macosx", "apple-m1"),
+    ("x86_64-unknown-linux-gnu", "skylake"),
+]
+
+
+def multiply_adds(function, operator, triple, cpu):
+    """How many there are in the assembly of a hot loop around the function's slope."""
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    try:
+        machine = llvm.Target.from_triple(triple).create_target_machine(cpu=cpu, opt=2)
+    except RuntimeError:
+        pytest.skip(f"this LLVM has no target for {triple}")
+    program = Program(MemoryConsole(), Settings())
+    text = f"""(let ((a (read-real)) (b (read-real)) (c (read-real)))
+                 (let loop ((x (read-real))) (if (< x 9) (loop (({operator} {function}) x)) x)))"""
+    (form,) = program.loader.load(Source("<text>", text))
+    modules = Compiler(program.environment, target=Target(cpu, 2)).lower(form.value).modules()
+    assert any(module.level for module in modules)
+    assembly = "".join(machine.emit_assembly(_optimised(*module, machine)) for module in modules)
+    return len(re.findall(r"^\s+(?:v?fn?m(?:add|sub)|fml[as])", assembly, re.M))
+
+
+@pytest.mark.parametrize(("triple", "cpu"), PROCESSORS)
+@pytest.mark.parametrize("operator", ["derivative", "gradient"])
+def test_a_slope_is_fused_only_with_an_exact_product_so_that_equal_products_cancel(operator, triple, cpu):
+    assert multiply_adds("(lambda (x) (- (* a (sin x)) (* b (exp x))))", operator, triple, cpu) == 0
+    assert multiply_adds("(lambda (x) (+ (* a (sin x)) (* 4 (exp x))))", operator, triple, cpu) == 1

@@ -69,8 +69,8 @@ def runtime(name: str) -> Callee:
     return Callee(name, Origin.RUNTIME)
 
 
-def arithmetic(opcode: str, flags: str = "") -> Lowering:
-    return lambda b, *operands: b.op(opcode, *operands, flags=flags)
+def arithmetic(opcode: str) -> Lowering:
+    return lambda b, *operands: b.op(opcode, *operands)
 
 
 def intrinsic(name: str) -> Lowering:
@@ -130,10 +130,10 @@ class Builder:
         self.lines.append(f"{register.name} = {instruction}")
         return register
 
-    def op(self, opcode: str, first: Value, *others: Value, type: str = "", flags: str = "") -> Register:
+    def op(self, opcode: str, first: Value, *others: Value, type: str = "") -> Register:
         """An instruction whose operands have one type. So has its result, unless `type` is given."""
         type = type or type_of(first)
-        flags = self.fast_math if self.fast_math and type == "double" else flags
+        flags = self.fast_math if type == "double" else ""
         return self.emit(type, f"{opcode}{flags} {', '.join([self.typed(first), *map(self.name, others)])}")
 
     def compare(self, predicate: str, x: Value, y: Value) -> Register:

@@ -13,7 +13,7 @@ from vlad.ir.folding import is_power_of_two
 from vlad.ir.heap_layout import WORD, header
 from vlad.ir.traversal import use_counts
 from vlad.native.abi import Word
-from vlad.native.codegen.lowerings import EXACT_PRODUCT, LOWERINGS, TYPES, template
+from vlad.native.codegen.lowerings import LOWERINGS, TYPES, template
 from vlad.native.codegen.writer import NOT_VECTORISED, RARELY, InstructionWriter, phis, result_type
 from vlad.primitives.lowering import Lowering, wide
 
@@ -31,6 +31,8 @@ class FunctionWriter(InstructionWriter):
         self.module, self.regions = module, module.regions
         self.uses = use_counts(function.body)
         self.most_roots = 0
+        self.fuses = function.attributes.hot
+        self.exact_products: dict[tuple[ir.Operand, str], ir.Op] = {}  # by their result and their basic block
 
     def text(self) -> str:
         function, returned = self.function, result_type(self.function)
@@ -113,11 +115,30 @@ class FunctionWriter(InstructionWriter):
         elif name == "select":
             choices = ", ".join([f"{self.type_of(out)} {self.name_for(arg, out)}" for arg in op.args[1:]])
             self.names[out] = self.value(f"select {wide('i1', lanes)} {self.flag(op.args[0], lanes)}, {choices}")
+        elif name in ("d+", "d-") and not lanes and (fused := self.fused(op)):
+            self.names[out] = fused
         else:
-            is_exact = name == "d*" and not lanes and is_power_of_two(op.args[1])
-            self.lower(EXACT_PRODUCT if is_exact else LOWERINGS[name], op, [self.name_for(arg, out) for arg in op.args])
+            self.lower(LOWERINGS[name], op, [self.name_for(arg, out) for arg in op.args])
+            if name == "d*" and self.fuses and self.uses[out] == 1 and is_power_of_two(op.args[1]):
+                self.exact_products[out, self.label] = op
             if out.type == ir.REF or name == "conforms":
                 self.check_heap()
+
+    def fused(self, op: ir.Op) -> str | None:
+        """A sum or difference as a multiply-add, if a term is a product by a power of two. That changes no bit.
+
+        The flag `contract` would not do: on arm64, LLVM fuses a sum that has it with any product, exact or not.
+        """
+        for place, term in enumerate(op.args):
+            if (product := self.exact_products.get((term, self.label))) and type(scale := product.args[1]) is ir.Const:
+                other = self.name(op.args[1 - place])
+                if op.name == "d-" and place:
+                    scale = ir.constant(ir.REAL, -scale.value)
+                elif op.name == "d-":
+                    other = self.value(f"fneg double {other}")
+                factors = ", ".join(self.typed([product.args[0], scale]))
+                return self.value(f"call double @llvm.fmuladd.f64({factors}, double {other})")
+        return None
 
     def lower(self, lowering: Lowering, op: ir.Op, args: Sequence[str]) -> None:
         (out,), stem, types = op.outs, self.unique("%v"), ops.OPS[op.name].arguments

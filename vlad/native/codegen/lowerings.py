@@ -49,15 +49,11 @@ def _to_length(b: Builder, x: Register) -> Register:
     return b.convert("fptosi", b.select(b.compare("olt", x, float(LONGEST)), x, float(LONGEST)), "i64")
 
 
-# LLVM fuses a product with a sum only if both may `contract`. Of products, only one by a power of two may. That is
-# exact, so fusing it changes no bit.
-EXACT_PRODUCT = arithmetic("fmul", " contract")
-
 LOWERINGS: dict[str, Lowering] = {
     **{name: row.lowering for name, row in SCALARS.items()},
     **{name: _comparison(row.predicate) for name, row in TESTS.items()},
-    "d+": arithmetic("fadd", " contract"),
-    "d-": arithmetic("fsub", " contract"),
+    "d+": SCALARS["+"].lowering,
+    "d-": SCALARS["-"].lowering,
     "d*": SCALARS["*"].lowering,
     "d/": SCALARS["/"].lowering,
     "square_bound": runtime("square_bound"),
