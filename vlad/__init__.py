@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 
 __all__ = [
     "Module",
+    "NumericalError",
     "PerformanceWarning",
     "Procedure",
     "Symbol",
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from vlad.api.procedure import Procedure
     from vlad.api.warning import PerformanceWarning
     from vlad.syntax.data import Symbol
-    from vlad.syntax.source import VladError
+    from vlad.syntax.source import NumericalError, VladError
 else:
 
     def __getattr__(name: str) -> "Any":

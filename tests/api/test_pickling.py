@@ -65,6 +65,16 @@ def test_an_error_pickles_with_its_place():
     assert (shipped(caught.value).line, shipped(caught.value).column) == (2, 15)
 
 
+@pytest.mark.parametrize("engine", ["eval", "native"])
+def test_a_numerical_failure_pickles_as_one(engine):
+    inverse = vlad.loads("(define (f x) (inverse (array (array x))))", engine=engine).f
+    with pytest.raises(vlad.NumericalError) as caught:
+        inverse(0.0)
+    copy = shipped(caught.value)
+    assert type(copy) is vlad.NumericalError and isinstance(copy, vlad.VladError)
+    assert str(copy) == "<text>:1:15: error: the matrix is singular"
+
+
 def test_an_error_pickles_whatever_value_it_is_about():
     with pytest.raises(vlad.VladError) as caught:
         vlad.evaluate("(sin (cdr ((vjp sin) 0)))", engine="eval")

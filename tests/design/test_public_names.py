@@ -30,7 +30,7 @@ IN_SCOPE = """
     read-csv-column read-real real real? reduce remove-if rest reverse round second sensitize sigmoid sin sinh solve sqr
     sqrt stop-gradient string? sum sum-n symbol? tan tangent tanh taylor third transpose unflatten unperturb unsensitize
     v+ v- value-and-gradient vjp write write-real zero zero?
-    acosh asinh atanh cbrt log-sigmoid logaddexp sign softplus
+    acosh asinh atanh attempt cbrt log-sigmoid logaddexp sign softplus
 """
 INCLUDED = {
     "linear-map": """
@@ -122,7 +122,7 @@ def test_the_commands_and_their_flags():
 
 
 def test_the_python_api():
-    others = words("Module PerformanceWarning Procedure Symbol VladError __version__")
+    others = words("Module NumericalError PerformanceWarning Procedure Symbol VladError __version__")
     assert set(vlad.__all__) == set(dir(vlad)) == {*PARAMETERS, *others}
     assert {name: " ".join(inspect.signature(getattr(vlad, name)).parameters) for name in PARAMETERS} == PARAMETERS
     assert set(Options.__annotations__) == words(OPTIONS)

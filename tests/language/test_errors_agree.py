@@ -71,6 +71,17 @@ FAULTS = {
         "first",
         "(error",
     ),
+    "an error in a thunk": (
+        "(define (f x) (attempt (lambda () (inverse (array (array x))) (car x)) list))\n(cons 1 (f (read-real)))",
+        "pair",
+        "(car",
+    ),
+    "a failure in a fallback": (
+        "(define (g x) (cons 1 (cholesky (array (array (- x))))))\n"
+        "(define (f x) (attempt (lambda () (cons 1 (g x))) (lambda () (cons 2 (g x)))))\n(cons 3 (f (read-real)))",
+        "positive definite",
+        "(cholesky",
+    ),
     "a sum's shape": ("(plus (iota (read-real)) (list 1 2 'a))", "shape", "(plus"),
     "the primal of a list": ("(primal (iota (read-real)))", "bundle", "(primal"),
     "arithmetic on a bundle": ("(sin (j* (read-real)))", "bundle", "(sin"),

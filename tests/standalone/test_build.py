@@ -102,6 +102,12 @@ def test_an_error_reads_as_the_evaluators_does(menu, choice):
     assert result[0] == 1 and result == evaluated(f"{choice} 3")
 
 
+def test_an_attempt_catches_a_failure_on_any_thread_and_no_later_one(menu):
+    status, output, errors = execute(menu, "--threads", "2", stdin="6 4 3 -1 99999 0 -1")
+    assert (status, output) == (1, "start\n-1\n99999\n0\n(25000 3 3)\n")
+    assert "needs a positive definite matrix" in errors and errors.count("called from") == 1
+
+
 def test_recursion_and_values_go_a_million_deep(menu):
     assert execute(menu, stdin="2 1e6") == (0, "start\n1000000\nend\n", "")
     assert execute(menu, stdin="3 1e6")[1].split()[1] == "(" * 10**6 + "1" + ")" * 10**6

@@ -89,6 +89,12 @@ def _again(use: Invocation, mark: Atom, f: Atom, x: Atom) -> Atom:
     return result
 
 
+def _attempt(use: Invocation, thunk: Atom, fallback: Atom) -> Atom:
+    from vlad.evaluator.attempts import ATTEMPT
+
+    return use.call(Const([ATTEMPT]), [use.argument()])
+
+
 def _predicate(test: st.Test) -> Handler:
     return lambda use, x: use.builder.test(test, x)
 
@@ -212,6 +218,7 @@ HANDLERS: Final[dict[str, Handler]] = {
     "%with-rules": lambda use, *operands: use.call(Const([RULED]), [use.argument()]),
     "%checkpoint": lambda use, f, x: use.call(Const([CHECKPOINT]), [use.argument()]),
     "%again": _again,
+    "%attempt": _attempt,
     "%input-mark": lambda use: use.builder.apply(Run.mark, RUN, site=()),
     "%met-pullback?": lambda use: use.builder.apply(Run.has_met_pullback, RUN, site=()),
     "%meet-pullback": lambda use: use.builder.apply(Run.meet_pullback, RUN, site=()),

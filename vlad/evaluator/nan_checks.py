@@ -13,7 +13,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any, Final, NamedTuple, TypeAlias
 
-from vlad.evaluator.run import Run
+from vlad.evaluator.run import Progress, Run
 from vlad.evaluator.steps import CALLER, Site
 from vlad.lazy import LazyModule
 from vlad.syntax.data import is_array
@@ -79,6 +79,13 @@ class NanCheckedRun(Run):
         self.pending: tuple[Site, Context] | None = None
         self.before_backward_pass()
         return super().complete(code)
+
+    def progress(self) -> Progress:
+        return super().progress()._replace(calls=self.pending)
+
+    def unwind_to(self, progress: Progress) -> None:
+        super().unwind_to(progress)
+        self.pending = progress.calls
 
     def before_call(self, site: Site, context: Context) -> None:
         self.pending = site, context

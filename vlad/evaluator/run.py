@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, repeat
 from operator import length_hint
-from typing import Any, ClassVar, Final
+from typing import Any, ClassVar, Final, NamedTuple
 
 from vlad.values import messages
 from vlad.values.linker import Linker
@@ -74,6 +74,15 @@ def _between_checks(fuel: Fuel | None, memory: Allowance) -> Iterator[Iterator[N
         memory.check()
 
 
+class Progress(NamedTuple):
+    """How far a run had come when an attempt began."""
+
+    mutes: int  # the count of those pending
+    muted_input: tuple[list[float], int] | None  # that of the last of them
+    effects: tuple[int, int]
+    calls: Any = None  # the call stack, in a run that keeps its own
+
+
 class Run:
     __slots__ = (
         "_free_operands",
@@ -112,11 +121,28 @@ class Run:
         """Run code that has no parameters, from its start."""
         self._replay.rewind()
         self._muted, self._visited = [], []
-        value = code[self.path](self, None, None, None)
-        while value is None:
+        return self.call(code[self.path], None, None, None)
+
+    def call(self, entry: Entry, first: Any, rest: Any, caller: Any) -> Any:
+        """Make a call, and the tail calls that follow from it."""
+        while (results := entry(self, first, rest, caller)) is None:
             entry, first, rest, caller = self.tail
-            value = entry(self, first, rest, caller)
-        return value
+        return results
+
+    def progress(self) -> Progress:
+        muted = self._muted
+        return Progress(len(muted), muted[-1] if muted else None, self._replay.progress())
+
+    def unwind_to(self, progress: Progress) -> None:
+        """The calls that were made since then have failed. What they read and wrote stays read and written."""
+        del self._muted[progress.mutes :], self._visited[progress.mutes :]
+
+    def go_back_to(self, progress: Progress) -> None:
+        """Those calls are to be made again, with the same input, and without the output that they have had."""
+        self.unwind_to(progress)
+        if self._muted:
+            self._muted[-1] = progress.muted_input
+        self._replay.go_back_to(*progress.effects)
 
     def prepare(self, code: Code, path: str, first: Any, rest: Any, caller: Any) -> None:
         """Stands in for an entry that does not exist yet: makes it, and tail-calls it."""

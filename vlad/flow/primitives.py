@@ -7,6 +7,7 @@ from typing import NamedTuple, NoReturn, TypeAlias
 
 from vlad.flow import reflection
 from vlad.flow.arrays import ARRAY_HANDLERS, Arrays
+from vlad.flow.attempts import Attempts
 from vlad.flow.basis import Basis
 from vlad.flow.custom_rules import RuleMaker
 from vlad.flow.derivatives import Derivatives
@@ -65,6 +66,7 @@ class Primitives(NamedTuple):
     series: Series
     rules: RuleMaker
     arrays: Arrays
+    attempts: Attempts
 
     def call(self, row: Primitive, argument: Value, at: Place) -> Value:
         def fail() -> NoReturn:
@@ -186,6 +188,7 @@ HANDLERS: dict[str, Handler] = {
     "%with-rules": lambda p, at, *operands: p.rules.call(at, *operands),
     "%checkpoint": lambda p, at, f, x: p.rules.checkpoint(at, f, x),
     "%again": lambda p, at, mark, f, x: p.rules.again(at, f, x),
+    "%attempt": lambda p, at, thunk, fallback: p.attempts.call(at, thunk, fallback),
     "%input-mark": lambda p, at: boolean(ir.FALSE),
     "%met-pullback?": lambda p, at: boolean(ir.TRUE if p.rules.met_pullback else ir.FALSE),
     "%meet-pullback": lambda p, at: p.rules.meet_pullback(),

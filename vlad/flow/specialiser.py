@@ -14,6 +14,7 @@ from typing import NamedTuple, NoReturn, assert_never
 from vlad.flow.arguments import refuse_spread_list
 from vlad.flow.arithmetic import apply_to_reals, apply_to_written_operands, require_written_operands
 from vlad.flow.arrays import Arrays
+from vlad.flow.attempts import Attempts
 from vlad.flow.basis import Basis
 from vlad.flow.call_pattern import Application
 from vlad.flow.calls import Calls, Routine
@@ -110,7 +111,8 @@ class _Specialiser:
         self.derivatives = derivatives = Derivatives(emitter, self.calls, self.basis, self.apply, sensitive, simplify)
         arrays = Arrays(emitter, Comprehensions(emitter, self.apply, self.call_lowering))
         rules = RuleMaker(emitter, self.calls, self.apply)
-        self.primitives = Primitives(emitter, self.apply, self.basis, derivatives, Series(derivatives), rules, arrays)
+        series, attempts = Series(derivatives), Attempts(emitter, self.apply)
+        self.primitives = Primitives(emitter, self.apply, self.basis, derivatives, series, rules, arrays, attempts)
         self.routines: dict[Lambda, Routine] = {}
 
     def top_level(self, expr: Expr | Application) -> Analysed:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from enum import Enum
 from typing import Any, NamedTuple
 
+from vlad.values.messages import RAISED, is_numerical
+
 
 class Action(Enum):
     """The value is the word in printed IR. Each comment gives the arguments of such an effect."""
@@ -13,6 +15,7 @@ class Action(Enum):
     WRITE = "write"  # a value
     PRINT = "print"  # a list of values
     READ = "read"  # none
+    SEEK = "seek"  # none. It takes a place in the input to go back to, or -1 to stay, and gives the place before
     TABLE = "table"  # the path of a CSV file, and a column
     ERROR = "error"  # a key of `messages.RAISED`, and the list of values that make up the message
     FAIL = "fail"  # a function of `values.messages`, and its arguments
@@ -28,3 +31,10 @@ class Site(NamedTuple):
     def fatal(self) -> bool:
         """Whether the run ends here."""
         return self.action in (Action.DEOPTIMISE, Action.ERROR, Action.FAIL)
+
+    @property
+    def numerical(self) -> bool:
+        """Whether it is a numerical failure, which ends the run only if no attempt is pending."""
+        if self.action is Action.ERROR:
+            return is_numerical(RAISED[self.arguments[0]])
+        return self.action is Action.FAIL and is_numerical(self.arguments[0])

@@ -76,11 +76,13 @@ class Threads(NamedTuple):
 
 
 class Attributes(NamedTuple):
-    # These three make a call mean more than the body says. `strip_ad_markers` removes them.
+    # These four make a call mean more than the body says. `strip_ad_markers` removes them.
     rules: CustomRules | None = None  # differentiate by these, and not through the body
     checkpointed: bool = False  # reverse mode saves only the arguments, and runs the body again
     muted: bool = False  # neither it nor its callees print
+    repeats: bool = False  # its last parameters are its results, from an earlier call: see `flow.attempts`
 
+    catches: bool = False  # after a numerical failure inside it, its first result is 1 and the others are zeros
     ad_done: bool = False  # no derivative will be taken of it
     saves_residuals: bool = False  # it is the forward half of an adjoint
     noinline: bool = False
@@ -90,7 +92,12 @@ class Attributes(NamedTuple):
 
     @property
     def has_ad_marker(self) -> bool:
-        return self.checkpointed or self.muted or self.rules is not None
+        return self.checkpointed or self.muted or self.repeats or self.rules is not None
+
+    @property
+    def sealed(self) -> bool:
+        """Whether it is a part of an attempt. Its body may be simplified, but not inlined, and its signature stays."""
+        return self.catches or self.repeats
 
     @property
     def hot(self) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import assert_never
 
 from vlad.ir import nodes as ir
+from vlad.ir.actions import Action
 
 
 def failing_arm(statement: ir.Statement) -> ir.Block | None:
@@ -146,4 +147,4 @@ def effects(root: ir.Function) -> list[ir.Host]:
 
 
 def reads_input(root: ir.Function) -> bool:
-    return any(effect.outs for effect in effects(root))
+    return any(effect.outs and effect.site.action is not Action.SEEK for effect in effects(root))

@@ -89,3 +89,5 @@ class Trap(IntEnum):
     MEMORY = 2
     INTERRUPT = 3
     WORKER = 4
+    NUMERICAL = 5  # a numerical failure, on its way to the attempt that will catch it
+    ATTEMPT = 6  # none yet, and an attempt is pending

@@ -172,6 +172,7 @@ _OTHERS = (
     # makes it a trial, which --debug-nan ignores. Compiled code cannot read again. A tracer takes it as one operation
     Primitive("%again", "call", 3),
     Primitive("%input-mark", "call", 0),
+    Primitive("%attempt", "call", 2),  # thunk fallback: `attempt`, on two values that are known to be procedures
     # Whether the run so far, or the code compiled so far, has called a procedure that has a pullback of the user's.
     Primitive("%met-pullback?", "call", 0),
     Primitive("%meet-pullback", "call", 0),

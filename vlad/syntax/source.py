@@ -70,6 +70,10 @@ class VladError(Exception):
         return f"{self.span}: error: {self.message}" if self.span else f"error: {self.message}"
 
 
+class NumericalError(VladError):
+    """A numerical failure that no `attempt` caught: a singular or indefinite matrix, or a solver's not converging."""
+
+
 class Obstacle(VladError):
     """The compiler does not take some work, which the evaluator could still do."""
 

@@ -16,7 +16,7 @@ from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.core import Call, Global, Lambda, LiteralPattern, PairPattern, Pattern
 from vlad.syntax.data import MOST_AXES, NIL, fits_literal, is_array, list_length, spread
 from vlad.syntax.failures import Failure, FailureKind, Fields
-from vlad.syntax.source import Span, VladError
+from vlad.syntax.source import NumericalError, Span, VladError
 from vlad.values.printer import show, show_briefly
 from vlad.values.representation import Value
 
@@ -35,10 +35,20 @@ class _AboutArguments(FailureKind[Fields]):
     """A kind that is `about_arguments` whatever its fields."""
 
 
+class _Numerical(FailureKind[Fields]):
+    """A kind of numerical failure."""
+
+
+def is_numerical(kind: object) -> bool:
+    """Whether `attempt` catches a failure of this kind."""
+    return isinstance(kind, _Numerical)
+
+
 def located(message: str | Failure, places: Iterable[Span]) -> VladError:
     """The error at the first of the places, which the others led to."""
     spans = tuple(islice(places, _MOST_SPANS))
-    return VladError(message, spans[0] if spans else None, spans[1:])
+    numerical = isinstance(message, Failure) and is_numerical(message.kind)
+    return (NumericalError if numerical else VladError)(message, spans[0] if spans else None, spans[1:])
 
 
 def owner_of(call: Call) -> str:
@@ -187,12 +197,14 @@ def user_error(values: Sequence[Value]) -> str:
 
 bad_argument: Final = _AboutArguments(user_error.wording)
 not_a_list: Final = _AboutArguments(user_error.wording)  # its values are the procedure's name, words, and what it found
+numerical: Final = _Numerical(user_error.wording)
 
 # The kinds whose words are given by the code that raises them, as the prelude does with (%raise 'kind x ...).
 RAISED: Final[dict[str, FailureKind[[Sequence[Value]]]]] = {
     "error": user_error,
     "bad-argument": bad_argument,
     "not-a-list": not_a_list,
+    "numerical": numerical,
 }
 
 
@@ -236,12 +248,12 @@ def too_many_axes(count: int) -> str:
     return f"an array has at most {MOST_AXES} axes, but this shape has {count}"
 
 
-@FailureKind
+@_Numerical
 def singular() -> str:
     return "the matrix is singular"
 
 
-@FailureKind
+@_Numerical
 def not_positive_definite() -> str:
     return "cholesky needs a positive definite matrix, and this one is not"
 

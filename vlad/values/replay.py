@@ -36,7 +36,20 @@ class Replay:
 
     def rewind(self) -> None:
         """The present run goes back to its start, and still holds what it held."""
-        self.position, self._to_skip = 0, self._lines_out + len(self._held)
+        self.go_back_to(0, 0)
+
+    def progress(self) -> tuple[int, int]:
+        """The reals that the present run has read, and the lines that it has written."""
+        return self.position, self._lines_out + len(self._held) - self._to_skip
+
+    def go_back_to(self, position: int, lines: int) -> None:
+        self.position, self._to_skip = position, self._lines_out + len(self._held) - lines
+
+    def seek(self, position: int) -> int:
+        """Go back to a position that this gave, or stay if it is negative. From now on input is remembered."""
+        before, self._final = min(self.position, len(self.reals)), False
+        self.position = before if position < 0 else position
+        return before
 
     def release(self) -> None:
         held, self._held = self._held, []

@@ -44,7 +44,7 @@ class Directions(NamedTuple):
             return False
         functions = reachable(function)
         if (
-            any(each.recursive or each.attributes.rules for each in functions)
+            any(each.recursive or each.attributes.rules or each.attributes.sealed for each in functions)
             or _inlined_size(functions) > _LARGEST_INLINED
         ):
             return False

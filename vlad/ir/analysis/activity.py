@@ -199,7 +199,8 @@ class _Backward:
             wanted.insert(0, EFFECT)
             mask |= inner.get(s.function, 0)
             through = [_gather(wanted, inner.get(p, 0)) for p in s.function.parameters]
-            self.flow(s.args, [mask] * len(through) if s.function.attributes.rules else through)
+            needs_all = s.function.attributes.rules or (s.function.attributes.sealed and self.by_value)
+            self.flow(s.args, [mask] * len(through) if needs_all else through)
         elif type(s) is ir.Host:
             mask = mask | EFFECT if self.by_value else 0
             self.flow(s.args, [mask] * len(s.args))

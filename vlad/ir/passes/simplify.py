@@ -79,7 +79,8 @@ class Simplifier(NamedTuple):
         if done >= (self.fusing_rounds + 1 if has_arrays else self.scalar_rounds) or function.attributes.rules:
             return function
         used = chosen(function.parameters, parameters)
-        new = made[key] = function.derive("", ir.fresh(ir.types_of(used)), chosen(outs, results))
+        repeats = function.attributes.repeats
+        new = made[key] = function.derive("", ir.fresh(ir.types_of(used)), chosen(outs, results), repeats=repeats)
         pruner = _Pruner(self, function, results << 1 | EFFECT, chosen(outs, results))
         pruner.bind(used, new.parameters)
         for alias, original in aliases:
@@ -208,6 +209,10 @@ class _Pruner(Rewriter):
         callee = call.function
         if callee.attributes.rules:
             super().call(call)
+            return
+        if callee.attributes.sealed:
+            whole = self.simplifier.pruned(callee, _all(call.outs), _all(call.args))
+            super().call(ir.Call(call.outs, call.args, whole, call.trace))
             return
         results = bits(out in self.live for out in call.outs)
         parameters = _parameters_for(callee, results)

@@ -12,7 +12,7 @@ from vlad.ir.assumptions import is_guard
 from vlad.ir.folding import is_power_of_two
 from vlad.ir.heap_layout import WORD, header
 from vlad.ir.traversal import use_counts
-from vlad.native.abi import Word
+from vlad.native.abi import Trap, Word
 from vlad.native.codegen.lowerings import LOWERINGS, TYPES, template
 from vlad.native.codegen.writer import NOT_VECTORISED, RARELY, InstructionWriter, phis, result_type
 from vlad.primitives.lowering import Lowering, wide
@@ -38,6 +38,8 @@ class FunctionWriter(InstructionWriter):
         function, returned = self.function, result_type(self.function)
         signature = f"define {self.module.signature(function, self.typed(function.parameters))} {{"
         self.add(f"%depth = sub i64 %allowed, {int(function.recursive)}")
+        if function.attributes.catches:
+            self.begin_attempt()
         if function.recursive:
             self.check_depth()
         mark = self.load(Word.TOP) if self.regions.compacts_on_return(function) else None
@@ -46,6 +48,8 @@ class FunctionWriter(InstructionWriter):
             names = [self.name(result) for result in results]
             if mark:
                 names = self.compact_on_return(mark, names, ir.types_of(results))
+            if function.attributes.catches:
+                self.store(Word.TRAP, "%outer.trap")
             value = self.value(f"insertvalue {returned} undef, i1 false, 0")
             for index, (name, result) in enumerate(zip(names, results, strict=True)):
                 value = self.value(f"insertvalue {returned} {value}, {TYPES[result.type]} {name}, {index + 1}")
@@ -209,6 +213,9 @@ class FunctionWriter(InstructionWriter):
 
     def host(self, host: ir.Host) -> None:
         module, exchange = self.module, self.word(Word.EXCHANGE)
+        if module.has_attempts and host.site.numerical:
+            # The host is not told of a failure that will be caught.
+            self.trap_if(self.is_trap(Trap.ATTEMPT), Trap.NUMERICAL)
         module.exchange_words = max(module.exchange_words, len(host.args), len(host.outs))
         for index, argument in enumerate(self.typed(host.args)):
             self.add(f"store {argument}, ptr {self.slot(exchange, index)}")

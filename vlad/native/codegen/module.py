@@ -2,6 +2,7 @@
 
 Every function takes the context, the heap and the number of calls that it may still nest, and returns a flag before
 its results. When the flag is set it has failed; each caller then adds its place to the backtrace, and fails too.
+One that `catches` stops a numerical failure there.
 No text of the user's goes into the module: functions, effects and traces are numbered.
 """
 
@@ -56,6 +57,7 @@ class ModuleWriter:
         self.partitions = partitions_of(self.surveys)
         self.exported = {function for partition in self.partitions for function in partition.imports}
         self.regions = Regions(functions)
+        self.has_attempts = any(function.attributes.catches for function in functions)
         self.linker = Linker(target, prefix)
         self.sites: list[Any] = []
         self.traces: dict[ir.Trace, int] = {(): 0}

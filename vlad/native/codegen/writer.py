@@ -170,6 +170,25 @@ class InstructionWriter:
         self.trap_if(self.value(f"icmp ugt i64 {self.load(Word.TOP)}, {self.load(Word.HEAP_LIMIT)}"), Trap.MEMORY)
         self.heap_checked = True
 
+    def is_trap(self, trap: Trap) -> str:
+        return self.value(f"icmp eq i64 {self.load(Word.TRAP)}, {trap.value}")
+
+    def begin_attempt(self) -> None:
+        self.add(f"%outer.trap = load i64, ptr {self.word(Word.TRAP)}")
+        self.add(f"%outer.top = load i64, ptr {self.word(Word.TOP)}")
+        self.store(Word.TRAP, Trap.ATTEMPT.value)
+
+    def catch(self) -> None:
+        """A numerical failure unwinds no further. All that was allocated since `begin_attempt` is garbage."""
+        returned = result_type(self.function)
+        self.add(f"br i1 {self.is_trap(Trap.NUMERICAL)}, label %caught, label %uncaught")
+        self.start("caught")
+        self.store(Word.TRAP, "%outer.trap")
+        self.store(Word.TOP, "%outer.top")
+        self.store(Word.TRACE_COUNT, 0)
+        self.add(f"ret {returned} {self.value(f'insertvalue {returned} zeroinitializer, i64 1, 1')}")
+        self.start("uncaught")
+
     def failure_blocks(self) -> None:
         for trap in sorted(self.traps):
             self.start(f"trap.{trap.name}")
@@ -180,6 +199,8 @@ class InstructionWriter:
             returned = result_type(self.function)
             self.start("unwind")
             self.add(f"%trace = phi i64 {', '.join(self.unwinding)}")
+            if self.function.attributes.catches:
+                self.catch()
             self.add(f"call void @{self.linker.routine('backtrace.push')}(ptr %context, i64 %trace)")
             self.add(f"%failure = insertvalue {returned} undef, i1 true, 0")
             self.add(f"ret {returned} %failure")

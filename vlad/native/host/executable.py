@@ -138,6 +138,8 @@ class Run:
                 self.replay.write_line(display_line(items_of(values[0])))
             case Action.READ:
                 self.context[Word.EXCHANGE] = self.space.words_of(self.replay.read_real())[0]
+            case Action.SEEK:
+                self.context[Word.EXCHANGE] = self.replay.seek(self.context[Word.EXCHANGE])
             case Action.TABLE:
                 from vlad.values.csv_files import read_table
 
@@ -145,9 +147,9 @@ class Run:
                 words = self.space.words_of(read_table(path, None if column is False else column))
                 self.context[Word.EXCHANGE : Word.EXCHANGE + len(words)] = [*words]
             case Action.ERROR:
-                raise VladError(messages.RAISED[values[0]](items_of(values[1])))
+                raise messages.located(messages.RAISED[values[0]](items_of(values[1])), ())
             case Action.FAIL:
-                raise VladError(values[0](*values[1:]))
+                raise messages.located(values[0](*values[1:]), ())
             case Action.DEOPTIMISE:
                 raise Deoptimised(values[0])
             case _:

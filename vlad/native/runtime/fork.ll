@@ -33,6 +33,7 @@ define internal i64 @vlad.fork.chunks(ptr %context, i64 %count, double %work, i6
 }
 
 ; The state that the threads share: next chunk, chunks, jobs, words of a job, task, heap, depth, failed.
+; The last has bit 0 set by a numerical failure that an attempt will catch, and bit 1 by any other.
 define internal ptr @vlad.fork.worker(ptr %context) nounwind {
 start:
   %shared.place = getelementptr i64, ptr %context, i64 $WORKERS
@@ -67,7 +68,11 @@ run:
   %failed = call i1 %task(ptr %context, ptr %heap, i64 %depth, ptr %job)
   br i1 %failed, label %stop, label %next
 stop:
-  store atomic i64 1, ptr %failed.place monotonic, align 8
+  %trap.place = getelementptr i64, ptr %context, i64 $TRAP
+  %trap = load i64, ptr %trap.place
+  %numerical = icmp eq i64 %trap, $TRAP_NUMERICAL
+  %how = select i1 %numerical, i64 1, i64 2
+  %before = atomicrmw or ptr %failed.place, i64 %how monotonic
   store atomic i64 %chunks, ptr %shared monotonic, align 8
   br label %done
 done:
@@ -184,12 +189,13 @@ start:
   %threads.place = getelementptr i64, ptr %context, i64 $THREADS
   %workers.place = getelementptr i64, ptr %context, i64 $WORKERS
   %stride.place = getelementptr i64, ptr %context, i64 $CONTEXT_BYTES
-  %fault.place = getelementptr i64, ptr %context, i64 $TRAP
+  %trap.place = getelementptr i64, ptr %context, i64 $TRAP
   %top = load i64, ptr %context
   %limit = load i64, ptr %limit.place
   %allowed = load i64, ptr %threads.place
   %workers = load ptr, ptr %workers.place
   %stride = load i64, ptr %stride.place
+  %pending = load i64, ptr %trap.place
   %threads = call i64 @llvm.smin.i64(i64 %allowed, i64 %chunks)
   %left = sub i64 %limit, %top
   %uneven = sdiv i64 %left, %threads
@@ -211,7 +217,9 @@ prepare:
   %own.limit.place = getelementptr i64, ptr %own, i64 $HEAP_LIMIT
   %own.shared.place = getelementptr i64, ptr %own, i64 $WORKERS
   %own.due.place = getelementptr i64, ptr %own, i64 $NEXT_COLLECTION
+  %own.trap.place = getelementptr i64, ptr %own, i64 $TRAP
   store i64 %base, ptr %own
+  store i64 %pending, ptr %own.trap.place
   store i64 %own.limit, ptr %own.limit.place
   store ptr %shared, ptr %own.shared.place
   store i64 0, ptr %own.due.place
@@ -246,9 +254,13 @@ finish:
   %failed.place = getelementptr i64, ptr %shared, i64 7
   %flag = load i64, ptr %failed.place
   %failed = icmp ne i64 %flag, 0
+  ; Every chunk before one that failed has run. So if all failures are numerical, the first in order is.
+  %numerical = icmp eq i64 %flag, 1
+  %found = select i1 %numerical, i64 $TRAP_NUMERICAL, i64 $TRAP_WORKER
   br i1 %failed, label %failure, label %success
 failure:
-  store i64 $TRAP_WORKER, ptr %fault.place
+  %trap = phi i64 [$TRAP_WORKER, %start], [%found, %finish]
+  store i64 %trap, ptr %trap.place
   ret i1 true
 success:
   ret i1 false

@@ -20,7 +20,7 @@ typedef struct {
     const Unit *unit;
     const Version *version;
     int status;
-    bool deoptimised, may_start_again, about_arguments, advised;
+    bool deoptimised, remembers, about_arguments, advised;
     Buffer text, remembered;
     size_t replayed, lines_out, lines_to_skip;
 } Run;
@@ -96,7 +96,7 @@ static void read_real(Run *run, int64_t *leaf) {
     add_bytes(&token, "", 1);
     if (!token.spoilt && parse_real(token.bytes, token.bytes + length, &real)) {
         memcpy(leaf, &real, sizeof real);
-        if (run->may_start_again) add_bytes(&run->remembered, leaf, sizeof *leaf);
+        if (run->remembers) add_bytes(&run->remembered, leaf, sizeof *leaf);
         run->replayed = run->remembered.length;
     } else {
         run->status = VLAD_ERROR;
@@ -107,6 +107,14 @@ static void read_real(Run *run, int64_t *leaf) {
     }
     if (token.spoilt || run->remembered.spoilt) run_out_of_memory(run);
     discard(&token);
+}
+
+/* Goes back to a place that this gave, or stays if it is negative. From now on input is remembered. */
+static void seek(Run *run, int64_t *leaf) {
+    size_t before = run->replayed;
+    if (*leaf >= 0) run->replayed = (size_t)*leaf;
+    run->remembers = true;
+    *leaf = (int64_t)before;
 }
 
 /* There is a table for each path and column that can get here. */
@@ -133,6 +141,7 @@ static int32_t perform(int64_t number, int64_t *context, char *heap) {
     switch (site->action) {
     case ACTION_DEOPTIMISE: run->deoptimised = true; return 1;
     case ACTION_READ: read_real(run, leaves); break;
+    case ACTION_SEEK: seek(run, leaves); break;
     case ACTION_TABLE: read_table(run, value_at(site, 0, leaves, heap), leaves); break;
     case ACTION_WRITE:
         add_value(&run->text, value_at(site, 0, leaves, heap), SIZE_MAX);
@@ -198,7 +207,7 @@ static int run_unit(Run *run, Feed *feed, const void *arguments) {
     const Version *const *version = unit->versions;
     bool done;
     do {
-        run->may_start_again = version[1];
+        run->remembers = version[1];
         done = run_version(run, *version++, feed, arguments);
     } while (run->deoptimised && *version);
     if (run->remembered.bytes) discard(&run->remembered);
