@@ -52,7 +52,7 @@ def test_expressions_are_not_run_and_defines_print_nothing(explain):
     assert "12345" not in account and "hello" not in account
 
 
-def test_the_ir_of_a_derivative_is_plain_arithmetic_and_one_test_that_it_is_finite(explain):
+def test_the_ir_of_a_derivative_is_plain_arithmetic(explain):
     ir = explain("((derivative sin) (read-real))", "--emit", "ir")
     assert re.findall(r"= (\S+)", ir) == ["host", "cos", "-", "%unordered", "ieq"]
 

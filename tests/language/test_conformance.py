@@ -10,7 +10,7 @@ from tests.support.profiles import only_long
 CASES = ROOT / "tests" / "cases"
 
 NAMES = ["syntax", "nesting", "numerics", "control", "dynamic-depth", "scale", "arrays", "array-scale", "toolbox"]
-NAMES += ["arguments", "extremes", "fuzzed", "zero-times-infinity"]
+NAMES += ["arguments", "extremes", "fuzzed", "zero-times-infinity", "shared-arrays"]
 RUNS = [(name, engine) for name in NAMES for engine in ("eval", "native", "auto")]
 RUNS.remove(("dynamic-depth", "native"))
 RUNS += [("linear-map", "eval"), ("numerical", "auto"), ("operational", "eval"), ("custom-rules", "eval")]
