@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,9 @@ from vlad.evaluator import expansions
 from vlad.evaluator.arrays import expansions as array_expansions
 from vlad.flow import arrays, primitives
 from vlad.folders import prelude_folder
+from vlad.primitives.kernels import KERNELS
 from vlad.primitives.procedures import COMPARISONS, NUMERICS, PRIMITIVES, Primitive, names_of_kind
+from vlad.primitives.routines import MOST_ARGUMENTS, MOST_ARRAYS_READ, ROUTINES, Role
 from vlad.primitives.scalar import TESTS
 from vlad.syntax.expander import PASSES_TO
 from vlad.values import messages
@@ -23,9 +26,9 @@ EVALUATED = [row for row in ROWS if not row.compiled_only]
 
 # The handlers, the rows that they are for, and how many parameters come before the operands.
 ENGINES = {
-    "evaluator": (expansions.HANDLERS, [row for row in EVALUATED if row.kind != "array"], 1),
+    "evaluator": (expansions.HANDLERS, [row for row in EVALUATED if row.kind not in ("array", "kernel")], 1),
     "evaluator, arrays": (array_expansions.ARRAY_HANDLERS, [row for row in EVALUATED if row.kind == "array"], 1),
-    "compiler": (primitives.HANDLERS, [row for row in ROWS if row.kind != "array"], 2),
+    "compiler": (primitives.HANDLERS, [row for row in ROWS if row.kind not in ("array", "kernel")], 2),
     "compiler, arrays": (arrays.ARRAY_HANDLERS, [row for row in ROWS if row.kind == "array"], 2),
 }
 
@@ -50,6 +53,21 @@ def test_no_name_has_two_rows():
 
 def test_each_lowering_is_in_the_prelude():
     assert [row.lowering for row in ROWS if row.lowering and row.lowering not in prelude_index()] == []
+
+
+def test_each_kernel_names_procedures_of_the_prelude_and_a_function_of_the_evaluator():
+    for row in KERNELS.values():
+        assert {row.own, row.library, row.blocked} - {""} <= prelude_index().keys()
+        module, _, name = row.evaluate.partition(".")
+        function = getattr(import_module(f"vlad.evaluator.arrays.{module}"), name)
+        inspect.signature(function).bind("run", *row.operands)
+
+
+def test_each_foreign_routine_fits_the_general_call():
+    for row in ROUTINES.values():
+        roles = [role for role, _ in row.arguments]
+        assert len(roles) + roles.count(Role.LETTER) <= MOST_ARGUMENTS
+        assert sum(role in (Role.IN, Role.INOUT, Role.SPOILT) for role in roles) <= MOST_ARRAYS_READ
 
 
 def test_each_internal_name_that_python_spells_is_defined():

@@ -16,7 +16,7 @@ TARGET = Target(None, 4)
 REMOVED = ops.UPDATES | {"mark_sparse", "assume_finite", "assume_all_finite"}
 # A ref is the same in all lanes, and so is all that is found from refs alone. `opaque` is a copy in lanes.
 IN_LANES = [
-    name for name in LOWERINGS if ops.OPS[name].memory is ops.Memory.NONE and name not in ("has_blas", "opaque")
+    name for name in LOWERINGS if ops.OPS[name].memory is ops.Memory.NONE and name != "opaque"
 ]
 
 
@@ -53,9 +53,9 @@ def test_the_same_lowering_is_valid_on_vectors(name):
 
 
 def test_the_writer_records_the_routines_that_it_links_directly_or_not():
-    writer = writer_of("gemm")
+    writer = writer_of("foreign")
     list(writer.modules())
-    assert {"array.gemm", "fork"} <= writer.linker.routines
+    assert {"foreign.chunk", "fork"} <= writer.linker.routines
     assert "compact" not in writer.linker.routines
 
 

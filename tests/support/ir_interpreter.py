@@ -217,8 +217,8 @@ def _square_bound(limit, strictly):
     return real(count - 1) if count else limit if math.isnan(limit) else -math.inf
 
 
-def _gemm(a, b, m, k, n):
-    return [sum(a[i * k + p] * b[p * n + j] for p in range(k)) for i in range(m) for j in range(n)]
+def _foreign(*operands):
+    raise NotImplementedError("only compiled code has a library to call")
 
 
 def _shape(value):
@@ -251,7 +251,6 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "slt": operator.lt,
     "ult": lambda x, y: x % 2**64 < y % 2**64,
     "or": operator.or_,
-    "has_blas": lambda _: 1,
     "to_int": int,
     "to_length": lambda x: int(min(x, 2**60)) if x > 0 else 0,
     "is_whole": lambda x: x.is_integer() and abs(x) < 2**63,
@@ -278,7 +277,7 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "scatter_add": _on_a_copy(_store_add),
     "mark_sparse": lambda x: x,
     "one_hot": lambda index, size, real: _Sparse(real if i == index else 0.0 for i in range(size)),
-    "gemm": _gemm,
+    "foreign": _foreign,
     "store": _store,
     "store_add": _store_add,
     "record_add_in_place": _record_add_in_place,

@@ -178,12 +178,12 @@ class Lowered(NamedTuple):
             Effect(site.action, tuple([_layout(a, done) if isinstance(a, Shape) else a for a in site.arguments]))
             for site in writer.sites
         ]
-        needs_blas = "array.has_blas" in writer.linker.routines
         # If a thread fails, the run starts again without threads.
         may_deoptimise = "fork" in writer.linker.routines or any(e.action is Action.DEOPTIMISE for e in effects)
         pool, traces, words = bytes(self.tables.pool.data), list(writer.traces), writer.exchange_words
         loops = any(survey.has_loop or function.recursive for function, survey in writer.surveys.items())
-        return Executable(objects, pool, effects, traces, tags, result, words, needs_blas, may_deoptimise, loops)
+        loops |= "foreign" in writer.linker.routines
+        return Executable(objects, pool, effects, traces, tags, result, words, may_deoptimise, loops)
 
 
 class Compiler:
@@ -221,7 +221,9 @@ class Compiler:
     ) -> Lowered:
         tables = self._shared() or Tables()
         kinds, pool, simplifier = tables.kinds, tables.pool, self.hooks.simplifier
-        analysed = specialise(expr, self.environment, kinds, pool, most_steps, disabled, simplifier.simplify)
+        analysed = specialise(
+            expr, self.environment, kinds, pool, most_steps, disabled, simplifier.simplify, self.target.library
+        )
         # Threads cannot tell which iteration would have failed first.
         target = self.target._replace(threads=False) if NOTHING_FAILS in disabled else self.target
         function = run_passes(analysed.function, passes(target, simplifier), self.check_each_pass)

@@ -38,6 +38,10 @@ def expand(use: Invocation) -> Atom:
         from vlad.evaluator.arrays.expansions import ARRAY_HANDLERS
 
         return ARRAY_HANDLERS[row.name](use, *use.exactly(row.arity))
+    if row.kind == "kernel":
+        operands = use.exactly(row.arity)
+        places = ", ".join([f"{{{place}}}" for place in range(row.arity + 2)])
+        return use.builder.apply(f"kernels.call({places})", RUN, Const(row.name), *operands, site=use.site)
     return HANDLERS[row.name](use, *use.exactly(row.arity))
 
 

@@ -12,7 +12,7 @@ from vlad.flow.comprehensions import Comprehensions
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import NIL_KIND, PAIR_KIND, REAL_KIND
 from vlad.flow.places import Place
-from vlad.flow.values import NIL, InBox, Known, Leaf, Value, items_of, kinds_of, packed, tag_of
+from vlad.flow.values import NIL, InBox, Known, Leaf, Value, boolean, items_of, kinds_of, packed, tag_of
 from vlad.ir import nodes as ir
 from vlad.ir.actions import Action
 from vlad.ir.assumptions import guard
@@ -108,7 +108,15 @@ class Arrays:
         return self.with_shape(shape, lambda lengths: self.on([array], lambda a: ArrayView(a.content, lengths)), at)
 
     def transpose(self, m: ArrayView) -> ArrayView:
-        return generated(self.emitter.code, m.lengths[::-1], lambda at: m.at(self.emitter.code, at[::-1]))
+        code = self.emitter.code
+        transposed = generated(code, m.lengths[::-1], lambda at: m.at(code, at[::-1]))
+        code.remember(("transposed", transposed, self.replacements), m)
+        return transposed
+
+    def as_stored(self, m: ArrayView) -> tuple[ArrayView, bool]:
+        """What m is the transpose of, if anything, so that the copy dies. As for `item`, a `%replace` ends that."""
+        original = self.emitter.code.recall(("transposed", m, self.replacements))
+        return (original, True) if original else (m, False)
 
     def stack(self, at: Place, items: Value) -> Value:
         emitter, code = self.emitter, self.emitter.code
@@ -190,10 +198,14 @@ class Arrays:
         if len(a.lengths) != 2 or len(b.lengths) not in (1, 2):
             unreachable()
 
+        (left, left_flipped), (right, right_flipped) = self.as_stored(a), self.as_stored(b)
+
+        def term(i: Indices, k: Indices, j: Indices) -> ir.Operand:
+            x = left.at(code, (*k, *i) if left_flipped else (*i, *k))
+            return code.op("*", x, right.at(code, (*j, *k) if right_flipped else (*k, *j)))
+
         def element(at: Indices) -> ir.Operand:
-            return _total(
-                code, a.lengths[1:], lambda k: code.op("*", a.at(code, (at[0], *k)), b.at(code, (*k, *at[1:])))
-            )
+            return _total(code, a.lengths[1:], lambda k: term(at[:1], k, at[1:]))
 
         def by_loops() -> Value:
             return generated(code, (a.lengths[0], *b.lengths[1:]), element).value(emitter)
@@ -207,14 +219,9 @@ class Arrays:
             # A call of BLAS would keep the enclosing loop from running in SIMD lanes.
             guard(code, code.op("ieq", large, ir.FALSE), assumption)
             return by_loops()
-        test = code.op("select", large, code.op("has_blas", ir.FALSE), ir.FALSE)
-        return emitter.branch(
-            test, lambda: self.call_lowering("%matmul", [a.value(emitter), b.value(emitter)], at), by_loops
-        )
-
-    def blas(self, a: ArrayView, b: ArrayView) -> ArrayView:
-        product = self.emitter.code.op("gemm", a.content, b.content, *a.lengths, b.lengths[1])
-        return ArrayView(product, (a.lengths[0], b.lengths[1]))
+        flags = [boolean(ir.TRUE if flipped else ir.FALSE) for flipped in (left_flipped, right_flipped)]
+        operands = [left.value(emitter), right.value(emitter), *flags]
+        return emitter.branch(large, lambda: self.call_lowering("%matmul", operands, at), by_loops)
 
     def csv(self, at: Place, path: Value, column: Value) -> Value:
         def read(rank: int) -> Value:
@@ -272,6 +279,5 @@ ARRAY_HANDLERS: dict[str, Handler] = {
     "%greatest-along": _along(_greatest),
     "%csv": Arrays.csv,
     "%matmul": lambda p, at, m, b: with_arrays(p.emitter, [m, b], partial(p.matmul, at)),
-    "%blas": lambda p, at, a, b: p.on([a, b], p.blas),
     **{name: _in_prelude(name) for name in ("%solve", "%cholesky", "%det", "%log-det")},
 }

@@ -12,6 +12,7 @@ from vlad.flow.basis import Basis
 from vlad.flow.custom_rules import RuleMaker
 from vlad.flow.derivatives import Derivatives
 from vlad.flow.emitter import Apply, Emitter, unreachable
+from vlad.flow.kernels import Kernels
 from vlad.flow.kinds import FALSE_KIND, NIL_KIND, PAIR_KIND, REAL_KIND, TRUE_KIND, Family, Kind
 from vlad.flow.lattice import any_tree
 from vlad.flow.places import Place
@@ -21,6 +22,7 @@ from vlad.flow.taylor import Series
 from vlad.flow.values import NIL, VOID, Leaf, Value, boolean, items_of, kinds_of, packed, pair, tag_of
 from vlad.ir import nodes as ir
 from vlad.ir.actions import Action
+from vlad.primitives.kernels import KERNELS
 from vlad.primitives.procedures import Primitive, names_of_kind
 from vlad.syntax.data import Symbol
 from vlad.syntax.failures import FailureKind
@@ -67,6 +69,7 @@ class Primitives(NamedTuple):
     rules: RuleMaker
     arrays: Arrays
     attempts: Attempts
+    kernels: Kernels
 
     def call(self, row: Primitive, argument: Value, at: Place) -> Value:
         def fail() -> NoReturn:
@@ -79,6 +82,8 @@ class Primitives(NamedTuple):
             operands[-1:] = self.emitter.expect(operands[-1], PAIR_KIND, fail).parts
         if row.kind == "array":
             return ARRAY_HANDLERS[row.name](self.arrays, at, *operands)
+        if row.kind == "kernel":
+            return self.kernels.call(KERNELS[row.name], at, operands)
         return HANDLERS[row.name](self, at, *operands)
 
     def caller_of(self, f: Value, at: Place) -> Visit:
@@ -195,6 +200,8 @@ HANDLERS: dict[str, Handler] = {
     "%revisited?": lambda p, at, f: boolean(ir.FALSE),
     "%series": lambda p, at, f, x, coefficients: p.series.call(at, f, x, coefficients),
     "%forward-many": _forward_many,
+    "%foreign": lambda p, at, name, work, operands: p.kernels.foreign(name, work, operands),
+    "%has-library?": lambda p, at: boolean(ir.TRUE if p.kernels.has_library else ir.FALSE),
     "%careful?": lambda p, at: boolean(ir.TRUE if p.emitter.careful else ir.FALSE),
     "%static?": lambda p, at, x: boolean(ir.FALSE if x.shape.mixed else ir.TRUE),
     "%proven-linear?": _proven_linear,

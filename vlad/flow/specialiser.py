@@ -23,6 +23,7 @@ from vlad.flow.constants import Constants
 from vlad.flow.custom_rules import RuleMaker
 from vlad.flow.derivatives import CareWanted, Derivatives
 from vlad.flow.emitter import Boxing, Emitter
+from vlad.flow.kernels import Kernels
 from vlad.flow.kinds import PAIR_KIND, Family, Kind, Kinds, SensitivityWanted
 from vlad.flow.places import Context, EndlessNesting, Place
 from vlad.flow.primitives import Primitives, equal_atoms
@@ -64,6 +65,7 @@ def specialise(
     most_steps: int,
     disabled: frozenset[Hashable],
     simplify: Simplify,
+    has_library: bool,
 ) -> Analysed:
     """Code goes through `simplify` before it is differentiated."""
     sensitive: set[Kind] = set()
@@ -71,9 +73,8 @@ def specialise(
     kinds.count_up_to(next(levels))
     while True:
         try:
-            return _Specialiser(environment, Emitter(kinds, pool, disabled), sensitive, most_steps, simplify).top_level(
-                expr
-            )
+            emitter = Emitter(kinds, pool, disabled)
+            return _Specialiser(environment, emitter, sensitive, most_steps, simplify, has_library).top_level(expr)
         except SensitivityWanted as request:
             if request.kind in sensitive:
                 raise ir.CompilerBug("a sensitivity that was asked for is still withheld") from None
@@ -101,7 +102,13 @@ class _Scope:
 
 class _Specialiser:
     def __init__(
-        self, environment: Environment, emitter: Emitter, sensitive: set[Kind], most_steps: int, simplify: Simplify
+        self,
+        environment: Environment,
+        emitter: Emitter,
+        sensitive: set[Kind],
+        most_steps: int,
+        simplify: Simplify,
+        has_library: bool,
     ) -> None:
         self.environment = environment
         self.emitter = emitter
@@ -112,7 +119,10 @@ class _Specialiser:
         arrays = Arrays(emitter, Comprehensions(emitter, self.apply, self.call_lowering))
         rules = RuleMaker(emitter, self.calls, self.apply)
         series, attempts = Series(derivatives), Attempts(emitter, self.apply)
-        self.primitives = Primitives(emitter, self.apply, self.basis, derivatives, series, rules, arrays, attempts)
+        kernels = Kernels(emitter, self.calls, self.apply, self.prelude, has_library)
+        self.primitives = Primitives(
+            emitter, self.apply, self.basis, derivatives, series, rules, arrays, attempts, kernels
+        )
         self.routines: dict[Lambda, Routine] = {}
 
     def top_level(self, expr: Expr | Application) -> Analysed:
@@ -270,9 +280,13 @@ class _Specialiser:
     def call_lowering(self, primitive: str, arguments: Sequence[Value], at: Place) -> Value:
         """Call the prelude procedure that the primitive's row names."""
         row = PRIMITIVES[primitive]
-        definition = self.environment.library(row.lowering) if isinstance(row, Primitive) else None
+        assert isinstance(row, Primitive)
+        return self.apply(self.prelude(row.lowering), arguments, at._replace(tail=False))
+
+    def prelude(self, name: str) -> Value:
+        definition = self.environment.library(name)
         assert definition is not None
-        return self.apply(self.constants.value(definition.value), arguments, at._replace(tail=False))
+        return self.constants.value(definition.value)
 
     def enter(self, code: Lambda, captured: Sequence[Value], argument: Value, at: Place) -> Value:
         bound = dict(zip(code.captured, captured, strict=True))

@@ -202,7 +202,6 @@ _ROWS = (
     _discrete("slt", (INT, INT), operator.lt, _COMPARISON, "whether x < y"),
     _discrete("ult", (INT, INT), lambda x, y: 0 <= x < y, _COMPARISON | Trait.TAKES_LENGTHS, "whether 0 ≤ x < y"),
     _discrete("or", (INT, INT), lambda x, y: bool(x or y), Trait.BOOLEAN | Trait.COMMUTATIVE, "of two truth values"),
-    _discrete("has_blas", (INT,), None, _NO_TRAITS, "whether `gemm` can be used; x is ignored"),
 
     # Between ints and reals.
     _discrete("to_int", (REAL,), None, _NO_TRAITS, "a whole real as an int"),
@@ -259,8 +258,9 @@ _ROWS = (
               "x, a sensitivity with one element that is not zero, which need never be written out"),
     Operation("one_hot", (INT, INT, REAL), REF, _by(Rule.NEVER, 2), Memory.MAYBE_NEW_ARRAY, Work.SCALAR_ROUTINE, None,
               _NO_TRAITS, "a sparse array of y elements with z at x. Only `instantiate` and `record_add` can take it"),
-    Operation("gemm", (REF, REF, INT, INT, INT), REF, _by(Rule.NEVER, 0, 1), Memory.NEW_ARRAY, Work.SCALAR_ROUTINE,
-              None, _NO_TRAITS, "the product of an m × k and a k × n matrix, by BLAS"),
+    Operation("foreign", (REF, REF, INT, REF, REF, REF), REF, _by(Rule.NEVER, 1, 3, 4, 5), Memory.NEW_ARRAY,
+              Work.SCALAR_ROUTINE, None, _NO_TRAITS,
+              "the z elements that a routine of LAPACK writes, by the plan x, from the numbers y and three arrays"),
 
     # Arrays in place.
     Operation("store", _ELEMENT, INT, _by(Rule.NEVER, 0, 3), Memory.STORE, Work.INSTRUCTION, None, _NO_TRAITS,

@@ -10,6 +10,7 @@ class Target(NamedTuple):
     register_width: int  # the reals in a SIMD register
     features: tuple[str, ...] = ()  # a built program checks for these before it starts
     threads: bool = True  # whether parallel loops may be shared among threads
+    library: bool = True  # whether there are BLAS and LAPACK to call
     least_chunk_work: int = 400_000  # the cycles that repay starting a thread, several times over
     smallest_collection: int = 256 << 10  # a region is compacted after this many bytes, which fit a core's own cache
     longest_eager: int = 64  # an array of up to this many elements costs less to copy than to keep lazy

@@ -16,6 +16,8 @@ MEMO_BITS = 12  # of an index into the hash table of runtime/walk_memo.ll
 FIRST_TOTAL = 3  # the word of a job at which its reductions start; see runtime/fork.ll
 # In a call descriptor, the rank of a leaf that is already in the heap and is given as its ref.
 MARSHALLED = -1
+# In the place of an effect's number, this asks the host to set `Word.LIBRARY`.
+LIBRARY_SITE = -1
 
 
 class Word(IntEnum):
@@ -31,7 +33,9 @@ class Word(IntEnum):
     NEXT_COLLECTION = 7
     TRAP = 8
     TRACE_COUNT = 9
-    BLAS = 10  # the address of cblas_dgemm with 64-bit sizes, or 0
+    # 0, or the address of a table: the most work that a call may do without asking the host, as a real, and then the
+    # function of each row of `primitives.routines`.
+    LIBRARY = 10
     THREADS = 11  # 0 in a worker, which forks no further
     WORKERS = 12  # the address of a context for each thread
     CONTEXT_BYTES = 13

@@ -5,6 +5,7 @@ in its own way to apply one of those. Every other primitive has a `Primitive` ro
 
     kind       the evaluator                      the compiler
     "array"    evaluator/arrays/expansions.py     flow/arrays.py
+    "kernel"   evaluator/arrays/kernels.py        flow/kernels.py, both from the rows of `kernels`
     others     evaluator/expansions.py            flow/primitives.py
 
 An engine unpacks the row's count of operands and passes them to the handler. Only library text sees a name that
@@ -16,11 +17,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from vlad.primitives.kernels import KERNELS
 from vlad.primitives.scalar import SCALARS
 
 # apply(row, *operands): an operand is a float, or whatever the engine's `apply` returned.
 Apply: TypeAlias = Callable[..., Any]
-Kind: TypeAlias = Literal["structure", "identity", "effect", "basis", "call", "reflection", "array"]
+Kind: TypeAlias = Literal["structure", "identity", "effect", "basis", "call", "reflection", "array", "kernel"]
 
 
 class Numeric(NamedTuple):
@@ -214,11 +216,14 @@ _OTHERS = (
     Primitive("%greatest-along", "array", 2),  # axis a
     Primitive("%csv", "array", 2),  # path column, which is #f for the whole table
     Primitive("%matmul", "array", 2, "%matmul-by-rules"),  # m b
-    Primitive("%blas", "array", 2, compiled_only=True),  # a b: the product of two matrices, with no derivative
     Primitive("%solve", "array", 2, "%solve-by-rules"),  # m b: may fail with `messages.singular`
     Primitive("%cholesky", "array", 1, "%cholesky-by-rules"),  # m: may fail with `messages.not_positive_definite`
     Primitive("%det", "array", 1, "%det-by-rules"),  # m
     Primitive("%log-det", "array", 1, "%log-det-by-rules"),  # m
+    #
+    *(Primitive(row.name, "kernel", len(row.operands)) for row in KERNELS.values()),
+    Primitive("%foreign", "call", 3, compiled_only=True),  # 'name work operand ...: see `routines`
+    Primitive("%has-library?", "reflection", 0, compiled_only=True),  # whether `%foreign` may be used
 )
 
 PRIMITIVES: dict[str, Numeric | Comparison | Primitive] = NUMERICS | COMPARISONS | {row.name: row for row in _OTHERS}

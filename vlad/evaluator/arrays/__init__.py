@@ -13,7 +13,7 @@ from typing import Final
 from vlad.lazy import LazyModule
 
 MODULES: Final = {
-    name: LazyModule(f"{__name__}.{name}") for name in ("coefficients", "elementwise", "layout", "linalg")
+    name: LazyModule(f"{__name__}.{name}") for name in ("coefficients", "elementwise", "kernels", "layout", "linalg")
 }
 
 

@@ -14,8 +14,10 @@ import numpy as np
 from vlad.evaluator.arrays import elementwise
 from vlad.evaluator.run import Run
 from vlad.primitives.ieee import ABSENT
+from vlad.primitives.kernels import LARGEST_SMALL
 from vlad.syntax.data import Array
 from vlad.values import messages
+from vlad.values.blas_threads import one_blas_thread
 from vlad.values.messages import Fault
 from vlad.values.representation import Shadow
 from vlad.values.sparse_tangents import dense, quietly
@@ -29,7 +31,10 @@ def _allot(run: Run, rows: int, columns: int, depth: int) -> None:
 @quietly
 def product(run: Run, a: Array, b: Array) -> Array:
     _allot(run, len(a), b.shape[1], len(b))
-    return a @ b
+    if max(a.size, b.size, len(a) * b.shape[1]) <= LARGEST_SMALL:
+        return a @ b
+    with one_blas_thread:
+        return a @ b
 
 
 @quietly
@@ -41,7 +46,7 @@ def guarded_product(run: Run, a: Shadow, b: Shadow, step: tuple[str, int]) -> Sh
     result = product(run, a, b)
     if np.isnan(result).any():
         plain = np.isfinite(a).all(axis=0) & np.isfinite(b).all(axis=1)
-        result = a[:, plain] @ b[plain]
+        result = product(run, a[:, plain], b[plain])
         for k in np.flatnonzero(~plain):
             change, partial = (b[k], a[:, k, None]) if changed else (a[:, k, None], b[k])
             result += elementwise.apply(run, row, partial, *(() if row == "%scale" else (1.0,)), change)
@@ -84,6 +89,14 @@ def cholesky(run: Run, m: Array) -> Any:
     if np.isnan(factor).any():
         raise Fault(messages.not_positive_definite())
     return factor
+
+
+def cholesky_factor(run: Run, m: Array) -> Any:
+    _allot(run, len(m), len(m), len(m))
+    try:
+        return np.linalg.cholesky(m)
+    except np.linalg.LinAlgError:
+        return np.full(m.shape, np.nan)
 
 
 @quietly

@@ -143,9 +143,8 @@ class Amortisation:
     def _work_in(self, s: ir.Statement) -> Iterator[Amount]:
         if type(s) is ir.Op and s.name == "alloc":
             yield self.amount(s.args[0])
-        elif type(s) is ir.Op and s.name == "gemm":
-            m, k, n = map(self.amount, s.args[2:])
-            yield m.times(k).times(n)
+        elif type(s) is ir.Op and s.name == "foreign":
+            yield self.amount(s.args[2])
         elif isinstance(s, ir.Loop):
             count = self.amount(s.count) if type(s) is ir.Parallel else self._iterations(s.sequential())
             yield from map(count.times, self._work_of(s.body))

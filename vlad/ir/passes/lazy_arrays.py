@@ -233,10 +233,10 @@ class _Rewriter:
     def write_out_for(self, s: ir.Statement, block: ir.Block) -> None:
         """Write out the lazy arrays whose elements a statement may use, where that is paid for."""
         if type(s) is ir.Op:
-            used: Sequence[ir.Operand] = s.args if s.name in (*_ON_ELEMENTS, "gemm") else ()
+            used: Sequence[ir.Operand] = s.args if s.name in (*_ON_ELEMENTS, "foreign") else ()
         else:
             used = list(free_variables([s])) if isinstance(s, ir.Loop | ir.Call) else ()
-        needed = type(s) is ir.Op and s.name == "gemm"
+        needed = type(s) is ir.Op and s.name == "foreign"
         for array in filter(self.is_lazy, used):
             if array not in self.renamed and (needed or self.plan.may_write_out(self.function, block, array)):
                 self.renamed[array] = self.emit("write_out", array)

@@ -20,6 +20,7 @@ from vlad.native import abi
 from vlad.native.codegen import vector_math
 from vlad.native.codegen.lowerings import PURE
 from vlad.primitives.lowering import Builder, Callee, Origin, Register, runtime, wide
+from vlad.primitives.routines import MOST_ARGUMENTS, Role
 
 _PREFIXES = {
     abi.Word: "",
@@ -27,6 +28,7 @@ _PREFIXES = {
     abi.WorkspaceHeader: "WORKSPACE_",
     abi.CallDescriptor: "DESCRIPTOR_",
     abi.CallStatus: "STATUS_",
+    Role: "ROLE_",
 }
 _PAGE: tuple[ir.Type, ...] = (ir.REAL,) * 8
 _LAZY_FIELDS: dict[str, ir.Type] = {
@@ -56,6 +58,7 @@ _NUMBERS = {
     "PAGE_HEADER": heap.header(_PAGE),
     "NODE_HEADER": heap.header([ir.REF] * len(_PAGE)),
     "PAGE_BYTES": heap.WORD * (1 + len(_PAGE)),
+    "MOST_ARGUMENTS": MOST_ARGUMENTS,
     "BEFORE_TOTALS": abi.FIRST_TOTAL - 1,
     "WORKER_STACK_BYTES": 16 << 20,
     "WORKER_STACK_ROOM": 12 << 20,  # what recursion may use of it

@@ -19,7 +19,7 @@ PURE = "memory(none) nounwind willreturn"
 
 _CONTEXT, _HEAP = Register("ptr", "%context"), Register("ptr", "%heap")
 _NO, _YES = Register("i1", "false"), Register("i1", "true")
-_ARRAY_ROUTINES = "alloc", "zeros", "instantiate", "clone", "trim", "size", "gemm"
+_ARRAY_ROUTINES = "alloc", "zeros", "instantiate", "clone", "trim", "size"
 
 
 def _comparison(predicate: str) -> Lowering:
@@ -84,7 +84,7 @@ LOWERINGS: dict[str, Lowering] = {
     "lazy_load": lambda b, *operands: b.call("double", runtime("lazy.load"), _CONTEXT, _HEAP, *operands),
     "lazy_store": _on_heap("lazy.update", _NO),
     "lazy_store_add": _on_heap("lazy.update", _YES),
-    "has_blas": lambda b, _: b.call("i64", runtime("array.has_blas"), _CONTEXT),
+    "foreign": _on_heap("foreign"),
     "record_add": _on_heap("record_add", _NO, _NO),
     "densify": _on_heap("record_add", _YES, _NO),
     "lazy_densify": _on_heap("record_add", _YES, _YES),

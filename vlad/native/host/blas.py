@@ -1,38 +1,42 @@
-"""The matrix product of the OpenBLAS inside NumPy's wheel. Where there is none, compiled code uses its own loops."""
+"""The tables through which compiled code calls SciPy's BLAS and LAPACK: see `abi.Word.LIBRARY`."""
 
 from __future__ import annotations
 
 import ctypes
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
 from functools import cache
-from importlib import import_module
+from typing import Any
 
-_lock = threading.Lock()
-_usual: list[int] = []  # the number of threads to restore, once for each caller
+from vlad.primitives.routines import ROUTINES
+
+# Nothing can interrupt a routine. So the fast path, which cannot receive Ctrl-C, leaves a longer one to the slow path.
+_MOST_WORK_ON_FAST_PATH = 1e9
+
+
+class _Table(ctypes.Structure):
+    _fields_ = (("most_work", ctypes.c_double), ("functions", ctypes.c_void_p * len(ROUTINES)))
+
+
+def library_table(fast_path: bool) -> int:
+    """Its address. The first call imports SciPy."""
+    return ctypes.addressof(_tables()[fast_path])
 
 
 @cache
-def _library() -> ctypes.CDLL | None:
-    library = ctypes.CDLL(import_module("numpy._core._multiarray_umath").__file__)
-    return library if hasattr(library, "scipy_cblas_dgemm64_") else None
+def _tables() -> tuple[_Table, _Table]:
+    from scipy.linalg import cython_blas, cython_lapack
+
+    capsules = cython_blas.__pyx_capi__ | cython_lapack.__pyx_capi__
+    functions = tuple([_address_in(capsules[name]) for name in ROUTINES])
+    _made.append((_Table(math.inf, functions), _Table(_MOST_WORK_ON_FAST_PATH, functions)))
+    return _made[0]
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[int]:
-    """The address of `cblas_dgemm`, or 0. BLAS starts no threads of its own until the last caller is done."""
-    library = _library()
-    if library is None:
-        yield 0
-        return
-    with _lock:
-        _usual.append(_usual[0] if _usual else library.scipy_openblas_get_num_threads64_())
-        library.scipy_openblas_set_num_threads64_(1)
-    try:
-        yield ctypes.cast(library.scipy_cblas_dgemm64_, ctypes.c_void_p).value or 0
-    finally:
-        with _lock:
-            usual = _usual.pop()
-            if not _usual:
-                library.scipy_openblas_set_num_threads64_(usual)
+# Two threads may both make the tables, and must come away with ones that stay alive.
+_made: list[tuple[_Table, _Table]] = []
+
+
+def _address_in(capsule: Any) -> int:
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return int(prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name_of(capsule)))

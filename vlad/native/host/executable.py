@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import time
 from collections.abc import Callable, Hashable, Sequence
@@ -9,7 +10,8 @@ from typing import Any, NamedTuple, assert_never
 
 from vlad.ir.actions import Action
 from vlad.ir.assumptions import NOTHING_FAILS
-from vlad.native.abi import ENTRY, Trap, Word
+from vlad.native.abi import ENTRY, LIBRARY_SITE, Trap, Word
+from vlad.native.host.blas import library_table
 from vlad.native.host.unmarshal import Layout, Reader, Tag
 from vlad.native.host.workspace import Limits, Workspace
 from vlad.native.llvm import Library
@@ -17,6 +19,7 @@ from vlad.recursion import deeply
 from vlad.syntax.data import items_of
 from vlad.syntax.source import Span, VladError
 from vlad.values import messages
+from vlad.values.blas_threads import one_blas_thread
 from vlad.values.printer import display_line, show
 from vlad.values.replay import Replay
 
@@ -48,7 +51,6 @@ class Executable(NamedTuple):
     tags: dict[int, Tag]
     result: Layout | None
     exchange_words: int
-    needs_blas: bool = False
     may_deoptimise: bool = False
     loops: bool = False
 
@@ -96,16 +98,19 @@ class Run:
         self.replay = replay
         self.raised: BaseException | None = None
         self.failed = False
+        self.used_library = False
+        self._held = contextlib.ExitStack()
 
     def complete(self, enter: Callable[[], bool]) -> None:
         """`enter` calls the compiled code, and gives whether it failed."""
 
         def work() -> None:
-            self.failed = enter()
+            with self._held:
+                self.failed = enter()
 
         if self.executable.objects:
             self.space.host = _Host(self.host)
-            self.space.run(work, self.executable.needs_blas)
+            self.space.run(work)
         if self.failed:
             raise self.error()
 
@@ -120,6 +125,9 @@ class Run:
 
     def host(self, site: int, context: int, heap: int) -> int:
         try:
+            if site == LIBRARY_SITE:
+                self.lend_library()
+                return 0
             action, arguments = self.executable.effects[site]
             if action is not Action.DEOPTIMISE and context != ctypes.addressof(self.context):
                 # A worker thread cannot tell whether another would have failed first.
@@ -129,6 +137,14 @@ class Run:
             self.raised = VladError(error.failure) if isinstance(error, messages.Fault) else error
             return 1
         return 0
+
+    def lend_library(self) -> None:
+        """Until the run ends."""
+        table = deeply(lambda: library_table(fast_path=False))
+        self._held.enter_context(one_blas_thread)
+        self._held.callback(self.space.set_all, Word.LIBRARY, 0)
+        self.space.set_all(Word.LIBRARY, table)
+        self.used_library = True
 
     def perform(self, action: Action, values: Sequence[Any]) -> None:
         match action:

@@ -8,12 +8,14 @@ with a large stack, while the caller waits and can receive Ctrl-C.
 
 from __future__ import annotations
 
+import ctypes
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from vlad.native.abi import MARSHALLED, CallStatus, Word
-from vlad.native.host.blas import single_threaded_blas
+from vlad.ir.heap_layout import WORD
+from vlad.native.abi import MARSHALLED, CallStatus, Word, WorkspaceHeader
+from vlad.native.host.blas import library_table
 from vlad.native.host.executable import Deoptimised, Loaded, Run
 from vlad.native.host.fast_results import is_numbers, reader_of
 from vlad.native.host.marshal import Marshaller
@@ -21,6 +23,7 @@ from vlad.native.host.trampoline import ReusableWorkspace, call_descriptor, tram
 from vlad.native.host.watchdog import SECONDS_BETWEEN_POLLS, watchdog
 from vlad.native.host.workspace import Limits
 from vlad.syntax.source import VladError
+from vlad.values.blas_threads import one_blas_thread
 from vlad.values.replay import Replay
 
 # All code that needs no more than these shares one set of workspaces, and copies its constants in at each call.
@@ -47,7 +50,7 @@ class FastCall:
         self._idle = _shared.setdefault(limits, []) if shares else []
         self._descriptor = call_descriptor(loaded, ranks, copies_pool=shares)
         self._trampoline = trampoline().enter
-        self._enter = self._with_single_threaded_blas if executable.needs_blas and limits.threads else self._trampoline
+        self._enter = self._trampoline
         self._read = reader_of(executable.result, executable.tags) if executable.result else lambda space: None
         self.gives_numbers = executable.result is not None and is_numbers(executable.result, executable.tags)
         self._leaf_count = len(ranks)
@@ -156,9 +159,18 @@ class FastCall:
             if long := time.perf_counter() - start > SECONDS_BETWEEN_POLLS:
                 space.trim()
         self._backoff = max(self._backoff - (not long), 0)
+        if run.used_library and self._enter is self._trampoline:
+            self._enter, self._backoff = self._enter_with_library, 0
         space.reset()
         return value
 
-    def _with_single_threaded_blas(self, descriptor: bytes, header: int, leaves: tuple[Any, ...]) -> int:
-        with single_threaded_blas():
-            return self._trampoline(descriptor, header, leaves)
+    def _enter_with_library(self, descriptor: bytes, header: int, leaves: tuple[Any, ...]) -> int:
+        """For code that has once met a large matrix. Other code shares the workspace, and must not find the table."""
+        context = ctypes.c_int64.from_address(header + WORD * WorkspaceHeader.CONTEXT).value
+        table = ctypes.c_int64.from_address(context + WORD * Word.LIBRARY)
+        with one_blas_thread:
+            try:
+                table.value = library_table(fast_path=True)
+                return self._trampoline(descriptor, header, leaves)
+            finally:
+                table.value = 0

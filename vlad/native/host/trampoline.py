@@ -14,7 +14,6 @@ import numpy
 from vlad.ir.heap_layout import ARRAY, WORD, ZERO_BYTES
 from vlad.native.abi import MOST_BORROWED, OptLevel, Word, WorkspaceHeader
 from vlad.native.codegen.link_runtime import Linker
-from vlad.native.host.blas import single_threaded_blas
 from vlad.native.host.executable import Loaded
 from vlad.native.host.workspace import Limits, Workspace, address_of, reserved
 from vlad.native.llvm import Library, host_target, object_code
@@ -54,7 +53,7 @@ def call_descriptor(loaded: Loaded, ranks: Sequence[int], copies_pool: bool) -> 
     pool = ctypes.cast(ctypes.c_char_p(executable.pool), ctypes.c_void_p).value or 0
     words = [
         loaded.library.address if executable.objects else 0,
-        executable.loops or executable.needs_blas,
+        executable.loops,
         pool,
         ZERO_BYTES,
         len(executable.pool) if copies_pool else 0,
@@ -76,14 +75,13 @@ class ReusableWorkspace(Workspace):
         exchange = memoryview(self.context).cast("B")[WORD * Word.EXCHANGE :]
         self.reals, self.words = exchange.cast("d"), exchange.cast("q")
         self.elements = numpy.frombuffer(self.heap, count=len(self.heap) // WORD)
-        with single_threaded_blas() as self._blas:
-            self.reset()
+        self.reset()
 
     def reset(self) -> None:
         """Make it ready for a run on the fast path."""
         self.host = None
         for context in self.contexts:
-            context[Word.HOST], context[Word.BLAS] = trampoline().refusing_host.address, self._blas
+            context[Word.HOST] = trampoline().refusing_host.address
             context[Word.BORROWED] = self.header_address + WORD * WorkspaceHeader.BORROWED
             context[Word.INTERRUPTED] = context[Word.TRAP] = context[Word.TRACE_COUNT] = 0
         self.context[Word.TOP], self.context[Word.STACK_BYTES] = self.start, _STACK_BYTES // 2

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import ctypes
 import mmap
 import os
+import signal
 import struct
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from vlad.ir.heap_layout import ARRAY, CACHE_LINE, WORD, ZERO_BYTES
 from vlad.native.abi import HEAP_SLACK, MOST_CHUNKS, Word
-from vlad.native.host.blas import single_threaded_blas
 from vlad.native.thread_pool import start_thread
 from vlad.syntax.source import VladError
 from vlad.values import messages
@@ -89,7 +91,7 @@ class Workspace:
         """The elements of each array that lies outside the heap, by its ref."""
         return {}
 
-    def run(self, work: Callable[[], None], needs_blas: bool) -> None:
+    def run(self, work: Callable[[], None]) -> None:
         """Does the work on a thread with a large stack. This thread only waits, so that it can receive Ctrl-C."""
         done = threading.Event()
 
@@ -97,22 +99,37 @@ class Workspace:
             self.context[Word.STACK_BYTES] = stack_bytes - _STACK_FOR_THE_HOST
             start_thread(work, stack_bytes, done)
 
-        with single_threaded_blas() if needs_blas else contextlib.nullcontext(0) as blas:
-            for context in self.contexts:
-                context[Word.HOST], context[Word.BLAS] = ctypes.cast(self.host, ctypes.c_void_p).value or 0, blas
-            try:
-                _largest(self._stack_bytes, start)
-                done.wait()
-            except KeyboardInterrupt:
-                self.set_all(Word.INTERRUPTED, 1)
-                if not done.wait(0.5):
-                    # The thread is blocked in an effect. It will use its heap and code when it wakes, so keep both.
-                    _abandoned.append((work, self.host, self.heap))
-                    self.heap = reserved(1)
-                raise
+        self.set_all(Word.HOST, ctypes.cast(self.host, ctypes.c_void_p).value or 0)
+        try:
+            _largest(self._stack_bytes, start)
+            done.wait()
+        except KeyboardInterrupt:
+            self.set_all(Word.INTERRUPTED, 1)
+            if not done.wait(0.5):
+                # The thread is blocked in an effect, or inside LAPACK. It will use its heap and code, so keep both.
+                _abandoned.append((work, self.host, self.heap))
+                self.heap = reserved(1)
+                if self.context[Word.LIBRARY]:
+                    atexit.register(_leave_before_library_is_unloaded, done)
+            raise
 
     def close(self) -> None:
         self.heap.close()
+
+
+def _leave_before_library_is_unloaded(done: threading.Event) -> None:
+    """A process crashes if BLAS frees its memory under a routine that is still running. So at exit, wait for that.
+
+    If Ctrl-C is what ends the process, or comes during the wait, then die of it at once.
+    """
+    with contextlib.suppress(KeyboardInterrupt):
+        if done.wait(0 if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) else None):
+            return
+    for stream in sys.stdout, sys.stderr:
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.raise_signal(signal.SIGINT)
 
 
 def usable_cores(most: int | None) -> int:

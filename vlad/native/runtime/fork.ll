@@ -190,6 +190,8 @@ start:
   %workers.place = getelementptr i64, ptr %context, i64 $WORKERS
   %stride.place = getelementptr i64, ptr %context, i64 $CONTEXT_BYTES
   %trap.place = getelementptr i64, ptr %context, i64 $TRAP
+  %library.place = getelementptr i64, ptr %context, i64 $LIBRARY
+  %library = load i64, ptr %library.place
   %top = load i64, ptr %context
   %limit = load i64, ptr %limit.place
   %allowed = load i64, ptr %threads.place
@@ -218,6 +220,8 @@ prepare:
   %own.shared.place = getelementptr i64, ptr %own, i64 $WORKERS
   %own.due.place = getelementptr i64, ptr %own, i64 $NEXT_COLLECTION
   %own.trap.place = getelementptr i64, ptr %own, i64 $TRAP
+  %own.library.place = getelementptr i64, ptr %own, i64 $LIBRARY
+  store i64 %library, ptr %own.library.place
   store i64 %base, ptr %own
   store i64 %pending, ptr %own.trap.place
   store i64 %own.limit, ptr %own.limit.place

@@ -1,0 +1,52 @@
+"""Runs the evaluator's function of a row of `primitives.kernels`."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from vlad.evaluator.run import Run
+from vlad.primitives.kernels import KERNELS, LARGEST_SMALL
+from vlad.recursion import UNLIMITED, with_limit
+from vlad.syntax.data import NIL, packed
+from vlad.values.blas_threads import one_blas_thread
+from vlad.values.representation import Value
+
+
+def call(run: Run, name: str, *operands: Any) -> Value:
+    row = KERNELS[name]
+    largest = max(map(np.size, operands))
+    shapes = row.result_lengths([np.shape(operand) for operand in operands])
+    run.allot(sum([math.prod([length or 1 for length in shape]) for shape in shapes]), work=largest)
+    function = _function(row.evaluate)
+    uses_blas = row.library and largest > LARGEST_SMALL
+    if uses_blas:
+        _load_scipy()
+    with one_blas_thread if uses_blas else contextlib.nullcontext(), np.errstate(all="ignore"):
+        found = with_limit(UNLIMITED, lambda: function(run, *operands))
+    return packed([*map(_as_value, found), NIL]) if len(shapes) > 1 else _as_value(found)
+
+
+def _as_value(x: Any) -> Value:
+    return np.ascontiguousarray(x, dtype=float) if np.ndim(x) else float(x)
+
+
+@cache
+def _function(name: str) -> Callable[..., Any]:
+    module, _, function = name.partition(".")
+    found: Callable[..., Any] = getattr(
+        with_limit(UNLIMITED, lambda: import_module(f"{__package__}.{module}")), function
+    )
+    return found
+
+
+@cache
+def _load_scipy() -> None:
+    """Before the threads are limited, so that its BLAS is among those that are."""
+    with_limit(UNLIMITED, lambda: import_module("scipy.linalg.cython_lapack"))

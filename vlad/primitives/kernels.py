@@ -1,0 +1,69 @@
+"""One row for each kernel: a computation on whole arrays that each engine does in its own best way.
+
+A kernel is a primitive with no derivative, and it never fails. The prelude checks its operands before, tests its
+results after, and gives it one rule with `%with-rules`.
+
+A row's shapes have one bracket for each operand and each result, with a letter for each length. `[]` is a real, and
+`...` is any number of lengths. A letter that no operand has is the kernel's to choose. Several results come as a list.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Final, NamedTuple, TypeAlias, TypeVar
+
+Length = TypeVar("Length")
+Letters: TypeAlias = list[str]
+
+# An array with more elements than this is large. Only a large one is worth the time that importing SciPy takes.
+LARGEST_SMALL: Final = 32 * 32
+
+
+class KernelRow(NamedTuple):
+    """`evaluate` is a function in `evaluator/arrays/`, of the `Run` and the operands. The rest are prelude procedures.
+
+    Compiled code calls `own`, unless an operand is large and none is empty. Then it calls `library`, which uses
+    `%foreign`. A build without LAPACK calls `blocked` instead. Where either is left out, `own` serves.
+    """
+
+    name: str
+    shapes: str
+    evaluate: str
+    own: str
+    library: str = ""
+    blocked: str = ""
+
+    @property
+    def operands(self) -> list[Letters]:
+        return _brackets(self.shapes.partition("->")[0])
+
+    @property
+    def results(self) -> list[Letters]:
+        return _brackets(self.shapes.partition("->")[2])
+
+    def result_lengths(self, operands: Sequence[Sequence[Length]]) -> list[list[Length | None]]:
+        """From the lengths of the operands. Those that the kernel chooses are None."""
+        known: dict[str, Sequence[Length | None]] = {}
+        for letters, lengths in zip(self.operands, operands, strict=True):
+            rest = list(lengths)
+            for letter in letters:
+                count = len(lengths) - len(letters) + 1 if letter == "..." else 1
+                known.setdefault(letter, rest[:count])
+                del rest[:count]
+        return [[length for letter in letters for length in known.get(letter, [None])] for letters in self.results]
+
+
+def _brackets(text: str) -> list[Letters]:
+    return [letters.split() for letters in re.findall(r"\[(.*?)\]", text)]
+
+
+# fmt: off
+_ROWS = (
+    # m: the lower factor, from the lower triangle. If m is not positive definite, neither is some diagonal element
+    KernelRow("%cholesky-factor", "[n n] -> [n n]",
+              "linalg.cholesky_factor", "%cholesky-in-loops", "%cholesky-by-lapack"),
+)
+# fmt: on
+
+KERNELS: Final = {row.name: row for row in _ROWS}
