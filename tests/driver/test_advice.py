@@ -92,7 +92,7 @@ def test_a_wrong_count_is_named(run, text, words):
 @pytest.mark.parametrize(
     ("text", "kind", "fields"),
     [
-        ("(inverse #(#(1 2) #(2 4)))", messages.singular, {}),
+        ("(inverse #(#(1 2) #(2 4)))", messages.numerical, {"values": ["the matrix is singular"]}),
         ("(+ 1 (real nowhere))", messages.unbound, {"name": "nowhere"}),
         ('(error "too far:" (real 2))', messages.user_error, {"values": ["too far:", 2.0]}),
         ("(iota (real -1))", messages.bad_argument, {}),

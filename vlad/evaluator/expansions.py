@@ -229,6 +229,7 @@ HANDLERS: Final[dict[str, Handler]] = {
     "%revisited?": lambda use, f: use.builder.apply(Run.revisited, RUN, f, site=()),
     "%series": _series,
     "%careful?": lambda use: Const(True),
+    "%presume": lambda use, claim, test: test,
     "%static?": lambda use, x: Const(False),
     "%proven-linear?": lambda use, f, x: Const(False),
     "%only-reals?": lambda use, x: Const(False),

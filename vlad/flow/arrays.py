@@ -279,5 +279,5 @@ ARRAY_HANDLERS: dict[str, Handler] = {
     "%greatest-along": _along(_greatest),
     "%csv": Arrays.csv,
     "%matmul": lambda p, at, m, b: with_arrays(p.emitter, [m, b], partial(p.matmul, at)),
-    **{name: _in_prelude(name) for name in ("%solve", "%cholesky", "%det", "%log-det")},
+    **{name: _in_prelude(name) for name in ("%factorise", "%solve-factored", "%cholesky", "%det", "%log-det")},
 }

@@ -57,6 +57,7 @@ class Kernels:
 
         values = [view.value(emitter) for view in views]
         made = self.calls.outlined(Routine(name, name, None, body), tuple([skeleton(v.shape) for v in values]))
+        made.function.attributes = made.function.attributes._replace(noinline=True)
         leaves = [leaf for pair in zip(values, made.shapes, strict=True) for leaf in emitter.leaves(*pair)]
         outs = emitter.code.call(made.function, leaves, at.trace())
         result = assembled(made.result or unreachable(), iter(outs))

@@ -22,6 +22,7 @@ from vlad.flow.taylor import Series
 from vlad.flow.values import NIL, VOID, Leaf, Value, boolean, items_of, kinds_of, packed, pair, tag_of
 from vlad.ir import nodes as ir
 from vlad.ir.actions import Action
+from vlad.ir.assumptions import NOTHING_FAILS, guard
 from vlad.primitives.kernels import KERNELS
 from vlad.primitives.procedures import Primitive, names_of_kind
 from vlad.syntax.data import Symbol
@@ -35,8 +36,6 @@ Handler: TypeAlias = Callable[..., Value]
 FAULTS: dict[str, FailureKind[...]] = {
     "bad_item": messages.bad_item,
     "unlike_items": messages.unlike_items,
-    "singular": messages.singular,
-    "not_positive_definite": messages.not_positive_definite,
 }
 
 
@@ -117,6 +116,15 @@ def _forward_many(p: Primitives, at: Place, procedure: Value, bundles: Value) ->
 
 def _proven_linear(p: Primitives, at: Place, procedure: Value, x: Value) -> Value:
     return p.emitter.dispatch(procedure, lambda f: boolean(ir.TRUE if p.derivatives.is_linear(f, x, at) else ir.FALSE))
+
+
+def _presume(p: Primitives, at: Place, claim: Value, test: Value) -> Value:
+    """One assumption serves every place with this claim, so that the code is compiled again only once."""
+    assumption = kinds_of(claim)[0].payload
+    if not p.emitter.disabled.isdisjoint((assumption, NOTHING_FAILS)):
+        return test
+    guard(p.emitter.code, tag_of(test), assumption)
+    return boolean(ir.TRUE)
 
 
 def _write(p: Primitives, at: Place, x: Value) -> Value:
@@ -203,6 +211,7 @@ HANDLERS: dict[str, Handler] = {
     "%foreign": lambda p, at, name, work, operands: p.kernels.foreign(name, work, operands),
     "%has-library?": lambda p, at: boolean(ir.TRUE if p.kernels.has_library else ir.FALSE),
     "%careful?": lambda p, at: boolean(ir.TRUE if p.emitter.careful else ir.FALSE),
+    "%presume": _presume,
     "%static?": lambda p, at, x: boolean(ir.FALSE if x.shape.mixed else ir.TRUE),
     "%proven-linear?": _proven_linear,
     "%only-reals?": lambda p, at, x: boolean(ir.TRUE if only_reals(x) else ir.FALSE),

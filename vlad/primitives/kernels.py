@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Final, NamedTuple, TypeAlias, TypeVar
 
 Length = TypeVar("Length")
@@ -54,15 +55,32 @@ class KernelRow(NamedTuple):
         return [[length for letter in letters for length in known.get(letter, [None])] for letters in self.results]
 
 
+@cache
 def _brackets(text: str) -> list[Letters]:
     return [letters.split() for letters in re.findall(r"\[(.*?)\]", text)]
 
 
 # fmt: off
 _ROWS = (
-    # m: the lower factor, from the lower triangle. If m is not positive definite, neither is some diagonal element
+    # t b lower flip unit: b divided by a triangle of t, transposed or not, with its diagonal or ones. Flags are 0 or 1
+    KernelRow("%substitute", "[n n] [n k] [] [] [] -> [n k]",
+              "systems.substitute", "%substitute-in-loops", "%substitute-by-blas", "%substitute-in-blocks"),
+    # m: 1 if there is one, or else 0
+    KernelRow("%zero-on-diagonal", "[n n] -> []", "systems.zero_on_diagonal", "%find-zero-on-diagonal"),
+    # The transpose of a matrix: its L and U in one, also transposed, and the row that each row was exchanged for
+    KernelRow("%eliminate", "[n n] -> [n n] [n]",
+              "systems.eliminate", "%eliminate-in-loops", "%eliminate-by-lapack", "%eliminate-in-blocks"),
+    # m: packed orders form sign doubt. The four `orders` are the order of m's rows, their scales in that order, and the
+    # same for its columns. `packed` is from `%eliminate` of m so changed, if `form` is -1. It is m itself if that is
+    # lower triangular (1) or upper (0). `doubt` is 1 if a finite m looks nearly singular, 2 if its elements grew
+    KernelRow("%lu-factor", "[n n] -> [n n] [four n] [] [] []", "systems.lu_factor", "%lu-factor-in-steps"),
+    # packed orders form b flip: b divided by m, or by its transpose
+    KernelRow("%solve-by-lu", "[n n] [four n] [] [n k] [] -> [n k]", "systems.solve_by_lu", "%solve-by-lu-in-steps"),
+    # m l: 1 if the factor l shows that m is positive definite, and not singular to working precision
+    KernelRow("%is-definite", "[n n] [n n] -> []", "systems.is_definite", "%test-definite"),
+    # m: the lower factor, from the lower triangle. If there is none, some element of the diagonal is 0 or NaN
     KernelRow("%cholesky-factor", "[n n] -> [n n]",
-              "linalg.cholesky_factor", "%cholesky-in-loops", "%cholesky-by-lapack"),
+              "systems.cholesky_factor", "%cholesky-in-loops", "%cholesky-by-lapack", "%cholesky-in-blocks"),
 )
 # fmt: on
 

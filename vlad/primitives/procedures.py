@@ -187,6 +187,8 @@ _OTHERS = (
     # What library code may ask about a value.
     Primitive("%static?", "reflection", 1),  # x: whether the compiler knows all of x but its reals; #f if evaluated
     Primitive("%careful?", "reflection", 0),  # whether derivatives are, as the evaluator's always are: `ir.partials`
+    # claim test: the test, which compiled code assumes to hold until it once does not: see `ir.assumptions`
+    Primitive("%presume", "reflection", 2),
     Primitive("%only-reals?", "reflection", 1),  # x: likewise, and x has no array and no procedure
     Primitive("%proven-linear?", "reflection", 2),  # f x: whether f is, on values shaped like x; #f if evaluated
     # f structures: like map-reals, where `%only-reals?` holds. A bare real after the first structure is repeated
@@ -216,9 +218,11 @@ _OTHERS = (
     Primitive("%greatest-along", "array", 2),  # axis a
     Primitive("%csv", "array", 2),  # path column, which is #f for the whole table
     Primitive("%matmul", "array", 2, "%matmul-by-rules"),  # m b
-    Primitive("%solve", "array", 2, "%solve-by-rules"),  # m b: may fail with `messages.singular`
-    Primitive("%cholesky", "array", 1, "%cholesky-by-rules"),  # m: may fail with `messages.not_positive_definite`
     Primitive("%det", "array", 1, "%det-by-rules"),  # m
+    # Both engines call the lowerings of these. They are primitives so that a tracer takes each as one operation.
+    Primitive("%factorise", "array", 1, "%factorise-in-steps"),  # m
+    Primitive("%solve-factored", "array", 3, "%solve-factored-by-rules"),  # m factors b
+    Primitive("%cholesky", "array", 1, "%cholesky-by-rules"),  # m
     Primitive("%log-det", "array", 1, "%log-det-by-rules"),  # m
     #
     *(Primitive(row.name, "kernel", len(row.operands)) for row in KERNELS.values()),

@@ -248,16 +248,6 @@ def too_many_axes(count: int) -> str:
     return f"an array has at most {MOST_AXES} axes, but this shape has {count}"
 
 
-@_Numerical
-def singular() -> str:
-    return "the matrix is singular"
-
-
-@_Numerical
-def not_positive_definite() -> str:
-    return "cholesky needs a positive definite matrix, and this one is not"
-
-
 @FailureKind
 def bad_real(token: str) -> str:
     return f"read-real needs a real, but the input has {show_briefly(token)}"

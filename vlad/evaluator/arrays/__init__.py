@@ -38,11 +38,7 @@ class Kernel(Enum):
     PICKED = "coefficients.picked", None
     PRODUCT = "linalg.product", "a matrix product"
     GUARDED_PRODUCT = "linalg.guarded_product", None
-    SOLVE = "linalg.solve", "a linear solve"
-    GUARDED_SOLVE = "linalg.guarded_solve", None
-    CHOLESKY = "linalg.cholesky", "cholesky"
     DET = "linalg.det", "det"
-    LOG_DET = "linalg.log_det", "log-det"
     COFACTORS = "linalg.cofactors", None
 
     def __init__(self, function: str, blamed_as: str | None) -> None:

@@ -11,6 +11,7 @@ from vlad.evaluator.builder import Builder
 from vlad.evaluator.invocation import Handler, Invocation
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import IS_REAL, RUN, Atom, Const, Var
+from vlad.primitives.procedures import PRIMITIVES, Primitive
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.core import Literal, Local, Variable
 from vlad.syntax.source import VladError
@@ -139,18 +140,24 @@ def _greatest_along(use: Invocation, array: Atom, axis: Atom, shape: Atom) -> At
 # Matrices
 
 
-def _on_columns(kernel: Kernel) -> Handler:
+def _product(use: Invocation, m: Atom, b: Atom) -> Atom:
     """A vector in second place goes in as one column, and the result comes back as a vector."""
+    builder = use.builder
+    shape = _shape(builder, b)
+    columns = builder.operate(Kernel.RESHAPE, b, shape, builder.apply("(*{0}, 1)[:2]", shape))
+    result = builder.operate(Kernel.PRODUCT, m, columns, site=use.site)
+    wanted = builder.apply("(len({0}), *{1}[1:])", m, shape)
+    return builder.operate(Kernel.RESHAPE, result, _shape(builder, result), wanted)
 
-    def expand(use: Invocation, m: Atom, b: Atom) -> Atom:
-        builder = use.builder
-        shape = _shape(builder, b)
-        columns = builder.operate(Kernel.RESHAPE, b, shape, builder.apply("(*{0}, 1)[:2]", shape))
-        result = builder.operate(kernel, m, columns, site=use.site)
-        wanted = builder.apply("(len({0}), *{1}[1:])", m, shape)
-        return builder.operate(Kernel.RESHAPE, result, _shape(builder, result), wanted)
 
-    return expand
+def _in_prelude(use: Invocation, *operands: Atom) -> Atom:
+    row = PRIMITIVES[use.name]
+    assert isinstance(row, Primitive)
+    return use.call(use.builder.apply(_prelude_procedure, RUN, Const(row.lowering)), operands)
+
+
+def _prelude_procedure(run: Run, name: str) -> Value:
+    return with_limit(UNLIMITED, lambda: run.library(name))
 
 
 def _directly(kernel: Kernel) -> Handler:
@@ -174,9 +181,7 @@ ARRAY_HANDLERS: Final[dict[str, Handler]] = {
     "%total-along": _along(_total_along),
     "%greatest-along": _along(_greatest_along),
     "%csv": lambda use, path, column: use.builder.apply(_read_table, RUN, path, column, site=use.site),
-    "%matmul": _on_columns(Kernel.PRODUCT),
-    "%solve": _on_columns(Kernel.SOLVE),
-    "%cholesky": _directly(Kernel.CHOLESKY),
+    "%matmul": _product,
     "%det": _directly(Kernel.DET),
-    "%log-det": _directly(Kernel.LOG_DET),
+    **dict.fromkeys(("%factorise", "%solve-factored", "%cholesky", "%log-det"), _in_prelude),
 }

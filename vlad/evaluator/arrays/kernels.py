@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from collections.abc import Callable
 from functools import cache
@@ -21,16 +20,22 @@ from vlad.values.representation import Value
 
 def call(run: Run, name: str, *operands: Any) -> Value:
     row = KERNELS[name]
-    largest = max(map(np.size, operands))
-    shapes = row.result_lengths([np.shape(operand) for operand in operands])
-    run.allot(sum([math.prod([length or 1 for length in shape]) for shape in shapes]), work=largest)
-    function = _function(row.evaluate)
-    uses_blas = row.library and largest > LARGEST_SMALL
-    if uses_blas:
-        _load_scipy()
-    with one_blas_thread if uses_blas else contextlib.nullcontext(), np.errstate(all="ignore"):
-        found = with_limit(UNLIMITED, lambda: function(run, *operands))
+    shapes = row.result_lengths([() if type(operand) is float else operand.shape for operand in operands])
+    run.allot(sum([math.prod([length or 1 for length in shape]) for shape in shapes]))
+    with np.errstate(all="ignore"):
+        found = with_limit(UNLIMITED, lambda: results_of(run, name, *operands))
     return packed([*map(_as_value, found), NIL]) if len(shapes) > 1 else _as_value(found)
+
+
+def results_of(run: Run, name: str, *operands: Any) -> Any:
+    """As its function gives them. One kernel calls another by this."""
+    row = KERNELS[name]
+    function = _function(row.evaluate)
+    if not row.library or max([getattr(operand, "size", 1) for operand in operands]) <= LARGEST_SMALL:
+        return function(run, *operands)
+    _load_scipy()
+    with one_blas_thread:
+        return function(run, *operands)
 
 
 def _as_value(x: Any) -> Value:

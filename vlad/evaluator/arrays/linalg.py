@@ -1,13 +1,11 @@
 """Operations on matrices. A vector comes as one column.
 
-`guarded_product` and `guarded_solve` are for derivatives. They take shadows, never fail, and keep the marks of
-`chain_rule`.
+`guarded_product` is for derivatives. It takes shadows, and keeps the marks of `chain_rule`.
 """
 
 from __future__ import annotations
 
 from itertools import combinations, permutations
-from typing import Any
 
 import numpy as np
 
@@ -16,21 +14,19 @@ from vlad.evaluator.run import Run
 from vlad.primitives.ieee import ABSENT
 from vlad.primitives.kernels import LARGEST_SMALL
 from vlad.syntax.data import Array
-from vlad.values import messages
 from vlad.values.blas_threads import one_blas_thread
-from vlad.values.messages import Fault
 from vlad.values.representation import Shadow
 from vlad.values.sparse_tangents import dense, quietly
 
 
-def _allot(run: Run, rows: int, columns: int, depth: int) -> None:
+def allot_product(run: Run, rows: int, columns: int, depth: int) -> None:
     # BLAS does many multiplications in the time that an elementwise operation takes for one.
     run.allot(rows * columns, work=rows * columns * depth // 16)
 
 
 @quietly
 def product(run: Run, a: Array, b: Array) -> Array:
-    _allot(run, len(a), b.shape[1], len(b))
+    allot_product(run, len(a), b.shape[1], len(b))
     if max(a.size, b.size, len(a) * b.shape[1]) <= LARGEST_SMALL:
         return a @ b
     with one_blas_thread:
@@ -57,67 +53,9 @@ def guarded_product(run: Run, a: Shadow, b: Shadow, step: tuple[str, int]) -> Sh
 
 
 @quietly
-def solve(run: Run, m: Array, b: Array) -> Any:
-    _allot(run, len(m), len(m) + b.shape[1], len(m))
-    try:
-        return np.linalg.solve(m, b)
-    except np.linalg.LinAlgError:
-        raise Fault(messages.singular()) from None
-
-
-@quietly
-def guarded_solve(run: Run, m: Array, b: Shadow) -> Shadow:
-    if type(b) is float:
-        return ABSENT
-    b = dense(b)
-    _allot(run, len(m), len(m) + b.shape[1], len(m))
-    try:
-        result = np.linalg.solve(m, b)
-    except np.linalg.LinAlgError:
-        result = np.full(b.shape, np.nan)
-    return np.where(b.any(axis=0), result + 0.0, b)
-
-
-@quietly
-def cholesky(run: Run, m: Array) -> Any:
-    _allot(run, len(m), len(m), len(m))
-    try:
-        factor = np.linalg.cholesky(m)
-    except np.linalg.LinAlgError:
-        raise Fault(messages.not_positive_definite()) from None
-    # Some builds of LAPACK let a NaN through.
-    if np.isnan(factor).any():
-        raise Fault(messages.not_positive_definite())
-    return factor
-
-
-def cholesky_factor(run: Run, m: Array) -> Any:
-    _allot(run, len(m), len(m), len(m))
-    try:
-        return np.linalg.cholesky(m)
-    except np.linalg.LinAlgError:
-        return np.full(m.shape, np.nan)
-
-
-@quietly
 def det(run: Run, m: Array) -> float:
-    _allot(run, len(m), len(m), len(m))
+    allot_product(run, len(m), len(m), len(m))
     return float(np.linalg.det(m))
-
-
-@quietly
-def log_det(run: Run, m: Array) -> float:
-    _allot(run, len(m), len(m), len(m))
-    return float(np.linalg.slogdet(m).logabsdet)
-
-
-def identity(like: Array) -> Array:
-    return np.eye(len(like))
-
-
-def half_lower(like: Array) -> Array:
-    """1 below the diagonal, and 1/2 on it."""
-    return np.tri(len(like)) - 0.5 * identity(like)
 
 
 @quietly

@@ -2,8 +2,7 @@
 
 For each operand that a derivative flows through, a row has a linear map and its transpose: `push` takes the
 operand's tangent to its part in the result's, and `pull` takes the result's sensitivity to the operand's. Both
-write steps that have rows themselves, so they can be differentiated again. The matrix rules are those of Giles,
-"Collected matrix derivative results" (2008), and of Murray, "Differentiation of the Cholesky decomposition" (2016).
+write steps that have rows themselves, so they can be differentiated again.
 """
 
 from __future__ import annotations
@@ -90,16 +89,6 @@ def times_matrices(builder: Builder, a: Atom, b: Atom, row: str = "%scale", chan
     return builder.operate(Kernel.GUARDED_PRODUCT, a, b, Const((row, changed)))
 
 
-def _negated(builder: Builder, shadow: Atom) -> Atom:
-    """Its zeros keep their marks."""
-    return builder.elementwise("%pull", -1.0, 1.0, shadow)
-
-
-def _solved(builder: Builder, m: Atom, b: Atom) -> Atom:
-    """m⁻¹ b"""
-    return builder.operate(Kernel.GUARDED_SOLVE, m, b)
-
-
 def _transposed(builder: Builder, m: Atom) -> Atom:
     return builder.operate(Kernel.TRANSPOSE, m)
 
@@ -115,55 +104,6 @@ def _product(push: str) -> tuple[Rule, Rule]:
         Rule(lambda builder, step, da: times_matrices(builder, da, step.operands[1], push, 0), by_a),
         Rule(lambda builder, step, db: times_matrices(builder, step.operands[0], db, push, 1), by_b),
     )
-
-
-def _push_right_side(builder: Builder, step: Operation, db: Atom) -> Atom:
-    return _solved(builder, step.operands[0], db)
-
-
-def _pull_right_side(builder: Builder, step: Operation, dx: Atom) -> Atom:
-    return _solved(builder, _transposed(builder, step.operands[0]), dx)
-
-
-def _push_system(builder: Builder, step: Operation, dm: Atom) -> Atom:
-    """m x = b, so dx = -m⁻¹ dm x."""
-    return _negated(builder, _push_right_side(builder, step, times_matrices(builder, dm, step.results[0], "%push")))
-
-
-def _pull_system(builder: Builder, step: Operation, dx: Atom) -> Atom:
-    db = _pull_right_side(builder, step, dx)
-    return _negated(builder, times_matrices(builder, db, _transposed(builder, *step.results), "%pull"))
-
-
-_SOLVE: Final = (Rule(_push_system, _pull_system), Rule(_push_right_side, _pull_right_side))
-
-
-def _half_lower(builder: Builder, step: Operation, m: Atom) -> Atom:
-    """Φ: the lower triangle, with half the diagonal."""
-    return builder.elementwise("%share", builder.apply("linalg.half_lower({0})", *step.results), m)
-
-
-def _symmetric_between(builder: Builder, m: Atom, x: Atom) -> Atom:
-    """m⁻¹ (x + xᵀ) m⁻ᵀ"""
-    return _solved(builder, m, _transposed(builder, _solved(builder, m, builder.add(x, _transposed(builder, x)))))
-
-
-def _push_cholesky(builder: Builder, step: Operation, dm: Atom) -> Atom:
-    """dL = L Φ(L⁻¹ S L⁻ᵀ), where S = Φ(dm) + Φ(dm)ᵀ is the symmetric matrix with the lower triangle of dm."""
-    (factor,) = step.results
-    between = _symmetric_between(builder, factor, _half_lower(builder, step, dm))
-    return times_matrices(builder, factor, _half_lower(builder, step, between))
-
-
-def _pull_cholesky(builder: Builder, step: Operation, dl: Atom) -> Atom:
-    upper = _transposed(builder, *step.results)
-    inner = _half_lower(builder, step, times_matrices(builder, upper, dl, "%pull", 1))
-    return _half_lower(builder, step, _symmetric_between(builder, upper, inner))
-
-
-def _inverse_transposed(builder: Builder, step: Operation) -> Atom:
-    (m,) = step.operands
-    return _solved(builder, _transposed(builder, m), builder.apply("linalg.identity({0})", m))
 
 
 def _cofactor_rule(index: int) -> Rule:
@@ -197,9 +137,5 @@ RULES: Final[dict[Kernel, tuple[Rule, ...]]] = {
     Kernel.GREATEST: (_weighted_sum(_shares, selects=True),),
     Kernel.PRODUCT: _product("%push"),
     Kernel.GUARDED_PRODUCT: _product("%scale"),
-    Kernel.SOLVE: _SOLVE,
-    Kernel.GUARDED_SOLVE: _SOLVE,
-    Kernel.CHOLESKY: (Rule(_push_cholesky, _pull_cholesky),),
     Kernel.DET: (_weighted_sum(lambda builder, step: builder.operate(Kernel.COFACTORS, *step.operands)),),
-    Kernel.LOG_DET: (_weighted_sum(_inverse_transposed),),
 }

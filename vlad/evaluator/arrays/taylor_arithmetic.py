@@ -1,7 +1,6 @@
 """The series of the operations on arrays, and the way into Taylor mode.
 
-A linear operation acts on each coefficient. For the others, coefficient k of an equation such as m·x = b or
-l·lᵀ = m is solved for that of the result, by the operation's own rule of first order.
+A linear operation acts on each coefficient, and a product convolves them.
 """
 
 from __future__ import annotations
@@ -16,7 +15,7 @@ from vlad.evaluator.builder import Builder
 from vlad.evaluator.reverse import identity
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import RUN, ZERO, Atom, Call, Const, Operation, Var, fresh
-from vlad.evaluator.taylor_arithmetic import Convolver, Write, procedure_of, series_call, times_elements
+from vlad.evaluator.taylor_arithmetic import Convolver, Write, procedure_of, series_call
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.values.representation import Procedure, Shadow, Value
 
@@ -78,39 +77,9 @@ def _inner(convolver: Convolver, a: Coefficients, b: Coefficients, k: int) -> At
     return ZERO if ZERO in a[:1] or ZERO in b[:1] else convolver.of(a[:k], b[:k])
 
 
-def _less(builder: Builder, a: Atom, b: Atom) -> Atom:
-    return a if b is ZERO else builder.elementwise("-", a, b)
-
-
 def _product(builder: Builder, step: Operation, a: Coefficients, b: Coefficients) -> Coefficients:
     convolver = Convolver(builder, times_matrices)
     return [builder.add(part, _inner(convolver, a, b, k)) for k, part in enumerate(_linear(builder, step, a, b))]
-
-
-def _solution(builder: Builder, step: Operation, m: Coefficients, b: Coefficients) -> Coefficients:
-    convolver, x = Convolver(builder, times_matrices), list[Atom]()
-    for k in range(len(m)):
-        x.append(pushed(builder, step, (m[k], _less(builder, b[k], _inner(convolver, m, x, k)))))
-    return x
-
-
-def _factor(builder: Builder, step: Operation, m: Coefficients) -> Coefficients:
-    convolver, lower, upper = Convolver(builder, times_matrices), list[Atom](), list[Atom]()
-    for k in range(len(m)):
-        lower.append(pushed(builder, step, [_less(builder, m[k], _inner(convolver, lower, upper, k))]))
-        upper.append(builder.operate(Kernel.TRANSPOSE, lower[-1]))
-    return lower
-
-
-def _log_determinant(builder: Builder, step: Operation, m: Coefficients) -> Coefficients:
-    """Its slope is the trace of m⁻¹·m′."""
-    eye = builder.apply("linalg.identity({0})", *step.operands)
-    slopes = [builder.elementwise("%scale", float(k), each) for k, each in enumerate(m, 1)]
-    first = builder.operate(Kernel.GUARDED_SOLVE, step.operands[0], slopes[0])
-    system = Operation((first,), (step.operands[0], slopes[0]), Kernel.GUARDED_SOLVE)
-    quotients = first, *_solution(builder, system, m[:-1], slopes[1:])
-    traces = [builder.conform(times_elements(builder, eye, each), Const(0.0)) for each in quotients]
-    return [builder.arithmetic("/", trace, float(k)) for k, trace in enumerate(traces, 1)]
 
 
 def _of_determinant(builder: Builder, step: Operation, series: Sequence[Atom]) -> Atom:
@@ -150,12 +119,9 @@ SERIES_RULES: Final[dict[Kernel, SeriesRule]] = {
     **dict.fromkeys((Kernel.RESHAPE, Kernel.TRANSPOSE, Kernel.CONFORM, Kernel.GREATEST), _by(_linear)),
     **dict.fromkeys((Kernel.BY_ORDER, Kernel.BY_ITEM, Kernel.PICKED), _moved_whole),
     **dict.fromkeys((Kernel.PRODUCT, Kernel.GUARDED_PRODUCT), _by(_product)),
-    **dict.fromkeys((Kernel.SOLVE, Kernel.GUARDED_SOLVE), _by(_solution)),
     **dict.fromkeys((Kernel.DET, Kernel.COFACTORS), _of_determinant),
     Kernel.STACK: _stacked,
     Kernel.UNSTACK: _unstacked,
-    Kernel.CHOLESKY: _by(_factor),
-    Kernel.LOG_DET: _by(_log_determinant),
 }
 
 

@@ -1,0 +1,110 @@
+"""The evaluator's kernels for linear systems. `primitives.kernels` says what each gives."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from vlad.evaluator.arrays.kernels import results_of
+from vlad.evaluator.arrays.linalg import allot_product
+from vlad.evaluator.run import Run
+from vlad.primitives.kernels import LARGEST_SMALL
+from vlad.syntax.data import Array
+
+
+def substitute(run: Run, t: Array, b: Array, lower: float, flip: float, unit: float) -> Any:
+    n = len(t)
+    allot_product(run, n, b.shape[1], n)
+    if b.size and max(t.size, b.size) > LARGEST_SMALL:
+        from scipy.linalg.blas import dtrsm
+
+        return dtrsm(1.0, t.T, b.T, side=1, lower=int(not lower), trans_a=int(flip), diag=int(unit)).T
+    rows, x = t.T if flip else t, b.copy()
+    for i in reversed(range(n)) if lower == flip else range(n):
+        known = slice(i + 1, n) if lower == flip else slice(i)
+        x[i] = (x[i] - rows[i, known] @ x[known]) / (1.0 if unit else t[i, i])
+    return x
+
+
+def zero_on_diagonal(run: Run, m: Array) -> float:
+    return float(not m.diagonal().all())
+
+
+def eliminate(run: Run, columns: Array) -> tuple[Any, Any]:
+    n = len(columns)
+    allot_product(run, n, n, n)
+    if columns.size > LARGEST_SMALL:
+        from scipy.linalg.lapack import dgetrf
+
+        packed, swaps, _ = dgetrf(columns.T)
+        return packed.T, swaps
+    a, swaps = columns.T.copy(), np.arange(n)
+    for j in range(n - 1):
+        p = swaps[j] = j + int(np.abs(a[j:, j]).argmax())
+        if p != j:
+            a[j], a[p] = a[p], a[j].copy()
+        a[j + 1 :, j] /= a[j, j] or 1.0
+        a[j + 1 :, j + 1 :] -= a[j + 1 :, j, None] * a[j, j + 1 :]
+    return a.T, swaps
+
+
+def lu_factor(run: Run, m: Array) -> tuple[Any, ...]:
+    n = len(m)
+    orders = np.ones((4, n))
+    orders[::2] = np.arange(n)
+    for form, rows in (1, m), (0, m.T):
+        if n < 2 or not (rows[0, 1] or np.triu(rows, 1).any()):
+            return m, orders, form, 1, zero_on_diagonal(run, m)
+    largest = np.abs(m).max(axis=1)
+    scales = np.where(np.isfinite(largest), np.ldexp(1.0, -np.frexp(np.maximum(largest, 1e-305))[1]), 1.0)
+    packed, swaps = results_of(run, "%eliminate", (m * scales[:, None]).T)
+    order, sign = list(range(n)), 1
+    for i, p in enumerate(map(int, swaps)):
+        order[i], order[p], sign = order[p], order[i], sign if p == i else -sign
+    orders[:2] = order, scales[order]
+    y = _substituted(run, packed, _uneven_column(n), 0, 1, 1)
+    x = _substituted(run, packed, y, 1, 1, 0)
+    doubt = 2 if np.abs(y).max() > 64 * n else 0 if np.abs(x).max() < 1e10 else 1
+    return packed, orders, -1, sign, doubt if np.isfinite(largest).all() else 0
+
+
+def solve_by_lu(run: Run, packed: Array, orders: Array, form: float, b: Array, flip: float) -> Any:
+    (before, first), (after, last) = (orders[2:], orders[:2]) if flip else (orders[:2], orders[2:])
+    y = b[before.astype(int)] * first[:, None]
+    if form >= 0:
+        y = _substituted(run, packed, y, form, flip, 0)
+    else:
+        other = 1 - flip
+        y = _substituted(run, packed, _substituted(run, packed, y, flip, other, other), other, other, flip)
+    x = np.empty(b.shape)
+    x[after.astype(int)] = y * last[:, None]
+    return x
+
+
+def cholesky_factor(run: Run, m: Array) -> Any:
+    allot_product(run, len(m), len(m), len(m))
+    try:
+        return np.linalg.cholesky(m)
+    except np.linalg.LinAlgError:
+        return np.full(m.shape, np.nan)
+
+
+def is_definite(run: Run, m: Array, factor: Array) -> bool:
+    if not (factor.diagonal() > 0.0).all():
+        return False
+    if not np.prod(factor.diagonal() ** 2 / m.diagonal()) < 1e-8:
+        return True
+    roots = np.sqrt(m.diagonal())[:, None]
+    z = _substituted(run, factor, roots * _uneven_column(len(m)), 1, 0, 0)
+    w = roots * _substituted(run, factor, z, 1, 1, 0)
+    return bool((z * z).sum() / (w * w).sum() > 2.2e-16 * (2 + math.sqrt(len(m))))
+
+
+def _substituted(run: Run, t: Array, b: Array, *flags: float) -> Any:
+    return results_of(run, "%substitute", t, b, *flags)
+
+
+def _uneven_column(n: int) -> Array:
+    return 1.0 / (np.arange(1.0, n + 1)[:, None] * math.log(2) % 1.0 + 0.5)
