@@ -31,6 +31,7 @@ IN_SCOPE = """
     sqrt stop-gradient string? sum sum-n symbol? tan tangent tanh taylor third transpose unflatten unperturb unsensitize
     v+ v- value-and-gradient vjp write write-real zero zero?
     acosh asinh atanh attempt cbrt log-sigmoid logaddexp sign softplus
+    cholesky-solve lu lu-solve solve-lower solve-upper
 """
 INCLUDED = {
     "linear-map": """
@@ -56,7 +57,7 @@ FLAGS = {
     "repl": f"{ENGINE} -I",
     "test": f"{ENGINE} --atol --rtol -I",
     "explain": "--emit -I -e",
-    "build": f"{LIMITS} --cpu --example --export --prefix --print-values --shared -I -e -o",
+    "build": f"{LIMITS} --cpu --example --export --lapack --prefix --print-values --shared -I -e -o",
     "bench": "--json --list --min-time --peers --plot --rounds --timeout",
     "gradbench": ENGINE,
 }

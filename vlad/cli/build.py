@@ -16,6 +16,7 @@ from vlad.driver.program import Program
 from vlad.driver.report import complain
 from vlad.driver.tiering import Settings
 from vlad.ir.actions import Action
+from vlad.ir.target import Target
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.standalone import c_source, interface, toolchain
 from vlad.standalone.exports import export
@@ -36,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cpu", choices=processors(), default="native", help="the processor to build for (default: this machine's)"
     )
+    parser.add_argument("--lapack", action="store_true", help="link the system's BLAS and LAPACK, for large matrices")
     options.add_limit_options(parser)
     library = parser.add_argument_group("C libraries")
     library.add_argument("--shared", action="store_true", help="make a C library, and its header beside it")
@@ -75,7 +77,7 @@ def _build_executable(arguments: argparse.Namespace, settings: Settings) -> Unit
     forms = options.load_program(arguments, loader)
     output = _writable(arguments.output, forms)
     compiler = toolchain.find_compiler()
-    units = compile_forms(forms, loader.defined, settings, processors()[arguments.cpu], arguments.print_values)
+    units = compile_forms(forms, loader.defined, settings, _target(arguments), arguments.print_values)
     toolchain.link(compiler, units, settings, output)
     actions = {e.action for unit in units.linked for version in unit.versions for e in version.executable.effects}
     if not arguments.print_values and actions.isdisjoint({Action.WRITE, Action.PRINT}):
@@ -99,7 +101,7 @@ def _build_library(arguments: argparse.Namespace, settings: Settings) -> Units:
         if not isinstance(form, Expression):
             program.perform(form)
     places = {form.name: form.span for form in forms if isinstance(form, Define)}
-    units = Units(program.environment, processors()[arguments.cpu], settings.fast_math, program.adviser())
+    units = Units(program.environment, _target(arguments), settings.fast_math, program.adviser())
     exports = with_limit(
         UNLIMITED, lambda: [export(program, units, name, places.get(name), examples.get(name)) for name in names]
     )
@@ -107,6 +109,10 @@ def _build_library(arguments: argparse.Namespace, settings: Settings) -> Units:
     with toolchain.replacing(header) as partial:
         partial.write_text(interface.header(prefix, exports), encoding="utf-8")
     return units
+
+
+def _target(arguments: argparse.Namespace) -> Target:
+    return processors()[arguments.cpu]._replace(library=arguments.lapack)
 
 
 def _writable(name: str, forms: Sequence[Form]) -> Path:

@@ -33,8 +33,8 @@ class Word(IntEnum):
     NEXT_COLLECTION = 7
     TRAP = 8
     TRACE_COUNT = 9
-    # 0, or the address of a table: the most work that a call may do without asking the host, as a real, and then the
-    # function of each row of `primitives.routines`.
+    # 0, or the address of a table: the most work that a call may do without asking the host, as a real; the function
+    # that holds BLAS to so many threads for its caller, or 0; and the function of each row of `primitives.routines`.
     LIBRARY = 10
     THREADS = 11  # 0 in a worker, which forks no further
     WORKERS = 12  # the address of a context for each thread

@@ -8,6 +8,7 @@ from vlad.flow import kinds
 from vlad.ir import heap_layout
 from vlad.ir.actions import Action
 from vlad.native import abi
+from vlad.primitives.routines import ROUTINES
 
 
 class Status(IntEnum):
@@ -44,7 +45,9 @@ def constants_header() -> str:
         numbers[name] = getattr(heap_layout, name)
     numbers |= {name: getattr(abi, name) for name in ("HEAP_SLACK", "MOST_CHUNKS", "LEAST_BORROWED")}
     numbers["ARRAY_BIT"] = heap_layout.ARRAY
+    numbers["ROUTINE_COUNT"] = len(ROUTINES)
     lines = [f"#define {name} {number}" for name, number in numbers.items()]
+    lines.append(" ".join(["#define FOR_EACH_ROUTINE(DO)", *[f"DO({name}_)" for name in ROUTINES]]))
     # These are C's own enums, so that its compiler can find a `switch` that leaves one out.
     for enum in Action, Wording:
         names = ", ".join([f"{enum.__name__.upper()}_{item.name}" for item in enum])

@@ -26,6 +26,7 @@ from vlad.syntax.source import VladError
 _HOST = Path(__file__).parent / "host"
 _USUAL = ("cc", "gcc", "clang")
 _FLAGS = ("-std=gnu11", "-O2", "-fPIC", "-pthread")
+_USUAL_LAPACK = ("-llapack", "-lblas")
 _LINES_SHOWN = 12
 
 
@@ -54,6 +55,8 @@ def link(compiler: list[str], units: Units, settings: Settings, output: Path, fu
     files["program.c"] = (with_limit(UNLIMITED, lambda: describe(units, settings)) + (functions or "")).encode()
     host = ["executable.c"] if functions is None else ["library.c", "-shared"]
     command = [*compiler, *host, *files, "-o", "built", "-lm"]
+    if units.target.library:
+        command += ["-DWITH_LAPACK", *(_words_of("LAPACK_LIBS") or _USUAL_LAPACK), "-ldl"]
     files |= {POOL_FILE: bytes(units.pool.data), "constants.h": constants_header().encode()}
     files |= {path.name: path.read_bytes() for path in _HOST.glob("*.[ch]")}
     with tempfile.TemporaryDirectory(prefix="vlad-build-") as folder:

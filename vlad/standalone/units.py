@@ -76,7 +76,7 @@ class Units:
     """`warnings` are about what may go wrong at run time."""
 
     def __init__(self, environment: Environment, target: Target, fast_math: bool, adviser: Adviser) -> None:
-        self.target = target = target._replace(library=False)
+        self.target = target
         self.kinds, self.pool = Kinds(), _SharedPool()
         self.snapshots = Snapshots(self.pool)
         self.linked: list[Unit] = []

@@ -34,7 +34,7 @@ def results_of(run: Run, name: str, *operands: Any) -> Any:
     if not row.library or max([getattr(operand, "size", 1) for operand in operands]) <= LARGEST_SMALL:
         return function(run, *operands)
     _load_scipy()
-    with one_blas_thread:
+    with one_blas_thread():
         return function(run, *operands)
 
 

@@ -29,7 +29,7 @@ def product(run: Run, a: Array, b: Array) -> Array:
     allot_product(run, len(a), b.shape[1], len(b))
     if max(a.size, b.size, len(a) * b.shape[1]) <= LARGEST_SMALL:
         return a @ b
-    with one_blas_thread:
+    with one_blas_thread():
         return a @ b
 
 

@@ -8,13 +8,18 @@ from functools import cache
 from typing import Any
 
 from vlad.primitives.routines import ROUTINES
+from vlad.values.blas_threads import setter_for_each_thread
 
 # Nothing can interrupt a routine. So the fast path, which cannot receive Ctrl-C, leaves a longer one to the slow path.
 _MOST_WORK_ON_FAST_PATH = 1e9
 
 
 class _Table(ctypes.Structure):
-    _fields_ = (("most_work", ctypes.c_double), ("functions", ctypes.c_void_p * len(ROUTINES)))
+    _fields_ = (
+        ("most_work", ctypes.c_double),
+        ("set_threads", ctypes.c_void_p),
+        ("functions", ctypes.c_void_p * len(ROUTINES)),
+    )
 
 
 def library_table(fast_path: bool) -> int:
@@ -28,7 +33,8 @@ def _tables() -> tuple[_Table, _Table]:
 
     capsules = cython_blas.__pyx_capi__ | cython_lapack.__pyx_capi__
     functions = tuple([_address_in(capsules[name]) for name in ROUTINES])
-    _made.append((_Table(math.inf, functions), _Table(_MOST_WORK_ON_FAST_PATH, functions)))
+    setter = ctypes.cast(setter_for_each_thread(), ctypes.c_void_p)
+    _made.append((_Table(math.inf, setter, functions), _Table(_MOST_WORK_ON_FAST_PATH, setter, functions)))
     return _made[0]
 
 

@@ -141,7 +141,7 @@ class Run:
     def lend_library(self) -> None:
         """Until the run ends."""
         table = deeply(lambda: library_table(fast_path=False))
-        self._held.enter_context(one_blas_thread)
+        self._held.enter_context(one_blas_thread())
         self._held.callback(self.space.set_all, Word.LIBRARY, 0)
         self.space.set_all(Word.LIBRARY, table)
         self.used_library = True

@@ -168,7 +168,7 @@ class FastCall:
         """For code that has once met a large matrix. Other code shares the workspace, and must not find the table."""
         context = ctypes.c_int64.from_address(header + WORD * WorkspaceHeader.CONTEXT).value
         table = ctypes.c_int64.from_address(context + WORD * Word.LIBRARY)
-        with one_blas_thread:
+        with one_blas_thread():
             try:
                 table.value = library_table(fast_path=True)
                 return self._trampoline(descriptor, header, leaves)

@@ -93,12 +93,15 @@ placed:
   %next = add i64 %i, 1
   br label %each
 run:
-  %function.place = getelementptr [1 x i64], ptr %table, i64 %routine, i64 1
+  %function.place = getelementptr [1 x i64], ptr %table, i64 %routine, i64 2
   %function = load i64, ptr %function.place
   %addresses.word = ptrtoint ptr %addresses to i64
   %steps.word = ptrtoint ptr %steps to i64
   %with.1 = insertvalue [8 x i64] zeroinitializer, i64 %shared, 1
-  %with.3 = insertvalue [8 x i64] %with.1, i64 %function, 3
+  %setter.place = getelementptr i64, ptr %table, i64 1
+  %setter = load i64, ptr %setter.place
+  %with.2 = insertvalue [8 x i64] %with.1, i64 %setter, 2
+  %with.3 = insertvalue [8 x i64] %with.2, i64 %function, 3
   %with.4 = insertvalue [8 x i64] %with.3, i64 %count, 4
   %with.5 = insertvalue [8 x i64] %with.4, i64 %addresses.word, 5
   %with.6 = insertvalue [8 x i64] %with.5, i64 %steps.word, 6
@@ -163,8 +166,8 @@ ask:
   ret ptr %answer
 }
 
-; Gives whether it was interrupted. The job's words are: first, end, unused, the function, the count of its arguments,
-; their addresses, their steps, and which is the share. Each spare argument is 1, which is the length of a letter.
+; Gives whether it was interrupted. The job's words are: first, end, the setter of threads, the function, the count of its
+; arguments, their addresses, their steps, and which is the share. Each spare argument is 1, the length of a letter.
 define internal i1 @vlad.foreign.chunk(ptr %context, ptr %heap, i64 %depth, ptr %job) nounwind {
 start:
   %own = alloca [$MOST_ARGUMENTS x i64]
@@ -207,7 +210,15 @@ chosen:
   store ptr %argument, ptr %own.place
   %next = add i64 %i, 1
   %more = icmp ult i64 %next, $MOST_ARGUMENTS
-  br i1 %more, label %each, label %call
+  br i1 %more, label %each, label %ready
+ready:
+  %setter.word = extractvalue [8 x i64] %words, 2
+  %setter = inttoptr i64 %setter.word to ptr
+  %is.held = icmp eq i64 %setter.word, 0
+  br i1 %is.held, label %call, label %hold
+hold:
+  call void %setter(i32 1)
+  br label %call
 call:
   %all = load [$MOST_ARGUMENTS x ptr], ptr %own
   ; LLVM passes an array as so many separate arguments.

@@ -4,6 +4,7 @@
    the same input, and skips the lines that are already out. */
 #pragma once
 #include "faults.h"
+#include "lapack.h"
 #include "report.h"
 #include "workspace.h"
 
@@ -196,7 +197,9 @@ static bool run_version(Run *run, const Version *version, Feed *feed, const void
     if (feed) feed(run, arguments);
     if (run->status || !version->entry) return !run->status;
     char *stack_top = space->stack.start + space->stack.bytes;
+    hold_library(context, 1);
     bool failed = vlad_host_on_stack(context, space->heap.start, version->entry, stack_top);
+    hold_library(context, -1);
     run->deoptimised |= failed && context[WORD_TRAP] == TRAP_WORKER;
     return !failed;
 }
