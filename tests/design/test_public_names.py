@@ -32,6 +32,8 @@ IN_SCOPE = """
     v+ v- value-and-gradient vjp write write-real zero zero?
     acosh asinh atanh attempt cbrt log-sigmoid logaddexp sign softplus
     cholesky-solve lu lu-solve solve-lower solve-upper
+    argsort array-add-at array-append-along array-argmax array-argmin array-filter array-slice-along array-take
+    elementwise fft ifft interpolate linspace mean scan sort variance
 """
 INCLUDED = {
     "linear-map": """

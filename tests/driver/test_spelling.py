@@ -27,7 +27,7 @@ TYPOS = {
 UNRELATED = """
     softminus surplus foo bar tau phi psi eps mu alpha theta rate mass data loss cost time step model
     weights value total test left right head tail set ord cot sinc dx x1 traverse transform
-    array-mean array-sort array-abs array-argmax list-tail
+    array-mean array-sort array-abs array-median list-tail
 """
 
 

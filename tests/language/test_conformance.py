@@ -14,6 +14,7 @@ NAMES += ["arguments", "extremes", "fuzzed", "zero-times-infinity", "shared-arra
 RUNS = [(name, engine) for name in NAMES for engine in ("eval", "native", "auto")]
 RUNS.remove(("dynamic-depth", "native"))
 RUNS += [("linear-map", "eval"), ("numerical", "auto"), ("operational", "eval"), ("custom-rules", "eval")]
+RUNS += [("array-library", "eval")]
 RUNS += [("attempt", "eval"), ("attempt", "native"), ("numerical-failure", "eval")]
 RUNS += [("linear-systems", "eval"), ("singular-systems", "eval")]
 # Most of its cases compile an interpreter of terms, for a minute in all.
@@ -22,6 +23,7 @@ LONG_RUNS += [only_long("numerical", engine) for engine in ("eval", "native")]
 LONG_RUNS += [only_long(name, engine) for name in ("operational", "custom-rules") for engine in ("native", "auto")]
 LONG_RUNS += [only_long("numerical-failure", engine) for engine in ("native", "auto")]
 LONG_RUNS += [only_long(f"{name}-systems", engine) for name in ("linear", "singular") for engine in ("native", "auto")]
+LONG_RUNS += [only_long("array-library", engine) for engine in ("native", "auto")]
 
 
 @pytest.mark.parametrize(("name", "engine"), RUNS + LONG_RUNS)

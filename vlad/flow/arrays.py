@@ -7,7 +7,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import NoReturn, TypeAlias
 
-from vlad.flow.array_view import ArrayView, Element, Indices, generated, real_of, reduced, with_arrays, written
+from vlad.flow.array_view import (
+    ArrayView,
+    Element,
+    Indices,
+    flat_index,
+    generated,
+    real_of,
+    reduced,
+    with_arrays,
+    written,
+)
 from vlad.flow.comprehensions import Comprehensions
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import NIL_KIND, PAIR_KIND, REAL_KIND
@@ -103,6 +113,35 @@ class Arrays:
 
     def zeros(self, lengths: Indices) -> Value:
         return self.emitter.array(self.emitter.zeroed(volume(self.emitter.code, lengths)), lengths)
+
+    def blank(self, lengths: Indices) -> Value:
+        return self.emitter.array(self.emitter.code.op("alloc", volume(self.emitter.code, lengths)), lengths)
+
+    def fill_rows(self, at: Place, matrices: Value, n: Value, width: Value, f: Value) -> Value:
+        """One nest of loops, in which an iteration writes several elements. A `%build` can write only one."""
+        emitter, code = self.emitter, self.emitter.code
+        rows, columns = [code.op("to_length", real_of(emitter, count)) for count in (n, width)]
+
+        def filled(*targets: ArrayView) -> Value:
+            def iteration(i: ir.Operand, j: ir.Operand, *contents: ir.Operand) -> list[ir.Operand]:
+                indices = packed([Leaf(code.op("to_real", index)) for index in (i, j)])
+                writes = items_of(self.comprehensions.apply(f, [indices], at._replace(tail=False)))
+                following = []
+                for (_, lengths), content, own in zip(targets, contents, writes, strict=True):
+                    for write in items_of(own):
+                        row, x = emitter.view(write, PAIR_KIND).parts
+                        place = flat_index(code, lengths, (self.whole(row), j))
+                        content = code.op("init", content, place, volume(code, lengths), real_of(emitter, x))
+                    following.append(content)
+                return following
+
+            starts = [target.content for target in targets]
+            ends = for_each(
+                code, rows, starts, lambda i, *so_far: for_each(code, columns, so_far, partial(iteration, i))
+            )
+            return packed([*[emitter.array(end, m.lengths) for end, m in zip(ends, targets, strict=True)], NIL])
+
+        return with_arrays(emitter, items_of(matrices), filled)
 
     def reshape(self, at: Place, array: Value, shape: Value) -> Value:
         return self.with_shape(shape, lambda lengths: self.on([array], lambda a: ArrayView(a.content, lengths)), at)
@@ -262,6 +301,8 @@ def _in_prelude(primitive: str) -> Handler:
 
 ARRAY_HANDLERS: dict[str, Handler] = {
     "%shape": lambda p, at, array: with_arrays(p.emitter, [array], lambda a: a.shape(p.emitter.code)),
+    "%take": _in_prelude("%take"),
+    "%add-at": _in_prelude("%add-at"),
     "%index": Arrays.index,
     "%item": lambda p, at, array, i: p.on([array], lambda a: p.item(a, p.whole(i))),
     "%replace": Arrays.replace,
@@ -269,6 +310,8 @@ ARRAY_HANDLERS: dict[str, Handler] = {
     "%sum": lambda p, at, name, n, f: p.comprehensions.over(at, True, name, n, f),
     "%stack": Arrays.stack,
     "%zeros": lambda p, at, shape: p.with_shape(shape, p.zeros),
+    "%blank": lambda p, at, shape: p.with_shape(shape, p.blank),
+    "%fill-rows": Arrays.fill_rows,
     "%slice": lambda p, at, array, start, end: p.on([array], lambda a: p.slice(a, start, end)),
     "%append": lambda p, at, a, b: p.on([a, b], p.append),
     "%reshape": Arrays.reshape,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple, NoReturn, TypeAlias
 
 from vlad.flow import reflection
+from vlad.flow.array_view import real_of
 from vlad.flow.arrays import ARRAY_HANDLERS, Arrays
 from vlad.flow.attempts import Attempts
 from vlad.flow.basis import Basis
@@ -166,6 +167,10 @@ def _fault(p: Primitives, at: Place, values: Value) -> Value:
     p.emitter.fail(at, FAULTS[kinds_of(fault)[0].payload.name], *evidence)
 
 
+def _assume_ordinary(p: Primitives, at: Place, x: Value, exempt: Value) -> Value:
+    return Leaf(p.emitter.code.op("assume_ordinary", real_of(p.emitter, x), tag_of(exempt)))
+
+
 HANDLERS: dict[str, Handler] = {
     **{name: lambda p, at, x: x for name in names_of_kind("identity")},
     "cons": lambda p, at, car, cdr: pair(car, cdr),
@@ -212,6 +217,7 @@ HANDLERS: dict[str, Handler] = {
     "%has-library?": lambda p, at: boolean(ir.TRUE if p.kernels.has_library else ir.FALSE),
     "%careful?": lambda p, at: boolean(ir.TRUE if p.emitter.careful else ir.FALSE),
     "%presume": _presume,
+    "%assume-ordinary": _assume_ordinary,
     "%static?": lambda p, at, x: boolean(ir.FALSE if x.shape.mixed else ir.TRUE),
     "%proven-linear?": _proven_linear,
     "%only-reals?": lambda p, at, x: boolean(ir.TRUE if only_reals(x) else ir.FALSE),

@@ -27,7 +27,7 @@ NOTHING = Property(0)
 
 _FORBIDDEN_OPERATIONS = {
     Property.NO_AD_MARKERS: frozenset({"mark_sparse"}),
-    Property.GUARDED: frozenset({"assume_finite", "assume_all_finite"}),
+    Property.GUARDED: frozenset({"assume_finite", "assume_all_finite", "assume_ordinary"}),
     Property.ARRAYS_ARE_VALUES: ops.having(ops.Memory.STORE, ops.Memory.ADD_IN_PLACE, ops.Memory.TRIM),
     Property.ARRAYS_IN_PLACE: ops.UPDATES,
 }

@@ -177,6 +177,10 @@ def _assume_finite(code: Emitter, name: str, x: ir.Operand) -> ir.Operand | None
     return None if factor == 1 else times(code, factor, code.op(name, rest))
 
 
+def _assume_ordinary(code: Emitter, name: str, x: ir.Operand, exempt: ir.Operand) -> ir.Operand | None:
+    return x if code.truth(exempt) or (type(x) is ir.Const and code.op("is_extreme", x) is ir.FALSE) else None
+
+
 def radicand(code: Emitter, x: ir.Operand) -> ir.Operand | None:
     root = code.made_by(x, "sqrt") or code.made_by(x, "%length")
     return root.args[0] if root else None
@@ -240,6 +244,7 @@ _RULES: dict[str, Rule] = {
     "ieq": _compare_ints,
     "ine": _compare_ints,
     "or": _or,
+    "assume_ordinary": _assume_ordinary,
     "assume_finite": _assume_finite,
     "assume_all_finite": lambda code, name, x, size: x if code.made_by(x, "zeros") or code.made_by(x, name) else None,
     "%pull": lambda code, name, partial, gauge, t: t if t is MINUS_ZERO else None,

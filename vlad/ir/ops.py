@@ -19,6 +19,9 @@ from vlad.primitives.scalar import SCALARS, TESTS, Scalar
 # In a signature: any type, but the same one wherever this stands.
 ANY: Final = None
 
+# The bounds of `is_extreme`. `magnitude` has the same for careful code.
+TINY, VAST = 1e-60, 1e60
+
 
 class Rule(Enum):
     """How an operation is differentiated. Forward, reverse and Taylor mode each have a case for every one."""
@@ -208,6 +211,8 @@ _ROWS = (
     _discrete("to_length", (REAL,), None, _NO_TRAITS, "a real as a length: 0 if it is negative or NaN"),
     Operation("is_whole", (REAL,), INT, _ZERO, Memory.NONE, Work.ROUND_TRIP, None, Trait.BOOLEAN,
               "whether an int can hold x"),
+    _discrete("is_extreme", (REAL,), lambda x: not TINY <= x <= VAST, Trait.BOOLEAN,
+              "whether x is NaN, or is not from 1e-60 to 1e60"),
     Operation("to_real", (INT,), REAL, _ZERO, Memory.NONE, Work.INSTRUCTION, float,
               Trait.INDEX_ARITHMETIC | Trait.FUSED_FREELY, "an int that is not negative as a real"),
     Operation("signed_to_real", (INT,), REAL, _ZERO, Memory.NONE, Work.INSTRUCTION, float, Trait.INDEX_ARITHMETIC,
@@ -223,6 +228,8 @@ _ROWS = (
               "x, a plain derivative. If a real in it is not finite, the code deoptimises"),
     Operation("assume_all_finite", (REF, INT), REF, _by(Rule.IDENTITY, 0), Memory.NONE, Work.INSTRUCTION, None,
               _MAKES_ARRAY, "the same, for an array of y elements that is written out"),
+    Operation("assume_ordinary", (REAL, INT), REAL, _by(Rule.IDENTITY, 0), Memory.NONE, Work.INSTRUCTION, None,
+              _NO_TRAITS, "x. If it `is_extreme`, and y is false, the code deoptimises likewise"),
     Operation("stop_gradient", (ANY,), ANY, _ZERO, Memory.NONE, Work.INSTRUCTION, None, _NO_TRAITS,
               "x, with no derivative"),
 

@@ -81,6 +81,10 @@ _ROWS = (
     # m: the lower factor, from the lower triangle. If there is none, some element of the diagonal is 0 or NaN
     KernelRow("%cholesky-factor", "[n n] -> [n n]",
               "systems.cholesky_factor", "%cholesky-in-loops", "%cholesky-by-lapack", "%cholesky-in-blocks"),
+    # v: the indices that sort it, stably and with NaN last
+    KernelRow("%argsort", "[n] -> [n]", "sequences.argsort", "%merge-sort"),
+    # re im: the Fourier transform of each row. n is not 0
+    KernelRow("%fft-of-rows", "[m n] [m n] -> [m n] [m n]", "sequences.fft_of_rows", "%fft-in-loops"),
 )
 # fmt: on
 

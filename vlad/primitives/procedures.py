@@ -189,6 +189,8 @@ _OTHERS = (
     Primitive("%careful?", "reflection", 0),  # whether derivatives are, as the evaluator's always are: `ir.partials`
     # claim test: the test, which compiled code assumes to hold until it once does not: see `ir.assumptions`
     Primitive("%presume", "reflection", 2),
+    # x exempt?: x. If it is used, is vast or tiny, and is not exempt, the code deoptimises, and is then careful
+    Primitive("%assume-ordinary", "reflection", 2, compiled_only=True),
     Primitive("%only-reals?", "reflection", 1),  # x: likewise, and x has no array and no procedure
     Primitive("%proven-linear?", "reflection", 2),  # f x: whether f is, on values shaped like x; #f if evaluated
     # f structures: like map-reals, where `%only-reals?` holds. A bare real after the first structure is repeated
@@ -206,8 +208,14 @@ _OTHERS = (
     Primitive("%replace", "array", 3),  # a indices x
     Primitive("%build", "array", 3, "%build-in-order"),  # name n f: may fail with `bad_item` or `unlike_items`
     Primitive("%sum", "array", 3, "%sum-in-order"),  # name n f: likewise
+    Primitive("%take", "array", 3, "%take-in-loops"),  # name a indices, which are a vector: may fail with `bad_index`
+    Primitive("%add-at", "array", 4, "%add-at-in-loops"),  # name a indices items: likewise
     Primitive("%stack", "array", 1, "%stack-in-order"),  # items
     Primitive("%zeros", "array", 1, compiled_only=True),  # shape
+    Primitive("%blank", "array", 1, compiled_only=True),  # shape: an array whose elements are yet to be written
+    # matrices n width f: the list of matrices, with rows overwritten. For i below n and j below width, (f i j) has
+    # for each matrix a list of (row . x), where x goes in column j. No two i write one row. f only computes and reads
+    Primitive("%fill-rows", "array", 4, compiled_only=True),
     Primitive("%slice", "array", 3),  # a from to
     Primitive("%append", "array", 2),  # a b
     Primitive("%reshape", "array", 2),  # a shape

@@ -21,7 +21,7 @@ from vlad.syntax.data import Array
 from vlad.values.representation import Shadow
 
 Shape: TypeAlias = tuple[int, ...]
-Index: TypeAlias = int | slice | tuple[int, ...]
+Index: TypeAlias = int | slice | tuple[int, ...] | np.ndarray[Any, np.dtype[np.intp]]
 
 # In elements: what it costs to keep one piece, and to write out an array however small.
 _PIECE_WEIGHT: Final = 16
@@ -45,6 +45,9 @@ class Scattered:
 def piece(shadow: Shadow, index: Index, shape: Shape) -> Scattered:
     """The shadow that is zero except at `index`."""
     weight = _PIECE_WEIGHT
+    if type(index) is np.ndarray and type(shadow) is Scattered:
+        # An array of indices gives no view for the inner pieces to be added to.
+        shadow = dense(shadow)
     if type(shadow) is Scattered:
         weight += shadow.weight + (0 if shadow.base is None else shadow.base.size)
     elif type(shadow) is not float:
@@ -89,7 +92,9 @@ def _written_out(shadow: Scattered) -> Array:
             if type(part) is Scattered:
                 pending.append((target[index], part.pieces))
                 part = part.base
-            if part is not None:
+            if type(index) is np.ndarray:
+                np.add.at(target, index, part)
+            elif part is not None:
                 target[index] += part
     return whole
 

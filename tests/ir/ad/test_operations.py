@@ -24,6 +24,7 @@ ARGUMENTS = {
     "select": [(1, 0.3, 0.7), (0, 0.3, 0.7), (1, A, B), (0, RECORD, OTHER)],
     "copy": [(0.3,), (A,)],
     "opaque": [(0.3,), (RECORD,)],
+    "assume_ordinary": [(0.3, 0)],
     "assume_finite": [(0.3,), (RECORD,)],
     "assume_all_finite": [(A, 3)],
     "%push": [(0.3, 1.0, 0.7)],

@@ -50,6 +50,18 @@ def _slice(use: Invocation, array: Atom, start: Atom, end: Atom) -> Atom:
     return _take(use.builder, array, use.builder.apply("slice(int({0}), int({1}))", start, end))
 
 
+def _indices(use: Invocation, name: Atom, array: Atom, indices: Atom) -> Atom:
+    shape = _shape(use.builder, array)
+    return use.builder.apply("layout.checked_indices({0}, {1}, {2}, {3})", RUN, name, indices, shape, site=use.site)
+
+
+def _add_at(use: Invocation, name: Atom, array: Atom, indices: Atom, items: Atom) -> Atom:
+    builder, shape = use.builder, _shape(use.builder, array)
+    pieces = builder.operate(Kernel.PUT, items, _indices(use, name, array, indices), shape)
+    # Reshaping writes them out.
+    return builder.elementwise("+", array, builder.operate(Kernel.RESHAPE, pieces, shape, shape), site=use.site)
+
+
 def _replace(use: Invocation, array: Atom, indices: Atom, item: Atom) -> Atom:
     builder = use.builder
     index = builder.apply("layout.whole_numbers({0})", indices)
@@ -168,6 +180,8 @@ ARRAY_HANDLERS: Final[dict[str, Handler]] = {
     "%shape": lambda use, a: use.builder.apply("layout.shape_list({0})", a),
     "%index": lambda use, name, i, n: _real(use.builder.apply(_checked_index, name, i, n, site=use.site)),
     "%item": lambda use, a, i: _take(use.builder, a, use.builder.apply("int({0})", i)),
+    "%take": lambda use, name, a, indices: _take(use.builder, a, _indices(use, name, a, indices)),
+    "%add-at": _add_at,
     "%replace": _replace,
     "%build": _build,
     "%sum": lambda use, name, count, f: sum_of_items(use.builder, name, count, f, use.site),

@@ -36,6 +36,15 @@ def whole_numbers(reals: Value) -> Shape:
     return tuple([int(real) for real in items_of(reals)])
 
 
+def checked_indices(run: Run, name: str, indices: Array, shape: Shape) -> Index:
+    """Those of some items of an array of this shape."""
+    run.allot(len(indices) * math.prod(shape[1:]))
+    is_index = (indices >= 0) & (indices < shape[0]) & (indices == np.floor(indices))
+    if not is_index.all():
+        raise Fault(messages.bad_index(name, float(indices[is_index.argmin()]), float(shape[0])))
+    return indices.astype(np.intp)
+
+
 def item_shape(run: Run, name: str, item: Value, first: Shape | bool, count: float) -> Shape:
     """Check an item of a loop that stores `count` items. `first` is the first item's shape, or #f for that item."""
     shape: Shape | None = () if type(item) is float else getattr(item, "shape", None)

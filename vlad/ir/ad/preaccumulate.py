@@ -41,7 +41,7 @@ class Preaccumulator:
     def extend(self, op: ir.Op, renamed: Callable[[ir.Operand], ir.Operand]) -> Link | None:
         """Emit the slope of the operation's result, if it has one source."""
         _, places, scalar = OPS[op.name].derivative
-        if op.name == "assume_finite" and op.args[0] in self.links:
+        if op.name in ("assume_finite", "assume_ordinary") and op.args[0] in self.links:
             return self.links.setdefault(op.outs[0], self.links[op.args[0]])
         if scalar is None:
             return None

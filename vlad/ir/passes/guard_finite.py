@@ -3,12 +3,13 @@
     a = assume_finite p;  b = assume_finite q      becomes      if p + q is not finite: deoptimise
 
 Until now a mark has been a pure operation, so that it goes if its derivative is not wanted. A sum is finite only if its
-terms are, so one guard serves a straight run of operations.
+terms are, so one guard serves a straight run of operations. So does one test for its marks of `assume_ordinary`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial, reduce
 
 from vlad.ir import nodes as ir
 from vlad.ir import ops
@@ -26,10 +27,11 @@ _PROPAGATING = ops.having(ops.Trait.PROPAGATES_NAN)
 
 def guard_finite(root: ir.Function, target: Target) -> ir.Function:
     marks = {
-        f: [(s, block) for s, block in placed(f.body) if type(s) is ir.Op and s.name in _MARKS] for f in reachable(root)
+        f: [(s, block) for s, block in placed(f.body) if type(s) is ir.Op and s.name in (*_MARKS, "assume_ordinary")]
+        for f in reachable(root)
     }
     unpaid: set[ir.Statement] = set()
-    if on_arrays := [(op, block) for own in marks.values() for op, block in own if op.args[1:]]:
+    if on_arrays := [(op, block) for own in marks.values() for op, block in own if op.name == "assume_all_finite"]:
         costs = Amortisation(root, target.longest_eager)
         unpaid = {op for op, block in on_arrays if not costs.pays(block, costs.amount(op.args[1]))}
     for function in filter(marks.get, marks):
@@ -54,7 +56,13 @@ class _Guarding(Rewriter):
 
     def run(self, statements: Sequence[ir.Statement]) -> None:
         suspects: dict[ir.Operand, None] = {}
+        ordinary: list[tuple[ir.Operand, ir.Operand]] = []
         for s in statements:
+            if type(s) is ir.Op and s.name == "assume_ordinary":
+                value, exempt = self.get(s.args)
+                self.bind(s.outs, [value])
+                ordinary += [] if self.code.truth(exempt) else [(value, exempt)]
+                continue
             if type(s) is ir.Op and s.name in _MARKS:
                 value, *size = self.get(s.args)
                 self.bind(s.outs, [value])
@@ -69,8 +77,24 @@ class _Guarding(Rewriter):
             # A NaN must not reach an effect, an error or the test of a loop.
             if not isinstance(s, ir.Op | ir.Box | ir.Unbox):
                 self.guard(suspects)
+                self.guard_ordinary(ordinary)
             self.statement(s)
         self.guard(suspects)
+        self.guard_ordinary(ordinary)
+
+    def guard_ordinary(self, marks: list[tuple[ir.Operand, ir.Operand]]) -> None:
+        """Each is a value and whether it is exempt, which is asked only once some value has proved extreme."""
+        code = self.code
+        extreme = [(code.op("is_extreme", x), exempt) for x, exempt in marks]
+        marks.clear()
+
+        def each() -> list[ir.Operand]:
+            for test, exempt in extreme:
+                guard(code, code.op("select", test, exempt, ir.TRUE), FINITE_DERIVATIVES)
+            return []
+
+        if extreme:
+            code.provided(reduce(partial(code.op, "or"), [test for test, _ in extreme]), each, [])
 
     def total(self, array: ir.Operand, size: ir.Operand) -> ir.Operand:
         def add(index: ir.Operand, total: ir.Operand) -> list[ir.Operand]:

@@ -9,7 +9,8 @@ from functools import cache
 
 from vlad.ir import nodes as ir
 from vlad.ir.indices import LONGEST
-from vlad.primitives.lowering import Builder, Callee, Lowering, Register, arithmetic, runtime
+from vlad.ir.ops import TINY, VAST
+from vlad.primitives.lowering import Builder, Callee, Lowering, Register, arithmetic, bits_of, runtime
 from vlad.primitives.scalar import SCALARS, TESTS
 
 TYPES = {"real": "double", "ref": "i64", "int": "i64"}
@@ -20,6 +21,11 @@ PURE = "memory(none) nounwind willreturn"
 _CONTEXT, _HEAP = Register("ptr", "%context"), Register("ptr", "%heap")
 _NO, _YES = Register("i1", "false"), Register("i1", "true")
 _ARRAY_ROUTINES = "alloc", "zeros", "instantiate", "clone", "trim", "size"
+
+
+def _is_extreme(b: Builder, x: Register) -> Register:
+    """One comparison of bits, which leaves the floating-point units to the loop around it."""
+    return b.compare("ugt", b.op("sub", b.convert("bitcast", x, "i64"), bits_of(TINY)), bits_of(VAST) - bits_of(TINY))
 
 
 def _comparison(predicate: str) -> Lowering:
@@ -73,6 +79,7 @@ LOWERINGS: dict[str, Lowering] = {
     "signed_to_real": _to_real,
     "to_int": _to_int,
     "to_length": _to_length,
+    "is_extreme": _is_extreme,
     "is_whole": lambda b, x: b.compare("oeq", _to_real(b, _to_int(b, x)), x),
     **{name: _on_heap(f"array.{name}") for name in _ARRAY_ROUTINES},
     "record_add_in_place": _on_heap("sum.in_place"),

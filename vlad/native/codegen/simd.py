@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 _PRODUCTS = ops.having(ops.Trait.PRODUCT)
 _ALL = "splat (i1 true)"
+_MANY_STORES = 4
 
 
 class LaneWriter(FunctionWriter):
@@ -49,6 +50,9 @@ class LaneWriter(FunctionWriter):
         self.definitions: dict[ir.Operand, ir.Op] = {op.outs[0]: op for op in statements if type(op) is ir.Op}
         self.mask = self.iteration_mask = ""  # the active lanes here, and those outside any branch
         self.reductions: list[ir.Op] = []
+        # A masked store takes AMD's processors several cycles. So a loop that is mostly stores tests for a full mask.
+        self.stores_much = sum(type(s) is ir.Op and s.name == "store" for s in statements) >= _MANY_STORES
+        self.is_full = ""
         self.streams = sum(isinstance(s, ir.Loop) for s in statements) == 1  # it has no inner loop, so it prefetches
         # For each private array, a copy in which an element is a vector, so that lanes add to it without a reduction.
         self.copies: dict[ir.Operand, str] = {}
@@ -187,7 +191,20 @@ class LaneWriter(FunctionWriter):
                 new = self.multiply_add(found, *self.factors(op.args[3], _ALL), self.width)
             masked = f"call void @llvm.masked.store.{kind}({reals} {new}, ptr align 8 {address}, {self.truths} {mask})"
             # Unless it is volatile, LLVM folds a `select` into it to make a masked store, which stalls the next load.
-            self.add(masked if mask else f"store volatile {reals} {new}, ptr {address}, align 8")
+            whole = f"store volatile {reals} {new}, ptr {address}, align 8"
+            if self.is_full and mask == self.iteration_mask:
+                self.either(self.is_full, whole, masked)
+            else:
+                self.add(masked if mask else whole)
+
+    def either(self, test: str, usual: str, other: str) -> None:
+        label = self.unique("store")
+        self.add(f"br i1 {test}, label %{label}.usual, label %{label}.other")
+        for arm, instruction in ("usual", usual), ("other", other):
+            self.start(f"{label}.{arm}")
+            self.add(instruction)
+            self.add(f"br label %{label}.end")
+        self.start(f"{label}.end")
 
     def gather_or_scatter(self, op: ir.Op, indices: str) -> None:
         array, kind = self.name(op.args[0]), f"v{self.width}f64.v{self.width}p0"
@@ -300,6 +317,7 @@ class LaneWriter(FunctionWriter):
             counts = self.splat("i32", self.value(f"trunc i64 {count} to i32"))
             active = self.value(f"icmp ult <{self.width} x i32> {self.steps('i32')}, {counts}")
             self.mask = self.iteration_mask = active
+            self.is_full = self.value(f"icmp uge i64 {left}, {self.width}") if self.stores_much else ""
             results = self.block(loop.body) or ()
             if self.regions.allocates(loop):
                 self.store(Word.TOP, mark)
