@@ -7,7 +7,7 @@ from importlib import metadata
 
 from vlad.bench.contestant import Contestant, NotInstalled, Run, checked_times, peer_source
 from vlad.bench.processes import execute_jax
-from vlad.bench.workloads import Benchmark
+from vlad.bench.workloads import Benchmark, Kernel
 
 
 class StockJax(Contestant):
@@ -42,3 +42,6 @@ class Jax(StockJax):
     # Above the threshold XLA dispatches each operation of a loop's body apart, which costs far more than the
     # arithmetic of these programs.
     xla_flags = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000"
+
+    def program(self, benchmark: Benchmark) -> Hashable | None:
+        return benchmark.name if isinstance(benchmark.workload, Kernel) else super().program(benchmark)

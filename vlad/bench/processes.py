@@ -83,13 +83,23 @@ def execute_vlad(
     words: Sequence[str | Path], timeout_s: float, standard_input: str = "", module: str = "vlad"
 ) -> Output:
     """Runs this very copy of vlad on one thread, whatever the working folder holds."""
-    home = str(Path(__file__).resolve().parents[2])
-    search_path = os.pathsep.join(filter(None, [home, os.environ.get("PYTHONPATH")]))
-    variables = {"PYTHONPATH": search_path, "VLAD_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    variables = {"PYTHONPATH": _search_path([]), "VLAD_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     return execute([sys.executable, "-P", "-m", module, *words], timeout_s, standard_input, variables)
 
 
-def execute_jax(words: Sequence[str | Path], timeout_s: float, standard_input: str, xla_flags: str = "") -> Output:
-    """Runs a Python program that uses JAX, on one thread."""
+def _search_path(folders: Sequence[Path]) -> str:
+    home = Path(__file__).resolve().parents[2]
+    return os.pathsep.join(filter(None, [*map(str, [*folders, home]), os.environ.get("PYTHONPATH")]))
+
+
+def execute_jax(
+    words: Sequence[str | Path],
+    timeout_s: float,
+    standard_input: str,
+    xla_flags: str = "",
+    folders: Sequence[Path] = (),
+) -> Output:
+    """Runs a Python program that uses JAX, on one thread. It may import this copy of vlad, and from the folders."""
     variables = _JAX_ON_ONE_COLD_THREAD | {"XLA_FLAGS": f"--xla_cpu_multi_thread_eigen=false {xla_flags}".rstrip()}
+    variables["PYTHONPATH"] = _search_path(folders)
     return execute([sys.executable, "-B", *words], timeout_s, standard_input, variables)

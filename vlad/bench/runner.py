@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from vlad.bench.contestant import Contestant, NotInstalled
+from vlad.bench.kernels import measure_kernel
 from vlad.bench.machine import describe_machine
 from vlad.bench.peers import PEERS
 from vlad.bench.results import Report
-from vlad.bench.timing import Entry, entries_for, take_turn, turns
+from vlad.bench.timing import entries_for, take_turn, turns
 from vlad.bench.vlad_engines import Compiler
-from vlad.bench.workloads import Benchmark
+from vlad.bench.workloads import Benchmark, Kernel
+
+Item = TypeVar("Item")
 
 
 def measure(
@@ -29,23 +33,28 @@ def measure(
                     contestants.append(contestant)
                 except NotInstalled as remedy:
                     missing[contestant.title] = str(remedy)
-        entries = entries_for(benchmarks, contestants)
-        _take_turns(turns(entries, rounds), shortest_s)
+        kernels = [benchmark for benchmark in benchmarks if isinstance(benchmark.workload, Kernel)]
+        entries = entries_for([benchmark for benchmark in benchmarks if benchmark not in kernels], contestants)
+        for entry in _with_progress(turns(entries, rounds), lambda e: f"{e.benchmarks[0].name}, {e.contestant.title}"):
+            take_turn(entry, shortest_s)
     outcomes = {
         (benchmark, entry.contestant): outcome
         for entry in entries
         if (outcome := entry.outcome()) is not None
         for benchmark in entry.benchmarks
     }
+    for kernel in _with_progress(kernels, lambda kernel: kernel.name):
+        found = measure_kernel(kernel, contestants, rounds, shortest_s, timeout_s)
+        outcomes |= {(kernel, contestant): outcome for contestant, outcome in found.items()}
     return Report(describe_machine(), rounds, shortest_s, benchmarks, contestants, versions, missing, outcomes)
 
 
-def _take_turns(order: Sequence[Entry], shortest_s: float) -> None:
+def _with_progress(order: Sequence[Item], describe: Callable[[Item], str]) -> Iterator[Item]:
     from tqdm import tqdm
 
     # A turn that compiles C++ is far longer than the rest, so the time left is judged by the mean of all turns.
     with tqdm(total=len(order), unit="run", smoothing=0, leave=False, disable=None) as bar:
-        for entry in order:
-            bar.set_description(f"{entry.benchmarks[0].name}, {entry.contestant.title}")
-            take_turn(entry, shortest_s)
+        for item in order:
+            bar.set_description(describe(item))
+            yield item
             bar.update()

@@ -13,7 +13,7 @@ from vlad.bench.contestant import Contestant, Run, checked_times
 from vlad.bench.jobs import Job
 from vlad.bench.processes import Failure, execute_vlad
 from vlad.bench.python_calls import PythonCall
-from vlad.bench.workloads import Benchmark, Workload
+from vlad.bench.workloads import Benchmark, Kernel, Workload
 
 
 class _Engine(Contestant):
@@ -64,8 +64,9 @@ class Evaluator(_Engine):
         return f"{platform.python_implementation()} {platform.python_version()}"
 
     def program(self, benchmark: Benchmark) -> Hashable | None:
-        # It would take minutes over some of the evals and jobs, and the calls are those of compiled code.
-        return None if isinstance(benchmark.workload, ArrayEval | Job | PythonCall) else super().program(benchmark)
+        # It would take minutes over some of the evals and jobs, and the calls and kernels are about compiled code.
+        is_left_out = isinstance(benchmark.workload, ArrayEval | Job | PythonCall | Kernel)
+        return None if is_left_out else super().program(benchmark)
 
     def run(self, benchmark: Benchmark, count: int) -> Run:
         workload, scale = benchmark.workload.abridged()

@@ -83,6 +83,10 @@ class Problem:
         return replace(self, inputs=inputs, answer=short.answer), self.inputs[short.input][0] / short.steps
 
 
+class Kernel(Problem):
+    """Its inputs and its answer come from its twin in JAX, and `kernels` times the two together."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Benchmark:
     name: str

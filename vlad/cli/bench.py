@@ -28,8 +28,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "names",
         nargs="*",
         metavar="NAME",
-        help="a benchmark or the start of some, gradbench for those on arrays, or a .vlad file or folder of your own"
-        " (default: every scalar benchmark)",
+        help="a benchmark or the start of some, gradbench or matrices for those on arrays, or a .vlad file or folder"
+        " of your own (default: every scalar benchmark)",
     )
     parser.add_argument("--list", action="store_true", help="name the benchmarks, and time nothing")
     parser.add_argument(

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from vlad.bench.catalogue import ARRAY_BENCHMARKS, CATALOGUE
 from vlad.bench.jobs import JOBS
+from vlad.bench.kernels import KERNELS
 from vlad.bench.own_programs import own_benchmark
 from vlad.bench.workloads import Benchmark
 from vlad.cli.errors import UsageError, unreadable
 
 
 def select(words: Sequence[str], timeout_s: float) -> list[Benchmark]:
-    """No words mean all but the benchmarks on arrays and the jobs."""
+    """No words mean all but the benchmarks on arrays, the jobs and the kernels."""
     if not words:
         return list(CATALOGUE.values())
     chosen: dict[str, Benchmark] = {}
@@ -25,7 +26,9 @@ def select(words: Sequence[str], timeout_s: float) -> list[Benchmark]:
 
 def _named(word: str) -> list[Benchmark]:
     """A whole name or family comes before a path, and a path before the mere start of a name."""
-    catalogue = CATALOGUE | ARRAY_BENCHMARKS | JOBS
+    catalogue = CATALOGUE | ARRAY_BENCHMARKS | JOBS | KERNELS
+    if word in catalogue:
+        return [catalogue[word]]
     whole = [benchmark for name, benchmark in catalogue.items() if f"{name}-".startswith(f"{word}-")]
     if whole or not word or os.path.exists(word):
         return whole
