@@ -76,6 +76,21 @@ def test_higher_derivatives_are_those_of_cauchys_integral(text, engine, n):
     assert found == pytest.approx([(values / circle**k).mean().real for k in (1, 2, 3)], rel=1e-6, abs=1e-6)
 
 
+@pytest.mark.parametrize("text", PROCEDURES)
+def test_a_term_and_a_divided_difference_are_those_of_numpy(text):
+    (m, b), dm = system(4, 2), np.random.default_rng(1).normal(size=(4, 4)) / 4
+    model = vlad.loads(
+        f"""(include "linear-map")
+            (define (both m b dm)
+              (let ((f (lambda (m) {text})))
+                (list (linear-apply ((frechet f) m) dm) ((divided-difference (lambda (t) (f (+ m (* t dm))))) 0 0.5))))""",
+        engine="eval",
+    )
+    slope, difference = model["both"](m, b, dm)
+    assert slope == pytest.approx(PROCEDURES[text](m + 1e-30j * dm, b).imag * 1e30, abs=1e-12)
+    assert difference == pytest.approx(2 * (PROCEDURES[text](m + dm / 2, b) - PROCEDURES[text](m, b)), abs=1e-12)
+
+
 def attempted(text, engine):
     return procedure(f"(lambda (m b) (attempt (lambda () {text}) (lambda () #f)))", engine)
 

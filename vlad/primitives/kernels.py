@@ -76,6 +76,9 @@ _ROWS = (
     KernelRow("%lu-factor", "[n n] -> [n n] [four n] [] [] []", "systems.lu_factor", "%lu-factor-in-steps"),
     # packed orders form b flip: b divided by m, or by its transpose
     KernelRow("%solve-by-lu", "[n n] [four n] [] [n k] [] -> [n k]", "systems.solve_by_lu", "%solve-by-lu-in-steps"),
+    # packed orders form identity: the transpose of m's inverse
+    KernelRow("%invert-by-lu", "[n n] [four n] [] [n n] -> [n n]",
+              "systems.invert_by_lu", "%invert-in-steps", "%invert-by-lapack"),
     # m l: 1 if the factor l shows that m is positive definite, and not singular to working precision
     KernelRow("%is-definite", "[n n] [n n] -> []", "systems.is_definite", "%test-definite"),
     # m: the lower factor, from the lower triangle. If there is none, some element of the diagonal is 0 or NaN

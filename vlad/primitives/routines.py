@@ -53,6 +53,8 @@ _ROWS = (
     ForeignRoutine("dtrsv", "letter letter letter int in int inout int"),
     # m n a lda ipiv info
     ForeignRoutine("dgetrf", "int int inout int ints ints"),
+    # uplo diag n a lda info
+    ForeignRoutine("dtrtri", "letter letter int inout int ints"),
     # uplo n a lda info
     ForeignRoutine("dpotrf", "letter int inout int ints"),
 )

@@ -64,6 +64,8 @@ def lu_factor(run: Run, m: Array) -> tuple[Any, ...]:
     for i, p in enumerate(map(int, swaps)):
         order[i], order[p], sign = order[p], order[i], sign if p == i else -sign
     orders[:2] = order, scales[order]
+    if n <= 8 and abs(math.prod(packed.diagonal())) > 1e-6:
+        return packed, orders, -1, sign, 0
     y = _substituted(run, packed, _uneven_column(n), 0, 1, 1)
     x = _substituted(run, packed, y, 1, 1, 0)
     doubt = 2 if np.abs(y).max() > 64 * n else 0 if np.abs(x).max() < 1e10 else 1
@@ -81,6 +83,10 @@ def solve_by_lu(run: Run, packed: Array, orders: Array, form: float, b: Array, f
     x = np.empty(b.shape)
     x[after.astype(int)] = y * last[:, None]
     return x
+
+
+def invert_by_lu(run: Run, packed: Array, orders: Array, form: float, identity: Array) -> Any:
+    return solve_by_lu(run, packed, orders, form, identity, 1)
 
 
 def cholesky_factor(run: Run, m: Array) -> Any:
