@@ -79,7 +79,7 @@ def test_each_internal_name_that_python_spells_is_defined():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and re.fullmatch(r"%[\w?-]{2,}", node.value)
     }
-    assert "%det-in-steps" in spelled
+    assert "%det-by-rules" in spelled
     assert spelled - defined == {PASSES_TO}
 
 

@@ -12,8 +12,7 @@ from vlad.evaluator.arrays.taylor_arithmetic import SERIES_RULES
 
 
 def test_each_kernel_has_a_derivative():
-    # The rules of cofactors depend on its count of operands, so they are made for each step.
-    assert RULES.keys() == set(Kernel) - {Kernel.COFACTORS}
+    assert RULES.keys() == set(Kernel)
 
 
 def test_each_kernel_has_a_series():

@@ -15,9 +15,7 @@ TARGET = Target(None, 4)
 # The passes `in_place`, `strip_ad_markers` and `guard_finite` remove these, and the checker holds them to it.
 REMOVED = ops.UPDATES | {"mark_sparse", "assume_finite", "assume_all_finite", "assume_ordinary"}
 # A ref is the same in all lanes, and so is all that is found from refs alone. `opaque` is a copy in lanes.
-IN_LANES = [
-    name for name in LOWERINGS if ops.OPS[name].memory is ops.Memory.NONE and name != "opaque"
-]
+IN_LANES = [name for name in LOWERINGS if ops.OPS[name].memory is ops.Memory.NONE and name != "opaque"]
 
 
 def writer_of(name, **options):

@@ -105,6 +105,8 @@ ANSWERS = _table(
         "norm": "magnitude",
         "inv": "inverse",
         "slogdet": "log-det",
+        "eigvalsh": "(car (eigh m))",
+        "svdvals": "(second (svd m))",
         "trace": "(array-sum (diagonal m))",
         # JAX
         "grad": "gradient",
@@ -180,7 +182,8 @@ REMARKS = _table(
         "copy": "none is needed, since no value ever changes",
         "float float64 astype": "none is needed, since every number is a double",
         "exit quit": "a program ends after its last form, and the REPL at ,quit",
-        "eig eigh eigvals svd qr einsum convolve": "vlad does not have it",
+        "eig eigvals": "eigh takes a symmetric matrix, and vlad has nothing for any other",
+        "einsum convolve": "vlad does not have it",
     }
 )
 

@@ -2,6 +2,7 @@
 
     #f                        y = y₀ + ∫ forward (x, y₀, x′), in Taylor mode at one order less
     (residual . correction)   y[k] = correction (x₀, y₀, coefficient k of residual (x, y)), for k = 1, 2, and so on
+    (steps)                   y[k] = coefficient k of steps (x, x[1], k)
 
 A procedure in that place, which Taylor mode passes through, is only for the compiler's matrix procedures.
 """
@@ -20,6 +21,7 @@ from vlad.evaluator.run import Run
 from vlad.evaluator.steps import RUN, ZERO, Atom, Block, Const, Return, Routine, fresh
 from vlad.evaluator.taylor_arithmetic import procedure_of
 from vlad.recursion import UNLIMITED, with_limit
+from vlad.syntax.data import NIL
 from vlad.values.representation import RULED, Procedure, Shadow, Value
 
 
@@ -31,7 +33,8 @@ def by_series_rule(base: str) -> Routine:
     (y,) = builder.call_for(1, (procedure, argument), base, RULED)
 
     def choose(rule: Value, x: Value, xs: Shadow) -> Procedure:
-        return with_limit(UNLIMITED, lambda: _for_order(_implicitly if rule else _by_slope, base, order_of(x, xs)))
+        write = (_by_order if rule[1] is NIL else _implicitly) if type(rule) is tuple else _by_slope
+        return with_limit(UNLIMITED, lambda: _for_order(write, base, order_of(x, xs)))
 
     builder.apply(Run.mute, RUN, site=())
     (ys,) = builder.call_for(1, (builder.apply(choose, rule, x, xs), forward, rule, x, y, xs), "")
@@ -65,6 +68,18 @@ def _by_slope(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, x:
     dy, dys = _in_taylor_mode(builder, base, forward, (x, y, dx, varied), (lower, ZERO, dxs, ZERO))
     first = picked(strip(builder, dy), y, Picks(None, n, ((0, 0, 1.0),)))
     return builder.add(first, picked(dys, y, Picks(n - 1, n, tuple([(k - 1, k, 1 / (k + 1)) for k in range(1, n)]))))
+
+
+def _by_order(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, x: Atom, y: Atom, xs: Atom) -> Atom:
+    steps, _ = builder.halves(rule)
+    first = fill(builder, x, builder.operate(Kernel.PICKED, xs, x, Const(Picks(n, None, ((0, 0, 1.0),)))))
+    found = []
+    for order in range(1, n + 1):
+        picks = Picks(n, order, tuple([(k, k, 1.0) for k in range(order)]))
+        shorter = builder.operate(Kernel.PICKED, xs, x, Const(picks))
+        _, series = _in_taylor_mode(builder, base, steps, (x, first, Const(float(order))), (shorter, ZERO, ZERO))
+        found.append(builder.split(series, order)[-1])
+    return builder.shadow(found)
 
 
 def _implicitly(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, x: Atom, y: Atom, xs: Atom) -> Atom:

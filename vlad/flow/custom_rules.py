@@ -11,13 +11,13 @@ from functools import cache, partial
 
 from vlad.flow.calls import Calls, Routine, Specialised
 from vlad.flow.emitter import Apply, Emitter, unreachable
-from vlad.flow.kinds import PAIR_KIND
+from vlad.flow.kinds import NIL_KIND, PAIR_KIND
 from vlad.flow.lattice import bounded
 from vlad.flow.marks import handed_out, with_zeros, zero_like
 from vlad.flow.places import Context, Place
 from vlad.flow.shapes import Shape, Single, leaf_types, opened, skeleton
 from vlad.flow.tangents import arrays_in, lengths_of, shadow_of, written_out
-from vlad.flow.values import FALSE, TRUE, Known, Value, assembled
+from vlad.flow.values import FALSE, TRUE, Known, Leaf, Value, assembled, kinds_of
 from vlad.ir import nodes as ir
 from vlad.ir.ad.reverse import NeedsItself
 from vlad.ir.analysis.activity import bits, chosen
@@ -136,10 +136,24 @@ class RuleMaker:
             return volume(code, lengths_of(arrays[place], iter(leaves[place + 1 :]))) if place in arrays else None
 
         if isinstance(rule, Known) and rule.kind is PAIR_KIND:
+            if kinds_of(rule.parts[1])[0] is NIL_KIND:
+                return SeriesRule(self._for_order(rule.parts[0], x, y), None, size, self.emitter.refuse, by_order=True)
             residual, correction = [self._like_result(part, x, y, changed) for changed, part in enumerate(rule.parts)]
             return SeriesRule(residual, correction, size, self.emitter.refuse)
         steps = None if rule.shape is FALSE.shape else self._like_result(rule, x, y, False)
         return SeriesRule(steps, None, size, self.emitter.refuse)
+
+    def _for_order(self, steps: Value, x: Shape, y: Shape) -> ir.Function:
+        xs, ys, order = ir.fresh(leaf_types(x)), ir.fresh(leaf_types(y)), ir.Var(ir.REAL)
+        firsts = {leaf: ir.Var(leaf.type) for leaf in xs if leaf.type != ir.INT}
+
+        def by_rule() -> list[ir.Operand]:
+            first = written_out(self.emitter, x, xs, [firsts.get(leaf, ir.FALSE) for leaf in xs])
+            result = self.apply(steps, [assembled(x, iter(xs)), first, Leaf(order)], Place(None, Context(tail=False)))
+            return [leaf for leaf in shadow_of(self.emitter, y, ys, result, None) if leaf.type != ir.INT]
+
+        types = ir.types_of([leaf for leaf in ys if leaf.type != ir.INT])
+        return self._muted((*xs, *ys, *firsts.values(), order), types, by_rule)
 
     def _like_result(self, rule: Value, x: Shape, y: Shape, changed: int) -> ir.Function:
         """It is given x and y and, if `changed`, a change of y. It gives what has the shape of y."""

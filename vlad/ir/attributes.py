@@ -36,6 +36,7 @@ class SeriesRule(NamedTuple):
     """How Taylor mode passes a function with custom rules: see `ad.taylor_rules`.
 
     Both functions take the arguments and the results, and give values of the results' types.
+    If `by_order`, the steps also take the arguments' first coefficients, and the order of the one that is wanted.
     `size(code, arguments and results, place)` counts the reals of an array among them, and is None for a record.
     """
 
@@ -43,6 +44,7 @@ class SeriesRule(NamedTuple):
     correction: Function | None
     size: Callable[..., Operand | None]
     refuse: Callable[[str], NoReturn]
+    by_order: bool = False
 
 
 @dataclass(slots=True, eq=False)

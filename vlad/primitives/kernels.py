@@ -88,6 +88,17 @@ _ROWS = (
     KernelRow("%argsort", "[n] -> [n]", "sequences.argsort", "%merge-sort"),
     # re im: the Fourier transform of each row. n is not 0
     KernelRow("%fft-of-rows", "[m n] [m n] -> [m n] [m n]", "sequences.fft_of_rows", "%fft-in-loops"),
+    # The operand of each of these is finite and not empty, and has no more columns than rows. Signs are arbitrary
+    KernelRow("%qr", "[m n] -> [m n] [n n]",
+              "decompositions.qr", "%qr-by-reflections", "%qr-by-lapack"),
+    KernelRow("%eigh", "[n n] -> [n] [n n]",
+              "decompositions.eigh", "%eigh-by-rotations", "%eigh-by-lapack"),
+    KernelRow("%svd", "[m n] -> [m n] [n] [n n]",
+              "decompositions.svd", "%svd-by-rotations", "%svd-by-lapack"),
+    # m: the transpose of L, U and the pivots, where m is L D U, by complete pivoting with no row or column moved. Then
+    # how many pivots come before the first that is only rounding error, and the determinant of L U
+    KernelRow("%eliminate-completely", "[n n] -> [n n] [n n] [n] [] []",
+              "decompositions.eliminate_completely", "%eliminate-completely-in-loops"),
 )
 # fmt: on
 

@@ -166,6 +166,7 @@ _OTHERS = (
     #   #f                         integrate `forward`, which may then use only the shape of y
     #   a procedure                pass through (series x y)
     #   (residual . correction)    make (residual x y) zero by adding (correction x y r); y is one real or array
+    #   (steps)                   take each coefficient k from (steps x x₁ k), where x₁ is coefficient 1 of x
     # A `backward` that is given in a list marks its own zeros, as `chain_rule` says. For any other, an engine does.
     # None of these procedures captures anything, and the output of a rule is muted.
     Primitive("%with-rules", "call", 5),
@@ -226,11 +227,11 @@ _OTHERS = (
     Primitive("%greatest-along", "array", 2),  # axis a
     Primitive("%csv", "array", 2),  # path column, which is #f for the whole table
     Primitive("%matmul", "array", 2, "%matmul-by-rules"),  # m b
-    Primitive("%det", "array", 1, "%det-by-rules"),  # m
     # Both engines call the lowerings of these. They are primitives so that a tracer takes each as one operation.
     Primitive("%factorise", "array", 1, "%factorise-in-steps"),  # m
     Primitive("%solve-factored", "array", 3, "%solve-factored-by-rules"),  # m factors b
     Primitive("%cholesky", "array", 1, "%cholesky-by-rules"),  # m
+    Primitive("%det", "array", 1, "%det-by-rules"),  # m
     Primitive("%log-det", "array", 1, "%log-det-by-rules"),  # m
     #
     *(Primitive(row.name, "kernel", len(row.operands)) for row in KERNELS.values()),

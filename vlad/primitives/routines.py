@@ -57,6 +57,14 @@ _ROWS = (
     ForeignRoutine("dtrtri", "letter letter int inout int ints"),
     # uplo n a lda info
     ForeignRoutine("dpotrf", "letter int inout int ints"),
+    # m n a lda tau work lwork info
+    ForeignRoutine("dgeqrf", "int int inout int out work int ints"),
+    # m n k a lda tau work lwork info
+    ForeignRoutine("dorgqr", "int int int inout int in work int ints"),
+    # jobz uplo n a lda w work lwork iwork liwork info
+    ForeignRoutine("dsyevd", "letter letter int inout int out work int work int ints"),
+    # jobz m n a lda s u ldu vt ldvt work lwork iwork info
+    ForeignRoutine("dgesdd", "letter int int spoilt int out out int out int work int work ints"),
 )
 
 # Compiled code finds each by its place here.

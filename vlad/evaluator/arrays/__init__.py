@@ -38,8 +38,6 @@ class Kernel(Enum):
     PICKED = "coefficients.picked", None
     PRODUCT = "linalg.product", "a matrix product"
     GUARDED_PRODUCT = "linalg.guarded_product", None
-    DET = "linalg.det", "det"
-    COFACTORS = "linalg.cofactors", None
 
     def __init__(self, function: str, blamed_as: str | None) -> None:
         self.function = function

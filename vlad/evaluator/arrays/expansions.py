@@ -196,6 +196,5 @@ ARRAY_HANDLERS: Final[dict[str, Handler]] = {
     "%greatest-along": _along(_greatest_along),
     "%csv": lambda use, path, column: use.builder.apply(_read_table, RUN, path, column, site=use.site),
     "%matmul": _product,
-    "%det": _directly(Kernel.DET),
-    **dict.fromkeys(("%factorise", "%solve-factored", "%cholesky", "%log-det"), _in_prelude),
+    **dict.fromkeys(("%factorise", "%solve-factored", "%cholesky", "%det", "%log-det"), _in_prelude),
 }

@@ -5,8 +5,6 @@
 
 from __future__ import annotations
 
-from itertools import combinations, permutations
-
 import numpy as np
 
 from vlad.evaluator.arrays import elementwise
@@ -50,52 +48,3 @@ def guarded_product(run: Run, a: Shadow, b: Shadow, step: tuple[str, int]) -> Sh
         return result
     change = b if changed else a
     return np.where(((change == 0.0) & np.signbit(change)).all(axis=1 - changed, keepdims=True), ABSENT, result + 0.0)
-
-
-@quietly
-def det(run: Run, m: Array) -> float:
-    allot_product(run, len(m), len(m), len(m))
-    return float(np.linalg.det(m))
-
-
-@quietly
-def cofactors(run: Run, m: Array, *directions: Shadow) -> Shadow:
-    """The gradient of det at `m`, differentiated once more along each direction. `m` may be singular."""
-    if any(type(direction) is float for direction in directions):
-        return ABSENT
-    n = len(m)
-    if len(directions) >= n:
-        # The determinant is a polynomial of degree n.
-        return np.zeros(m.shape)
-    if not np.isfinite(m).all():
-        return np.full(m.shape, np.nan)
-    if not directions and (determinant := det(run, m)):
-        usual = determinant * np.linalg.inv(m).T
-        if np.isfinite(usual).all():
-            return usual
-    run.allot(n ** (len(directions) + 1), work=n ** max(3, len(directions) + 2))
-    u, sigma, vt = np.linalg.svd(m)
-    rotated = [u.T @ dense(direction) @ vt.T for direction in directions]
-    return np.sign(np.linalg.det(u @ vt)) * (u @ _cofactors_of_diagonal(sigma, rotated) @ vt)
-
-
-def _cofactors_of_diagonal(sigma: Array, directions: list[Array]) -> Array:
-    """Leibniz's formula, which needs no division.
-
-    Each derivative replaces one row of diag(σ). For k distinct rows, the determinant is then the product of the
-    other σ, times the k-by-k minor of the new rows: a signed sum over permutations.
-    """
-    n, k = len(sigma), len(directions) + 1
-    rows = np.indices((n,) * k)
-    others = np.ones((n,) * k)
-    for index, value in enumerate(sigma):
-        others[(rows != index).all(axis=0)] *= value
-    for a, b in combinations(rows, 2):
-        others[a == b] = 0.0
-    result = np.zeros((n, n))
-    for order in permutations(range(k)):
-        terms = others * (-1) ** sum(a > b for a, b in combinations(order, 2))
-        for place, direction in enumerate(directions, 1):
-            terms *= direction[rows[place], rows[order[place]]]
-        np.add.at(result, (rows[0], rows[order[0]]), terms)
-    return result

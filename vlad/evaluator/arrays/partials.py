@@ -25,8 +25,6 @@ class Rule(NamedTuple):
 
 def rules_of(step: Operation) -> tuple[Rule, ...]:
     """A rule for each of the first operands. The other operands are shapes and indices."""
-    if step.kernel is Kernel.COFACTORS:
-        return tuple([_cofactor_rule(index) for index in range(len(step.operands))])
     return RULES[step.kernel]
 
 
@@ -65,16 +63,16 @@ def _appended(span: str) -> Rule:
     return Rule(by(Kernel.PUT), by(Kernel.TAKE))
 
 
-def _weighted_sum(weights: Callable[[Builder, Operation], Atom], selects: bool = False) -> Rule:
-    """For a reduction, whose partial derivatives are the array of `weights`."""
+def _selection(weights: Callable[[Builder, Operation], Atom]) -> Rule:
+    """For a reduction that selects, whose partial derivatives are the array of `weights`."""
 
     def weigh(builder: Builder, step: Operation, shadow: Atom, row: str) -> Atom:
-        return builder.elementwise(row, weights(builder, step), *(() if selects else (1.0,)), shadow)
+        return builder.elementwise(row, weights(builder, step), shadow)
 
     def push(builder: Builder, step: Operation, tangent: Atom) -> Atom:
-        return builder.conform(weigh(builder, step, tangent, "%scale" if selects else "%push"), *step.results)
+        return builder.conform(weigh(builder, step, tangent, "%scale"), *step.results)
 
-    return Rule(push, partial(weigh, row="%share" if selects else "%pull"))
+    return Rule(push, partial(weigh, row="%share"))
 
 
 def _shares(builder: Builder, step: Operation) -> Atom:
@@ -106,16 +104,6 @@ def _product(push: str) -> tuple[Rule, Rule]:
     )
 
 
-def _cofactor_rule(index: int) -> Rule:
-    """A derivative of det is symmetric in its directions, so each of these maps is its own transpose."""
-
-    def along(builder: Builder, step: Operation, shadow: Atom) -> Atom:
-        others = [operand for place, operand in enumerate(step.operands) if place == 0 or place != index]
-        return builder.operate(Kernel.COFACTORS, *others, shadow)
-
-    return Rule(along, along)
-
-
 RULES: Final[dict[Kernel, tuple[Rule, ...]]] = {
     Kernel.TAKE: (Rule(_by(Kernel.TAKE, 1, 2), _by(Kernel.PUT, 1, 2)),),
     Kernel.PUT: (Rule(_by(Kernel.PUT, 1, 2), _by(Kernel.TAKE, 1, 2)),),
@@ -134,8 +122,7 @@ RULES: Final[dict[Kernel, tuple[Rule, ...]]] = {
             lambda builder, step, sensitivity: builder.conform(sensitivity, step.operands[0]),
         ),
     ),
-    Kernel.GREATEST: (_weighted_sum(_shares, selects=True),),
+    Kernel.GREATEST: (_selection(_shares),),
     Kernel.PRODUCT: _product("%push"),
     Kernel.GUARDED_PRODUCT: _product("%scale"),
-    Kernel.DET: (_weighted_sum(lambda builder, step: builder.operate(Kernel.COFACTORS, *step.operands)),),
 }

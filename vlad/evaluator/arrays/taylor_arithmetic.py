@@ -12,12 +12,10 @@ from typing import Final, TypeAlias
 from vlad.evaluator.arrays import Kernel
 from vlad.evaluator.arrays.partials import pushed, rules_of, times_matrices
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.reverse import identity
-from vlad.evaluator.run import Run
-from vlad.evaluator.steps import RUN, ZERO, Atom, Call, Const, Operation, Var, fresh
+from vlad.evaluator.steps import ZERO, Atom, Call, Const, Operation, Var, fresh
 from vlad.evaluator.taylor_arithmetic import Convolver, Write, procedure_of, series_call
 from vlad.recursion import UNLIMITED, with_limit
-from vlad.values.representation import Procedure, Shadow, Value
+from vlad.values.representation import Procedure, Shadow
 
 Coefficients: TypeAlias = Sequence[Atom]
 # From a step and the series of its operands, it writes the series of the result.
@@ -82,44 +80,11 @@ def _product(builder: Builder, step: Operation, a: Coefficients, b: Coefficients
     return [builder.add(part, _inner(convolver, a, b, k)) for k, part in enumerate(_linear(builder, step, a, b))]
 
 
-def _of_determinant(builder: Builder, step: Operation, series: Sequence[Atom]) -> Atom:
-    """Taylor mode goes through the prelude's `%det-in-steps`. Cofactors are its gradient, then one F per direction.
-
-    Each F doubles the operands. So the matrix is operand 0 and direction i is operand 2ⁱ, the mixed tangents are zero,
-    and the second half has the series of the first.
-    """
-    directions = len(step.operands) - 1
-    operands: list[Atom] = [ZERO] * (2 << directions)
-    for place, (operand, each) in enumerate(zip(step.operands, series, strict=True)):
-        operands[1 << place >> 1], operands[(1 << directions) + (1 << place >> 1)] = operand, each
-    results = fresh(len(operands))
-    code = _determinant(gradient=step.kernel is Kernel.COFACTORS)[0]
-    builder.steps.append(Call(results, tuple(operands), code, "F" * directions + "T"))
-    return results[-1]
-
-
-@cache
-def _determinant(gradient: bool) -> Procedure:
-    builder, (m,) = Builder(), fresh(1)
-    procedure = builder.apply(_from_prelude, RUN, Const("%det-in-steps"))
-    if not gradient:
-        return procedure_of(builder, (m,), [builder.call((procedure, m), None, None, ())])
-    (value, back), (ignored, cofactors) = fresh(2), fresh(2)
-    builder.steps.append(Call((value, back), (procedure, m, Const(identity(2))), path="R"))
-    builder.steps.append(Call((ignored, cofactors), (back, Const(1.0))))
-    return procedure_of(builder, (m,), [cofactors])
-
-
-def _from_prelude(run: Run, name: str) -> Value:
-    return with_limit(UNLIMITED, lambda: run.library(name))
-
-
 SERIES_RULES: Final[dict[Kernel, SeriesRule]] = {
     **dict.fromkeys((Kernel.TAKE, Kernel.PUT, Kernel.REPLACE, Kernel.APPEND), _by(_linear)),
     **dict.fromkeys((Kernel.RESHAPE, Kernel.TRANSPOSE, Kernel.CONFORM, Kernel.GREATEST), _by(_linear)),
     **dict.fromkeys((Kernel.BY_ORDER, Kernel.BY_ITEM, Kernel.PICKED), _moved_whole),
     **dict.fromkeys((Kernel.PRODUCT, Kernel.GUARDED_PRODUCT), _by(_product)),
-    **dict.fromkeys((Kernel.DET, Kernel.COFACTORS), _of_determinant),
     Kernel.STACK: _stacked,
     Kernel.UNSTACK: _unstacked,
 }

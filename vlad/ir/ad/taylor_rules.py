@@ -1,8 +1,9 @@
-"""Taylor mode through a function that has custom rules, in whichever of three ways its `SeriesRule` says.
+"""Taylor mode through a function that has custom rules, in whichever of four ways its `SeriesRule` says.
 
     by steps       y = steps (x, y₀), in Taylor mode
     by its slope   y = y₀ + ∫ forward (x, y₀, x′), in Taylor mode at one order less
     implicitly     y[k] = correction (x₀, y₀, coefficient k of steps (x, y)), for each k in turn
+    by order       y[k] = coefficient k of steps (x, x[1], k)
 
 The order is a run-time value, so a rule that calls its own function makes a recursion, and no more code.
 """
@@ -50,6 +51,8 @@ class ByRules:
         code, steps, correction = self.code, self.rule.steps, self.rule.correction
         if steps and correction:
             return [self.implicitly(steps, correction, given, n)]
+        if steps and self.rule.by_order:
+            return [self.by_order(steps, given, n)]
         if steps:
             return self.through(steps, self.leaves, given, n)[1]
         if self.arithmetic.depth >= _DEEPEST_RULES:
@@ -115,6 +118,29 @@ class ByRules:
                 arithmetic.added_to(code, self.laid_out(higher, lower, place), ir.FALSE, lower, laid_out, ir.TRUE, "d/")
             )
         return integrals
+
+    def by_order(self, steps: ir.Function, given: dict[int, ir.Operand], n: ir.Operand) -> ir.Operand:
+        code, (place,) = self.code, self.results
+
+        def iteration(k: ir.Operand, so_far: ir.Operand) -> list[ir.Operand]:
+            order = code.op("iadd", k, ir.TRUE)
+            shorter = {
+                at: self.arithmetic.added_to(
+                    code, self.laid_out(series, n, at), ir.FALSE, order, self.laid_out(ir.NULL, order, at), ir.FALSE
+                )
+                for at, series in given.items()
+            }
+            firsts = [
+                self.coefficient(self.laid_out(given[at], n, at), ir.FALSE, at)
+                if at in given
+                else ir.ZEROS[self.leaves[at].type]
+                for at in self.arguments
+            ]
+            _, (found,) = self.through(steps, [*self.leaves, *firsts, code.op("to_real", order)], shorter, order)
+            wanted = self.coefficient(self.laid_out(found, order, place), k, place)
+            return [self.with_coefficient(self.laid_out(so_far, n, place), k, wanted)]
+
+        return in_order(code, n, [ir.NULL], iteration)[0]
 
     def implicitly(
         self, residual: ir.Function, correction: ir.Function, given: dict[int, ir.Operand], n: ir.Operand

@@ -1,0 +1,158 @@
+"""`det` and its derivatives agree with exact arithmetic, at any rank and in any units."""
+
+import math
+from fractions import Fraction
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.linalg import hilbert
+
+import vlad
+from tests.support.profiles import examples, only_long
+
+SOURCE = """
+(define (value a) (det a))
+(define (cofactors a) ((gradient det) a))
+(define ((along a e) t) (det (+ a (* t e))))
+(define (second-order a e) (array-sum (* e ((hvp det) a e))))
+(define (nests a e)
+  (let ((f (along a e)))
+    (list ((derivative-F f) 0) ((derivative-R (derivative-R f)) 0) ((derivative-F (derivative-F (derivative-R f))) 0))))
+(define (series a e n) ((taylor (along a e) n) 0))
+(define (series-of-slope a e n) ((taylor (derivative-R (along a e)) n) 0))
+(define (series-of-series a e n) ((taylor (lambda (t) (last ((taylor (along a e) 1) t))) n) 0))
+"""
+BOTH = pytest.mark.parametrize("engine", ["eval", "native"])
+SLOW_TO_COMPILE = pytest.mark.parametrize("engine", ["eval", only_long("native")])
+seeds = st.integers(0, 2**32)
+exactly = np.vectorize(Fraction, otypes=[object])
+
+
+@cache
+def model(engine):
+    return vlad.loads(SOURCE, engine=engine, cache=False)
+
+
+def exact_det(m):
+    rows, product = [list(row) for row in m], Fraction(1)
+    while rows:
+        place = next((i for i, row in enumerate(rows) if row[0]), None)
+        if place is None:
+            return Fraction(0)
+        pivot, *others = rows.pop(place)
+        product *= pivot * (-1) ** place
+        rows = [[x - first / pivot * y for x, y in zip(rest, others, strict=True)] for first, *rest in rows]
+    return product
+
+
+def exact_series(a, e):
+    """The coefficients of det(a + t e), by Newton's interpolation."""
+    n = len(a)
+    differences = [exact_det(exactly(a) + t * exactly(e)) for t in range(n + 1)]
+    for k in range(1, n + 1):
+        differences[k:] = [(b - a) / k for a, b in zip(differences[k - 1 :], differences[k:], strict=False)]
+    series = []
+    for k in reversed(range(n + 1)):
+        series = [low - k * same for low, same in zip([differences[k], *series], [*series, 0], strict=True)]
+    return np.array([*series, 0, 0, 0], dtype=float)
+
+
+def exact_cofactors(a):
+    def cofactor(i, j):
+        return (-1) ** (i + j) * exact_det(np.delete(np.delete(exactly(a), i, 0), j, 1))
+
+    return np.array([[cofactor(i, j) for j in range(len(a))] for i in range(len(a))], dtype=float)
+
+
+def of_rank(random, n, rank):
+    return (random.integers(-3, 4, (n, rank)) @ random.integers(-3, 4, (rank, n))).astype(float)
+
+
+def assert_near(found, expected, tolerance=1e-10):
+    assert_allclose(found, expected, rtol=0, atol=tolerance * max(1, np.abs(expected).max()))
+
+
+def assert_derivatives(engine, a, e, order, check):
+    series = exact_series(a, e)
+    check(model(engine).nests(a, e), series[1:4] * [1, 2, 6])
+    check(model(engine).series(a, e, order)[1:], series[1 : order + 1])
+
+
+@BOTH
+@examples(25)
+@given(seeds, st.integers(1, 6), st.integers(0, 6), st.sampled_from([0, 1e-15, 1e-9]))
+def test_the_gradient_is_the_cofactors_at_any_rank(engine, seed, n, rank, noise):
+    random = np.random.default_rng(seed)
+    a = of_rank(random, n, min(n, rank)) + noise * random.normal(size=(n, n))
+    assert_near(model(engine).value(a), float(exact_det(exactly(a))), 1e-8)
+    assert_near(model(engine).cofactors(a), exact_cofactors(a))
+
+
+@BOTH
+@examples(15)
+@given(seeds, st.integers(2, 5), st.sampled_from([10, 100, 450]))
+def test_rows_and_columns_may_be_in_any_units(engine, seed, n, reach):
+    random = np.random.default_rng(seed)
+    a, (rows, columns) = random.normal(size=(n, n)), random.integers(-reach, reach, (2, n))
+    shifts, total = rows[:, None] + columns, rows.sum() + columns.sum()
+    with np.errstate(over="ignore"):
+        value, cofactors = np.ldexp(np.linalg.det(a), total), np.ldexp(exact_cofactors(a), total - shifts)
+    assert_allclose(model(engine).value(np.ldexp(a, shifts)), value, rtol=1e-9, atol=1e-320)
+    assert_allclose(model(engine).cofactors(np.ldexp(a, shifts)), cofactors, rtol=1e-9, atol=1e-320)
+
+
+@SLOW_TO_COMPILE
+@examples(12)
+@given(seeds, st.integers(1, 7), st.integers(0, 7), st.sampled_from([0, 1e-15, 1e-9, 1e-4]))
+def test_higher_derivatives_are_right_at_any_rank(engine, seed, n, rank, noise):
+    random = np.random.default_rng(seed)
+    a = of_rank(random, n, min(n, rank)) + noise * random.normal(size=(n, n))
+    assert_derivatives(engine, a, random.normal(size=(n, n)), min(n + 1, 5), lambda *pair: assert_near(*pair, 1e-8))
+
+
+GRADES = np.array([[1e-30], [1], [1e20], [1e-12], [1e6], [1e-21]])
+GRADED = {
+    "rows that move in their own units": lambda a, e: (GRADES * a, GRADES * e),
+    "columns that move in their own units": lambda a, e: (GRADES.T * a, GRADES.T * e),
+    "rows that move alike": lambda a, e: (GRADES * a, e),
+    "a diagonal": lambda a, e: (GRADES * np.eye(6), np.eye(6)),
+    "Hilbert's": lambda a, e: (hilbert(6), e),
+}
+
+
+@SLOW_TO_COMPILE
+@pytest.mark.parametrize("kind", GRADED)
+def test_each_order_has_its_own_digits_where_sizes_are_graded(engine, kind):
+    a, e = GRADED[kind](*np.random.default_rng(1).normal(size=(2, 6, 6)))
+    assert_derivatives(engine, a, e, 5, lambda found, expected: assert_allclose(found, expected, rtol=1e-7))
+
+
+@SLOW_TO_COMPILE
+@pytest.mark.parametrize(("n", "rank"), [(33, 33), (33, 32), (60, 59), (60, 58), (60, 1), (60, 0)])
+def test_a_large_matrix_of_any_rank_has_its_second_derivative(engine, n, rank):
+    random = np.random.default_rng(n + rank)
+    values = np.where(np.arange(n) < rank, random.uniform(1, 2, n), 0)
+    q, _ = np.linalg.qr(random.normal(size=(n, n)))
+    a, series = q * values @ q.T, np.poly(-values)[::-1]
+    assert_near(np.trace(model(engine).cofactors(a)), series[1], 1e-12 * series[2] / max(1, series[1]) + 1e-12)
+    assert_near(model(engine).second_order(a, np.eye(n)), 2 * series[2])
+
+
+@SLOW_TO_COMPILE
+def test_taylor_mode_nests_at_a_matrix_of_low_rank(engine):
+    a, e = np.ones((6, 6)), np.eye(6)
+    slope = [0, 0, 0, 0, 30, 6]
+    assert_near(model(engine).series_of_slope(a, e, 5), slope)
+    assert_near(model(engine).series_of_series(a, e, 5), slope)
+
+
+@BOTH
+def test_a_matrix_that_is_empty_or_not_finite_has_numpys_determinant(engine):
+    assert model(engine).value(np.zeros((0, 0))) == 1
+    assert model(engine).cofactors(np.zeros((0, 0))).shape == (0, 0)
+    assert model(engine).value(np.diag([math.inf, -2])) == -math.inf
+    assert math.isnan(model(engine).value(np.array([[1, 2], [math.nan, 4]])))
