@@ -384,6 +384,8 @@ _add(
 _add("", "s", 1, "(+ (diagonal (+ 1 (sqr {k}))) (let ((@k1 {k})) (outer @k1 @k1)))")
 _add("matrices algebra", "r", 6, "(atan (det {s}))", "(log-det {s})", "(array-sum (cholesky {s}))")
 _add("matrices algebra", "k", 12, "(solve {s} {k})", "(diagonal (inverse {s}))")
+_add("matrices algebra", "k", 4, "(solve-lower {s} {k})", "(solve-upper {s} {k})", "(cholesky-solve {s} {k})")
+_add("matrices algebra", "k", 4, "(lu-solve (lu {s}) {k})", "(matmul {k} {s})")
 
 # Derivatives. A function of a fixed shape has some curvature of its own, so that deep derivatives are seldom zero.
 

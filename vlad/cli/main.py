@@ -34,8 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         _set_up_streams()
         status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
-    except KeyboardInterrupt as interrupt:
-        sys.last_value = interrupt  # as if uncaught, so that the exit waits for no routine of LAPACK
+    except KeyboardInterrupt:
+        sys.last_value = SystemExit(_INTERRUPTED)  # so that the exit waits for no routine of LAPACK
         return _INTERRUPTED
     except BrokenPipeError:
         _abandon_output()

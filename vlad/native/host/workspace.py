@@ -120,14 +120,17 @@ class Workspace:
 def _leave_before_library_is_unloaded(done: threading.Event) -> None:
     """A process crashes if BLAS frees its memory under a routine that is still running. So at exit, wait for that.
 
-    If Ctrl-C is what ends the process, or comes during the wait, then die of it at once.
+    If Ctrl-C is what ends the process, or comes during the wait, then leave at once.
     """
+    cause = getattr(sys, "last_value", None)
     with contextlib.suppress(KeyboardInterrupt):
-        if done.wait(0 if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) else None):
+        if done.wait(0 if isinstance(cause, KeyboardInterrupt | SystemExit) else None):
             return
     for stream in sys.stdout, sys.stderr:
         with contextlib.suppress(OSError, ValueError):
             stream.flush()
+    if isinstance(cause, SystemExit) and isinstance(cause.code, int):
+        os._exit(cause.code)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.raise_signal(signal.SIGINT)
 
