@@ -76,7 +76,7 @@ def test_higher_derivatives_are_those_of_cauchys_integral(text, engine, n):
     assert found == pytest.approx([(values / circle**k).mean().real for k in (1, 2, 3)], rel=1e-6, abs=1e-6)
 
 
-@pytest.mark.parametrize("text", PROCEDURES)
+@pytest.mark.parametrize("text", [*list(PROCEDURES)[1::2], *map(only_long, list(PROCEDURES)[::2])])
 def test_a_term_and_a_divided_difference_are_those_of_numpy(text):
     (m, b), dm = system(4, 2), np.random.default_rng(1).normal(size=(4, 4)) / 4
     model = vlad.loads(
