@@ -83,7 +83,8 @@ def test_a_term_and_a_divided_difference_are_those_of_numpy(text):
         f"""(include "linear-map")
             (define (both m b dm)
               (let ((f (lambda (m) {text})))
-                (list (linear-apply ((frechet f) m) dm) ((divided-difference (lambda (t) (f (+ m (* t dm))))) 0 0.5))))""",
+                (list (linear-apply ((frechet f) m) dm)
+                      ((divided-difference (lambda (t) (f (+ m (* t dm))))) 0 0.5))))""",
         engine="eval",
     )
     slope, difference = model["both"](m, b, dm)
