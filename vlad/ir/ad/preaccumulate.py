@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
-from vlad.ir.folding import factored, times
+from vlad.ir.folding import factored, is_zero, times
 from vlad.ir.ops import OPS
 from vlad.ir.partials import ChainRule
 
@@ -58,5 +58,8 @@ class Preaccumulator:
         for place, link in inputs.items():
             term = _PLAIN.along(code, scalar, args, result, place, times(code, link.factor, link.slope))
             slope = _PLAIN.add(code, slope, term)
+        if len(inputs) > 1 and is_zero(slope):
+            # Folded away, the slope of x − x would hide an infinite sensitivity, which makes ∞ − ∞ in the evaluator.
+            slope = code.op("opaque", slope)
         link = self.links[op.outs[0]] = Link(sources.pop(), *factored(code, slope))
         return link
