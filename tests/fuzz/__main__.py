@@ -45,6 +45,7 @@ def _report(seed: int, worker: Worker) -> bool:
     notes = [
         verdict.outcome,
         *verdict.detail.splitlines(),
+        *["with --fast-math"] * case.fast_math,
         *[f"input: {INPUT}, repeated"] * ("read-real" in case.source()),
     ]
     print(*[f"; {note}" for note in notes], case.source(), sep="\n", flush=True)

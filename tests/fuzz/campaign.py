@@ -7,14 +7,15 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 from .cases import COMPARED, DUPLICATE, FAULTS, NO_SLOPE, OUTCOMES, Case, Verdict
 from .generator import generate
 from .worker import Worker
 
-# LLVM's optimiser would take most of the time, and is not vlad's.
-_SEEDS_PER_OPTIMISED = 8
+# The share of programs that get each. LLVM's optimiser more than doubles the time of one, and `auto` compiles it again.
+_OPTIMISED, _FAST_MATH, _AUTO = 0.15, 0.08, 0.04
 
 
 class Entry(NamedTuple):
@@ -30,7 +31,16 @@ class Entry(NamedTuple):
 
 
 def case_of(seed: int) -> Case:
-    return generate(seed)._replace(optimised=seed % _SEEDS_PER_OPTIMISED == 0)
+    case, random = generate(seed), Random(f"options {seed}")
+    features = case.features
+    # To meet an edge exactly, a program needs its last bits.
+    fast_math = random.random() < _FAST_MATH + 0.6 * ("whole-numbers" in features) and not features & {
+        "edges",
+        "unguarded",
+    }
+    optimised = fast_math or "large" in features or random.random() < _OPTIMISED
+    fuel = random.choice((1, 2, 3, 5, 9, 25)) * (random.random() < _AUTO + 0.6 * ("effects" in features))
+    return case._replace(optimised=optimised, fast_math=fast_math, fuel=0 if "large" in features else fuel)
 
 
 def read_log(log: Path | None) -> list[Entry]:

@@ -6,6 +6,8 @@ import hashlib
 import re
 from typing import Any, NamedTuple
 
+from .edges import definitions_for
+
 
 class Operator(NamedTuple):
     """`text` gives the pair of the value of `g` and its derivative, at the point `at` in the direction `d`."""
@@ -26,6 +28,9 @@ OPERATORS = {
 # What `read-real` is given, over and over.
 INPUT = "0.3 -0.8 1.1 0.55 -0.25 0.9 0.7"
 
+# The error that a program raises itself, if a miscounted call gives it a value.
+LET_THROUGH = "a miscounted call gave"
+
 
 class Sample(NamedTuple):
     """`sizes` are `n`, `w` and `count`. A list in a point or a direction stands for an array."""
@@ -44,9 +49,15 @@ class Case(NamedTuple):
     features: frozenset[str] = frozenset()
     # Whether LLVM optimises as it does for a user, which is most of the time of a small compilation.
     optimised: bool = True
+    fast_math: bool = False
+    # If there is any, `auto` runs the program too, and leaves the evaluator after so much.
+    fuel: int = 0
+
+    def with_edges(self, twins: bool = False) -> str:
+        return "\n".join([*definitions_for(self.definitions, twins), self.definitions])
 
     def program(self) -> str:
-        return f"{self.definitions}\n(define main {OPERATORS[self.operator].procedure()})"
+        return f"{self.with_edges()}\n(define main {OPERATORS[self.operator].procedure()})"
 
     def source(self) -> str:
         """A file for `vlad run`."""
@@ -67,8 +78,8 @@ class Verdict(NamedTuple):
     cpu_seconds: float = 0
 
 
-COMPARED = "the engines agree, and so do finite differences"
-NO_SLOPE = "the engines agree; finite differences cannot judge"
+COMPARED = "the engines agree, and so do finite differences or a twin"
+NO_SLOPE = "the engines agree; nothing else can judge"
 ILL_CONDITIONED = "not compared: rounding or overflow decides the result"
 REFUSED = "not compared: the compiler refuses it"
 TOO_SLOW = "not compared: out of time"
@@ -81,7 +92,14 @@ VALUE_CHANGED = "FAULT: a transform changes the value or the effects"
 UNEXPECTED_ERROR = "FAULT: an error in a program that should have none"
 EXCEPTION = "FAULT: an exception in Python"
 CRASH = "FAULT: the process died"
-FAULTS = ENGINES_DIFFER, WRONG_SLOPE, VALUE_CHANGED, UNEXPECTED_ERROR, EXCEPTION, CRASH
+WRONG_AT_EDGE = "FAULT: the program's smooth twin has another slope"
+MISCOUNT_PASSED = "FAULT: a miscounted call gives a value"
+AUTO_DIFFERS = "FAULT: `auto` differs from the evaluator"
+COST_GROWS = "FAULT: a derivative's memory grows faster than its function's work"
+FAULTS = (
+    ENGINES_DIFFER, AUTO_DIFFERS, WRONG_SLOPE, WRONG_AT_EDGE, VALUE_CHANGED, MISCOUNT_PASSED, COST_GROWS,
+    UNEXPECTED_ERROR, EXCEPTION, CRASH,
+)  # fmt: skip
 
 
 def written(value: Any) -> str:

@@ -11,14 +11,18 @@
 `@v1`. Marks after a hole's type:
 
     '  under one more derivative      ~  squashed, since it is fed back      .  a leaf
-    *  run n times                    ^  sees only the names that it lists
+    *  run n times                    ^  sees only the names that it lists      !  sees no array
 
-Every program ends, since each loop counts, and stays near 1 in size, since each primitive is kept inside its domain.
+Every program ends, since each loop counts. It stays near 1 in size, since each primitive is kept inside its domain, but
+for the forms that go to its edge on purpose.
 """
 
 from __future__ import annotations
 
 from typing import NamedTuple
+
+from .cases import LET_THROUGH
+from .edges import HARMLESS, HARMLESS_ON_REALS, PASSED_THROUGH, UNUSED
 
 
 class Form(NamedTuple):
@@ -40,6 +44,12 @@ TYPE_FEATURES = {"g": "closures", "u": "unions", "l": "lists", "a": "lists", "t"
 TYPE_FEATURES |= dict.fromkeys("vioz", "arrays") | dict.fromkeys("kmjs", "matrices")
 
 HELPERS = {
+    "tame": "(define (tame x) (if (< (abs x) 1e9) (sin x) 0))",
+    "upward": "(define (upward i n state f) (if (< i n) (upward (+ i 1) n (f i state) f) state))",
+    "reader": "(define ((reader a i) x) (* (cos x) (array-ref a (modulo i (array-length a)))))",
+    "miscounted": f'(define (miscounted result) (error "{LET_THROUGH}" result))',
+    "residual": "(define (residual model data) (- model data))",
+    "weighted": "(define (weighted scale offset xs) (+ offset (* scale (sum xs))))",
     "wave": "(define ((wave a b) x) (sin (+ (* a x) b)))",
     "orbit": "(define (orbit n x) (if (<= n 0) '() (cons x (orbit (- n 1) (cos x)))))",
     "weigh-list": "(define (weigh-list l) (if (null? l) 0.25 (+ (car l) (* 0.5 (weigh-list (cdr l))))))",
@@ -65,7 +75,7 @@ HELPERS = {
 FROM_REAL = {
     "r": ["$"],
     "b": ["(< $ #)", "(> $ #)"],
-    "c": ["(floor (+ 2.5 # (sin $)))"],
+    "c": ["(floor (+ 2.5 # (tame $)))"],
     "p": ["(cons $ {r.})", "(cons {r.} $)"],
     "q": ["(list $ {r.} 0.4 {r.})", "(list {r.} {r.} $ {r.})"],
     "g": ["(wave $ {r.})", "(let ((@r1 $)) (lambda (@r2) (* @r1 @r2)))"],
@@ -155,7 +165,7 @@ _add("", "r", 5, "{A>}", others=ANY)
 _add("", "b", 8, "(< {r} (+ {r} #))", "(>= {r} #)", "(positive? (+ {r} #))", "(<= (- #) {r} (+ 1 #))")
 _add("", "b", 1, "(< (sqrt (+ (sqr {r}) (sqr {r}))) (+ 0.7 #))", "(= {c} 2)", "(even? {c})")
 _add("", "b", 2, "(and {b} {b})", "(or {b} {b})", "(not {b})", "(eq? {b} {b})")
-_add("", "c", 1, "(floor (+ 2.5 # (sin {r})))", "(if {b} 1 {c.})")
+_add("", "c", 1, "(floor (+ 2.5 # (tame {r})))", "(if {b} 1 {c.})")
 _add("", "p", 8, "(cons {r} {r})", "(let (((cons @r1 @r2) {p})) (cons {r @r2} @r1))")
 _add("", "q", 8, "(list {r} {r} {r.} {r.})", "(v+ {q} {q})", "(k*v {r} {q})", "(map (lambda (@r1) {r @r1}) {q})")
 _add("", "r", 0.3, "(magnitude (cons # {q}))", "(distance-squared {q} {q})")
@@ -171,6 +181,62 @@ _add(
     "singular", "r", 2,
     """(let @_loop ((@c1 count) (@r1 {r}))
          (if (<= @c1 0) @r1 (@_loop (- @c1 1) (+ {r~ @r1} (sqrt (max 0 (- (sin @r1) 2)))))))""",
+)  # fmt: skip
+
+# Each of `edges.py`, which says what its slope must be.
+_add("edges", "rvkm", 14, *[f"({name} {{T~}})" for name in PASSED_THROUGH])
+_add("edges", "rvkm", 12, *[f"({name} {{T~}})" for name in HARMLESS])
+_add("edges", "r", 7, *[f"({name} {{r~}})" for name in HARMLESS_ON_REALS])
+for _name in UNUSED:
+    _add("edges", DATA, 0.5, f"(car (cons {{T}} ({_name} {{r}})))")
+    _add(
+        "edges", "r", 1.5,
+        f"(let ((@i1 {{i}})) (array-ref (array-set ({_name} {{v}}) @i1 {{r}}) @i1))",
+        f"(let ((@v1 {{v}})) (array-ref (array-append @v1 ({_name} @v1)) {{i}}))",
+        f"(cdr (iterate {{c.}} (lambda ((cons @_old @r1)) (cons ({_name} @r1) {{r~ @r1}})) (cons 0 {{r}})))",
+        f"(let ((@r1 {{r}})) (car (cons @r1 (map {_name} {{l @r1}}))))",
+    )  # fmt: skip
+    _add(
+        "edges", "v", 1.5,
+        f"(upward 0 n ({_name} {{v}}) (lambda (@i1 @_a) (array-set @_a @i1 {{r* @i1}})))",
+        f"(let ((@v1 {{v}})) (array-slice (array-append @v1 ({_name} @v1)) 0 n))",
+    )  # fmt: skip
+
+# Nothing keeps these inside their domains, and their programs run at points such as 0, 1 and 1000.
+_add(
+    "unguarded", "rvkm", 30,
+    "(sqrt {T})", "(log {T})", "(/ {T})", "(/ {T} {T})", "(exp {T})", "(log1p {T})", "(cbrt {T})", "(asin {T})",
+    "(atanh {T})", "(acosh {T})", "(expt {T} 0.5)", "(expt {T} -1)", "(expt {T} {r})", "(hypot {T} {T})", "(abs {T})",
+    "(min {T} {T})", "(max {T} {r})", "(max 0 {T})", "(softplus {T})", "(log-sigmoid {T})", "(logaddexp {T} {T})",
+    "(* {T} (sign {T}))", "(cos (sqrt {T}))", "(/ 1 (+ 1 (/ {T})))", "(log (+ 1 (exp {T})))", "(/ (+ 1 (exp {T})))",
+    "(* {T} (log {T}))", "(- {T} 1)", "(* 1000 {T})", "(atan {T} {T})", "(sigmoid (/ {T}))",
+)  # fmt: skip
+_add("unguarded", "r", 5, "(array-max {v})", "(array-min {v})", "(logsumexp (log {v}))", "(magnitude {v})")
+
+# Each call has too many or too few arguments, or a pair among its operands, so `miscounted` must not be reached.
+_MISCOUNTS = [
+    *[f"({name} {operands})" for name in ("+", "-", "*", "/", "min", "max", "<", "=", ">=")
+      for operands in ("{r} {p}", "{p} {r}", "{r.} {r.} {p}")],
+    *[f"((lambda (@r1 @r2) ({name} @r1 @r2)) {{r}} {{r}} {{r.}})" for name in ("+", "*", "max", "<", "atan", "expt")],
+    "(- {p})", "(/ {p})", "(atan {p})", "(sin {r} {r})", "(hypot {r})", "(softplus {r} {r})", "(logaddexp {r} {r} {r})",
+    "((lambda (@r1) (- @r1)) {r} {r})", "(residual {r})", "(residual {r} {r} {r})", "(residual {r} {p})",
+    "(residual {r} {r} {v})", "((checkpoint residual) {r} {r} {r})", "((gradient residual) {r} {r} {r})",
+    "((if {b} residual (lambda (@r1 @r2) (* @r1 @r2))) {r} {r} {r})", "((derivative (wave {r} {r} {r})) {r.})",
+    "(weighted {r} {q})", "(weighted {r} (cons {r} {l}))", "((gradient weighted) {r} {q})",
+    "((checkpoint weighted) {r} {q})", "(fold weighted {r} (list {q}))", "((identity weighted) {r} {q})",
+]  # fmt: skip
+_add("miscounts", DATA, 12, *[f"(miscounted {call})" for call in _MISCOUNTS])
+_add("miscounts", DATA, 24, *[f"(if {{b}} (miscounted {call}) {{T}})" for call in _MISCOUNTS])
+_add("miscounts", "r", 4, "(residual {p})", "(weighted (cons* {r} {r} {q}))", "((identity +) {r} {p})")
+
+# Whole numbers, which even --fast-math must not round. An error in the last place would change the result by far more.
+_add(
+    "whole-numbers", "r", 30,
+    *[f"(+ {{r}} (atan (* 1e12 (sum-n (* 70 (+ 1 {{c.}})) (lambda (@_i) (- {text}))))))" for text in (
+        "(/ (* 49 @_i) 49) @_i", "(modulo (* 49 @_i) 49) 0", "(quotient (* 107 @_i) 107) @_i",
+        "(expt 8 (modulo @_i 9)) (expt 2 (* 3 (modulo @_i 9)))", "(sqrt (* @_i @_i)) @_i",
+    )],
+    "(* {r} (cos (sum-n (* 70 (+ 1 {c.})) (lambda (@_i) (modulo (* @_i @_i) 49)))))",
 )  # fmt: skip
 
 # Binding and control, for every type
@@ -203,7 +269,7 @@ _add(
 _add(
     "loops", "r", 1,
     """(let @_loop ((@r1 (+ 1.5 (sin {r}))) (@r2 (atan {r})))
-         (if (<= (sqrt (+ (* @r1 @r1) (* @r2 @r2))) #) (+ @r1 @r2) (@_loop (* 0.4 @r1) (* 0.3 @r2 (sin {r @r1})))))""",
+         (if (> (sqrt (+ (* @r1 @r1) (* @r2 @r2))) #) (@_loop (* 0.4 @r1) (* 0.3 @r2 (sin {r @r1}))) (+ @r1 @r2)))""",
 )  # fmt: skip
 _add(
     "recursion", ANY, 10,
@@ -384,6 +450,27 @@ _add(
 _add("", "s", 1, "(+ (diagonal (+ 1 (sqr {k}))) (let ((@k1 {k})) (outer @k1 @k1)))")
 _add("matrices algebra", "r", 6, "(atan (det {s}))", "(log-det {s})", "(array-sum (cholesky {s}))")
 _add("matrices algebra", "k", 12, "(solve {s} {k})", "(diagonal (inverse {s}))")
+# Each matrix is exactly singular, or clearly indefinite. Rounding would decide for one that is only nearly so.
+_FAILURES = (
+    "(array-sum (cholesky (- {s})))", "(array-sum (cholesky (array-set {s} (- w 1) (- w 1) -1)))",
+    "(array-sum (solve (* 0 {s}) {k}))", "(array-sum (inverse (array-set {s} {j} (make-array w 0))))",
+)  # fmt: skip
+_add("matrices failures", "r", 12, *[f"(if {{b}} {text} {{r}})" for text in _FAILURES])
+_add(
+    "matrices failures", DATA, 20,
+    *[f"(attempt (lambda () (let ((@r1 (if {{b}} {text} {{r}}))) {{T @r1}})) (lambda () {{T}}))" for text in _FAILURES],
+    "(attempt (lambda () {T}) (lambda () {T}))",
+)  # fmt: skip
+# At full size, these call BLAS.
+_add(
+    "matrices large",
+    "m",
+    30,
+    "(matmul {m} (/ (outer {k} {k.}) w))",
+    "(matmul {m} (/ (matmul (transpose {m}) {m.}) n w))",
+)
+_add("matrices large", "r", 30, "(/ (array-sum (sin (/ (matmul (transpose {m}) {m}) n))) w)")
+_add("large", "r", 12, "(/ (array-sum (sin (* {v} (exp {v~})))) n)")
 
 # Derivatives. A function of a fixed shape has some curvature of its own, so that deep derivatives are seldom zero.
 
@@ -470,3 +557,29 @@ _add(
     """(let ((@r1 (atan {r})))
          (implicit-root (lambda (@r2) (- (sinh @r2) @r1)) (lambda (@_f @_start) (log (+ @r1 (hypot @r1 1)))) 0))""",
 )  # fmt: skip
+
+# Whole programs whose work is in step with n, however they update or capture an array. `@g1` reads an element.
+
+_STEP = "(let ((@g1 (reader @_a (- @_i 1))) (@g2 (reader @_a (* 7 @_i)))) {r!~ @g1 @g2})"
+_UPDATES = (
+    f"(array-set @_a @_i {_STEP})",
+    f"(array-set @_a (modulo (* 11 @_i) n) {_STEP})",
+    f"(if (even? @_i) (array-set @_a @_i {_STEP}) @_a)",
+    f"(array-set @_a @_i (/ (sum-n 3 (lambda (@_j) (let ((@_i (- @_i @_j))) {_STEP}))) 3))",
+    f"""(let ((@_new (array-set @_a (- n 1 @_i) {_STEP})))
+          (array-set @_new @_i ((reader @_a (* 5 @_i)) ((reader @_new 3) 1))))""",
+    f"(let ((@_new (array-set @_a @_i {_STEP}))) (if (> ((reader @_new @_i) #) ((reader @_a (+ @_i 1)) 1)) @_new @_a))",
+    f"((checkpoint (lambda (@_a) (array-set @_a @_i {_STEP}))) @_a)",
+)  # fmt: skip
+_SWEEPS = (
+    "(let ((@_b (upward 0 n v (lambda (@_i @_a) $)))) (dot @_b (cos @_b)))",
+    "(dot v (let @_down ((@_i (- n 1))) (if (< @_i 0) (sin v) (let ((@_a (@_down (- @_i 1)))) $))))",
+    "(let @_up ((@_i 0) (@_a v)) (if (< @_i n) (+ (@_up (+ @_i 1) $) ((reader @_a (* 3 @_i)) x)) (dot @_a v)))",
+    "(let ((@_a v)) (sum-n n (lambda (@_i) (let ((@_b $)) ((reader @_b @_i) ((reader @_b (* 3 @_i)) y))))))",
+    """(sum (map (lambda (@_b) (dot @_b v))
+                (upward 0 n (map-n (lambda (@_k) (sin (+ @_k v))) (min n 2))
+                        (lambda (@_i @_all) (map (lambda (@_a) $) @_all)))))""",
+    """(let ((@_all (upward 0 n (list v) (lambda (@_i @_all) (let ((@_a (car @_all))) (cons $ @_all))))))
+         (+ (dot v (car @_all)) (sum (map (lambda (@_b) ((reader @_b 9) x)) @_all))))""",
+)
+LINEAR_PROGRAMS = [f"(/ {sweep.replace('$', update)} n)" for sweep in _SWEEPS for update in _UPDATES]

@@ -14,22 +14,42 @@ from random import Random
 from typing import NamedTuple
 
 from .cases import OPERATORS, Case, Sample
-from .forms import ANY, CONSTANTS, FORMS, FROM_REAL, HELPERS, SQUASHED, TO_REAL, TYPE_FEATURES, Form
+from .forms import ANY, CONSTANTS, FORMS, FROM_REAL, HELPERS, LINEAR_PROGRAMS, SQUASHED, TO_REAL, TYPE_FEATURES, Form
 
 # The chance that a program draws each feature.
 FEATURES = {
     "closures": 0.25, "unions": 0.12, "lists": 0.06, "trees": 0.02, "loops": 0.22, "recursion": 0.06,
     "arrays": 0.13, "matrices": 0.02, "algebra": 0.1, "forward": 0.2, "reverse": 0.2, "taylor": 0.007,
     "rules": 0.04, "checkpoints": 0.04, "implicit": 0.004, "effects": 0.12, "errors": 0.04, "singular": 0.07,
-    "stop-gradient": 0.02, "mistakes": 0.03,
+    "stop-gradient": 0.02, "mistakes": 0.03, "whole-numbers": 0.02,
 }  # fmt: skip
+
+
+class Theme(NamedTuple):
+    """A program has at most one. It is a feature too, which `brings` some others and `bars` some."""
+
+    chance: float
+    brings: str = ""
+    bars: str = ""
+
+
+THEMES = {
+    "edges": Theme(0.16, bars="algebra implicit errors mistakes"),
+    "unguarded": Theme(0.1, bars="algebra implicit errors mistakes stop-gradient whole-numbers"),
+    "miscounts": Theme(0.06),
+    "failures": Theme(0.015, brings="matrices"),
+    "large": Theme(0.008, brings="arrays", bars="lists repeating recursion effects checkpoints taylor mistakes"),
+    "growth": Theme(0.012, brings="arrays", bars="matrices effects errors mistakes"),
+}
+# The points of an unguarded program, and its constants.
+EXACT = 0.0, 0.0, 0.0, 1.0, 1.0, -1.0, 0.5, 1000.0, -1000.0
 # How many forms a program has, and how often.
 SIZES = {1: 20, 2: 48, 3: 21, 4: 6, 5: 2.5, 7: 1.5, 10: 0.7, 16: 0.25, 30: 0.05}
 MOST_LEVELS = 3
 # From this seed on, programs have more forms and more of the rare features, and take ten times as long.
 FIRST_RICH_SEED = 1_000_000_000
 
-_HOLE = re.compile(r"\{(\w)([>'~.*^]*)([^}]*)\}")
+_HOLE = re.compile(r"\{(\w)([>'~.*^!]*)([^}]*)\}")
 _NAME = re.compile(r"@(\w+)")
 _IRREGULAR = re.compile(r"#(?![ft(])")
 _WORD = re.compile(r"[^\s()]+")
@@ -52,15 +72,21 @@ def generate(seed: int, always: Iterable[str] = (), never: Iterable[str] = (), s
     random = Random(seed)
     is_rich = seed >= FIRST_RICH_SEED
     drawn = {name for name, chance in FEATURES.items() if random.random() < chance + 0.1 * is_rich}
-    features = drawn.union(always).difference(never)
+    chances = [theme.chance for theme in THEMES.values()]
+    (name,) = random.choices([*THEMES, ""], [*chances, 1 - sum(chances)])
+    theme = THEMES.get(name, Theme(0))
+    drawn |= {*name.split(), *theme.brings.split()}
+    if name in ("edges", "unguarded", "large") and random.random() < 0.4:
+        drawn.add("matrices" if name == "large" else random.choice(("arrays", "arrays", "reverse", "forward")))
+    features = drawn.union(always).difference(never, theme.bars.split())
     features |= {"arrays"} if "matrices" in features else set()
     # How often such an operator runs its function, and so the effects, is up to the engine.
-    features |= set() if features & {"effects", "mistakes"} else {"repeating"}
+    features |= set() if features & {"effects", "mistakes", "large"} else {"repeating"}
     # A rule may not read.
     features |= set() if "rules" in features else {"input"}
     size = size or random.choices(list(SIZES), list(SIZES.values()))[0] + 3 * is_rich
     operator = random.choices(list(OPERATORS), [each.weight + 10 * is_rich for each in OPERATORS.values()])[0]
-    return _Writer(random).case(frozenset(features), size, operator)
+    return _Writer(random).case(frozenset(features), size, "reverse" if name == "growth" else operator)
 
 
 def _forms(type: str, features: frozenset[str], levels_left: int) -> tuple[list[Form], list[float]]:
@@ -94,14 +120,31 @@ class _Writer:
         random = self.random
         inputs = [Variable("x", "r"), Variable("y", "r"), *[Variable(name, name) for name in _types("vm", features)]]
         result = "r" if operator == "reverse" else random.choice(_types("rrrrrrrrpvvvmltu", features))
-        body = self.expression(result, Scope(tuple(inputs), features), size, [inputs[0], *inputs[2:][-1:]])
+        scope = Scope(tuple(inputs), features)
+        if "growth" in features:
+            body = self.filled(random.choice(LINEAR_PROGRAMS), {}, scope, size - 1, ())
+        else:
+            body = self.expression(result, scope, size, [inputs[0], *inputs[2:][-1:]])
+        self.used |= features & {"unguarded", "growth"}
 
         longest = (37, 37, 19, 5)[self.sweeps] if self.sweeps < 4 else 2
         sizes = [(random.randint(longest // 2, longest), random.randint(2, 5), random.randint(2, 4))]
         sizes += [(random.randint(1, min(longest, 9)), random.randint(1, 3), random.choice((0, 1, 1, 2, 3)))]
+        if "large" in features and self.sweeps < 2:
+            self.used.add("large")
+            n, w = (
+                ((4000, 40), (400, 16))[self.sweeps]
+                if "matrices" in features
+                else ((50_000, 1), (1500, 1))[self.sweeps]
+            )
+            sizes = [(n + random.randrange(64), w + random.randrange(8), 2)]
+        else:
+            self.used.discard("large")
         # The compiler may know a length, or see that it is an array's, or know nothing.
         known = random.choice(["", "", "(n (array-length v))", "(n (array-length v))", "n"] if inputs[2:] else [""])
-        if known == "n":
+        if known == "n" and "growth" in features:
+            known = ""
+        elif known == "n":
             length = random.choice(sizes)[0]
             known, sizes = f"(n {length})", [(length, *others) for _, *others in sizes]
         body = f"(let ({known}) {body})" if known else body
@@ -116,7 +159,9 @@ class _Writer:
 
     def point(self, inputs: Sequence[Variable], n: int, w: int) -> tuple[object, ...]:
         def reals(*shape: int) -> object:
-            return [reals(*shape[1:]) for _ in range(shape[0])] if shape else round(self.random.uniform(-1.2, 1.2), 6)
+            if shape:
+                return [reals(*shape[1:]) for _ in range(shape[0])]
+            return self.random.choice(EXACT) if "unguarded" in self.used else round(self.random.uniform(-1.2, 1.2), 6)
 
         return tuple(reals(*{"r": (), "v": (n,), "m": (n, w)}[variable.type]) for variable in inputs)
 
@@ -160,6 +205,9 @@ class _Writer:
     def inside(self, scope: Scope, marks: str, variables: Sequence[Variable]) -> Scope:
         if "^" in marks:
             scope = scope._replace(variables=(), features=scope.features & {"forward", "closed"} | {"closed"})
+        if "!" in marks:
+            reals = tuple(variable for variable in scope.variables if variable.type != "v")
+            scope = scope._replace(variables=reals, features=scope.features - {"arrays"})
         level, sweeps = scope.level + marks.count("'"), scope.sweeps + marks.count("*")
         self.levels, self.sweeps = max(self.levels, level), max(self.sweeps, sweeps)
         return Scope((*scope.variables, *variables), scope.features, level, sweeps)
@@ -197,6 +245,8 @@ class _Writer:
         if names and random.random() < (0.4 if type == "c" else 0.85):
             # The greater of two draws favours what was bound last, yet reaches the outer variables too.
             return names[max(random.randrange(len(names)), random.randrange(len(names)))]
+        if type == "r" and "unguarded" in scope.features:
+            return f"{random.choice(EXACT):g}"
         if type == "r":
             return random.choice([f"{random.randrange(2, 14) / 10 * random.choice((1, -1))}"] * 8 + ["0", "1"])
         if type == "c" and "closed" in scope.features:

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest.mock import patch
+
 from vlad.compiler.pipeline import SIMPLIFIER, Hooks
+from vlad.driver import tiering
 from vlad.ir import nodes as ir
 from vlad.ir import ops
 from vlad.ir.attributes import Lanes
 from vlad.ir.target import Target
 from vlad.ir.traversal import walk
+from vlad.native.abi import Word
 from vlad.native.codegen.module import ModuleWriter
+from vlad.native.codegen.regions import Regions
+from vlad.native.host.workspace import Workspace
 from vlad.native.llvm import host_target
 
 # The label of a program that calls each of these run-time routines.
 _ROUTINES = {
     "fork": "threads",
+    "array.has_blas": "a product that may call BLAS",
     "compact": "compaction",
     "array.clone": "in_place: a copy",
     "array.trim": "append_in_place",
@@ -28,6 +37,26 @@ def small_target(optimise: bool) -> Target:
     return host_target()._replace(
         least_chunk_work=200, smallest_collection=0, longest_eager=1, elements_per_update=1, optimise=optimise
     )
+
+
+@contextmanager
+def little_fuel(fuel: int) -> Iterator[None]:
+    """`auto` leaves the evaluator twice: while it holds its output back, and again once some of that is out."""
+    with patch.multiple(tiering, FUEL_PER_MILLISECOND=1, _ROUNDS=((fuel, 1), (2 * fuel, None))):
+        yield
+
+
+@contextmanager
+def counting_bytes() -> Iterator[list[int]]:
+    """Code that is compiled inside frees nothing. The list gets the size of the heap after each run of it."""
+    sizes, run = [], Workspace.run
+
+    def counted(space: Workspace, *arguments: object) -> None:
+        run(space, *arguments)
+        sizes.append(space.context[Word.TOP])
+
+    with patch.object(Regions, "_scan", lambda *_: False), patch.object(Workspace, "run", counted):
+        yield sizes
 
 
 class Instruments:
@@ -50,6 +79,7 @@ class Instruments:
             "recursive functions": any(function.recursive for function in functions),
             "in_place": any(type(s) is ir.Op and s.name in ops.STORES for s in statements),
             "careful derivatives": writer.target.negative_zeros,
+            "--fast-math": any(writer.fast_math(out) for s in statements for out in s.outs),
             "SIMD lanes": any(isinstance(function.attributes.schedule, Lanes) for function in functions),
             "LLVM's optimiser": writer.target.optimise and any(partition.level for partition in writer.partitions),
         }

@@ -1,4 +1,4 @@
-"""Runs a program in the evaluator and as native code, and compares both with the slope of its plain values."""
+"""Runs a program in the evaluator and as native code, and compares both with its plain values' slope, or its twin's."""
 
 from __future__ import annotations
 
@@ -13,22 +13,27 @@ import numpy as np
 from vlad.driver.program import Program
 from vlad.driver.tiering import Settings, TieredEngine
 from vlad.flow.places import Refusal
+from vlad.native.llvm import host_target
 from vlad.syntax.source import Source, VladError
 from vlad.values.consoles import MemoryConsole
 from vlad.values.printer import show
 
 from . import cases
 from .cases import Case, Sample, Verdict
-from .instruments import Instruments, small_target
+from .edges import may_give_nan
+from .instruments import Instruments, counting_bytes, little_fuel, small_target
 
 _SETTINGS = Settings(engine="eval", cache=False, max_depth=10_000, max_memory=1 << 28)
 _NUMBER = re.compile(r"(?<![^\s(])(?:-?\d[\d.e+-]*|[+-]inf\.0|\+nan\.0)")
+_TESTS = re.compile(r"\((?:[<>]=?|positive\?|nan\?|tame) (?!c\d|i\d|n )")
 
 # Each tolerance is a fraction of the largest number that is compared, or of 1 if that is larger.
 _ROUNDING = 1e-10
 _SLOPE_ERRORS = 1e-7, 1e-4  # of the first and the second derivative
 _STEP = 2.0**-13
 _NUDGE = 2.0**-47
+# Linear work takes 8 times the memory at the second length, a lazy array's taller tree a little more, and n² 64 times.
+_LENGTHS, _MOST_GROWTH = (300, 2400), 16
 
 
 class Result(NamedTuple):
@@ -72,28 +77,65 @@ class Judge:
             return Verdict(cases.EXCEPTION, f"{type(error).__name__} in {place.name}\n{traceback.format_exc(-6)}")
 
     def _verdict(self, case: Case) -> Verdict:
-        f = self._run(f"{case.definitions} f")
-        # A new engine keeps no code of an earlier program.
-        settings = _SETTINGS._replace(target=small_target(case.optimised))
-        engine = TieredEngine(self.program.environment, self.console, settings, self.instruments.hooks)
-        outcome = cases.NO_SLOPE
-        for sample in case.samples:
-            found = self._compare(case, sample, _Calls(self, engine, self.mains[case.operator], f, sample))
+        main, twins = self.mains[case.operator], [None] * len(case.samples)
+        if "edges" in case.features:
+            f = self._run(f"{case.with_edges(twins=True)} f")
+            twins = [_Calls(self, self.program.engine, main, f, sample).evaluated() for sample in case.samples]
+        f = self._run(f"{case.with_edges()} f")
+        target = host_target() if "large" in case.features else small_target(case.optimised)
+        settings = _SETTINGS._replace(target=target, fast_math=case.fast_math)
+        engine, outcome = self._engine(settings), cases.NO_SLOPE
+        for sample, twin in zip(case.samples, twins, strict=True):
+            found = self._compare(case, sample, _Calls(self, engine, main, f, sample), twin)
             if found.outcome not in (cases.COMPARED, cases.NO_SLOPE):
                 return found
             outcome = found.outcome if found.outcome == cases.COMPARED else outcome
-        return Verdict(outcome)
+        if case.fuel and (fault := self._under_auto(case, f, settings)):
+            return fault
+        return ("growth" in case.features and self._growth(main, f)) or Verdict(outcome)
 
-    def _compare(self, case: Case, sample: Sample, calls: _Calls) -> Verdict:
+    def _engine(self, settings: Settings) -> TieredEngine:
+        """A new one keeps no code of an earlier program."""
+        return TieredEngine(self.program.environment, self.console, settings, self.instruments.hooks)
+
+    def _under_auto(self, case: Case, f: Any, settings: Settings) -> Verdict | None:
+        sample, engine = case.samples[0], self._engine(settings._replace(engine="auto"))
+        calls = _Calls(self, engine, self.mains[case.operator], f, sample)
+        call = f"({cases.OPERATORS[case.operator].procedure()} f (real {cases.written(sample)}))"
+        # However short the program, the loop after it uses up the fuel.
+        text = f"(let ((value {call})) (let spin ((i 0)) (if (< i {2 * case.fuel}) (spin (+ i 1)) value)))"
+        (form,) = self.program.loader.load(Source("<program>", text))
         evaluated = calls.evaluated()
-        if evaluated.value is None and "errors" not in case.features:
+        with little_fuel(case.fuel):
+            switched = calls.result_of(lambda: engine.run(form.value))
+        if engine.timings.compiled:
+            self.instruments.reached.add("auto: a switch, with output" if evaluated.printed else "auto: a switch")
+        return _difference(cases.AUTO_DIFFERS, case, calls, evaluated, switched)
+
+    def _growth(self, main: Any, f: Any) -> Verdict | None:
+        """The function's work is in step with n, by the way that it was written."""
+        engine = self._engine(_SETTINGS._replace(target=host_target()._replace(optimise=False), threads=1))
+        allocated = []
+        for n in _LENGTHS:
+            point = 0.3, -0.7, list(np.sin(np.arange(n)))
+            with counting_bytes() as sizes:
+                result = _Calls(self, engine, main, f, Sample((n, 1, 2), point, point)).compiled()
+            if result.value is None:
+                return Verdict(cases.COST_GROWS, f"at {n}: {result}")
+            allocated.append(sizes[-1])
+        if allocated[1] > _MOST_GROWTH * allocated[0]:
+            return Verdict(cases.COST_GROWS, f"at {_LENGTHS}: {allocated} bytes")
+        return None
+
+    def _compare(self, case: Case, sample: Sample, calls: _Calls, twin: Result | None) -> Verdict:
+        evaluated = calls.evaluated()
+        if cases.LET_THROUGH in evaluated.words:
+            return Verdict(cases.MISCOUNT_PASSED, str(evaluated))
+        if evaluated.value is None and not case.features & {"errors", "miscounts", "failures"}:
             return Verdict(cases.UNEXPECTED_ERROR, str(evaluated))
         compiled = calls.compiled()
-        if not _alike(compiled, evaluated):
-            overflows = not np.isfinite(calls.plain(0).reals).all()
-            if overflows or not all(_alike(calls.evaluated(nudge), evaluated) for nudge in (_NUDGE, -_NUDGE)):
-                return Verdict(cases.ILL_CONDITIONED)
-            return Verdict(cases.ENGINES_DIFFER, f"at {sample.sizes}\nevaluated: {evaluated}\ncompiled:  {compiled}")
+        if fault := _difference(cases.ENGINES_DIFFER, case, calls, evaluated, compiled):
+            return fault
 
         # A value of the wrong type may suit the function, and not its derivative.
         if evaluated.value is None and "mistakes" in case.features:
@@ -101,14 +143,44 @@ class Judge:
         plain = calls.plain(0)
         if not _alike(plain, _result(evaluated.value and evaluated.value[0], evaluated.printed)):
             return Verdict(cases.VALUE_CHANGED, f"at {sample.sizes}\nplain:       {plain}\ntransformed: {evaluated}")
+        if twin:
+            return _against_twin(case, evaluated, twin)
         if plain.value is None or "stop-gradient" in case.features:
             return Verdict(cases.NO_SLOPE)
-        return _against_differences(_derivatives(case.operator, compiled.value[1], sample), plain, calls)
+        found = _against_differences(_derivatives(case.operator, compiled.value[1], sample), plain, calls)
+        # At an exact point there may be a kink, or a NaN that is allowed.
+        return Verdict(cases.NO_SLOPE) if "unguarded" in case.features and found.outcome in cases.FAULTS else found
+
+
+def _difference(fault: str, case: Case, calls: _Calls, evaluated: Result, other: Result) -> Verdict | None:
+    if _alike(other, evaluated):
+        return None
+    overflows = not np.isfinite(calls.plain(0).reals).all()
+    if case.features & {"edges", "unguarded"}:
+        # The compiler may see that what has overflowed does not move, where the evaluator's reverse mode cannot.
+        if overflows and other.words == evaluated.words:
+            known = ~(np.isnan(evaluated.reals) & np.isfinite(other.reals))
+            if case.operator == "reverse" and _near(other.reals[known], evaluated.reals[known], _ROUNDING):
+                return Verdict(cases.ILL_CONDITIONED)
+    elif overflows or not all(_alike(calls.evaluated(nudge), evaluated) for nudge in (_NUDGE, -_NUDGE)):
+        return Verdict(cases.ILL_CONDITIONED)
+    return Verdict(fault, f"at {calls.sample.sizes}\nevaluated: {evaluated}\ncompiled:  {other}")
+
+
+def _against_twin(case: Case, found: Result, twin: Result) -> Verdict:
+    known = ~np.isnan(found.reals) if may_give_nan(case.definitions) else np.full(found.reals.shape, True)
+    if found.words == twin.words and _near(found.reals[known], twin.reals[known], _ROUNDING):
+        return Verdict(cases.COMPARED)
+    if may_give_nan(case.definitions) and "levels: 1" not in case.features and _TESTS.search(case.definitions):
+        # An inner derivative that is NaN may have sent the program another way.
+        return Verdict(cases.NO_SLOPE)
+    return Verdict(cases.WRONG_AT_EDGE, f"at an edge\nfound: {found}\ntwin:  {twin}")
 
 
 class _Calls:
     def __init__(self, judge: Judge, engine: TieredEngine, main: Any, f: Any, sample: Sample) -> None:
         self.judge, self.console, self.engine, self.main, self.f = judge, judge.console, engine, main, f
+        self.sample = sample
         self.sizes = _packed([float(size) for size in sample.sizes])
         self.point, self.direction = (
             [np.array(part) if isinstance(part, list) else part for part in parts]
@@ -128,9 +200,12 @@ class _Calls:
         return self._call(self.engine.call, self.main, [self.at(0), _packed(self.direction)])
 
     def _call(self, call: Callable[[Any, Any], Any], procedure: Any, arguments: list[Any]) -> Result:
+        return self.result_of(lambda: call(procedure, _packed([self.f, self.sizes, *arguments])))
+
+    def result_of(self, run: Callable[[], Any]) -> Result:
         self.console.reset(cycle(cases.INPUT.split()))
         try:
-            return _result(call(procedure, _packed([self.f, self.sizes, *arguments])), self.console.lines)
+            return _result(run(), self.console.lines)
         except Refusal:
             raise
         except VladError as error:
@@ -178,7 +253,8 @@ def _derivatives(operator: str, result: Any, sample: Sample) -> list[np.ndarray]
         return [_result(first, []).reals, 2 * _result(second, []).reals]
     reals = _result(result, []).reals
     if operator == "reverse":
-        return [np.array([reals @ np.concatenate([np.ravel(part) for part in sample.direction])])]
+        with np.errstate(invalid="ignore"):
+            return [np.array([reals @ np.concatenate([np.ravel(part) for part in sample.direction])])]
     return [reals]
 
 

@@ -84,6 +84,48 @@ PLANTED = (
         "in enumerate(types) if type == ir.REF]",
         "in enumerate(types) if type == ir.REF][1:]",
     ),
+    Planted(
+        "both engines: a call with too few arguments spreads a list",
+        "vlad/values/arguments.py",
+        "return code.count > written and",
+        "return code.count > written + 1 and",
+    ),
+    Planted(
+        "both engines: a computed zero wipes out a pole or a branch point",
+        "vlad/primitives/chain_rule.py",
+        'parse_term(singular) if singular else 1.0, "t"',
+        '1.0, "t"',
+    ),
+    Planted(
+        "both engines: the first operand of max takes all of a tie",
+        "vlad/primitives/scalar.py",
+        '"(- (%wins x r) (* 0.5 (%tie x y)))", "(- (%wins y r) (* 0.5 (%tie x y)))"',
+        '"(%wins x r)", "(- (%wins y r) (%tie x y))"',
+    ),
+    Planted(
+        "a lazy array: a page that is opened again comes from the base, without its updates",
+        "vlad/native/runtime/lazy_array.ll",
+        "[%root, %search], [%child, %descend]",
+        "[0, %search], [%child, %descend]",
+    ),
+    Planted(
+        "lazy_arrays: no array is left lazy, so a gradient copies one for each update",
+        "vlad/ir/passes/lazy_arrays.py",
+        "if not self.unpaid:",
+        "if True:",
+    ),
+    Planted(
+        "auto: the lines that the evaluator wrote are written again",
+        "vlad/values/replay.py",
+        "self._to_skip = 0, self._lines_out\n",
+        "self._to_skip = 0, 0\n",
+    ),
+    Planted(
+        "BLAS: each thread multiplies the first rows",
+        "vlad/native/runtime/array.ll",
+        "%a.offset = mul i64 %first, %k",
+        "%a.offset = mul i64 0, %k",
+    ),
 )
 
 

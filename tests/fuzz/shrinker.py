@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
-from .cases import Case, Verdict
+from .cases import COST_GROWS, MISCOUNT_PASSED, Case, Verdict
 
 _TOKEN = re.compile(r"""['#]?\(|\)|"[^"]*"|[^\s()]+""")
 _SIMPLEST = "x", "0.7", "v", "m", "0"
@@ -23,7 +23,11 @@ def shrunk(case: Case, verdict: Verdict, judge: Callable[[Case], Verdict], most_
 
     simpler = [case._replace(samples=(sample,)) for sample in reversed(case.samples)]
     case = next(filter(still_fails, simpler), case)
-    case = next(filter(still_fails, [case._replace(optimised=False)]), case)
+    for option in {"fuel": 0}, {"fast_math": False}, {"optimised": False}:
+        case = next(filter(still_fails, [case._replace(**option)]), case)
+    # These verdicts rest on how the program was written: that a call is miscounted, or that its work is linear.
+    if verdict.outcome in (MISCOUNT_PASSED, COST_GROWS):
+        return case
     place, before = 0, ""
     while place or case.definitions != before:
         before = before if place else case.definitions

@@ -6,24 +6,29 @@ import pytest
 
 from tests.fuzz import cases
 from tests.fuzz.campaign import campaign, read_log, tally
+from tests.fuzz.generator import THEMES
 from tests.fuzz.mutations import LOADED, LOCATED, mutant, outcome
 from tests.fuzz.planted import PLANTED, ROOT, worker_with
 from tests.fuzz.shrinker import shrunk
 from tests.fuzz.worker import Worker
 from tests.support.engines import InProcess
 
-SEEDS_PER_TEST = 500
-FAST_PATHS = {"careful derivatives", "SIMD lanes", "threads", "vertical_fusion", "in_place", "compaction", "loops"}
+SEEDS = range(400)
+PATHS = {
+    "careful derivatives", "SIMD lanes", "threads", "vertical_fusion", "in_place", "compaction", "loops",
+    "lazy_arrays: a copy", "a product that may call BLAS", "LLVM's optimiser", "--fast-math",
+    "auto: a switch, with output",
+}  # fmt: skip
 
 
-@pytest.mark.parametrize("first", range(0, 2 * SEEDS_PER_TEST, SEEDS_PER_TEST))
-def test_both_engines_and_finite_differences_agree_on_random_programs(first):
+def test_the_engines_and_their_oracles_agree_on_random_programs():
     """`python -m tests.fuzz show SEED` shrinks one that fails."""
     with Worker() as worker:
-        entries = list(campaign(range(first, first + SEEDS_PER_TEST), worker))
+        entries = list(campaign(SEEDS, worker))
     assert [(entry.seed, entry.outcome, entry.detail) for entry in entries if entry.outcome in cases.FAULTS] == []
-    assert sum(entry.outcome == cases.COMPARED for entry in entries) >= 0.9 * SEEDS_PER_TEST
-    assert {label for entry in entries for label in entry.reached} >= FAST_PATHS
+    assert sum(entry.outcome == cases.COMPARED for entry in entries) >= 0.9 * len(SEEDS)
+    assert {label for entry in entries for label in entry.reached} >= PATHS
+    assert {feature for entry in entries for feature in entry.features} >= {*THEMES, "whole-numbers"}
 
 
 def test_a_campaign_goes_on_from_its_log(tmp_path):
