@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
-from vlad.ir.folding import radicand
+from vlad.ir.folding import is_zero, radicand
 from vlad.ir.rewriter import Rewriter
 from vlad.ir.traversal import reachable, walk
 
@@ -24,7 +24,8 @@ def share_reciprocals(root: ir.Function) -> ir.Function:
 
 class _Sharing(Rewriter):
     def op(self, op: ir.Op) -> None:
-        if op.name == "d/":
+        # As a product, a constant 0 over y would be folded to 0, and hide the NaN of 0 / 0.
+        if op.name == "d/" and not is_zero(self.get(op.args)[0]):
             x, y = self.get(op.args)
             self.bind(op.outs, [self.code.op("d*", x, self.reciprocal(y))])
         else:
