@@ -23,13 +23,21 @@ SINGULAR = [
     ("(cbrt x)", 0, math.inf, -math.inf),
     ("(expt (expt x 0.5) 2)", 0, 1, 0),
     ("(expt (sqrt x) 1.4)", 0, math.inf, -math.inf),
+    ("(/ 1 (+ 1 (/ 1 (exp x))))", -1000, 0, 0),
+    ("(log (exp x))", -800, 1, 0),
+    ("(log (* 2 (sigmoid x)))", -800, 1, 0),
+    ("(log (/ 1 (+ 1 (exp x))))", 800, -1, 0),
     ("(log1p (exp x))", 800, 1, 0),
     ("(log (cosh x))", 800, 1, 0),
     ("(sqrt (exp x))", 800, math.exp(400) / 2, math.exp(400) / 4),
 ]
+# Here no NaN is allowed.
 SATURATED = [
     ("(/ x (+ 1 (exp (- x))))", -1000, 0, 0),
-    ("(/ 1 (+ 1 (/ 1 (exp x))))", -1000, 0, 0),
+    ("(/ 1 (+ 1 (expt (/ x (real 0)) 1.5)))", 1, 0, 0),
+    ("(log (/ 1 (+ 1 (exp x))))", 400, -1, 0),
+    ("(log (/ (exp x) (+ (exp 400) (exp x))))", 0, 1, 0),
+    ("(log (+ 1 (exp x)))", 400, 1, 0),
     ("(* x (tanh (log (+ 1 (exp x)))))", 800, 1, 0),
     ("(/ 1 (sqrt (+ 1 (exp x))))", 2000, 0, 0),
     ("(/ 1 (+ 1 (* x (exp x)) (exp (* 2 x))))", 800, 0, 0),

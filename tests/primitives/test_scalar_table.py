@@ -79,19 +79,18 @@ def test_a_row_declares_each_point_at_which_a_partial_is_infinite(row):
         if row.name == "%polygamma" and args[0] not in (0, 1, 2):
             continue
         known = {"x": args[0], "y": args[-1], "r": row.evaluate(*args), "t": 0.0}
-        for place, partial in enumerate(partial_terms(row.name)):
-            if not math.isnan(known["r"]) and math.isinf(value(partial, known)):
-                assert math.isnan(value(pull_term(row.name, place), known)), args
+        if not math.isnan(known["r"]) and any(math.isinf(value(term, known)) for term in partial_terms(row.name)):
+            assert any(math.isnan(value(pull_term(row.name, place), known)) for place in range(row.arity)), args
 
 
-@pytest.mark.parametrize("name", ["%push", "%pull", "%share", "%with-zero"])
+@pytest.mark.parametrize("name", ["%push", "%pull", "%share", "%with-zero", "%unless-wiped"])
 def test_a_step_of_the_chain_rule_is_the_same_on_arrays(name):
     row, run = SCALARS[name], SimpleNamespace(allot=lambda size: None)
     cases = list(itertools.product([ieee.POLE, math.nan, 0.0, -0.0, 1e-200, -3.0, 1e200, math.inf], repeat=row.arity))
     found = elementwise.apply(run, name, *np.array(cases).T)
     expected = np.array([row.evaluate(*case) for case in cases])
     np.testing.assert_array_equal(found, expected)
-    assert name == "%push" or np.array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]))
+    assert np.array_equal(np.signbit(found[found == 0]), np.signbit(expected[found == 0]))
 
 
 def test_the_cube_root_of_a_cube_is_exact_in_both_engines(lowered):
@@ -153,6 +152,7 @@ MEANINGS = {
     "max": (max, BINARY),
     "%scale": (lambda x, y: x * y, [*BINARY, (0.0, 2.0), (0.0, 0.0)]),
     "%share": (lambda x, y: x * y, BINARY),
+    "%unless-wiped": (lambda x, y: x, BINARY),
     "%with-zero": (lambda x, y: x, BINARY),
     **{name: (lambda x, y, z: x * z, [(1.7, 1.0, 0.6), (0.0, 1.0, 0.0)]) for name in ("%push", "%pull")},
     "%ratio": (lambda x, y: x / y, BINARY),

@@ -2,7 +2,7 @@
 
     ((j* f) b)  =  x, dx = unbundle b;    y, dy = f[F] (x, df, dx);   bundle y dy
     ((*j f) x)  =  y, back = f[R] (*j-inverse x);                     (cons (*j y) pullback)
-    (pullback dy)  =  df, dx = back (sensitivity dy);                 (cons (fill f df) (fill x dx))
+    (pullback dy)  =  df, dx = back (marked dy);                      (cons (fill f df) (fill x dx))
 
 These are routines like any other. Transforming one transforms the call inside it once more, which is all
 that nesting takes: each transform has tangents or sensitivities of its own, so none can be confused.
@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.expansions import bundle, fill, sensitivity, unbundle
+from vlad.evaluator.expansions import bundle, fill, marked, unbundle
 from vlad.evaluator.liveness import prune
 from vlad.evaluator.reverse import identity
 from vlad.evaluator.steps import CALLER, ZERO, Atom, Block, Const, Return, Routine, fresh
@@ -46,7 +46,7 @@ def _reverse(builder: Builder, procedure: Atom, argument: Atom) -> Atom:
 def _pullback(builder: Builder, procedure: Atom, dy: Atom) -> Atom:
     f, x, y, back = builder.captured(procedure, 4)
     builder.apply(basis.require_alike, Const(BACKPROPAGATOR), y, dy, site=_SITE)
-    df, dx = builder.call_for(2, (back, sensitivity(builder, dy, ZERO)), "")
+    df, dx = builder.call_for(2, (back, marked(builder, dy, ZERO)), "")
     return builder.cons(fill(builder, f, df), fill(builder, x, dx))
 
 

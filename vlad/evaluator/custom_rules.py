@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from vlad.evaluator.builder import Builder
-from vlad.evaluator.expansions import fill, sensitivity, strip
+from vlad.evaluator.expansions import fill, marked
 from vlad.evaluator.liveness import prune
 from vlad.evaluator.reverse import identity
 from vlad.evaluator.run import Run
@@ -73,7 +73,7 @@ def _by_forward_rule(base: str) -> Routine:
     _, rule, _, _, x = parts_of(builder.halves, argument, 5)
     dx = parts_of(lambda shadow: builder.split(shadow, 2), tangent, 5)[-1]
     (y,) = builder.call_for(1, (procedure, argument), base, RULED)
-    dy = strip(builder, _by_rule(builder, base, rule, x, y, fill(builder, x, dx)))
+    dy = marked(builder, _by_rule(builder, base, rule, x, y, fill(builder, x, dx)), ZERO)
     return Routine(parameters, prune(Block(tuple(builder.steps), Return((y, dy)))))
 
 
@@ -81,7 +81,7 @@ def _by_backward_rule(base: str) -> Routine:
     def backwards(builder: Builder, saved: Sequence[Atom], seeds: Sequence[Atom]) -> Sequence[Atom]:
         rule, x, y = saved
         dx = _by_rule(builder, base, rule, x, y, fill(builder, y, seeds[0], ZERO))
-        shadow = sensitivity(builder, dx, builder.apply(zero_like, seeds[0]))
+        shadow = marked(builder, dx, builder.apply(zero_like, seeds[0]))
         for _ in range(4):
             shadow = builder.shadow([ZERO, shadow])
         return ZERO, shadow

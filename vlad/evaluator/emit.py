@@ -48,8 +48,9 @@ _IN_LINE: Final[dict[Callable[..., Any] | str, str]] = {
     operator.mul: "{0} * {1}",
     operator.neg: "-{0}",
     ieee.scale: "{0} * {1} if {0} and {1} else 0.0",
-    ieee.push: "w if -1e308 < (w := {0} * {2}) < 1e308 else push({0}, {1}, {2})",
+    ieee.push: "w if (w := {0} * {2}) and -1e308 < w < 1e308 else {2} if {1} and not {2} else push({0}, {1}, {2})",
     ieee.pull: "w if (w := {0} * {2}) and -1e308 < w < 1e308 else {2} if {1} and not {2} else pull({0}, {1}, {2})",
+    ieee.unless_wiped: "{0} if {1} else unless_wiped({0}, {1})",
     ieee.with_zero: "{0} or {1}",
     ieee.sign: "1.0 if {0} > 0.0 else sign({0})",
     ieee.divide: "{0} / {1} if {1} else divide({0}, {1})",
@@ -61,7 +62,7 @@ _GLOBALS: Final = {
     "NIL": NIL,
     "Symbol": Symbol,
     "add": add,
-    **{function.__name__: function for function in (ieee.divide, ieee.push, ieee.pull, ieee.sign)},
+    **{f.__name__: f for f in (ieee.divide, ieee.push, ieee.pull, ieee.sign, ieee.unless_wiped)},
     **MODULES,
 }
 

@@ -143,8 +143,8 @@ def strip(builder: Builder, value: Atom) -> Atom:
     return builder.apply(tangents.strip, value, carries=0)
 
 
-def sensitivity(builder: Builder, value: Atom, zero: Atom) -> Atom:
-    return builder.apply(tangents.sensitivity, value, zero, carries=0)
+def marked(builder: Builder, value: Atom, zero: Atom) -> Atom:
+    return builder.apply(tangents.marked, value, zero, carries=0)
 
 
 def fill(builder: Builder, template: Atom, shadow: Atom, *zero: Atom) -> Atom:
@@ -170,7 +170,7 @@ def _plus(use: Invocation, x: Atom, y: Atom) -> Atom:
 
 def _bundle_for(use: Invocation, who: Atom, value: Atom, tangent: Atom) -> Atom:
     use.builder.apply(basis.require_alike, who, value, tangent, site=use.site)
-    return bundle(use.builder, value, strip(use.builder, tangent))
+    return bundle(use.builder, value, marked(use.builder, tangent, ZERO))
 
 
 def _halves(use: Invocation, value: Atom) -> tuple[Atom, ...]:

@@ -24,8 +24,6 @@ def times_partial(builder: Builder, step: Arithmetic | Elementwise, index: int, 
     if partial == 1.0:
         return shadow
     apply: Callable[..., Atom] = builder.arithmetic if isinstance(step, Arithmetic) else builder.elementwise
-    if partial == -1.0 and not backward:
-        return apply("%negate", shadow)
     known: dict[Term, Atom] = {"x": step.operands[0], "y": step.operands[-1], "r": step.results[0], "t": shadow}
     share = term_value((pull_term if backward else push_term)(step.row, index), known, apply)
     assert not isinstance(share, float)

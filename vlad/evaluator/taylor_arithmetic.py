@@ -131,11 +131,11 @@ def _summing(multiply: Multiply) -> Code:
 
 
 def _times_reals(builder: Builder, x: Atom, y: Atom) -> Atom:
-    return builder.arithmetic("%scale", x, y)
+    return builder.arithmetic("%share", x, y)
 
 
 def times_elements(builder: Builder, x: Atom, y: Atom) -> Atom:
-    return builder.elementwise("%scale", x, y)
+    return builder.elementwise("%share", x, y)
 
 
 def of_row(builder: Builder, row: str, operands: Sequence[Atom], result: Atom, series: Sequence[Atom]) -> Atom:
@@ -231,7 +231,7 @@ def _squaring(real: bool) -> Code:
 
     def times(a: _Number, b: _Number, system: System = PRODUCT) -> _Number:
         series = series_call(builder, _system_writer(system), (a.value, b.value), (a.series, b.series))
-        return _Number(times_elements(builder, a.value, b.value), series)
+        return _Number(builder.elementwise("%scale", a.value, b.value), series)
 
     def iteration() -> list[Atom]:
         half = builder.elementwise("quotient", left, 2.0)

@@ -23,6 +23,7 @@ from vlad.ir.ad.reverse import NeedsItself
 from vlad.ir.analysis.activity import bits, chosen
 from vlad.ir.attributes import Attributes, CustomRules, SeriesRule
 from vlad.ir.builder import Builder
+from vlad.ir.folding import MINUS_ZERO
 from vlad.ir.parallel import volume
 from vlad.ir.traversal import reads_input
 from vlad.values import messages
@@ -123,7 +124,9 @@ class RuleMaker:
             first_is_varied = TRUE if wanted[0] & (1 << first.width) - 1 else FALSE
             result = self.apply(rule, [*values, change, first_is_varied], Place(None, Context(tail=False)))
             found = shadow_of(emitter, shapes[1 - side], leaves[1 - side], result, None)
-            if side and emitter.careful and not marks_zeros:
+            if emitter.careful and not side:
+                found = with_zeros(emitter, y, leaves[1], found, MINUS_ZERO)
+            elif emitter.careful and not marks_zeros:
                 found = with_zeros(emitter, x, leaves[0], found, zero_like(emitter, y, leaves[1], shadow))
             return chosen(found, wanted[1 - side])
 

@@ -121,6 +121,8 @@ class Derivatives:
         if masks not in passes and len(passes) >= MOST_DIRECTIONS:
             masks = tuple([mask | bits(leaf.type != ir.INT for leaf in x_leaves) << len(f_leaves) for mask in masks])
         passes.add(masks)
+        if emitter.careful:
+            shadows = [f_shadow + with_zeros(emitter, x_shape, x_leaves, shadow, MINUS_ZERO) for shadow in x_shadows]
         changes = [change for shadow, mask in zip(shadows, masks, strict=True) for change in chosen(shadow, mask)]
         outs = directions.call(emitter.code, function, masks, leaves + changes, at.trace())
         y, following = outs[: shape.width], iter(outs[shape.width :])

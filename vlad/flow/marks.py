@@ -41,7 +41,7 @@ def with_zeros(
     code, sizes, closed = emitter.code, dict(_array_sizes(emitter, shape, primal)), set(_in_procedures(shape, 0))
 
     def marked(place: int, change: ir.Operand) -> ir.Operand:
-        if place in sizes:
+        if place in sizes and not (change is ir.NULL and zero is MINUS_ZERO):
             element = _elements(emitter, change, sizes[place])
             return generated(code, (sizes[place],), lambda at: code.op("%with-zero", element(at), zero)).content
         return code.op("%with-zero", change, zero) if change.type == ir.REAL and place not in closed else change

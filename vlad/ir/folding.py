@@ -243,7 +243,7 @@ _RULES: dict[str, Rule] = {
     "assume_finite": _assume_finite,
     "assume_all_finite": lambda code, name, x, size: x if code.made_by(x, "zeros") or code.made_by(x, name) else None,
     "%pull": lambda code, name, partial, gauge, t: t if t is MINUS_ZERO else None,
-    "%push": lambda code, name, partial, gauge, t: t if is_zero(t) else None,
+    "%push": lambda code, name, partial, gauge, t: t if t is MINUS_ZERO else None,
     "copy": lambda code, name, x: x,
     "stop_gradient": lambda code, name, x: x if type(x) is ir.Const else None,
     "record_add": lambda code, name, x, y: y if x is ir.NULL else x if y is ir.NULL else None,

@@ -164,7 +164,7 @@ _ROWS = (
     *_scalars("%one-minus-square %atan-slope", Work.INSTRUCTION, _NO_TRAITS),
     *_scalars("/ %ratio", Work.DIVISION, Trait.QUOTIENT),
     *_scalars("%reciprocal sqrt %length modulo quotient", Work.DIVISION, _NO_TRAITS),
-    *_scalars("%with-zero", Work.INSTRUCTION, Trait.FUSED_FREELY),
+    *_scalars("%with-zero %unless-wiped", Work.INSTRUCTION, Trait.FUSED_FREELY),
     # Folding could make a constant +0.0, which other rules drop as if it were absent.
     *[row._replace(evaluate=None) for row in _scalars("%push %pull %share", Work.INSTRUCTION, _NO_TRAITS)],
     *_scalars("exp", Work.VECTOR_MATH, Trait.NON_NEGATIVE),

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from vlad.ir import nodes as ir
 from vlad.ir.folding import MINUS_ZERO, is_zero
 from vlad.ir.ops import OPS, STORES
-from vlad.primitives.chain_rule import pull_term, push_term
+from vlad.primitives.chain_rule import factors_of, pull_term, push_term
 from vlad.primitives.scalar import Scalar, Term, partial_terms, term_value
 
 if TYPE_CHECKING:
@@ -41,7 +41,13 @@ class ChainRule(NamedTuple):
     backward: bool
 
     def along(
-        self, code: Builder, scalar: Scalar, args: Sequence[ir.Operand], result: ir.Operand, place: int, t: ir.Operand
+        self,
+        code: Builder,
+        scalar: Scalar,
+        args: Sequence[ir.Operand],
+        result: ir.Operand,
+        place: int,
+        t: ir.Operand,
     ) -> ir.Operand:
         """The tangent or sensitivity `t` times the partial derivative by the argument at `place`."""
 
@@ -49,19 +55,27 @@ class ChainRule(NamedTuple):
             return code.op(name if self.careful else _PLAIN.get(name, name), *map(as_operand, operands))
 
         known: dict[Term, ir.Operand] = {"x": args[0], "y": args[-1], "r": result, "t": t}
-        term = partial_terms(scalar.name)[place]
+        term, selects = partial_terms(scalar.name)[place], place in scalar.edges.selects
         if term == 1.0:
             return t
         if self.careful:
             return as_operand(term_value((pull_term if self.backward else push_term)(scalar.name, place), known, apply))
-        partial = as_operand(term_value(term, known, apply))
-        if is_zero(partial) and place not in scalar.edges.selects:
-            # Folded away, it would hide an infinite tangent.
-            partial = code.op("opaque", partial)
-        return code.op("d*", partial, t)
+        for factor in factors_of(scalar.name, place):
+            partial = as_operand(term_value(factor, known, apply))
+            # Folded away, a partial of 0 would hide an infinite tangent.
+            t = code.op("d*", code.op("opaque", partial) if is_zero(partial) and not selects else partial, t)
+        return t
 
     def zero(self, type: ir.Type) -> ir.Operand:
         return MINUS_ZERO if self.careful and type == ir.REAL else ir.ZEROS[type]
+
+    def unboxed(self, code: Builder, record: ir.Operand, types: Sequence[ir.Type]) -> Sequence[ir.Operand]:
+        fields = code.unbox(record, types)
+        if not self.careful:
+            return fields
+        # A null record reads as +0.0.
+        is_null = code.op("ieq", record, ir.NULL)
+        return [code.op("select", is_null, MINUS_ZERO, x) if x.type == ir.REAL else x for x in fields]
 
     def add(self, code: Builder, a: ir.Operand, b: ir.Operand) -> ir.Operand:
         return code.op("record_add" if a.type == ir.REF else "+" if self.careful else "d+", a, b)

@@ -137,19 +137,35 @@ def scale(x: float, y: float) -> float:
 
 def _product(x: float, y: float) -> float:
     """An overflow times a tiny real may be of any size."""
-    return nan if math.isinf(x * y) and min(abs(x), abs(y)) < 1 / VAST else x * y
+    return nan if math.isinf(x * y) and min(abs(x), abs(y)) < 1 / VAST else x * y + 0.0
+
+
+def _is_marked(t: float) -> bool:
+    return struct.pack("d", abs(t)) == struct.pack("d", POLE)
 
 
 def push(partial: float, gauge: float, t: float) -> float:
-    if not t or (not partial and not abs(gauge) <= VAST and struct.pack("d", abs(t)) != struct.pack("d", POLE)):
-        return 0.0
-    return _product(partial, t) if gauge or math.isfinite(partial) else POLE
+    is_pole = not gauge and not math.isfinite(partial)
+    if not t:
+        return nan if is_pole and math.copysign(1.0, t) > 0.0 else t
+    if partial:
+        return POLE if is_pole and t == t else _product(partial, t)
+    if not abs(gauge) <= VAST:
+        return t if _is_marked(t) else 0.0
+    return ABSENT if math.isfinite(t) else partial * t
 
 
 def pull(partial: float, gauge: float, t: float) -> float:
-    if t:
-        return _product(partial, t) + 0.0 if partial else 0.0
-    return t if gauge or math.isfinite(partial) or math.copysign(1.0, t) < 0.0 else nan
+    if not t:
+        return t if gauge or math.isfinite(partial) or math.copysign(1.0, t) < 0.0 else POLE
+    if partial:
+        return _product(partial, t)
+    return 0.0 if abs(gauge) <= VAST or math.isfinite(t) or _is_marked(t) else nan
+
+
+def unless_wiped(partial: float, t: float) -> float:
+    """0 for an overflow that has been wiped out, as a computed zero `t` shows."""
+    return partial if t or math.isfinite(partial) or math.copysign(1.0, t) < 0.0 else 0.0
 
 
 def share(partial: float, t: float) -> float:

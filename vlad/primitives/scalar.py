@@ -17,7 +17,7 @@ from functools import cache
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from vlad.primitives import ieee
-from vlad.primitives.lowering import Builder, Lowering, Register, Value, arithmetic, bits_of, intrinsic, libm, runtime
+from vlad.primitives.lowering import Builder, Lowering, Register, arithmetic, bits_of, intrinsic, libm, runtime
 
 Term: TypeAlias = "float | str | tuple[Term, ...]"
 T = TypeVar("T")
@@ -29,8 +29,10 @@ class Edges(NamedTuple):
     poles: tuple[str, ...] = ()  # for each argument, a term that is 0 where its partial has a pole
     branch: str = ""  # a term that is 0 where the value is finite and a partial is not
     saturates: bool = False  # the value has a limit as an argument overflows. A term in `poles` must overflow with it
+    decays: bool = False  # it saturates, and its partial is 0 only by underflow
     unbounded: bool = False  # the partial falls to 0 as the value overflows
     selects: tuple[int, ...] = ()  # the arguments that are not used where their partial is 0
+    factors: tuple[str, ...] = ()  # of the last partial, to apply one at a time, since their product may underflow
 
 
 class Scalar(NamedTuple):
@@ -68,36 +70,58 @@ def _scale(b: Builder, x: Register, y: Register) -> Register:
     return b.select(has_zero, 0.0, b.op("fmul", x, y))
 
 
-def _is_pole_or_branch(b: Builder, partial: Register, gauge: Register) -> Register:
-    return b.op("and", b.compare("oeq", gauge, 0.0), b.compare("ueq", b.intrinsic("fabs", partial), math.inf))
+def _is_singular(b: Builder, partial: Register, gauge: Register) -> Register:
+    return b.op("and", b.compare("oeq", gauge, 0.0), _is_not_finite(b, partial))
 
 
 def _product(b: Builder, x: Register, y: Register) -> Register:
     product, least = b.op("fmul", x, y), b.intrinsic("minnum", b.intrinsic("fabs", x), b.intrinsic("fabs", y))
     is_infinite = b.compare("oeq", b.intrinsic("fabs", product), math.inf)
-    return b.select(b.op("and", is_infinite, b.compare("olt", least, 1 / ieee.VAST)), math.nan, product)
+    is_unknown = b.op("and", is_infinite, b.compare("olt", least, 1 / ieee.VAST))
+    return b.select(is_unknown, math.nan, b.op("fadd", product, 0.0))
+
+
+def _is_marked(b: Builder, t: Register) -> Register:
+    return b.compare("eq", b.convert("bitcast", b.intrinsic("fabs", t), "i64"), bits_of(ieee.POLE))
+
+
+def _has_underflowed(b: Builder, partial: Register, gauge: Register) -> Register:
+    return b.op("and", b.compare("oeq", partial, 0.0), b.compare("ugt", b.intrinsic("fabs", gauge), ieee.VAST))
+
+
+def _is_not_finite(b: Builder, x: Register) -> Register:
+    return b.compare("ueq", b.intrinsic("fabs", x), math.inf)
+
+
+def _unless_zero(b: Builder, t: Register, is_singular: Register, unknown: float, otherwise: Register) -> Register:
+    is_unknown = b.op("and", b.compare("eq", b.convert("bitcast", t, "i64"), 0), is_singular)
+    return b.select(b.compare("oeq", t, 0.0), b.select(is_unknown, unknown, t), otherwise)
 
 
 def _push(b: Builder, partial: Register, gauge: Register, t: Register) -> Register:
-    is_flat = b.op("and", b.compare("oeq", partial, 0.0), b.compare("ugt", b.intrinsic("fabs", gauge), ieee.VAST))
-    is_unmarked = b.compare("ne", b.convert("bitcast", b.intrinsic("fabs", t), "i64"), bits_of(ieee.POLE))
-    is_wiped = b.op("or", b.compare("oeq", t, 0.0), b.op("and", is_flat, is_unmarked))
-    return b.select(is_wiped, 0.0, b.select(_is_pole_or_branch(b, partial, gauge), ieee.POLE, _product(b, partial, t)))
-
-
-def _passed_back(b: Builder, partial: Register, t: Register, if_flat: float, if_zero: Value) -> Register:
-    product = b.select(b.compare("oeq", partial, 0.0), if_flat, b.op("fadd", _product(b, partial, t), 0.0))
-    return b.select(b.compare("oeq", t, 0.0), if_zero, product)
+    product, is_pole = _product(b, partial, t), _is_singular(b, partial, gauge)
+    is_exact = b.op("and", b.compare("oeq", partial, 0.0), b.compare("oeq", product, 0.0))
+    leaves_pole = b.op("and", is_pole, b.compare("ord", t, 0.0))
+    usual = b.select(leaves_pole, ieee.POLE, b.select(is_exact, ieee.ABSENT, product))
+    wiped = b.select(_is_marked(b, t), t, 0.0)
+    return _unless_zero(b, t, is_pole, math.nan, b.select(_has_underflowed(b, partial, gauge), wiped, usual))
 
 
 def _pull(b: Builder, partial: Register, gauge: Register, t: Register) -> Register:
+    is_lost = b.op("and", _has_underflowed(b, partial, gauge), _is_not_finite(b, t))
+    wiped = b.select(is_lost, b.select(_is_marked(b, t), 0.0, math.nan), 0.0)
+    usual = b.select(b.compare("oeq", partial, 0.0), wiped, _product(b, partial, t))
+    return _unless_zero(b, t, _is_singular(b, partial, gauge), ieee.POLE, usual)
+
+
+def _unless_wiped(b: Builder, partial: Register, t: Register) -> Register:
     is_computed = b.compare("eq", b.convert("bitcast", t, "i64"), 0)
-    is_unknown = b.op("and", is_computed, _is_pole_or_branch(b, partial, gauge))
-    return _passed_back(b, partial, t, 0.0, b.select(is_unknown, math.nan, t))
+    return b.select(b.op("and", is_computed, _is_not_finite(b, partial)), 0.0, partial)
 
 
 def _share(b: Builder, partial: Register, t: Register) -> Register:
-    return _passed_back(b, partial, t, ieee.ABSENT, b.select(b.compare("oeq", partial, 0.0), ieee.ABSENT, t))
+    product = b.select(b.compare("oeq", t, 0.0), t, _product(b, partial, t))
+    return b.select(b.compare("oeq", partial, 0.0), ieee.ABSENT, product)
 
 
 def _ratio(b: Builder, x: Register, y: Register) -> Register:
@@ -180,8 +204,10 @@ _POWER_SLOPES = ("(%scale y (expt x (- y 1)))", "(%scale r (log x))")
 _ARCSINE_SLOPE = "(%reciprocal (sqrt (%one-minus-square x)))"
 
 _SATURATES = Edges(saturates=True)
+_DECAYS = Edges(decays=True)
 _SELECTS = Edges(selects=(0, 1))
-_QUOTIENT = Edges(("y", "y"), saturates=True)
+_QUOTIENT = Edges(("", "y"), saturates=True, factors=("(%reciprocal y)", "(%negate r)"))
+_RECIPROCAL = Edges(("x",), saturates=True, factors=("r", "(%negate r)"))
 _ATANH = Edges(("(%one-minus-square x)",))
 _ACOSH = Edges(branch="(- x 1)", unbounded=True)
 _ROOT = Edges(branch="x", unbounded=True)
@@ -198,34 +224,34 @@ _ROWS = (
     Scalar("*", operator.mul, ("y", "x"), arithmetic("fmul")),
     Scalar("/", ieee.divide, ("(%reciprocal y)", "(%negate (/ r y))"), arithmetic("fdiv"), _QUOTIENT),
     Scalar("%negate", operator.neg, ("-1",), arithmetic("fneg")),
-    Scalar("%reciprocal", ieee.reciprocal, ("(%negate (* r r))",), lambda b, x: b.op("fdiv", 1.0, x), _QUOTIENT),
+    Scalar("%reciprocal", ieee.reciprocal, ("(%negate (* r r))",), lambda b, x: b.op("fdiv", 1.0, x), _RECIPROCAL),
     Scalar("%square", lambda x: x * x, ("(* 2 x)",), lambda b, x: b.op("fmul", x, x)),
     Scalar("abs", math.fabs, ("(%sign x)",), intrinsic("fabs")),
     Scalar("sqrt", ieee.sqrt, ("(* 0.5 (%reciprocal r))",), intrinsic("sqrt"), _ROOT),
-    Scalar("exp", ieee.exp, ("r",), libm("exp", as_intrinsic=True), _SATURATES),
+    Scalar("exp", ieee.exp, ("r",), libm("exp", as_intrinsic=True), _DECAYS),
     Scalar("log", ieee.log, ("(%reciprocal x)",), libm("log", as_intrinsic=True), Edges(("x",), unbounded=True)),
     Scalar("sin", ieee.sin, ("(cos x)",), libm("sin", as_intrinsic=True)),
     Scalar("cos", ieee.cos, ("(%negate (sin x))",), libm("cos", as_intrinsic=True)),
     Scalar("tan", ieee.tan, ("(+ 1 (* r r))",), libm("tan")),
     Scalar("asin", ieee.asin, (_ARCSINE_SLOPE,), libm("asin"), _ARCSINE),
     Scalar("acos", ieee.acos, (f"(%negate {_ARCSINE_SLOPE})",), libm("acos"), _ARCSINE),
-    Scalar("atan", math.atan, ("(%atan-slope x)",), libm("atan"), _SATURATES),
+    Scalar("atan", math.atan, ("(%atan-slope x)",), libm("atan"), _DECAYS),
     Scalar("%atan2", math.atan2, _ANGLE_SLOPES, libm("atan2"), Edges(branch="(hypot x y)", saturates=True)),
     Scalar("sinh", ieee.sinh, ("(cosh x)",), libm("sinh")),
     Scalar("cosh", ieee.cosh, ("(sinh x)",), libm("cosh")),
-    Scalar("tanh", math.tanh, ("(%tanh-slope x)",), libm("tanh"), _SATURATES),
+    Scalar("tanh", math.tanh, ("(%tanh-slope x)",), libm("tanh"), _DECAYS),
     Scalar("asinh", math.asinh, ("(%reciprocal (hypot 1 x))",), libm("asinh"), Edges(unbounded=True)),
     Scalar("acosh", ieee.acosh, ("(/ (%reciprocal (sqrt (- x 1))) (sqrt (+ x 1)))",), libm("acosh"), _ACOSH),
     Scalar("atanh", ieee.atanh, ("(%reciprocal (%one-minus-square x))",), libm("atanh"), _ATANH),
     Scalar("cbrt", ieee.cbrt, ("(/ (%square (%reciprocal r)) 3)",), _cbrt, _ROOT),
     Scalar("expt", ieee.power, _POWER_SLOPES, runtime("power"), _POWER),
     Scalar("log1p", ieee.log1p, ("(%reciprocal (+ 1 x))",), libm("log1p"), Edges(("(+ 1 x)",), unbounded=True)),
-    Scalar("expm1", ieee.expm1, ("(exp x)",), libm("expm1"), _SATURATES),
-    Scalar("sigmoid", ieee.sigmoid, ("(%sigmoid-slope x)",), _sigmoid, _SATURATES),
+    Scalar("expm1", ieee.expm1, ("(exp x)",), libm("expm1"), _DECAYS),
+    Scalar("sigmoid", ieee.sigmoid, ("(%sigmoid-slope x)",), _sigmoid, _DECAYS),
     Scalar("logaddexp", ieee.logaddexp, ("(sigmoid (%gap x y))", "(sigmoid (%gap y x))"), _logaddexp, _SATURATES),
     Scalar("hypot", ieee.hypot, ("(%ratio x r)", "(%ratio y r)"), libm("hypot")),
-    Scalar("erf", math.erf, ("(* 1.1283791670955126 (exp (%negate (* x x))))",), libm("erf"), _SATURATES),
-    Scalar("erfc", math.erfc, ("(* -1.1283791670955126 (exp (%negate (* x x))))",), libm("erfc"), _SATURATES),
+    Scalar("erf", math.erf, ("(* 1.1283791670955126 (exp (%negate (* x x))))",), libm("erf"), _DECAYS),
+    Scalar("erfc", math.erfc, ("(* -1.1283791670955126 (exp (%negate (* x x))))",), libm("erfc"), _DECAYS),
     Scalar("lgamma", ieee.lgamma, ("(%polygamma 0 x)",), libm("lgamma"), _GAMMA),
     Scalar("%polygamma", ieee.polygamma, ("0", "(%polygamma (+ x 1) y)"), runtime("polygamma"), _GAMMA),
     Scalar("floor", ieee.floor, ("0",), intrinsic("floor")),
@@ -239,8 +265,8 @@ _ROWS = (
     Scalar("%scale", ieee.scale, ("y", "x"), _scale, _SELECTS),
     # The quotient in which anything over zero is zero: the slope of a length at the origin.
     Scalar("%ratio", ieee.ratio, ("(%ratio 1 y)", "(%negate (%ratio r y))"), _ratio, _SATURATES),
-    # The square root of a sum of squares, with slope 0 at 0.
-    Scalar("%length", ieee.sqrt, ("(%ratio 0.5 r)",), intrinsic("sqrt"), Edges(unbounded=True)),
+    # The square root of a sum of squares, which cannot be negative.
+    Scalar("%length", ieee.sqrt, ("(/ 0.5 r)",), intrinsic("sqrt"), _ROOT),
     Scalar("%sign", ieee.sign, ("0",), _sign),
     # 1 where the arguments are equal, and otherwise 0.
     Scalar("%tie", ieee.tie, ("0", "0"), lambda b, x, y: b.select(b.compare("oeq", x, y), 1.0, 0.0)),
@@ -261,8 +287,10 @@ _ROWS = (
     # r(1 - r) would cancel in one tail, and 1 - 2r near 0.
     Scalar("%sigmoid-slope", ieee.sigmoid_slope, ("(%negate (* (tanh (* 0.5 x)) r))",), _sigmoid_slope, _SATURATES),
     # The steps of `chain_rule`. Where a factor of 0 has made a NaN, so must its derivative.
-    Scalar("%push", ieee.push, ("y", "0", "(%with-zero x r)"), _push, _CHAIN_RULE),
-    Scalar("%pull", ieee.pull, ("(%with-zero y r)", "0", "x"), _pull, _CHAIN_RULE),
+    # An overflow that has been wiped out stays so.
+    Scalar("%push", ieee.push, ("(%unless-wiped y r)", "0", "(%with-zero x r)"), _push, _CHAIN_RULE),
+    Scalar("%pull", ieee.pull, ("(%with-zero y r)", "0", "(%unless-wiped x y)"), _pull, _CHAIN_RULE),
+    Scalar("%unless-wiped", ieee.unless_wiped, ("1", "0"), _unless_wiped),
     Scalar("%share", ieee.share, ("y", "x"), _share, _SELECTS),
     # x, but y in the place of a zero.
     Scalar("%with-zero", ieee.with_zero, ("1", "0"), lambda b, x, y: b.select(b.compare("oeq", x, 0.0), y, x)),

@@ -75,7 +75,7 @@ def _product_by(row: str, *gauge: Term) -> System:
 
 PRODUCT: Final = _product_by("%push", 1.0)
 # The same, where x is 0 or 1 and picks y.
-MASKED: Final = _product_by("%scale")
+MASKED: Final = _product_by("%share")
 # r′ = y·x′
 _INTEGRATING: Final = Recurrence("r", ((("%push", "y", 1.0, "t"), "x"),), (Convolution("x", "y", True),))
 INTEGRAL: Final = System((), (_INTEGRATING,), "r")
@@ -162,9 +162,10 @@ class _Closure:
         row, x, y, links = term[0], term[1], term[-1], tuple(self.links(term))
         if row in ("/", "%ratio", "%reciprocal") and self.varies(y):
             # Coefficient k of term·y = x, solved for that of the term.
-            numerator = ((("%negate", "t"), x),) if len(links) == 2 else ()
+            numerator = ((("%push", -1.0, 1.0, "t"), x),) if len(links) == 2 else ()
             scaling = ("%push", ("%ratio" if row == "%ratio" else "/", -1.0, y), y, "t")
-            return Recurrence(term, (*numerator, (("%push", term, y, "t"), y)), (Convolution(y, term, False),), scaling)
+            linear = (*numerator, (("%push", term, y, "t"), y))
+            return Recurrence(term, linear, (Convolution(y, term, False),), scaling)
         if row in _PRODUCTS and len(links) == 2:
             return Recurrence(term, links, (Convolution(x, y, False),))
         if row == "%square":

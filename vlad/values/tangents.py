@@ -82,17 +82,17 @@ def _strip(value: Value, memo: Memo) -> Shadow:
     return memo[key]
 
 
-def sensitivity(value: Value, zero: float) -> Shadow:
+def marked(value: Value, zero: float) -> Shadow:
     """`strip`, with each zero marked as absent or as computed (see `chain_rule`). A procedure keeps its own marks."""
-    return (value or zero) if type(value) is float else walk_deeply(_sensitivity, value, zero)
+    return (value or zero) if type(value) is float else walk_deeply(_marked, value, zero)
 
 
-def _sensitivity(value: Value, zero: float, memo: Memo) -> Shadow:
+def _marked(value: Value, zero: float, memo: Memo) -> Shadow:
     if type(value) is not tuple:
         return (value or zero) if type(value) is float else _with_zeros(value, zero, memo)
     key = zero, id(value)
     if key not in memo:
-        memo[key] = _sensitivity(value[0], zero, memo), _sensitivity(value[1], zero, memo)
+        memo[key] = _marked(value[0], zero, memo), _marked(value[1], zero, memo)
     return memo[key]
 
 

@@ -73,7 +73,7 @@ def points(name):
 
 
 # These have tests of their own below, since an argument cannot be nudged, or its derivative is not that of the value.
-SPECIAL = {"%stand-in", "%polygamma", "init"}
+SPECIAL = {"%stand-in", "%with-slope", "%polygamma", "init"}
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -90,6 +90,11 @@ def test_a_stand_in_has_the_value_of_its_first_argument_and_the_derivative_of_it
     function = applying("%stand-in", [ir.REAL] * 2)
     assert results(function, 2.0, 3.0) == (2.0,)
     assert_jacobian(MODES[mode](function, 2.0, 3.0), [[0], [1]])
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_value_with_a_given_slope_has_that_slope(mode):
+    assert_jacobian(MODES[mode](applying("%with-slope", [ir.REAL] * 2), 2.0, 3.0), [[3], [0]])
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -50,26 +50,36 @@ def _scale(x: Value, y: Value) -> Any:
 
 
 def _product(x: Value, y: Value, plain: Any) -> Any:
-    return np.where(np.isinf(plain) & (np.minimum(np.abs(x), np.abs(y)) < 1 / ieee.VAST), np.nan, plain)
+    if not np.isinf(plain).any():
+        return plain + 0.0
+    return np.where(np.isinf(plain) & (np.minimum(np.abs(x), np.abs(y)) < 1 / ieee.VAST), np.nan, plain + 0.0)
+
+
+def _is_marked(t: Value) -> Any:
+    return np.abs(t).view(np.int64) == np.float64(ieee.POLE).view(np.int64)
 
 
 def _push(partial: Value, gauge: Value, t: Value) -> Any:
     product = np.multiply(partial, t)
-    if np.isfinite(product).all():
+    if (is_finite := math.isfinite(product.sum())) and product.all():
         return product
-    product = _product(partial, t, product)
-    is_unmarked = np.abs(t).view(np.int64) != np.float64(ieee.POLE).view(np.int64)
-    is_wiped = (t == 0.0) | ((partial == 0.0) & ~(np.abs(gauge) <= ieee.VAST) & is_unmarked)
-    return np.where(is_wiped, 0.0, np.where((gauge == 0.0) & ~np.isfinite(partial), ieee.POLE, product))
+    is_vast = ~(np.abs(gauge) <= ieee.VAST)
+    if is_finite:
+        return np.where(t == 0.0, t, np.where((partial == 0.0) & ~is_vast, ieee.ABSENT, product + 0.0))
+    is_pole = (gauge == 0.0) & ~np.isfinite(partial)
+    flat = np.where(is_vast, np.where(_is_marked(t), t, 0.0), np.where(product == 0.0, ieee.ABSENT, product))
+    moved = np.where(partial == 0.0, flat, np.where(is_pole & (t == t), ieee.POLE, _product(partial, t, product)))
+    return np.where(t == 0.0, np.where(is_pole & ~np.signbit(t), np.nan, t), moved)
 
 
 def _pull(partial: Value, gauge: Value, t: Value) -> Any:
     product = np.multiply(partial, t)
-    if product.all() and np.isfinite(product).all():
-        return product
-    product = _product(partial, t, product) + 0.0
+    if math.isfinite(product.sum()):
+        return product if product.all() else np.where(t == 0.0, t, product + 0.0)
+    is_lost = ~(np.abs(gauge) <= ieee.VAST) & ~np.isfinite(t) & ~_is_marked(t)
+    passed = np.where(partial == 0.0, np.where(is_lost, np.nan, 0.0), _product(partial, t, product))
     is_unknown = (gauge == 0.0) & ~np.isfinite(partial) & ~np.signbit(t)
-    return np.where(t == 0.0, np.where(is_unknown, np.nan, t), np.where(partial == 0.0, 0.0, product))
+    return np.where(t == 0.0, np.where(is_unknown, ieee.POLE, t), passed)
 
 
 def _broadcasting(step: Callable[..., Any]) -> Callable[..., Any]:
@@ -151,6 +161,7 @@ _WHOLE_ARRAY: Final[dict[str, Callable[..., Any]]] = {
     "%scale": _scale,
     "%push": _broadcasting(_push),
     "%pull": _broadcasting(_pull),
+    "%unless-wiped": lambda partial, t: np.where((t == 0.0) & ~np.signbit(t) & ~np.isfinite(partial), 0.0, partial),
     "%share": lambda partial, t: np.where(partial == 0.0, ieee.ABSENT, _pull(partial, 1.0, t)),
     "%with-zero": lambda x, zero: np.where(x == 0.0, zero, x),
     "%ratio": lambda x, y: np.where(y == 0.0, 0.0, x / y),

@@ -45,8 +45,10 @@ def guarded_product(run: Run, a: Shadow, b: Shadow, step: tuple[str, int]) -> Sh
         for k in np.flatnonzero(~plain):
             change, partial = (b[k], a[:, k, None]) if changed else (a[:, k, None], b[k])
             result += elementwise.apply(run, row, partial, *(() if row == "%scale" else (1.0,)), change)
-    if row != "%pull" or result.all():
+    if result.all():
         return result
+    if row != "%pull":
+        return np.where(result == 0.0, ABSENT, result)
     change = b if changed else a
     return np.where(((change == 0.0) & np.signbit(change)).all(axis=1 - changed, keepdims=True), ABSENT, result + 0.0)
 

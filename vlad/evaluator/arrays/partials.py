@@ -73,7 +73,7 @@ def _weighted_sum(weights: Callable[[Builder, Operation], Atom], selects: bool =
         return builder.elementwise(row, weights(builder, step), *(() if selects else (1.0,)), shadow)
 
     def push(builder: Builder, step: Operation, tangent: Atom) -> Atom:
-        return builder.conform(weigh(builder, step, tangent, "%scale" if selects else "%push"), *step.results)
+        return builder.conform(weigh(builder, step, tangent, "%share" if selects else "%push"), *step.results)
 
     return Rule(push, partial(weigh, row="%share" if selects else "%pull"))
 

@@ -68,7 +68,7 @@ class _Direction:
         """A varied variable must have been given one: it is never taken for zero."""
         if operand in self.varied:
             return self.tangents[operand]
-        return ir.UNUSED if operand is ir.UNUSED else ir.ZEROS[operand.type]
+        return ir.UNUSED if operand is ir.UNUSED else self.primal.chain.zero(operand.type)
 
     def of_op(self, op: ir.Op) -> ir.Operand:
         code, renamed, chain = self.code, self.primal.renamed, self.primal.chain
@@ -106,7 +106,7 @@ class _Direction:
         return code.provided(
             code.op("ine", tangent, ir.NULL),
             lambda: [code.op("load", code.op("instantiate", tangent, size), index, size)],
-            [ir.ZERO],
+            [self.primal.chain.zero(ir.REAL)],
         )[0]
 
 
@@ -157,7 +157,7 @@ class _Forward(Rewriter):
         fields = [out for out in unbox.outs if out.type != ir.INT]
         for d in self.directions:
             if unbox.args[0] in d.varied:
-                tangents = self.code.unbox(d.tangent(unbox.args[0]), ir.types_of(fields))
+                tangents = self.chain.unboxed(self.code, d.tangent(unbox.args[0]), ir.types_of(fields))
                 d.tangents.update(zip(fields, tangents, strict=True))
 
     def call(self, call: ir.Call) -> None:

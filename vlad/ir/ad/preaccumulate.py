@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
-from vlad.ir.folding import factored, is_zero, times
+from vlad.ir.folding import factored, is_zero, radicand, times
 from vlad.ir.ops import OPS
 from vlad.ir.partials import ChainRule
 
@@ -30,6 +30,11 @@ class Link(NamedTuple):
 
     def applied(self, code: Builder, change: ir.Operand) -> ir.Operand:
         return times(code, self.factor, code.op("d*", self.slope, change))
+
+
+def _is_short(code: Builder, x: ir.Operand) -> bool:
+    """Whether its square is known not to overflow."""
+    return radicand(code, x) is not None
 
 
 class Preaccumulator:
@@ -61,5 +66,9 @@ class Preaccumulator:
         if len(inputs) > 1 and is_zero(slope):
             # Folded away, the slope of x − x would hide an infinite sensitivity, which makes ∞ − ∞ in the evaluator.
             slope = code.op("opaque", slope)
+        if scalar.edges.factors and places[-1] in inputs and not _is_short(code, args[-1]):
+            # Over a vast divisor the slope may underflow where its product with a change would not. This makes it NaN.
+            divisor = code.op("stop_gradient", args[-1])
+            slope = code.op("d+", slope, code.op("*", code.op("*", divisor, divisor), ir.ZERO))
         link = self.links[op.outs[0]] = Link(sources.pop(), *factored(code, slope))
         return link

@@ -268,20 +268,12 @@ class _Sweep:
                 self.accumulate(s.args[0], self.code.box([change for change in given if change.type != ir.INT]))
             case ir.Box():
                 fields = [arg for arg in s.args if arg.type != ir.INT]
-                self.seed(fields, self.unboxed(given[0], ir.types_of(fields)))
+                self.seed(fields, self.chain.unboxed(self.code, given[0], ir.types_of(fields)))
             case ir.Host():
                 pass  # what is read is a constant
             case _:
                 assert_never(s)
         return s
-
-    def unboxed(self, record: ir.Operand, types: Sequence[ir.Type]) -> Sequence[ir.Operand]:
-        code, fields = self.code, self.code.unbox(record, types)
-        if not self.mode.careful:
-            return fields
-        # A null record reads as +0.0.
-        is_null = code.op("ieq", record, ir.NULL)
-        return [code.op("select", is_null, self.chain.zero(x.type), x) if x.type == ir.REAL else x for x in fields]
 
     def op(self, op: ir.Op, change: ir.Operand) -> None:
         code, (rule, places, scalar) = self.code, OPS[op.name].derivative

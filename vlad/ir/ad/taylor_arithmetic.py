@@ -12,7 +12,7 @@ from typing import NamedTuple
 from vlad.ir import nodes as ir
 from vlad.ir.attributes import Attributes
 from vlad.ir.builder import Builder
-from vlad.ir.partials import as_operand
+from vlad.ir.partials import ChainRule, as_operand
 from vlad.primitives.scalar import SCALARS, Term
 from vlad.primitives.series import (
     INTEGRAL,
@@ -256,7 +256,7 @@ class _Solver:
     def __init__(
         self, code: Builder, n: ir.Operand, known: dict[Term, ir.Operand], given: dict[Term, ir.Operand], careful: bool
     ) -> None:
-        self.careful = careful
+        self.careful, self.chain = careful, ChainRule(careful, backward=False)
         self.code = code
         self.n = n
         self.known = known
@@ -270,10 +270,10 @@ class _Solver:
         """A step of `chain_rule`, on one coefficient."""
         if not isinstance(step, tuple):
             return t
-        row, *fixed, _ = step
-        if self.careful or not fixed:
-            return self.code.op(str(row), *map(self.value, fixed), t)
-        return self.code.op("d*", self.value(fixed[0]), t)
+        if self.careful or not step[2:]:
+            self.known["t"] = t
+            return self.value(step)
+        return self.code.op("d*", self.value(step[1]), t)
 
     def solve(self, system: System, find: Callable[..., ir.Operand]) -> dict[Term, ir.Operand]:
         code, n = self.code, self.n
@@ -293,9 +293,9 @@ class _Solver:
             sums = self.convolved([each for recurrence in system.recurrences for each in recurrence.convolutions], k)
             for term, linear, convolutions, scaling in system.recurrences:
                 parts = [self.applied(step, self.at(driver, k)) for step, driver in linear]
-                total: ir.Operand = ir.ZERO
+                total = self.chain.zero(ir.REAL)
                 for part in parts + [sums[convolution] for convolution in convolutions]:
-                    total = code.op("d+", total, part)
+                    total = self.chain.add(code, total, part)
                 total = self.applied(scaling, total)
                 self.series[term] = code.op("scatter_add", self.series[term], k, n, total)
             return [self.series[term] for term in terms]
@@ -318,17 +318,17 @@ class _Solver:
                 code.op("d*", order_at(code, i), self.at(a, i)) if weighted else self.at(a, i)
                 for a, _, weighted in convolutions
             ]
-            times = "%scale" if self.careful else "d*"
+            times = "%share" if self.careful else "d*"
             return [code.op(times, x, self.at(each.b, j)) for x, each in zip(firsts, convolutions, strict=True)]
 
         def added(xs: Sequence[ir.Operand], ys: Sequence[ir.Operand]) -> list[ir.Operand]:
-            return [code.op("d+", x, y) for x, y in zip(xs, ys, strict=True)]
+            return [self.chain.add(code, x, y) for x, y in zip(xs, ys, strict=True)]
 
         def body(i: ir.Operand, j: ir.Operand, *totals: ir.Operand) -> list[ir.Operand]:
             both = added(products(i, j), products(j, i))
             return [code.op("iadd", i, ir.TRUE), code.op("iadd", j, _MINUS_ONE), *added(totals, both)]
 
-        starts = ir.FALSE, code.op("iadd", k, _MINUS_ONE), *[ir.ZERO] * len(convolutions)
+        starts = ir.FALSE, code.op("iadd", k, _MINUS_ONE), *[self.chain.zero(ir.REAL)] * len(convolutions)
         i, j, *totals = repeat_while(code, lambda i, j, *_: code.op("slt", i, j), starts, body)
         sums = code.provided(code.op("ieq", i, j), lambda: added(totals, products(i, i)), totals)
         return {

@@ -19,6 +19,7 @@ from vlad.ir.analysis.activity import chosen, varied, varied_results
 from vlad.ir.attributes import Attributes
 from vlad.ir.builder import Builder, Unreachable
 from vlad.ir.caches import Cache
+from vlad.ir.folding import MINUS_ZERO
 from vlad.ir.parallel import for_each, may_be_parallel
 from vlad.ir.rewriter import Rewriter
 from vlad.ir.traversal import code_size, has_loop, reachable, walk
@@ -120,11 +121,11 @@ def _in_lanes(function: ir.Function, masks: Sequence[int], like: Sequence[ir.Ope
             found = code.op("init", found, position(row, direction), found_size, out)
         return [found]
 
-    given = code.op("alloc", given_size)
+    given, zero = code.op("alloc", given_size), MINUS_ZERO if careful else ir.ZERO
     for direction, mask in zip(directions, masks, strict=True):
         changes = dict(zip(chosen(range(len(args)), mask), tangents, strict=False))
         for row, place in enumerate(inputs):
-            given = code.op("init", given, position(row, direction), given_size, changes.get(place, ir.ZERO))
+            given = code.op("init", given, position(row, direction), given_size, changes.get(place, zero))
     (found,) = for_each(code, count, [code.op("alloc", found_size)], iteration)
     wanted = [position(row, ir.FALSE) for row in range(primal)]
     for direction, mask in zip(directions, masks, strict=True):
