@@ -93,8 +93,8 @@ PLANTED = (
     Planted(
         "both engines: a computed zero wipes out a pole or a branch point",
         "vlad/primitives/chain_rule.py",
-        'parse_term(singular) if singular else 1.0, "t"',
-        '1.0, "t"',
+        "parse_term(singular) if singular else ",
+        "",
     ),
     Planted(
         "both engines: the first operand of max takes all of a tie",

@@ -164,7 +164,7 @@ def pull(partial: float, gauge: float, t: float) -> float:
 
 
 def unless_wiped(partial: float, t: float) -> float:
-    """0 for an overflow that has been wiped out, as a computed zero `t` shows."""
+    """0 for an overflow that has been wiped out, as a product `t` of +0.0 shows."""
     return partial if t or math.isfinite(partial) or math.copysign(1.0, t) < 0.0 else 0.0
 
 

@@ -216,7 +216,9 @@ _ARCSINE = Edges(branch="(%one-minus-square x)")
 _POWER = Edges(("(expt x (%tie (%sign y) -1))", ""), branch="x", saturates=True, unbounded=True)
 _GAMMA = Edges(("(+ (max y 0) (abs (- y (round y))))",) * 2)
 # A change of 0 makes the partial unused, and is itself vast where it has overflowed.
-_CHAIN_RULE = Edges(saturates=True, selects=(0,))
+_PUSH = Edges(saturates=True, selects=(0,))
+# Its partial of 0 must not hide a pole that the sensitivity meets later, where the step gives NaN.
+_PULL = _PUSH._replace(poles=("", "", "(* 1e300 (%tie r r))"))
 
 _ROWS = (
     Scalar("+", operator.add, ("1", "1"), arithmetic("fadd")),
@@ -288,8 +290,8 @@ _ROWS = (
     Scalar("%sigmoid-slope", ieee.sigmoid_slope, ("(%negate (* (tanh (* 0.5 x)) r))",), _sigmoid_slope, _SATURATES),
     # The steps of `chain_rule`. Where a factor of 0 has made a NaN, so must its derivative.
     # An overflow that has been wiped out stays so.
-    Scalar("%push", ieee.push, ("(%unless-wiped y r)", "0", "(%with-zero x r)"), _push, _CHAIN_RULE),
-    Scalar("%pull", ieee.pull, ("(%with-zero y r)", "0", "(%unless-wiped x y)"), _pull, _CHAIN_RULE),
+    Scalar("%push", ieee.push, ("(%unless-wiped y r)", "0", "(%with-zero x r)"), _push, _PUSH),
+    Scalar("%pull", ieee.pull, ("(%with-zero y r)", "0", "(%unless-wiped x r)"), _pull, _PULL),
     Scalar("%unless-wiped", ieee.unless_wiped, ("1", "0"), _unless_wiped),
     Scalar("%share", ieee.share, ("y", "x"), _share, _SELECTS),
     # x, but y in the place of a zero.
