@@ -70,7 +70,7 @@ def _selection(weights: Callable[[Builder, Operation], Atom]) -> Rule:
         return builder.elementwise(row, weights(builder, step), shadow)
 
     def push(builder: Builder, step: Operation, tangent: Atom) -> Atom:
-        return builder.conform(weigh(builder, step, tangent, "%scale"), *step.results)
+        return builder.conform(weigh(builder, step, tangent, "%share"), *step.results)
 
     return Rule(push, partial(weigh, row="%share"))
 
