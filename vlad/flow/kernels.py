@@ -11,7 +11,7 @@ from vlad.flow.calls import Calls, Routine
 from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.kinds import PAIR_KIND
 from vlad.flow.places import Context, Place
-from vlad.flow.shapes import skeleton
+from vlad.flow.shapes import opened, skeleton
 from vlad.flow.values import NIL, Leaf, Value, assembled, items_of, kinds_of, packed
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
@@ -49,14 +49,15 @@ class Kernels:
         return with_arrays(emitter, operands, known)
 
     def _by(self, row: KernelRow, name: str, views: Sequence[ArrayView], at: Place) -> Value:
-        """Operands of all sizes share one function, so that each kernel is compiled once."""
+        """Operands of all sizes share one function, unless they are known to be small: that spares it all of LAPACK."""
         emitter = self.emitter
 
         def body(values: Sequence[Value], context: Context) -> Value:
             return self.apply(self.prelude(name), values, Place(None, context, tail=True))
 
         values = [view.value(emitter) for view in views]
-        made = self.calls.outlined(Routine(name, name, None, body), tuple([skeleton(v.shape) for v in values]))
+        general = opened if _is_large(emitter.code, views) is ir.FALSE else skeleton
+        made = self.calls.outlined(Routine(name, name, None, body), tuple([general(v.shape) for v in values]))
         made.function.attributes = made.function.attributes._replace(noinline=True)
         leaves = [leaf for pair in zip(values, made.shapes, strict=True) for leaf in emitter.leaves(*pair)]
         outs = emitter.code.call(made.function, leaves, at.trace())
