@@ -155,7 +155,7 @@ def test_a_decomposition_is_the_same_at_any_scale(engine, scale, n):
         assert_near(found, PEERS[name][0](a), 1e-11)
 
 
-@BOTH
+@SLOW_TO_COMPILE
 @examples(30)
 @given(seeds, st.sampled_from([1, 2, 3, 6, 34]), st.integers(0, 3))
 def test_the_factors_of_a_sparse_matrix_of_low_rank_are_orthonormal(engine, seed, n, rank):
@@ -199,6 +199,11 @@ def test_small_values_of_a_graded_matrix_are_not_taken_for_repeats(engine):
     assert_allclose(m.eigenvalues(a), [1e-30, 2e-30, 1])
     assert_allclose(m.singular_values(a), [1, 2e-30, 1e-30])
     assert_allclose(vlad.grad(m.least_eigenvalue)(a), np.diag([0, 0, 1]))
+
+
+@SLOW_TO_COMPILE
+def test_a_value_that_overflows_leaves_the_others_alone(engine):
+    assert model(engine).of_eigh(np.full((2, 2), 1e308))[:2].tolist() == [0, math.inf]
 
 
 @SLOW_TO_COMPILE

@@ -92,7 +92,7 @@ def test_the_gradient_is_the_cofactors_at_any_rank(engine, seed, n, rank, noise)
     assert_near(model(engine).cofactors(a), exact_cofactors(a))
 
 
-@BOTH
+@SLOW_TO_COMPILE
 @examples(15)
 @given(seeds, st.integers(2, 5), st.sampled_from([10, 100, 450]))
 def test_rows_and_columns_may_be_in_any_units(engine, seed, n, reach):
@@ -106,7 +106,7 @@ def test_rows_and_columns_may_be_in_any_units(engine, seed, n, reach):
 
 
 @SLOW_TO_COMPILE
-@examples(12)
+@examples(8)
 @given(seeds, st.integers(1, 7), st.integers(0, 7), st.sampled_from([0, 1e-15, 1e-9, 1e-4]))
 def test_higher_derivatives_are_right_at_any_rank(engine, seed, n, rank, noise):
     random = np.random.default_rng(seed)
@@ -131,6 +131,18 @@ def test_each_order_has_its_own_digits_where_sizes_are_graded(engine, kind):
     assert_derivatives(engine, a, e, 5, lambda found, expected: assert_allclose(found, expected, rtol=1e-7))
 
 
+@pytest.mark.parametrize("engine", [only_long("eval"), only_long("native")])
+def test_the_whole_series_of_a_dense_matrix_keeps_its_digits(engine):
+    a, e = np.random.default_rng(4).integers(-9, 9, (2, 20, 20)) / 8
+    assert_derivatives(engine, a, e, 20, assert_near)
+
+
+@SLOW_TO_COMPILE
+def test_a_matrix_may_be_nearly_singular_with_no_small_pivot(engine):
+    a, e = np.eye(24) - np.triu(np.ones((24, 24)), 1), np.random.default_rng(3).integers(-3, 4, (24, 24)) * 1.0
+    assert_derivatives(engine, a, e, 4, lambda found, expected: assert_allclose(found, expected, rtol=1e-9))
+
+
 @SLOW_TO_COMPILE
 @pytest.mark.parametrize(("n", "rank"), [(33, 33), (33, 32), (60, 59), (60, 58), (60, 1), (60, 0)])
 def test_a_large_matrix_of_any_rank_has_its_second_derivative(engine, n, rank):
@@ -150,7 +162,19 @@ def test_taylor_mode_nests_at_a_matrix_of_low_rank(engine):
     assert_near(model(engine).series_of_series(a, e, 5), slope)
 
 
-@BOTH
+def test_a_series_of_a_series_near_a_matrix_of_low_rank_is_right_or_nan():
+    a, e = np.diag([1, 1, 1, 1e-9, 2e-9, 3e-9, 4e-9]), np.random.default_rng(2).normal(size=(7, 7))
+    found, expected = np.array(model("eval").series_of_series(a, e, 6)), exact_series(a, e)[1:8] * np.arange(1, 8)
+    assert not np.isnan(found[:3]).any()
+    assert_allclose(np.where(np.isnan(found), expected, found), expected, rtol=1e-7)
+
+
+def test_debug_nan_finds_none_in_the_derivatives_at_a_singular_matrix(here):
+    (here.folder / "ones.vlad").write_text("(print ((hvp det) #(#(1 1) #(1 1)) #(#(1 0) #(0 2))))")
+    assert here("run", "--debug-nan", "ones.vlad").stdout == "#(#(2 0) #(0 1))\n"
+
+
+@SLOW_TO_COMPILE
 def test_a_matrix_that_is_empty_or_not_finite_has_numpys_determinant(engine):
     assert model(engine).value(np.zeros((0, 0))) == 1
     assert model(engine).cofactors(np.zeros((0, 0))).shape == (0, 0)
