@@ -25,7 +25,7 @@ def test_each_function_that_a_step_names_exists():
         for path in Path(vlad.evaluator.__path__[0]).rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
-        for found in re.findall(rf"\b({'|'.join(MODULES)})\.(\w+)", node.value)
+        for found in re.findall(rf"(?<![\w.])({'|'.join(MODULES)})\.(\w+)", node.value)
     }
     assert {tuple(kernel.function.split(".")) for kernel in Kernel} < named
     assert [each for each in named if not hasattr(import_module(f"vlad.evaluator.arrays.{each[0]}"), each[1])] == []
