@@ -133,7 +133,7 @@ def test_slices_and_joins_are_numpys_along_an_axis_that_run_time_chooses(engine,
 
 
 # Each radix, the largest that has a pass and the least that has none, and each way through several rows.
-LENGTHS = [*range(1, 34), 49, 59, 61, 67, 122, 134, 243, 625, 1000, 1009, 1023, 1024, 2048, 3721, 4489]
+LENGTHS = [*range(1, 34), 49, 59, 61, 67, 122, 134, 243, 256, 625, 1000, 1009, 1023, 1024, 2048, 3721, 4489]
 
 
 @pytest.mark.parametrize("rows", [0, 1, 7, 8])
@@ -148,6 +148,17 @@ def test_a_transform_is_numpys_to_a_few_ulps_at_every_kind_of_length(engine, row
 def test_what_is_not_taken_adds_nothing_to_a_gradient_though_its_slope_is_infinite(engine):
     taken = "(lambda (a) (array-sum (array-take (sqrt a) #(1 1))))"
     assert_array_equal(InProcess(engine)(f"((gradient {taken}) (* (real 1) #(0 4 -1)))"), [0, 0.5, 0])
+
+
+def test_a_row_whose_transform_is_not_used_adds_nothing_to_a_gradient(engine):
+    only_long_if(engine == "native")
+    used = "(lambda (m) (array-ref (car (fft (sqrt m) m)) 1 0))"
+    assert_array_equal(InProcess(engine)(f"((gradient {used}) (* (real 1) #(#(0 1) #(4 4))))"), [[0, 0], [0.25, 0.25]])
+
+
+def test_a_transform_leaves_its_arguments_whole():
+    text = "(let ((a (linspace 0 1 (real 4096)))) (list (fft a a) (fft (* 2 a) a) a))"
+    assert_array_equal(InProcess("native")(text)[2], np.linspace(0, 1, 4096))
 
 
 def test_the_gradient_of_many_small_gathers_does_not_cost_the_array_for_each(engine):

@@ -16,7 +16,7 @@ from vlad.bench.workloads import Benchmark, Kernel
 
 _FOLDER = SOURCES / "kernels"
 
-_NOTES = {"matrices-lstsq": "by one QR factorisation and a hand-written pullback, since its own lstsq takes an SVD"}
+_NOTES = {"matrices-lstsq": "by Q and R and a hand-written pullback, as vlad does, since its own lstsq takes an SVD"}
 
 
 def _benchmark(program: Path) -> Benchmark:

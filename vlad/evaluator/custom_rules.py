@@ -19,8 +19,8 @@ from vlad.evaluator.liveness import prune
 from vlad.evaluator.reverse import identity
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import CALLER, RUN, ZERO, Atom, Block, Call, Const, Make, Return, Routine, Var, fresh
-from vlad.values.representation import BACKPROPAGATOR, CHECKPOINT, RULED, Code, DerivedCode, Value
-from vlad.values.tangents import zero_like
+from vlad.values import tangents
+from vlad.values.representation import BACKPROPAGATOR, CHECKPOINT, RULED, Code, DerivedCode, Shadow, Value
 
 # The call that a checkpoint makes again. It has the routine of CHECKPOINT, but the usual reverse transform.
 _PLAIN_CALL: Final = Code("checkpoint")
@@ -77,11 +77,20 @@ def _by_forward_rule(base: str) -> Routine:
     return Routine(parameters, prune(Block(tuple(builder.steps), Return((y, dy)))))
 
 
+def _unlisted(rule: Value) -> Value:
+    return rule[0] if type(rule) is tuple else rule
+
+
+def _with_marks(dx: Value, rule: Value, seed: Shadow) -> Shadow:
+    """A backward rule that is given in a list has marked its own zeros."""
+    return tangents.strip(dx) if type(rule) is tuple else tangents.marked(dx, tangents.zero_like(seed))
+
+
 def _by_backward_rule(base: str) -> Routine:
     def backwards(builder: Builder, saved: Sequence[Atom], seeds: Sequence[Atom]) -> Sequence[Atom]:
         rule, x, y = saved
-        dx = _by_rule(builder, base, rule, x, y, fill(builder, y, seeds[0], ZERO))
-        shadow = marked(builder, dx, builder.apply(zero_like, seeds[0]))
+        dx = _by_rule(builder, base, builder.apply(_unlisted, rule), x, y, fill(builder, y, seeds[0], ZERO))
+        shadow: Atom = builder.apply(_with_marks, dx, rule, seeds[0], carries=0)
         for _ in range(4):
             shadow = builder.shadow([ZERO, shadow])
         return ZERO, shadow

@@ -13,7 +13,7 @@ from vlad.flow.calls import Calls, Routine, Specialised
 from vlad.flow.emitter import Apply, Emitter, unreachable
 from vlad.flow.kinds import NIL_KIND, PAIR_KIND
 from vlad.flow.lattice import bounded
-from vlad.flow.marks import handed_out, with_zeros, zero_like
+from vlad.flow.marks import handed_out, with_opaque_arrays, with_zeros, zero_like
 from vlad.flow.places import Context, Place
 from vlad.flow.shapes import Shape, Single, leaf_types, opened, skeleton
 from vlad.flow.tangents import arrays_in, lengths_of, shadow_of, written_out
@@ -119,6 +119,8 @@ class RuleMaker:
             if side and not emitter.careful and not marks_zeros:
                 # A pullback need not be linear, so it might hide a NaN.
                 shadow = handed_out(emitter, y, leaves[1], shadow)
+            if side and emitter.careful and marks_zeros:
+                shadow = with_opaque_arrays(emitter, y, leaves[1], shadow)
             change = written_out(emitter, shapes[side], leaves[side], shadow)
             first = x.parts[0] if isinstance(x, Single) and x.kind is PAIR_KIND else x
             first_is_varied = TRUE if wanted[0] & (1 << first.width) - 1 else FALSE

@@ -49,6 +49,14 @@ def with_zeros(
     return [marked(place, change) for place, change in enumerate(shadow)]
 
 
+def with_opaque_arrays(
+    emitter: Emitter, shape: Shape, primal: Sequence[ir.Operand], shadow: Sequence[ir.Operand]
+) -> list[ir.Operand]:
+    """For a rule that reads marks. An array that was never used is −0.0 at run time, but would be folded to +0.0."""
+    sizes = dict(_array_sizes(emitter, shape, primal))
+    return [emitter.code.op("opaque", change) if place in sizes else change for place, change in enumerate(shadow)]
+
+
 def zero_like(emitter: Emitter, shape: Shape, primal: Sequence[ir.Operand], shadow: Sequence[ir.Operand]) -> ir.Operand:
     """The mark for the zeros that a rule makes of this sensitivity: they are absent only if all of it is."""
     code, sizes = emitter.code, dict(_array_sizes(emitter, shape, primal))

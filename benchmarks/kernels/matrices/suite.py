@@ -66,6 +66,50 @@ def log_det(rng):
 
 
 @suite.kernel
+def eigh(rng):
+    def loss(M, state):
+        energies, modes = jnp.linalg.eigh(M + M.T, symmetrize_input=False)
+        return jnp.tanh(energies) @ (state @ modes) ** 2
+
+    return Case(jax.grad(loss), (rng.normal(size=(300, 300)) / 20, rng.normal(size=300)))
+
+
+@suite.kernel
+def svd(rng):
+    def loss(A, target):
+        U, s, Vt = jnp.linalg.svd(A, full_matrices=False)
+        return jnp.sum((U * jnp.tanh(s) @ Vt - target) ** 2)
+
+    return Case(jax.grad(loss), tuple(rng.normal(size=(2, 400, 200)) / 20))
+
+
+@suite.kernel
+def lstsq(rng):
+    # jnp.linalg.lstsq goes through an SVD, so this has the factors and the pullback that vlad has.
+    @jax.custom_vjp
+    def fit(A, b):
+        return forward(A, b)[0]
+
+    def forward(A, b):
+        Q, R = jnp.linalg.qr(A)
+        x = solve_triangular(R, b @ Q)
+        return x, (A, b, Q, R, x)
+
+    def backward(saved, dx):
+        A, b, Q, R, x = saved
+        half = solve_triangular(R, dx, trans="T")
+        db = Q @ half
+        return jnp.outer(b - A @ x, solve_triangular(R, half)) - jnp.outer(db, x), db
+
+    fit.defvjp(forward, backward)
+
+    def loss(A, b, target):
+        return jnp.sum((fit(A, b) - target) ** 2)
+
+    return Case(jax.grad(loss), (rng.normal(size=(2000, 200)), rng.normal(size=2000), rng.normal(size=200)))
+
+
+@suite.kernel
 def fft(rng):
     def power(signal, weights):
         z = jnp.fft.fft(lax.complex(*signal))

@@ -13,6 +13,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from vlad.ir import nodes as ir
+from vlad.ir import ops
 from vlad.ir.analysis.costs import (
     STARTING_A_LOOP,
     UNKNOWN_ITERATIONS,
@@ -49,10 +50,19 @@ def schedule(root: ir.Function, target: Target) -> ir.Function:
     if not functions:
         return root
     scalar_costs = _ScalarCosts()
-    nests = [nest for f in functions for nest in _nests(f.body, UNKNOWN_ITERATIONS**f.attributes.loop_depth)]
-    weights = {loop.body: runs * scalar_costs.of(loop) for loop, runs in nests}
-    minor = weights.keys() - _costliest(weights, _ALWAYS_IN_LANES, _NEAR_FOR_LANES)
-    major = _costliest(weights, _ALWAYS_ON_THREADS, _NEAR_FOR_THREADS)
+
+    def weights_in(some: Sequence[ir.Function]) -> dict[ir.Block, float]:
+        nests = [nest for f in some for nest in _nests(f.body, UNKNOWN_ITERATIONS**f.attributes.loop_depth)]
+        return {loop.body: runs * scalar_costs.of(loop) for loop, runs in nests}
+
+    # The deep nests of a kernel such as `fft` would leave no lanes for the program around it, so they are ranked apart.
+    shared, own = [weights_in([f for f in functions if f.attributes.noinline is flag]) for flag in (True, False)]
+    minor = set[ir.Block]()
+    for weights in shared, own:
+        minor |= weights.keys() - _costliest(weights, _ALWAYS_IN_LANES, _NEAR_FOR_LANES)
+    # Lanes save the most on a function such as `sin`, and shared code may be called from anywhere.
+    minor -= {body for body in shared if _has_vector_math(body)}
+    major = _costliest(shared | own, _ALWAYS_ON_THREADS, _NEAR_FOR_THREADS)
     for function in functions:
         scheduler = _Scheduler(function, target, scalar_costs, minor, major)
         function.body = scheduler.block(function.body, target.threads, outer_lanes=True)
@@ -72,6 +82,10 @@ def _nests(block: ir.Block, runs: float) -> Iterator[tuple[ir.Parallel, float]]:
 def _costliest(weights: dict[ir.Block, float], count: int, share: float) -> set[ir.Block]:
     ranked = sorted(weights, key=weights.__getitem__, reverse=True)
     return {body for rank, body in enumerate(ranked) if rank < count or weights[body] >= share * weights[ranked[0]]}
+
+
+def _has_vector_math(block: ir.Block) -> bool:
+    return any(type(s) is ir.Op and ops.OPS[s.name].work is ops.Work.VECTOR_MATH for s in walk(block.statements))
 
 
 def _loops_in(statements: Sequence[ir.Statement]) -> list[ir.Loop]:

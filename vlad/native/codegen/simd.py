@@ -12,10 +12,14 @@ touches memory or adds to a total. With a width of 4, `sum a[i] for i < 6` runs 
     i = 4   mask = 1 1 0 0   totals += a[4] a[5]  -    -
 
 and the four totals are added up after the loop.
+
+A masked store takes AMD's processors several cycles. So an innermost loop with several stores and little arithmetic is
+written twice: with no mask while all lanes are active, and then with one. Nor does it prefetch, which would slow it.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from vlad.ir import nodes as ir
@@ -24,7 +28,7 @@ from vlad.ir.attributes import Lanes
 from vlad.ir.folding import MINUS_ZERO, is_power_of_two
 from vlad.ir.heap_layout import CACHE_LINE, WORD
 from vlad.ir.parallel import reductions
-from vlad.ir.traversal import walk
+from vlad.ir.traversal import defined, walk
 from vlad.native.abi import Word
 from vlad.native.codegen.function import PREFETCH_BYTES, FunctionWriter
 from vlad.native.codegen.lowerings import LOWERINGS, TYPES
@@ -36,7 +40,7 @@ if TYPE_CHECKING:
 
 _PRODUCTS = ops.having(ops.Trait.PRODUCT)
 _ALL = "splat (i1 true)"
-_MANY_STORES = 4
+_MOST_FOR_AN_ACCESS = 8  # operations
 
 
 class LaneWriter(FunctionWriter):
@@ -50,10 +54,10 @@ class LaneWriter(FunctionWriter):
         self.definitions: dict[ir.Operand, ir.Op] = {op.outs[0]: op for op in statements if type(op) is ir.Op}
         self.mask = self.iteration_mask = ""  # the active lanes here, and those outside any branch
         self.reductions: list[ir.Op] = []
-        # A masked store takes AMD's processors several cycles. So a loop that is mostly stores tests for a full mask.
-        self.stores_much = sum(type(s) is ir.Op and s.name == "store" for s in statements) >= _MANY_STORES
-        self.is_full = ""
         self.streams = sum(isinstance(s, ir.Loop) for s in statements) == 1  # it has no inner loop, so it prefetches
+        counts = Counter([op.name for op in self.definitions.values()])
+        is_bound_by_accesses = (counts["load"] + counts["store"]) * _MOST_FOR_AN_ACCESS >= counts.total()
+        self.writes_much = self.streams and counts["store"] > 1 and is_bound_by_accesses
         # For each private array, a copy in which an element is a vector, so that lanes add to it without a reduction.
         self.copies: dict[ir.Operand, str] = {}
         # That vector has half the lanes, and both halves of an amount are added to it. This saves a load and a store.
@@ -166,7 +170,7 @@ class LaneWriter(FunctionWriter):
             self.contiguous(op, address, "" if op.name == "load" or self.mask == self.iteration_mask else self.mask)
         elif index in lanes.linear and not is_wide:
             address = self.address(self.name(array), self.name(index))
-            for line in range(0, self.width * WORD, CACHE_LINE) if self.streams else ():
+            for line in range(0, self.width * WORD, CACHE_LINE) if self.streams and not self.writes_much else ():
                 self.prefetch(address, 2 * PREFETCH_BYTES + line)
             self.contiguous(op, address, self.mask)
         else:
@@ -191,20 +195,7 @@ class LaneWriter(FunctionWriter):
                 new = self.multiply_add(found, *self.factors(op.args[3], _ALL), self.width)
             masked = f"call void @llvm.masked.store.{kind}({reals} {new}, ptr align 8 {address}, {self.truths} {mask})"
             # Unless it is volatile, LLVM folds a `select` into it to make a masked store, which stalls the next load.
-            whole = f"store volatile {reals} {new}, ptr {address}, align 8"
-            if self.is_full and mask == self.iteration_mask:
-                self.either(self.is_full, whole, masked)
-            else:
-                self.add(masked if mask else whole)
-
-    def either(self, test: str, usual: str, other: str) -> None:
-        label = self.unique("store")
-        self.add(f"br i1 {test}, label %{label}.usual, label %{label}.other")
-        for arm, instruction in ("usual", usual), ("other", other):
-            self.start(f"{label}.{arm}")
-            self.add(instruction)
-            self.add(f"br label %{label}.end")
-        self.start(f"{label}.end")
+            self.add(masked if mask else f"store volatile {reals} {new}, ptr {address}, align 8")
 
     def gather_or_scatter(self, op: ir.Op, indices: str) -> None:
         array, kind = self.name(op.args[0]), f"v{self.width}f64.v{self.width}p0"
@@ -309,24 +300,38 @@ class LaneWriter(FunctionWriter):
             self.vector(start if op.name == "reduce_max" else MINUS_ZERO)
             for op, start in zip(self.reductions, loop.starts[1:], strict=True)
         ]
+        starts = [self.name(loop.starts[0]), *starts]
+        if self.writes_much:
+            starts = self.in_steps(loop, starts, masked=False)
+            for variable in defined(walk([loop])):
+                self.names[variable] = self.unique("%again")
+                self.flags.pop(variable, None)
+        return self.in_steps(loop, starts, masked=True)[1:]
+
+    def in_steps(self, loop: ir.Parallel, starts: list[str], masked: bool) -> list[str]:
+        """It gives the index and the totals. Without a mask, it stops before a step that would need one."""
         (index, *totals), end, mark = map(self.name, loop.outs), self.name(loop.count), self.load(Word.TOP)
 
-        def body() -> list[str]:
+        def header() -> str:
+            last = index if masked else self.value(f"add nuw i64 {index}, {self.width - 1}")
+            return self.value(f"icmp ult i64 {last}, {end}")
+
+        def active() -> str:
             left = self.value(f"sub i64 {end}, {index}")
             count = self.value(f"call i64 @llvm.umin.i64(i64 {left}, i64 {self.width})")
             counts = self.splat("i32", self.value(f"trunc i64 {count} to i32"))
-            active = self.value(f"icmp ult <{self.width} x i32> {self.steps('i32')}, {counts}")
-            self.mask = self.iteration_mask = active
-            self.is_full = self.value(f"icmp uge i64 {left}, {self.width}") if self.stores_much else ""
+            return self.value(f"icmp ult <{self.width} x i32> {self.steps('i32')}, {counts}")
+
+        def body() -> list[str]:
+            self.mask = self.iteration_mask = active() if masked else _ALL
             results = self.block(loop.body) or ()
             if self.regions.allocates(loop):
                 self.store(Word.TOP, mark)
             self.poll_in(loop)
             return [self.value(f"add nuw i64 {index}, {self.width}"), *map(self.name, results[1:])]
 
-        carried, starts = {index: "i64"} | dict.fromkeys(totals, self.reals), [self.name(loop.starts[0]), *starts]
-        self.write_loop(carried, starts, lambda: self.value(f"icmp ult i64 {index}, {end}"), body)
-        return totals
+        self.write_loop({index: "i64"} | dict.fromkeys(totals, self.reals), starts, header, body)
+        return [index, *totals]
 
     def add_copy_back(self, array: ir.Operand, size: str) -> None:
         """Add up the lanes of each element of a private array's copy, into the array."""
