@@ -76,11 +76,11 @@ class _Guarding(Rewriter):
                 continue
             # A NaN must not reach an effect, an error or the test of a loop.
             if not isinstance(s, ir.Op | ir.Box | ir.Unbox):
-                self.guard(suspects)
                 self.guard_ordinary(ordinary)
+                self.guard(suspects)
             self.statement(s)
-        self.guard(suspects)
         self.guard_ordinary(ordinary)
+        self.guard(suspects)
 
     def guard_ordinary(self, marks: list[tuple[ir.Operand, ir.Operand]]) -> None:
         """Each is a value and whether it is exempt, which is asked only once some value has proved extreme."""

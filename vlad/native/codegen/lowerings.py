@@ -25,7 +25,9 @@ _ARRAY_ROUTINES = "alloc", "zeros", "instantiate", "clone", "trim", "size"
 
 def _is_extreme(b: Builder, x: Register) -> Register:
     """One comparison of bits, which leaves the floating-point units to the loop around it."""
-    return b.compare("ugt", b.op("sub", b.convert("bitcast", x, "i64"), bits_of(TINY)), bits_of(VAST) - bits_of(TINY))
+    # An unused value is undef, and LLVM must not branch on that.
+    bits = b.op("freeze", b.convert("bitcast", x, "i64"))
+    return b.compare("ugt", b.op("sub", bits, bits_of(TINY)), bits_of(VAST) - bits_of(TINY))
 
 
 def _comparison(predicate: str) -> Lowering:
