@@ -43,6 +43,8 @@ SOURCE = """
 (define (rebuilt-by-svd a) (let (((list u s vt) (svd a))) (array-sum (matmul (* u s) vt))))
 (define (rebuilt-by-qr a) (let (((cons q r) (qr a))) (array-sum (matmul q r))))
 (define (fit a b) (lstsq a b))
+(define (fit-to-sizes a) (lstsq a (abs (array-column a 0))))
+(define (fit-by-sides a b weights) (pulled (lambda (b) (lstsq a b)) b weights))
 """
 BOTH = pytest.mark.parametrize("engine", ["eval", "native"])
 SLOW_TO_COMPILE = pytest.mark.parametrize("engine", ["eval", only_long("native")])
@@ -240,6 +242,24 @@ def test_lstsq_is_as_accurate_as_its_condition_allows_in_any_units(engine):
     a = np.vander(np.linspace(0, 1, 60), 11)
     units = 10.0 ** np.linspace(-150, 150, 11)
     assert_allclose(model(engine).fit(a * units, a.sum(axis=1)) * units, 1, rtol=1e-7)
+
+
+@SLOW_TO_COMPILE
+def test_the_gradient_of_lstsq_is_as_accurate_too(engine):
+    a, weights = np.vander(np.linspace(0, 1, 30), 10), np.arange(10.0)
+    with mp.workdps(60):
+        exact = mp.matrix(a.tolist())
+        expected = np.array((exact * mp.lu_solve(exact.T * exact, weights.tolist())).tolist(), dtype=float)
+    assert_near(model(engine).fit_by_sides(a, np.ones(30), weights), flat(expected), 1e-8)
+
+
+@SLOW_TO_COMPILE
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_derivatives_of_lstsq_are_the_same_at_any_scale(engine, scale):
+    (a, e), m = np.random.default_rng(8).normal(size=(2, 5, 2)), model(engine)
+    slope = slope_of(lambda a: np.linalg.lstsq(a, np.abs(a[:, 0]))[0], a, e)
+    assert_near(m.pushed(m.fit_to_sizes, a * scale, e * scale), slope, 1e-8)
+    assert_near(np.sum(m.pulled(m.fit_to_sizes, a * scale, np.ones(2)) * e * scale), slope.sum(), 1e-8)
 
 
 @SLOW_TO_COMPILE

@@ -95,6 +95,9 @@ _ROWS = (
               "decompositions.eigh", "%eigh-by-rotations", "%eigh-by-lapack"),
     KernelRow("%svd", "[m n] -> [m n] [n] [n n]",
               "decompositions.svd", "%svd-by-rotations", "%svd-by-lapack"),
+    # a b: R and Qᵀ b, for such an a
+    KernelRow("%reduce-system", "[m n] [m k] -> [n n] [n k]",
+              "decompositions.reduce_system", "%reduce-system-by-reflections", "%reduce-system-by-lapack"),
     # m: the transpose of L, U and the pivots, where m is L D U, by complete pivoting with no row or column moved. Then
     # how many pivots come before the first that is only rounding error, and the determinant of L U
     KernelRow("%eliminate-completely", "[n n] -> [n n] [n n] [n] [] []",

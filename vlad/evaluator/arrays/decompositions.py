@@ -20,6 +20,12 @@ def qr(run: Run, m: Array) -> Any:
     return np.linalg.qr(m)
 
 
+def reduce_system(run: Run, a: Array, b: Array) -> Any:
+    _allot(run, both := np.hstack([a, b]), 2)
+    n = a.shape[1]
+    return np.hsplit(np.linalg.qr(both, mode="r")[:n], [n])
+
+
 def eigh(run: Run, m: Array) -> Any:
     _allot(run, m, 8)
     try:
