@@ -138,9 +138,10 @@ EDGES = [-math.inf, -1e200, -2.5, -1.0, -0.0, 0.0, 0.5, 1.0, 2.0, 800.0, 1e160, 
 @pytest.mark.parametrize("row", SCALARS.values(), ids=SCALARS)
 def test_each_row_does_to_an_element_what_it_does_to_a_real(row):
     firsts = [0.0, 1.0, 2.0] if row.name == "%polygamma" else EDGES
-    operands = [np.array(firsts)[:, None], np.array(EDGES)][: row.arity]
+    axes = [firsts, EDGES, EDGES][: row.arity]
+    operands = np.meshgrid(*axes, indexing="ij", sparse=True)
     actual = elementwise.apply(Run(Replay(MemoryConsole()), None, Allowance(None), None), row.name, *operands).ravel()
-    expected = np.array([row.evaluate(*reals) for reals in product(*[firsts, EDGES][: row.arity])])
+    expected = np.array([row.evaluate(*reals) for reals in product(*axes)])
     np.testing.assert_allclose(actual, expected, rtol=1e-14)
     assert np.array_equal(np.signbit(actual[expected == 0]), np.signbit(expected[expected == 0]))
 
