@@ -2,7 +2,7 @@ import math
 import re
 import statistics
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import mpmath
@@ -172,6 +172,39 @@ def test_seeds_and_indices_that_differ_only_in_their_highest_bits_give_different
 def test_a_seed_keeps_the_draws_that_it_had_in_version_0_1(run):
     found = run("(map random-uniform '((0 . 0) (-1 . -1) (42 . 1e15) (4e15 . 3)))")
     assert found == [0.8360255529685122, 0.8334100717820133, 0.16537365115786018, 0.36160731885617003]
+
+
+def feistel_draw(stream, seed, i):
+    """As version 0.1 made it, in reals that are all whole and below 2^53."""
+    word = 2.0**26
+    step, third = seed // word % word + stream * 25633281 + 41475559, (seed + 2.0**32) // word**2
+    key, left, right = seed % word, i // word % word, i % word
+    for rounds in range(8, 0, -1):
+        square, product = ((right + key) % word) ** 2, key * 49128917
+        left, right = right, (left + square + square // word) % word
+        key = (product + product // word + step + third * rounds * 15485863) % word
+    return (left * word + right + 0.5) / word**2
+
+
+def test_draws_are_those_of_the_feistel_network_alone_and_in_lanes(run):
+    seeds = [0, 7, -1, -(2**32), -(2**32) - 1, 2**52 - 2**32, 123456789012345, 2**53 - 1, 1 - 2**53]
+    pairs = list(product(seeds, [0, 1, -1, 2**26, -(2**26) - 1, 987654321987, 2**51 - 1, 1 - 2**51]))
+    table = "#(" + " ".join(f"#({seed} {i})" for seed, i in pairs) + ")"
+    alone, in_lanes, normal = run(f"""
+        (define table {table})
+        (define ((row draw) k) (draw (array-ref table k 0) (array-ref table k 1)))
+        (list (map-n (row random-uniform) (real {len(pairs)}))
+              (array->list (array-build {len(pairs)} (row random-uniform)))
+              (array->list (array-build {len(pairs)} (row random-normal))))""")
+    assert alone == in_lanes == [feistel_draw(0, *pair) for pair in pairs]
+    polar = [(math.sqrt(-2 * math.log(feistel_draw(1, *pair))), 2 * math.pi * feistel_draw(2, *pair)) for pair in pairs]
+    assert normal == pytest.approx([radius * math.cos(angle) for radius, angle in polar], rel=2e-15, abs=0)
+
+
+def test_a_draw_has_a_divided_difference(run):
+    step = feistel_draw(0, 1, 5) - feistel_draw(0, 1, 3)
+    found = run('(include "linear-map") ((divided-difference (lambda (i) (random-uniform 1 i))) 5 3)')
+    assert found == pytest.approx(step / 2)
 
 
 def test_a_draw_is_pure_and_has_no_slope(run):

@@ -20,6 +20,7 @@ from vlad.native.codegen.link_runtime import Linker
 from vlad.native.llvm import host_target
 from vlad.primitives import ieee
 from vlad.primitives.chain_rule import pull_term
+from vlad.primitives.draws import STREAMS
 from vlad.primitives.lowering import Builder, Register
 from vlad.primitives.scalar import SCALARS, partial_terms, term_value
 from vlad.syntax.toplevel import expression
@@ -59,6 +60,7 @@ def lowered():
 @pytest.mark.parametrize("row", SCALARS.values(), ids=SCALARS)
 def test_a_row_gives_what_its_lowering_gives_at_every_edge(row, lowered):
     domains = [[0.0, 1.0, 2.0, 5.0], EDGES] if row.name == "%polygamma" else [EDGES] * row.arity
+    domains = [[0.0, -1.0, 3e9, -2e15]] * 2 if row.name in STREAMS else domains
     for operands in itertools.product(*domains):
         value, expected = row.evaluate(*operands), lowered[row.name](*operands)
         assert type(value) is float, operands
@@ -186,7 +188,7 @@ def test_a_given_slope_is_differentiated_at_higher_orders(as_library):
     assert as_library(f"(equal? (list ((gradient (derivative {f})) 2) ((taylor {f} 4) 2)) '(12 (2 8 6 2 0.25)))")
 
 
-@pytest.mark.parametrize("name", [name for name in SCALARS if name != "%with-slope"])
+@pytest.mark.parametrize("name", [name for name in SCALARS if name not in ("%with-slope", *STREAMS)])
 def test_a_row_has_the_partials_of_its_meaning_to_second_order(name, as_library):
     meaning, points = MEANINGS[name]
     names = "xyz"[: SCALARS[name].arity]

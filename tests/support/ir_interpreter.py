@@ -18,6 +18,7 @@ from vlad.primitives.scalar import SCALARS
 
 _NOTHING = {ir.REAL: 0.0, ir.INT: 0, ir.REF: None}
 _MOST_ITERATIONS = 10_000
+_WORD = 2**26
 
 
 class Outcome(NamedTuple):
@@ -229,6 +230,11 @@ def _all_finite(value):
     return all(map(_all_finite, value)) if isinstance(value, list | tuple) else value is None or math.isfinite(value)
 
 
+def _draw_key(seed, key, stream, rounds_left):
+    step = seed // _WORD + stream * 25633281 + 41475559 + (seed + 2**32) // _WORD**2 * rounds_left * 15485863
+    return (sum(divmod(key % _WORD * 49128917, _WORD)) + step) % _WORD
+
+
 MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "<": operator.lt,
     ">": operator.gt,
@@ -257,6 +263,11 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "is_whole": lambda x: x.is_integer() and abs(x) < 2**63,
     "to_real": _to_real,
     "signed_to_real": float,
+    "draw_counter": int,
+    "draw_high_word": lambda x: x // _WORD,
+    "draw_key": _draw_key,
+    "draw_round": lambda left, right, key: (left + sum(divmod(((right + key) % _WORD) ** 2, _WORD))) % _WORD,
+    "draw_real": lambda left, right: (left % _WORD * _WORD + right % _WORD + 0.5) / _WORD**2,
     "select": lambda test, yes, no: yes if test else no,
     "copy": lambda x: x,
     "opaque": lambda x: x,

@@ -14,6 +14,7 @@ from typing import Any, Protocol, TypeAlias
 
 from vlad.ir import indices, ops
 from vlad.ir import nodes as ir
+from vlad.primitives import draws
 
 MINUS_ONE = ir.constant(ir.REAL, -1.0)
 MINUS_ZERO = ir.constant(ir.REAL, -0.0)
@@ -193,6 +194,13 @@ def _power(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand
     return x if y is ir.ONE else ir.ONE if is_zero(y) else None
 
 
+def _draw(code: Emitter, name: str, seed: ir.Operand, counter: ir.Operand) -> ir.Operand:
+    def step(name: str, *operands: ir.Operand | int) -> ir.Operand:
+        return code.op(name, *[ir.constant(ir.INT, x) if isinstance(x, int) else x for x in operands])
+
+    return draws.in_steps(step, draws.STREAMS[name], seed, counter)
+
+
 def _select(code: Emitter, name: str, test: ir.Operand, yes: ir.Operand, no: ir.Operand) -> ir.Operand | None:
     known = code.truth(test)
     if known is not None:
@@ -239,6 +247,7 @@ _RULES: dict[str, Rule] = {
     "d/": _derivative_quotient,
     "%ratio": _derivative_quotient,
     "expt": _power,
+    **dict.fromkeys(draws.STREAMS, _draw),
     "%negate": lambda code, name, x: _negated(code, x),
     "select": _select,
     "ieq": _compare_ints,

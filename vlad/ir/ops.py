@@ -13,6 +13,7 @@ from enum import Enum, Flag, auto
 from typing import Final, NamedTuple
 
 from vlad.ir.nodes import INT, REAL, REF, Type
+from vlad.primitives import draws
 from vlad.primitives.lowering import Callee
 from vlad.primitives.scalar import SCALARS, TESTS, Scalar
 
@@ -63,7 +64,7 @@ class Work(Enum):
     INSTRUCTION = auto()  # one, or a few
     ACCUMULATION = auto()  # an instruction that must wait for the previous iteration's
     DIVISION = auto()  # or a square root
-    ROUND_TRIP = auto()  # from a real to an int and back
+    ROUND_TRIP = auto()  # from a real to an int and back, or as many instructions
     VECTOR_MATH = auto()  # a call of the C library, which `codegen.vector_math` replaces in lanes
     LIBM = auto()  # a call of the C library, once for each lane
     SCALAR_ROUTINE = auto()  # a call that cannot take lanes
@@ -217,6 +218,17 @@ _ROWS = (
               Trait.INDEX_ARITHMETIC | Trait.FUSED_FREELY, "an int that is not negative as a real"),
     Operation("signed_to_real", (INT,), REAL, _ZERO, Memory.NONE, Work.INSTRUCTION, float, Trait.INDEX_ARITHMETIC,
               "any int as a real"),
+
+    # Random draws. The builder writes each as the steps that follow: see `primitives.draws`.
+    *_scalars(" ".join(draws.STREAMS), Work.VECTOR_MATH, _NO_TRAITS),
+    _discrete("draw_counter", (REAL,), None, _NO_TRAITS, "a whole real below 2^51 in magnitude as an int"),
+    _discrete("draw_high_word", (INT,), None, _NO_TRAITS, "the second word of x"),
+    _discrete("draw_key", (INT, INT, INT, INT), draws.next_key, _NO_TRAITS,
+              "the round key after y, for the seed x, the stream z, and so many rounds left"),
+    Operation("draw_round", (INT, INT, INT), INT, _ZERO, Memory.NONE, Work.ROUND_TRIP, None, _NO_TRAITS,
+              "the word that follows x and y, under the key z"),
+    Operation("draw_real", (INT, INT), REAL, _ZERO, Memory.NONE, Work.INSTRUCTION, None, _NO_TRAITS,
+              "the words x and y as a real between 0 and 1"),
 
     # Choices and copies.
     Operation("select", (INT, ANY, ANY), ANY, _by(Rule.SELECT, 1, 2), Memory.NONE, Work.INSTRUCTION, None,

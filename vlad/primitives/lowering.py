@@ -27,6 +27,9 @@ class Register(NamedTuple):
 Value: TypeAlias = Register | float
 Lowering: TypeAlias = "Callable[..., Register] | Callee"
 
+# Doubles near this are 1 apart: adding it rounds to an integer, and leaves that integer in the low bits.
+ROUNDER = 1.5 * 2.0**52
+
 
 class Origin(Enum):
     """Where a function is defined."""
@@ -75,6 +78,11 @@ def arithmetic(opcode: str) -> Lowering:
 
 def intrinsic(name: str) -> Lowering:
     return lambda b, *operands: b.intrinsic(name, *operands)
+
+
+def to_int(b: Builder, x: Register) -> Register:
+    """A real that is out of range converts to poison, which `freeze` turns into some int."""
+    return b.op("freeze", b.convert("fptosi", x, "i64"))
 
 
 def type_of(value: Value) -> str:

@@ -13,10 +13,10 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from vlad.primitives import ieee
+from vlad.primitives import draws, ieee
 from vlad.primitives.lowering import Builder, Lowering, Register, arithmetic, bits_of, intrinsic, libm, runtime
 
 Term: TypeAlias = "float | str | tuple[Term, ...]"
@@ -263,6 +263,10 @@ _ROWS = (
     Scalar("quotient", ieee.quotient, ("0", "0"), lambda b, x, y: b.intrinsic("trunc", b.op("fdiv", x, y))),
     Scalar("min", ieee.minimum, _SHARES, _extreme("ole"), _SELECTS),
     Scalar("max", ieee.maximum, _SHARES, _extreme("oge"), _SELECTS),
+    *[
+        Scalar(name, partial(draws.draw, stream), ("0", "0"), draws.lowering(stream))
+        for name, stream in draws.STREAMS.items()
+    ],
     # The product in which zero times anything, infinity and NaN included, is zero.
     Scalar("%scale", ieee.scale, ("y", "x"), _scale, _SELECTS),
     # The quotient in which anything over zero is zero: the slope of a length at the origin.

@@ -15,6 +15,7 @@ from vlad.ir.ad.taylor_arithmetic import SeriesArithmetic
 from vlad.ir.analysis.activity import varied_results
 from vlad.ir.ops import OPS, Rule
 from vlad.ir.printer import PREFIXES
+from vlad.primitives.draws import STREAMS
 
 A, B = [0.3, 0.7, 1.9], [1.1, -0.4, 0.6]
 RECORD, OTHER = (0.3, (0.7, A), 5), (1.3, (0.2, B), 5)
@@ -44,6 +45,7 @@ SMOOTH_POINTS = (0.3, 0.7), (1.9, 0.4), (-1.3, 2.0), (2.2, 1.6)
 CONSTANT = {
     "to_real": "its argument is an int",
     "signed_to_real": "its argument is an int",
+    "draw_real": "its arguments are ints",
     "alloc": "its argument is an int",
     "zeros": "its argument is an int",
     "stop_gradient": "that is its purpose",
@@ -74,7 +76,7 @@ def points(name):
 
 
 # These have tests of their own below, since an argument cannot be nudged, or its derivative is not that of the value.
-SPECIAL = {"%stand-in", "%with-slope", "%polygamma", "init"}
+SPECIAL = {"%stand-in", "%with-slope", "%polygamma", "init", *STREAMS}
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -10,7 +10,8 @@ from functools import cache
 from vlad.ir import nodes as ir
 from vlad.ir.indices import LONGEST
 from vlad.ir.ops import TINY, VAST
-from vlad.primitives.lowering import Builder, Callee, Lowering, Register, arithmetic, bits_of, runtime
+from vlad.primitives import draws
+from vlad.primitives.lowering import Builder, Callee, Lowering, Register, arithmetic, bits_of, runtime, to_int
 from vlad.primitives.scalar import SCALARS, TESTS
 
 TYPES = {"real": "double", "ref": "i64", "int": "i64"}
@@ -40,11 +41,6 @@ def _on_heap(routine: str, *last: Register) -> Lowering:
 
 def _to_real(b: Builder, x: Register) -> Register:
     return b.convert("sitofp", x, "double")
-
-
-def _to_int(b: Builder, x: Register) -> Register:
-    """A real that is out of range converts to poison, which `freeze` turns into some int."""
-    return b.op("freeze", b.convert("fptosi", x, "i64"))
 
 
 def _size_mul(b: Builder, x: Register, y: Register) -> Register:
@@ -79,10 +75,11 @@ LOWERINGS: dict[str, Lowering] = {
     "size_mul": _size_mul,
     "to_real": _to_real,
     "signed_to_real": _to_real,
-    "to_int": _to_int,
+    "to_int": to_int,
+    **draws.STEPS,
     "to_length": _to_length,
     "is_extreme": _is_extreme,
-    "is_whole": lambda b, x: b.compare("oeq", _to_real(b, _to_int(b, x)), x),
+    "is_whole": lambda b, x: b.compare("oeq", _to_real(b, to_int(b, x)), x),
     **{name: _on_heap(f"array.{name}") for name in _ARRAY_ROUTINES},
     "record_add_in_place": _on_heap("sum.in_place"),
     "one_hot": _on_heap("lazy.one_hot"),

@@ -14,7 +14,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from vlad.primitives.lowering import Builder, Register, Value, bits_of
+from vlad.primitives.lowering import ROUNDER, Builder, Register, Value, bits_of
 
 # exp r = 1 + r + r² P(r) for |r| ≤ ln 2 / 2, within 2^-56.
 _EXP = (
@@ -75,8 +75,6 @@ _LARGEST_ANGLE = 2.0**23
 _FRACTION_BITS = 52
 _EXPONENT_BIAS = 1023
 _SIGN_BIT = 63
-# Doubles near this are 1 apart: adding it rounds to an integer, and leaves that integer in the low bits.
-_ROUNDER = 1.5 * 2.0**_FRACTION_BITS
 
 
 class _Body(Builder):
@@ -116,8 +114,8 @@ class _Body(Builder):
 
     def reduce(self, x: Register, period: Sequence[float], offset: int) -> tuple[Register, Register]:
         """Write x as k·sum(period) + r with r least. Gives r, and a word whose low bits are k + offset."""
-        rounded = self.fma(x, 1 / sum(period), _ROUNDER + offset)
-        k = self.op("fsub", rounded, _ROUNDER + offset)
+        rounded = self.fma(x, 1 / sum(period), ROUNDER + offset)
+        k = self.op("fsub", rounded, ROUNDER + offset)
         for part in period:
             x = self.fma(k, -part, x)
         return x, self.to_bits(rounded)
@@ -159,8 +157,8 @@ def _log(b: _Body, x: Register) -> Register:
     moved = b.op("add", b.to_bits(normal), bits_of(1.0) - root_half)
     mantissa = b.from_bits(b.op("add", b.op("and", moved, 2**_FRACTION_BITS - 1), root_half))
     # Not sitofp: before AVX-512, x86 converts 64-bit integers one at a time.
-    exponent = b.from_bits(b.op("or", b.op("lshr", moved, _FRACTION_BITS), bits_of(_ROUNDER)))
-    bias = _ROUNDER + _EXPONENT_BIAS
+    exponent = b.from_bits(b.op("or", b.op("lshr", moved, _FRACTION_BITS), bits_of(ROUNDER)))
+    bias = ROUNDER + _EXPONENT_BIAS
     k = b.op("fsub", exponent, b.select(subnormal, bias + _FRACTION_BITS, bias))
 
     f = b.op("fsub", mantissa, 1.0)
