@@ -192,6 +192,12 @@ def densify(x, y):
     return (tuple if type(x) is tuple else list)(densify(a, b) for a, b in zip_longest(x, (y or ())[: len(x)]))
 
 
+def _with_zeros(x, zero):
+    if type(x) in (tuple, list):
+        return type(x)(_with_zeros(part, zero) for part in x)
+    return zero if type(x) is float and x == 0 else x
+
+
 def _trim(array, size):
     assert size <= len(array)
     del array[size:]
@@ -280,6 +286,7 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "reduce_max": max,
     "record_add": _record_add,
     "densify": densify,
+    "densify_marked": lambda x, y, zero: _with_zeros(densify(x, y), zero),
     "conforms": lambda tag, ref, other_tag, other_ref: (tag, _shape(ref)) == (other_tag, _shape(other_ref)),
     "alloc": lambda size: [None] * size,
     "zeros": lambda size: [0.0] * size,

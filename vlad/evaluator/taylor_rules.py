@@ -16,7 +16,7 @@ from vlad.evaluator.arrays import Kernel
 from vlad.evaluator.arrays.coefficients import Picks, order_of
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.custom_rules import car_may_vary, parts_of
-from vlad.evaluator.expansions import fill, strip
+from vlad.evaluator.expansions import fill, marked
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import RUN, ZERO, Atom, Block, Const, Return, Routine, fresh
 from vlad.evaluator.taylor_arithmetic import procedure_of
@@ -66,7 +66,7 @@ def _by_slope(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, x:
     dxs = picked(xs, x, Picks(n, n - 1, tuple([(k, k - 1, k + 1.0) for k in range(1, n)])))
     varied = builder.apply(car_may_vary, x)
     dy, dys = _in_taylor_mode(builder, base, forward, (x, y, dx, varied), (lower, ZERO, dxs, ZERO))
-    first = picked(strip(builder, dy), y, Picks(None, n, ((0, 0, 1.0),)))
+    first = picked(marked(builder, dy, ZERO), y, Picks(None, n, ((0, 0, 1.0),)))
     return builder.add(first, picked(dys, y, Picks(n - 1, n, tuple([(k - 1, k, 1 / (k + 1)) for k in range(1, n)]))))
 
 
@@ -89,5 +89,6 @@ def _implicitly(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, 
     for k in range(n):
         _, left = _in_taylor_mode(builder, base, residual, (x, y), (xs, builder.shadow(found)))
         error = fill(builder, y, builder.split(left, n)[k])
-        (found[k],) = builder.call_for(1, (correction, builder.pack((x, y, error))), base)
+        (change,) = builder.call_for(1, (correction, builder.pack((x, y, error))), base)
+        found[k] = marked(builder, change, ZERO)
     return builder.shadow(found)

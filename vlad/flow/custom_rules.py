@@ -170,7 +170,10 @@ class RuleMaker:
             if changed:
                 values.append(written_out(self.emitter, y, ys, [changes.get(leaf, ir.FALSE) for leaf in ys]))
             result = self.apply(rule, values, Place(None, Context(tail=False)))
-            return [leaf for leaf in shadow_of(self.emitter, y, ys, result, None) if leaf.type != ir.INT]
+            found = shadow_of(self.emitter, y, ys, result, None)
+            if changed and self.emitter.careful:
+                found = with_zeros(self.emitter, y, ys, found, MINUS_ZERO)
+            return [leaf for leaf in found if leaf.type != ir.INT]
 
         return self._muted((*xs, *ys, *(changes.values() if changed else ())), ir.types_of(changes), by_rule)
 

@@ -11,7 +11,7 @@ from functools import partial, reduce
 
 from vlad.flow.array_view import ArrayView, generated, reduced
 from vlad.flow.emitter import Emitter
-from vlad.flow.shapes import Shape, Single, Union
+from vlad.flow.shapes import Boxed, Shape, Single, Union
 from vlad.flow.tangents import arrays_in, lengths_of
 from vlad.ir import nodes as ir
 from vlad.ir.folding import MINUS_ZERO
@@ -37,10 +37,13 @@ def handed_out(
 def with_zeros(
     emitter: Emitter, shape: Shape, primal: Sequence[ir.Operand], shadow: Sequence[ir.Operand], zero: ir.Operand
 ) -> list[ir.Operand]:
-    """The shadow with this in the place of each zero. What is boxed, or in a procedure, stays as it is."""
+    """The shadow with this in the place of each zero. What may be in a procedure stays as it is."""
     code, sizes, closed = emitter.code, dict(_array_sizes(emitter, shape, primal)), set(_in_procedures(shape, 0))
+    boxed = set(_boxed_data(shape, 0))
 
     def marked(place: int, change: ir.Operand) -> ir.Operand:
+        if place in boxed and not (change is ir.NULL and zero is MINUS_ZERO):
+            return code.op("densify_marked", primal[place], change, zero)
         if place in sizes and not (change is ir.NULL and zero is MINUS_ZERO):
             element = _elements(emitter, change, sizes[place])
             return generated(code, (sizes[place],), lambda at: code.op("%with-zero", element(at), zero)).content
@@ -99,4 +102,15 @@ def _in_procedures(shape: Shape, place: int) -> Iterator[int]:
         place += isinstance(shape, Union)
         for part in shape.parts:
             yield from _in_procedures(part, place)
+            place += part.width
+
+
+def _boxed_data(shape: Shape, place: int) -> Iterator[int]:
+    """The place of the ref of each boxed value that is in no procedure, and holds none."""
+    if isinstance(shape, Boxed):
+        yield from () if shape.procedures else (place + 2,)
+    elif shape.width and not (isinstance(shape, Single) and shape.kind.is_procedure):
+        place += isinstance(shape, Union)
+        for part in shape.parts:
+            yield from _boxed_data(part, place)
             place += part.width

@@ -262,4 +262,5 @@ _RULES: dict[str, Rule] = {
     "stop_gradient": lambda code, name, x: x if type(x) is ir.Const else None,
     "record_add": lambda code, name, x, y: y if x is ir.NULL else x if y is ir.NULL else None,
     "densify": lambda code, name, x, y: ir.NULL if x is ir.NULL else None,
+    "densify_marked": lambda code, name, x, y, zero: ir.NULL if x is ir.NULL else None,
 }

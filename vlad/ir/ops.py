@@ -256,6 +256,8 @@ _ROWS = (
               Trait.PASSES_ON, "the deep sum of two records or arrays, with the ints of x"),
     Operation("densify", (REF, REF), REF, _by(Rule.IDENTITY, 1), Memory.MAYBE_NEW_RECORD, Work.INSTRUCTION, None,
               _NO_TRAITS, "y, with its nulls written out as zeros and its ints taken from x"),
+    Operation("densify_marked", (REF, REF, REAL), REF, _by(Rule.IDENTITY, 1), Memory.MAYBE_NEW_RECORD,
+              Work.INSTRUCTION, None, _NO_TRAITS, "`densify`, with the last argument in the place of each zero"),
     Operation("all_finite", (REF,), INT, _ZERO, Memory.LOAD, Work.SCALAR_ROUTINE, None, Trait.BOOLEAN,
               "whether every real in a record is finite, at any depth"),
     Operation("conforms", (INT, REF, INT, REF), INT, _ZERO, Memory.INSPECT, Work.SCALAR_ROUTINE, None, Trait.BOOLEAN,

@@ -33,6 +33,7 @@ ARGUMENTS = {
     "expt": [(0.3, 0.7), (1.9, -0.4), (2.2, 2.0)],
     "record_add": [(A, B), (RECORD, OTHER)],
     "densify": [(RECORD, OTHER)],
+    "densify_marked": [(RECORD, OTHER, -0.0)],
     "instantiate": [(A, 3)],
     "mark_sparse": [(A,)],
     "load": [(A, 1, 3)],

@@ -21,6 +21,7 @@ PURE = "memory(none) nounwind willreturn"
 
 _CONTEXT, _HEAP = Register("ptr", "%context"), Register("ptr", "%heap")
 _NO, _YES = Register("i1", "false"), Register("i1", "true")
+_NO_MARK = Register("double", "0.0")
 _ARRAY_ROUTINES = "alloc", "zeros", "instantiate", "clone", "trim", "size"
 
 
@@ -91,9 +92,10 @@ LOWERINGS: dict[str, Lowering] = {
     "lazy_store": _on_heap("lazy.update", _NO),
     "lazy_store_add": _on_heap("lazy.update", _YES),
     "foreign": _on_heap("foreign"),
-    "record_add": _on_heap("record_add", _NO, _NO),
-    "densify": _on_heap("record_add", _YES, _NO),
-    "lazy_densify": _on_heap("record_add", _YES, _YES),
+    "record_add": _on_heap("record_add", _NO_MARK, _NO, _NO, _NO),
+    "densify": _on_heap("record_add", _NO_MARK, _YES, _NO, _NO),
+    "densify_marked": _on_heap("record_add", _YES, _NO, _YES),
+    "lazy_densify": _on_heap("record_add", _NO_MARK, _YES, _YES, _NO),
     "all_finite": _on_heap("all_finite"),
     "conforms": _on_heap("conforms"),
     "opaque": lambda b, x: b.emit("double", f'call double asm "", "=r,0"(double {x.name}) {PURE}'),

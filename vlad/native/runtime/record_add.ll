@@ -1,16 +1,17 @@
 ; The IR's `record_add`, the deep sum of two records. With %densify it is the IR's `densify`, which gives the
 ; reals of the second record in the structure of the first. With %lazily too, its long arrays are left lazy.
+; With %marking it is `densify_marked`, which also puts %zero in the place of each zero.
 ;
 ; It loops on a record's last ref and recurses on the others, so a list takes no stack. If the heap or the stack
 ; runs out, it gives null and leaves the heap's top past the limit, which the caller checks.
 
-define internal i64 @vlad.record_add(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %densify, i1 %lazily) nounwind {
+define internal i64 @vlad.record_add(ptr %context, ptr %heap, i64 %first, i64 %second, double %zero, i1 %densify, i1 %lazily, i1 %marking) nounwind {
   call void @vlad.memo.clear(ptr %context)
-  %result = call i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %densify, i1 %lazily)
+  %result = call i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, double %zero, i1 %densify, i1 %lazily, i1 %marking)
   ret i64 %result
 }
 
-define internal i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, i1 %densify, i1 %lazily) noinline nounwind {
+define internal i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, double %zero, i1 %densify, i1 %lazily, i1 %marking) noinline nounwind {
 start:
   %answer = alloca i64
   %heap.limit = getelementptr i64, ptr %context, i64 $HEAP_LIMIT
@@ -40,6 +41,10 @@ compare:
 array:
   %whole = call i64 @vlad.sum.in_record(ptr %context, ptr %heap, i64 %a, i64 %given, i1 %densify, i1 %lazily)
   store i64 %whole, ptr %place
+  br i1 %marking, label %mark, label %done
+mark:
+  %marked = call i64 @vlad.record_add.marked(ptr %context, ptr %heap, i64 %whole, double %zero)
+  store i64 %marked, ptr %place
   br label %done
 layouts:
   %difference = xor i64 %header, %given.header
@@ -90,7 +95,10 @@ real:
   %y = load double, ptr %b.place
   %sum = fadd double %x, %y
   %z = select i1 %densify, double %y, double %sum
-  store double %z, ptr %ref.place
+  %is.zero = fcmp oeq double %z, 0.0
+  %replaced = and i1 %is.zero, %marking
+  %stored = select i1 %replaced, double %zero, double %z
+  store double %stored, ptr %ref.place
   br label %field
 after.reals:
   %is.ref = icmp ule i64 %index, %last
@@ -101,10 +109,33 @@ ref:
   %is.last = icmp eq i64 %index, %last
   br i1 %is.last, label %record, label %inner
 inner:
-  %combined = call i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %a.ref, i64 %b.ref, i1 %densify, i1 %lazily)
+  %combined = call i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %a.ref, i64 %b.ref, double %zero, i1 %densify, i1 %lazily, i1 %marking)
   store i64 %combined, ptr %ref.place
   br label %field
 done:
   %result = load i64, ptr %answer
   ret i64 %result
+}
+
+; A copy of an array that is written out, with %zero in the place of each zero.
+define internal i64 @vlad.record_add.marked(ptr %context, ptr %heap, i64 %array, double %zero) noinline nounwind {
+start:
+  %copy = call i64 @vlad.array.clone(ptr %context, ptr %heap, i64 %array)
+  %size = call i64 @vlad.array.size(ptr %context, ptr %heap, i64 %copy)
+  %elements = call ptr @vlad.array.elements(ptr %heap, i64 %copy)
+  br label %each
+each:
+  %index = phi i64 [0, %start], [%next, %element]
+  %more = icmp ult i64 %index, %size
+  br i1 %more, label %element, label %done
+element:
+  %place = getelementptr double, ptr %elements, i64 %index
+  %x = load double, ptr %place
+  %is.zero = fcmp oeq double %x, 0.0
+  %marked = select i1 %is.zero, double %zero, double %x
+  store double %marked, ptr %place
+  %next = add i64 %index, 1
+  br label %each
+done:
+  ret i64 %copy
 }
