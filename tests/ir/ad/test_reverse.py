@@ -9,9 +9,9 @@ from vlad.ir import nodes as ir
 from vlad.ir.ad.reverse import Mode, reverse
 
 
-def adjoint_of(text):
+def adjoint_of(text, careful=False):
     """By the first parameter, of the first result."""
-    return reverse(parse(text), 0b1, 0b1, Mode(SIMPLIFIER.simplify))
+    return reverse(parse(text), 0b1, 0b1, Mode(SIMPLIFIER.simplify, careful))
 
 
 def pulled_back(adjoint, args, *sensitivities):
@@ -31,9 +31,9 @@ def iterating(step, attributes=""):
 
 
 def test_a_loop_keeps_a_tape_only_if_its_partial_derivatives_need_one():
-    linear, curved = adjoint_of(iterating("* x 3.0")), adjoint_of(iterating("sin x"))
+    linear, curved = [adjoint_of(iterating(step), careful=True) for step in ("+ x x", "sin x")]
     assert (census(linear.save)[ir.Box], census(curved.save)[ir.Box]) == (0, 1)
-    assert pulled_back(linear, [1.0], 1.0) == (9.0,)
+    assert pulled_back(linear, [1.0], 1.0) == (4.0,)
 
 
 def test_a_checkpoint_saves_nothing_and_runs_again():

@@ -17,6 +17,7 @@ from typing import NamedTuple, TypeAlias, assert_never
 
 from vlad.ir import nodes as ir
 from vlad.ir.ad import residuals
+from vlad.ir.ad.loop_slopes import loop_slopes
 from vlad.ir.ad.preaccumulate import Preaccumulator
 from vlad.ir.analysis.activity import active_variables, bits, chosen
 from vlad.ir.assumptions import unchecked
@@ -203,11 +204,12 @@ class _Sweep:
         self.picked = set(picked)
         # Arrays that a loop around here updates. To keep one for the backward code would cost a copy.
         self.overwritten: set[ir.Operand] = set()
+        self.in_parallel = False
         self.code = Builder()
 
     def inner(self, so_far: _Sensitivities, picked: Iterable[ir.Operand] = ()) -> _Sweep:
         sweep = _Sweep(self.active, self.mode, so_far, picked)
-        sweep.overwritten = self.overwritten
+        sweep.overwritten, sweep.in_parallel = self.overwritten, self.in_parallel
         return sweep
 
     def total(self, variable: ir.Operand, so_far: _Sensitivities | None = None) -> ir.Operand:
@@ -238,8 +240,11 @@ class _Sweep:
                 self.picked.update(op.outs if op.name == "instantiate" and op.args[0] in self.picked else ())
                 if op.outs[0] in self.active:
                     preaccumulator.extend(op, lambda operand: operand)
-        forward = []
+        forward: list[ir.Statement] = []
         for statement in reversed(statements):
+            if type(statement) is ir.While and (with_slopes := self.by_slopes(statement)):
+                forward += reversed(with_slopes)
+                continue
             if type(statement) is ir.While or (type(statement) is ir.Parallel and self.saves_reads(statement)):
                 statement = self.sequential_loop(statement.sequential())
             elif type(statement) is ir.Op and (link := preaccumulator.links.get(statement.outs[0])):
@@ -376,6 +381,7 @@ class _Sweep:
         """
         so_far = _LoopSensitivities({variable: None for variable in free_variables([loop]) if variable.type == ir.REF})
         sweep = self.inner(so_far)
+        sweep.in_parallel = True
         sweep.seed(loop.body.results, changes)
         again = sweep.over(unchecked(loop.body.statements))
         sweep.take(loop.outs)
@@ -419,6 +425,17 @@ class _Sweep:
         free = tuple(free_variables([loop]))
         function = ir.Function("adjoint", free, ir.types_of(results)).finish(renamed_body(ir.Block([loop], results)))
         return inline(self.code, ir.Call((), (), self.mode.simplify(function)), free)
+
+    def by_slopes(self, loop: ir.While) -> list[ir.Statement] | None:
+        """Emit the backward code and return the forward code, if the loop can do without a tape: see `loop_slopes`."""
+        changes = {variable: change for variable in defined([loop]) if (change := self.so_far.own.get(variable))}
+        found = None if self.mode.careful or not changes else loop_slopes(loop, self.active, changes, self.in_parallel)
+        if found is None:
+            return None
+        self.take(list(changes))
+        for variable, change in found.pulled_back(self.code, changes):
+            self.accumulate(variable, change)
+        return found.statements
 
     def sequential_loop(self, loop: ir.While) -> ir.While:
         """The adjoint of a loop is a loop of the same form.

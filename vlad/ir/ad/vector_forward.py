@@ -15,18 +15,16 @@ from typing import NamedTuple
 
 from vlad.ir import nodes as ir
 from vlad.ir.ad.forward import forward
+from vlad.ir.ad.inlining import can_inline_whole, inlined_whole
 from vlad.ir.analysis.activity import chosen, varied, varied_results
 from vlad.ir.attributes import Attributes
 from vlad.ir.builder import Builder, Unreachable
 from vlad.ir.caches import Cache
 from vlad.ir.folding import MINUS_ZERO
 from vlad.ir.parallel import for_each, may_be_parallel
-from vlad.ir.rewriter import Rewriter
-from vlad.ir.traversal import code_size, has_loop, reachable, walk
+from vlad.ir.traversal import has_loop
 
 _FEWEST_DIRECTIONS = 4
-# In statements. Its derivative, about three times as long, must still be small enough to be hot.
-_LARGEST_INLINED = 1000
 
 _IN_LANES = Cache[ir.Function | None]()
 
@@ -43,11 +41,8 @@ class Directions(NamedTuple):
             return False
         if {*(function.result_types or ()), *ir.types_of(chosen(function.parameters, active))} != {ir.REAL}:
             return False
-        functions = reachable(function)
-        if (
-            any(each.recursive or each.attributes.rules or each.attributes.sealed for each in functions)
-            or _inlined_size(functions) > _LARGEST_INLINED
-        ):
+        # No call can take lanes.
+        if not can_inline_whole(function):
             return False
         return has_loop(function) and may_be_parallel(function.body.statements, self.may_fail)
 
@@ -63,30 +58,6 @@ def _active_parameters(function: ir.Function, masks: Sequence[int]) -> int:
     """The parameters that some direction varies, and whose tangents reach a result."""
     reaching = [varied(function).get(result, 0) for result in function.body.results or ()]
     return reduce(or_, masks) & reduce(or_, reaching, 0)
-
-
-def _inlined_size(functions: Sequence[ir.Function]) -> int:
-    """That of the last, with every call inlined. Callees come first."""
-    sizes: dict[ir.Function, int] = {}
-    for function in functions:
-        statements = walk(function.body.statements)
-        sizes[function] = code_size(statements) + sum([sizes[s.function] - 1 for s in statements if type(s) is ir.Call])
-    return sizes[functions[-1]]
-
-
-class _Inlining(Rewriter):
-    """Inlines every call, since no call can take lanes."""
-
-    def call(self, call: ir.Call) -> None:
-        self.bind(call.outs, _inlined(self.code, call.function, self.get(call.args), call.trace + self.trace))
-
-
-def _inlined(
-    code: Builder, function: ir.Function, args: Sequence[ir.Operand], trace: ir.Trace = ()
-) -> list[ir.Operand]:
-    copy = _Inlining(code, trace)
-    copy.bind(function.parameters, args)
-    return copy.splice(function.body, ())
 
 
 def _in_lanes_once(
@@ -117,7 +88,7 @@ def _in_lanes(function: ir.Function, masks: Sequence[int], like: Sequence[ir.Ope
 
     def iteration(direction: ir.Operand, found: ir.Operand) -> list[ir.Operand]:
         changes = [code.op("load", given, position(row, direction), given_size) for row in range(len(inputs))]
-        for row, out in enumerate(_inlined(code, single, [*args, *changes])):
+        for row, out in enumerate(inlined_whole(code, single, [*args, *changes])):
             found = code.op("init", found, position(row, direction), found_size, out)
         return [found]
 
