@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tests.support.gradbench import cases_of
@@ -44,6 +45,22 @@ def test_the_array_benchmarks_run_only_when_named_and_not_in_the_evaluator(tmp_p
     assert GMM not in select([], 1)
     assert Evaluator(tmp_path, 1).program(GMM) is None
     assert all(Jax(tmp_path, 1).program(benchmark) for benchmark in ARRAY_BENCHMARKS.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes"),
+    [
+        ("kmeans", {"centroids": (1000, 16)}),
+        ("det", {"A": (100,)}),
+        ("ode", {"x": (500,)}),
+        ("gmm", {"mu": (50, 32), "l": (50, 496)}),
+    ],
+)
+def test_a_large_benchmark_has_an_input_of_its_sizes_that_fits_its_eval(name, shapes):
+    (benchmark,) = select([f"large-{name}"], 1)
+    given = json.loads(benchmark.workload.standard_input(1))["input"]
+    EVALS[name].argument(Fields("input", given))
+    assert {field: np.shape(given[field]) for field in shapes} == shapes
 
 
 @pytest.mark.parametrize("name", GENERATORS)

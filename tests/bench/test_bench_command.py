@@ -175,6 +175,7 @@ def test_a_report_gives_ratios_spreads_and_first_answers(tmp_path):
         "particle-RR 0.125",
         "geometric mean 0.500",
         "worst 2.00",
+        "The worst beside JAX is particle-FF",
         "particle-FF 500 ms 500 ms",
         "particle-FF 750 ms 750 ms",
     }

@@ -15,12 +15,15 @@ pytest.importorskip("jax")
 
 @pytest.mark.parametrize("name", [name if name == "matrices-sort" else only_long(name) for name in KERNELS])
 def test_a_kernel_agrees_with_its_twin_and_has_a_ratio(cli, name):
-    result = cli("bench", name, "--rounds", "2", "--min-time", "0.001", "--json", "times.json")
+    options = "--rounds", "2", "--min-time", "0.001", "--peers", "jax,two-threads"
+    result = cli("bench", name, *options, "--json", "times.json")
     assert result.returncode == 0, result.stderr
     report = json.loads((cli.folder / "times.json").read_text())
-    ours, theirs = [report["benchmarks"][name][side]["solve_s"] for side in ("vlad", "jax")]
-    assert len(ours["samples"]) == len(theirs["samples"]) == 2
-    assert report["geometric_mean_vlad_over"] == {"jax": pytest.approx(ours["best"] / theirs["best"])}
+    times = {side: report["benchmarks"][name][side]["solve_s"] for side in ("vlad", "jax", "two-threads")}
+    assert all(len(each["samples"]) == 2 for each in times.values())
+    ours = times.pop("vlad")["best"]
+    assert report["geometric_mean_vlad_over"] == pytest.approx({side: ours / times[side]["best"] for side in times})
+    assert f"on two threads as on one\n{name}" in result.stdout
 
 
 def test_a_kernel_that_differs_from_its_twin_has_no_time(tmp_path):

@@ -54,14 +54,14 @@ INCLUDED = {
 }
 
 LIMITS = "--fast-math --max-depth --max-memory --threads"
-ENGINE = f"{LIMITS} --debug-nan --engine --no-cache --timings"
+ENGINE = f"{LIMITS} --cpu --debug-nan --engine --no-cache --timings"
 FLAGS = {
     "run": f"{ENGINE} --quiet -I -e",
     "repl": f"{ENGINE} -I",
     "test": f"{ENGINE} --atol --rtol -I",
-    "explain": "--emit -I -e",
+    "explain": "--cpu --emit -I -e",
     "build": f"{LIMITS} --cpu --example --export --lapack --prefix --print-values --shared -I -e -o",
-    "bench": "--json --list --min-time --peers --plot --rounds --timeout",
+    "bench": "--cpu --json --list --min-time --peers --plot --rounds --timeout",
     "gradbench": ENGINE,
 }
 

@@ -44,6 +44,18 @@ def with_this_machines_threads(settings: Settings) -> Settings:
     return settings._replace(threads=_count("VLAD_THREADS", count, GREATEST["threads"]))
 
 
+def with_this_machines_cpu(settings: Settings) -> Settings:
+    """It is no option of a module, since a pickled one may go to another machine."""
+    if not (name := os.environ.get("VLAD_CPU")):
+        return settings
+    from vlad.native.processors import WrongProcessor, runnable_target
+
+    try:
+        return settings._replace(target=runnable_target(name))
+    except WrongProcessor as error:
+        raise VladError(f"VLAD_CPU {error}") from None
+
+
 def include_folders(options: Options) -> list[str]:
     folders = options.get("include") or ()
     if not isinstance(folders, list | tuple) or not all(isinstance(folder, str | os.PathLike) for folder in folders):

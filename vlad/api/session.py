@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakSet
 
 from vlad.api import locking
-from vlad.api.options import with_this_machines_threads
+from vlad.api.options import with_this_machines_cpu, with_this_machines_threads
 from vlad.api.signatures import Signature
 from vlad.api.warning import warn_caller
 from vlad.driver.fallback import compiler_faults
@@ -60,7 +60,8 @@ class Step(NamedTuple):
 class Session:
     def __init__(self, settings: Settings, include_folders: Sequence[str] = ()) -> None:
         self.settings = settings
-        self.program = Program(CONSOLE, with_this_machines_threads(settings), include_folders, warn_caller)
+        here = with_this_machines_cpu(with_this_machines_threads(settings))
+        self.program = Program(CONSOLE, here, include_folders, warn_caller)
         self.environment = self.program.environment
         self.steps: list[Step] = []
         self.sources: set[Source] = set()

@@ -7,7 +7,7 @@ The message asks for one run more than the count: the first brings the memory in
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
@@ -31,6 +31,7 @@ def has_reference() -> bool:
 class ArrayEval:
     name: str
     scale: int = 1
+    sizes: dict[str, int] = field(default_factory=dict)
     # Found when the first output is checked.
     expected: Any = None
     repeats = True
@@ -46,7 +47,7 @@ class ArrayEval:
     @cached_property
     def _input_fields(self) -> str:
         """Written once, since they can be tens of megabytes."""
-        return json.dumps(generated_input(self.name, self.scale), separators=(",", ":"))[1:-1]
+        return json.dumps(generated_input(self.name, self.scale, **self.sizes), separators=(",", ":"))[1:-1]
 
     def standard_input(self, count: int) -> str:
         heading = f'"id":0,"kind":"evaluate","module":"{self.name}","function":"{self.derivative}"'

@@ -106,6 +106,8 @@ _ARRAY_EVALS = {
     "lstm": "gradient of a recurrent network; l=4, c=4096, b=14",
 }
 
+_LARGER_SIZES = {"kmeans": {"k": 1000}, "det": {"ell": 10}, "ode": {"n": 500, "s": 400}, "gmm": {"d": 32, "k": 50}}
+
 # A peer, the start of the names of the benchmarks that the note is about, and the note.
 _NOTES = (
     ("cpp", "saddle", "an outer gradient runs no inner search, as its result is known to have slope 0"),
@@ -136,10 +138,15 @@ def _benchmark(name: str, problem: Problem, mode: str, summary: str) -> Benchmar
 
 
 def _array_benchmark(name: str, workload: ArrayEval, summary: str) -> Benchmark:
-    notes = _notes(name)
+    notes = _notes(f"gradbench-{workload.name}")
     if not has_reference():
         notes["vlad"] = "JAX is not installed, so the answer is checked only against the other runs"
     return Benchmark(name, SOURCES / "gradbench" / f"{workload.name}.vlad", workload, summary=summary, notes=notes)
+
+
+def _larger(module: str, sizes: dict[str, int]) -> Benchmark:
+    summary = f"gradbench-{module} with " + ", ".join(f"{name}={size}" for name, size in sizes.items())
+    return _array_benchmark(f"large-{module}", ArrayEval(module, sizes=sizes), summary)
 
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -152,7 +159,7 @@ BENCHMARKS: dict[str, Benchmark] = {
 ARRAY_BENCHMARKS: dict[str, Benchmark] = {
     f"gradbench-{module}": _array_benchmark(f"gradbench-{module}", ArrayEval(module), summary)
     for module, summary in _ARRAY_EVALS.items()
-}
+} | {f"large-{module}": _larger(module, sizes) for module, sizes in _LARGER_SIZES.items()}
 
 
 def _python_call(mode: str, x: float, answer: float, summary: str) -> Benchmark:

@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 
+from vlad.bench.instructions import NATIVE, Instructions
 from vlad.bench.processes import Failure
 from vlad.bench.sources import SOURCES
 from vlad.bench.workloads import Benchmark
@@ -33,10 +34,12 @@ class Contestant(ABC):
     derivatives = "by a tool"
     # Too slow for more than one solve.
     runs_once = False
+    threads = 1
 
-    def __init__(self, build_folder: Path, timeout_s: float) -> None:
+    def __init__(self, build_folder: Path, timeout_s: float, instructions: Instructions = NATIVE) -> None:
         self.build_folder = build_folder
         self.timeout_s = timeout_s
+        self.instructions = instructions
 
     @abstractmethod
     def version(self) -> str:

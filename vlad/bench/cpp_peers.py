@@ -9,10 +9,10 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from vlad.bench.contestant import Contestant, NotInstalled, Run, checked_times, peer_source
+from vlad.bench.instructions import NATIVE, Instructions
 from vlad.bench.processes import Failure, execute
 from vlad.bench.workloads import Benchmark
 
-FLAGS = ("-std=c++17", "-O3", "-march=native", "-ffp-contract=off")
 # By peer and problem.
 _TUNING_FLAGS = {
     # It lets g++ share calls of sin and cos, yet it makes epidemic in dual numbers slower.
@@ -41,8 +41,9 @@ def _cppad_prefix() -> Path | None:
 class _CppPeer(Contestant):
     folder: str
 
-    def __init__(self, build_folder: Path, timeout_s: float) -> None:
-        super().__init__(build_folder, timeout_s)
+    def __init__(self, build_folder: Path, timeout_s: float, instructions: Instructions = NATIVE) -> None:
+        super().__init__(build_folder, timeout_s, instructions)
+        self.flags = "-std=c++17", "-O3", f"-march={instructions.march}", "-ffp-contract=off"
         self.options: list[str] = []
         self._builds: dict[Path, float | Failure] = {}
         self._have_run: set[Benchmark] = set()
@@ -52,7 +53,7 @@ class _CppPeer(Contestant):
             banner = execute([*_compiler(), "--version"], _PROBE_TIMEOUT_S).printed
         except Failure:
             raise NotInstalled("install g++ (apt install g++), or set CXX to a C++ compiler") from None
-        return banner.partition("\n")[0] + ", " + " ".join(FLAGS)
+        return banner.partition("\n")[0] + ", " + " ".join(self.flags)
 
     def program(self, benchmark: Benchmark) -> Hashable | None:
         return peer_source(benchmark, self.folder, ".cpp")
@@ -73,7 +74,7 @@ class _CppPeer(Contestant):
         executable = self.build_folder / f"{self.name}-{source.stem}"
         if source not in self._builds:
             tuning = _TUNING_FLAGS.get((self.name, source.stem), ())
-            command: list[str | Path] = [*_compiler(), *FLAGS, *tuning, source, *self.options, "-o", executable]
+            command: list[str | Path] = [*_compiler(), *self.flags, *tuning, source, *self.options, "-o", executable]
             began = time.perf_counter()
             try:
                 # A compiler that is stopped leaves its temporary files behind.

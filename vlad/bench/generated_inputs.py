@@ -23,27 +23,27 @@ def _lse(random: Generator, scale: int) -> dict[str, Any]:
     return {"x": random.random(1_280_000 * scale)}
 
 
-def _kmeans(random: Generator, scale: int) -> dict[str, Any]:
+def _kmeans(random: Generator, scale: int, k: int = 100) -> dict[str, Any]:
     points = random.random((10_000 * scale, 16))
     # Each starts beside a point, so that it is the nearest to one.
-    return {"points": points, "centroids": points[:100] + random.normal(0, 0.01, (100, 16))}
+    return {"points": points, "centroids": points[:k] + random.normal(0, 0.01, (k, 16))}
 
 
-def _det(random: Generator, scale: int) -> dict[str, Any]:
+def _det(random: Generator, scale: int, ell: int = 9) -> dict[str, Any]:
     """The scale is of the work, which is the factorial of ell."""
-    ell = 9
-    while math.factorial(ell) < scale * math.factorial(9):
+    work = scale * math.factorial(ell)
+    while math.factorial(ell) < work:
         ell += 1
     return {"A": random.uniform(-1, 1, ell * ell), "ell": ell}
 
 
-def _ode(random: Generator, scale: int) -> dict[str, Any]:
+def _ode(random: Generator, scale: int, n: int = 400, s: int = 250) -> dict[str, Any]:
     # The solution's entry i is the product of 2 xⱼ / (j + 1) up to i, which these keep near 1.
-    return {"x": np.arange(1, 401) / 2 * random.uniform(0.99, 1.01, 400), "s": 250 * scale}
+    return {"x": np.arange(1, n + 1) / 2 * random.uniform(0.99, 1.01, n), "s": s * scale}
 
 
-def _gmm(random: Generator, scale: int) -> dict[str, Any]:
-    d, k, n = 10, 25, 1000 * scale
+def _gmm(random: Generator, scale: int, d: int = 10, k: int = 25) -> dict[str, Any]:
+    n = 1000 * scale
     return {
         "d": d,
         "k": k,
@@ -108,7 +108,7 @@ def _lstm(random: Generator, scale: int) -> dict[str, Any]:
     }
 
 
-GENERATORS: dict[str, Callable[[Generator, int], dict[str, Any]]] = {
+GENERATORS: dict[str, Callable[..., dict[str, Any]]] = {
     "llsq": _llsq,
     "lse": _lse,
     "kmeans": _kmeans,
@@ -121,9 +121,9 @@ GENERATORS: dict[str, Callable[[Generator, int], dict[str, Any]]] = {
 }
 
 
-def generated_input(name: str, scale: int) -> dict[str, Any]:
-    """As JSON would give it, less `min_runs` and `min_seconds`."""
-    fields: dict[str, Any] = _as_json(GENERATORS[name](np.random.default_rng(_SEED), scale))
+def generated_input(name: str, scale: int, **sizes: int) -> dict[str, Any]:
+    """As JSON would give it, less `min_runs` and `min_seconds`. The `sizes` replace the usual ones."""
+    fields: dict[str, Any] = _as_json(GENERATORS[name](np.random.default_rng(_SEED), scale, **sizes))
     return fields
 
 

@@ -18,9 +18,10 @@ class StockJax(Contestant):
 
     def version(self) -> str:
         try:
-            return f"jax {metadata.version('jax')}, jaxlib {metadata.version('jaxlib')}"
+            versions = [f"{package} {metadata.version(package)}" for package in ("jax", "jaxlib")]
         except metadata.PackageNotFoundError:
             raise NotInstalled("pip install jax") from None
+        return ", ".join([*versions, *self.instructions.xla_flags])
 
     def program(self, benchmark: Benchmark) -> Hashable | None:
         source = peer_source(benchmark, "jax", ".py")
@@ -30,7 +31,7 @@ class StockJax(Contestant):
         source = peer_source(benchmark, "jax", ".py")
         assert source is not None
         given = benchmark.workload.standard_input(count)
-        output = execute_jax([source, benchmark.mode], self.timeout_s, given, self.xla_flags)
+        output = execute_jax([source, benchmark.mode], self.timeout_s, given, self.instructions, self.xla_flags)
         run_s, compile_s = checked_times(benchmark, output.printed, count, expected=2)
         return Run(count, run_s, compile_s)
 

@@ -41,11 +41,12 @@ def measure_kernel(
     words: list[str | Path] = [program.with_name("suite.py"), program.stem, str(rounds), str(shortest_s)]
     words += [peer.name for peer in sides[1:]]
     try:
-        times = json.loads(execute_jax(words, timeout_s * rounds, "", Jax.xla_flags, [_FOLDER]).printed)
+        output = execute_jax(words, timeout_s * rounds, "", sides[0].instructions, Jax.xla_flags, [_FOLDER])
     except Failure as failure:
         return {contestants[0]: failure}
 
     def measurement(compile_s: float, solve_s: list[float]) -> Measurement:
         return Measurement(1, Samples(tuple(solve_s)), Samples((compile_s,)), min(solve_s))
 
+    times = json.loads(output.printed)
     return {side: measurement(**times[side.name]) for side in sides}

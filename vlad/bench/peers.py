@@ -5,10 +5,10 @@ from __future__ import annotations
 from vlad.bench.contestant import Contestant
 from vlad.bench.cpp_peers import CppAD, DualNumbers, HandDerived
 from vlad.bench.jax_peers import Jax, StockJax
-from vlad.bench.vlad_engines import Evaluator
+from vlad.bench.vlad_engines import Evaluator, TwoThreads
 
 PEERS: dict[str, type[Contestant]] = {
-    peer.name: peer for peer in (HandDerived, DualNumbers, CppAD, Jax, StockJax, Evaluator)
+    peer.name: peer for peer in (HandDerived, DualNumbers, CppAD, Jax, StockJax, Evaluator, TwoThreads)
 }
 
-DEFAULT_PEERS = tuple(name for name in PEERS if name != StockJax.name)
+DEFAULT_PEERS = tuple(name for name in PEERS if name not in (StockJax.name, TwoThreads.name))

@@ -11,6 +11,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from vlad.bench.instructions import NATIVE, Instructions
+
 _LINES_SHOWN = 8
 
 _JAX_ON_ONE_COLD_THREAD = {
@@ -80,10 +82,15 @@ def execute(
 
 
 def execute_vlad(
-    words: Sequence[str | Path], timeout_s: float, standard_input: str = "", module: str = "vlad"
+    words: Sequence[str | Path],
+    timeout_s: float,
+    standard_input: str = "",
+    instructions: Instructions = NATIVE,
+    module: str = "vlad",
 ) -> Output:
     """Runs this very copy of vlad on one thread, whatever the working folder holds."""
     variables = {"PYTHONPATH": _search_path([]), "VLAD_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    variables |= instructions.variables
     return execute([sys.executable, "-P", "-m", module, *words], timeout_s, standard_input, variables)
 
 
@@ -96,10 +103,12 @@ def execute_jax(
     words: Sequence[str | Path],
     timeout_s: float,
     standard_input: str,
+    instructions: Instructions = NATIVE,
     xla_flags: str = "",
     folders: Sequence[Path] = (),
 ) -> Output:
     """Runs a Python program that uses JAX, on one thread. It may import this copy of vlad, and from the folders."""
-    variables = _JAX_ON_ONE_COLD_THREAD | {"XLA_FLAGS": f"--xla_cpu_multi_thread_eigen=false {xla_flags}".rstrip()}
-    variables["PYTHONPATH"] = _search_path(folders)
+    flags = " ".join(["--xla_cpu_multi_thread_eigen=false", *instructions.xla_flags, xla_flags]).rstrip()
+    variables = _JAX_ON_ONE_COLD_THREAD | instructions.variables
+    variables |= {"XLA_FLAGS": flags, "PYTHONPATH": _search_path(folders)}
     return execute([sys.executable, "-B", *words], timeout_s, standard_input, variables)

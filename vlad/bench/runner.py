@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from vlad.bench.contestant import Contestant, NotInstalled
+from vlad.bench.instructions import NATIVE, Instructions
 from vlad.bench.kernels import measure_kernel
 from vlad.bench.machine import describe_machine
 from vlad.bench.peers import PEERS
@@ -20,13 +21,18 @@ Item = TypeVar("Item")
 
 
 def measure(
-    benchmarks: Sequence[Benchmark], peers: Sequence[str], rounds: int, shortest_s: float, timeout_s: float
+    benchmarks: Sequence[Benchmark],
+    peers: Sequence[str],
+    rounds: int,
+    shortest_s: float,
+    timeout_s: float,
+    instructions: Instructions = NATIVE,
 ) -> Report:
     with tempfile.TemporaryDirectory(prefix="vlad-bench-") as folder:
         contestants, versions, missing = [], {}, {}
         kinds: list[type[Contestant]] = [Compiler, *(PEERS[name] for name in peers)]
         for kind in kinds:
-            contestant = kind(Path(folder), timeout_s)
+            contestant = kind(Path(folder), timeout_s, instructions)
             if any(contestant.program(benchmark) is not None for benchmark in benchmarks):
                 try:
                     versions[contestant.name] = contestant.version()

@@ -15,6 +15,7 @@ _ABSENT = "-"
 
 def render(report: Report) -> str:
     compilers = [contestant for contestant in report.contestants if not contestant.runs_once]
+    rivals = [peer for peer in report.peers if peer.threads == 1]
     sections = [
         _times(
             report,
@@ -22,7 +23,8 @@ def render(report: Report) -> str:
             report.contestants,
             lambda measured: _with_spread(measured.solve),
         ),
-        _ratios(report) if report.peers else "",
+        _ratios(report, rivals) if rivals else "",
+        *(_speed_ups(report, peer) for peer in report.peers if peer not in rivals),
         _times(report, "Compile time", compilers, lambda measured: _with_spread(measured.compile)),
         _times(
             report,
@@ -90,18 +92,28 @@ def _times(report: Report, heading: str, contestants: Sequence[Contestant], show
     return heading + "\n" + columns([["", *(contestant.title for contestant in contestants)], *rows])
 
 
-def _ratios(report: Report) -> str:
+def _ratios(report: Report, peers: Sequence[Contestant]) -> str:
     def row(name: str, figures: Sequence[float | None]) -> list[str]:
         return [name, *(_ABSENT if figure is None else _ratio(figure) for figure in figures)]
 
-    ratios = [report.ratios(peer) for peer in report.peers]
+    ratios = [report.ratios(peer) for peer in peers]
     rows = [
-        ["", *(peer.title for peer in report.peers)],
+        ["", *(peer.title for peer in peers)],
         *(row(benchmark.name, [each.get(benchmark) for each in ratios]) for benchmark in report.benchmarks),
-        row("geometric mean", [report.geometric_mean(peer) for peer in report.peers]),
+        row("geometric mean", [report.geometric_mean(peer) for peer in peers]),
         row("worst", [max(each.values(), default=None) for each in ratios]),
     ]
-    return "vlad's run time over each peer's: below 1, vlad is faster\n" + columns(rows)
+    worst = [
+        f"The worst beside {peer.title} is {max(each, key=each.__getitem__).name}"
+        for peer, each in zip(peers, ratios, strict=True)
+        if len(each) > 1
+    ]
+    return "\n".join(["vlad's run time over each peer's: below 1, vlad is faster", columns(rows), *worst])
+
+
+def _speed_ups(report: Report, threaded: Contestant) -> str:
+    rows = [[benchmark.name, _ratio(ratio)] for benchmark, ratio in report.ratios(threaded).items()]
+    return f"How many times as fast vlad is on {threaded.title} as on one\n{columns(rows)}" if rows else ""
 
 
 def _methods(report: Report) -> Iterator[str]:

@@ -22,7 +22,7 @@ class _Engine(Contestant):
 
     def _run(self, engine: str, benchmark: Benchmark, workload: Workload, count: int) -> dict[str, float]:
         words = ["run", "--engine", engine, "--no-cache", "--timings", str(benchmark.program)]
-        output = execute_vlad(words, self.timeout_s, workload.standard_input(count))
+        output = execute_vlad(words, self.timeout_s, workload.standard_input(count), self.instructions)
         workload.check(output.printed, count)
         timings: dict[str, float] = json.loads(output.errors.splitlines()[-1])
         return timings
@@ -33,26 +33,36 @@ class Compiler(_Engine):
     method = "compiled from a cold cache in every run"
 
     def version(self) -> str:
-        return f"vlad {__version__}, llvmlite {metadata.version('llvmlite')}"
+        return f"vlad {__version__}, llvmlite {metadata.version('llvmlite')}, --cpu {self.instructions.cpu}"
 
     def run(self, benchmark: Benchmark, count: int) -> Run:
         if isinstance(benchmark.workload, ArrayEval):
             return self._run_as_tool(benchmark.workload, count)
         if isinstance(benchmark.workload, PythonCall):
             words, given = [str(benchmark.program), benchmark.mode], benchmark.workload.standard_input(count)
-            output = execute_vlad(words, self.timeout_s, given, PythonCall.__module__)
+            output = execute_vlad(words, self.timeout_s, given, self.instructions, PythonCall.__module__)
             return Run(count, *checked_times(benchmark, output.printed, count, expected=2))
         timings = self._run("native", benchmark, benchmark.workload, count)
         return Run(count, timings["run_s"], timings["compile_s"])
 
     def _run_as_tool(self, workload: ArrayEval, count: int) -> Run:
-        output = execute_vlad(["gradbench", "--no-cache"], self.timeout_s, workload.standard_input(count))
+        words = ["gradbench", "--no-cache", "--threads", str(self.threads)]
+        output = execute_vlad(words, self.timeout_s, workload.standard_input(count), self.instructions)
         response = json.loads(output.printed)
         if not response["success"]:
             raise Failure(response["error"])
         workload.check_output(response["output"])
         compile_s, _warming_up, *runs = (timing["nanoseconds"] / 1e9 for timing in response["timings"])
         return Run(count, sum(runs), compile_s)
+
+
+class TwoThreads(Compiler):
+    name, title = "two-threads", "two threads"
+    method = "vlad with --threads 2, in time on the wall"
+    threads = 2
+
+    def program(self, benchmark: Benchmark) -> Hashable | None:
+        return super().program(benchmark) if isinstance(benchmark.workload, ArrayEval | Kernel) else None
 
 
 class Evaluator(_Engine):

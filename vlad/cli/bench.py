@@ -11,10 +11,12 @@ import sys
 from pathlib import Path
 
 from vlad.bench import table
+from vlad.bench.instructions import INSTRUCTIONS
 from vlad.bench.peers import DEFAULT_PEERS, PEERS
 from vlad.bench.processes import Failure, TimedOut
 from vlad.bench.results import Report
 from vlad.bench.runner import measure
+from vlad.cli import options
 from vlad.cli.errors import UsageError
 from vlad.cli.selection import select
 from vlad.driver.report import complain
@@ -28,8 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "names",
         nargs="*",
         metavar="NAME",
-        help="a benchmark or the start of some, gradbench or matrices for those on arrays, or a .vlad file or folder"
-        " of your own (default: every scalar benchmark)",
+        help="a benchmark or the start of some; ordinary, fresh, matrices, gradbench or large for those on arrays;"
+        " or a .vlad file or folder of your own (default: every scalar benchmark)",
     )
     parser.add_argument("--list", action="store_true", help="name the benchmarks, and time nothing")
     parser.add_argument(
@@ -56,11 +58,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="give up on a program when one run or build takes longer (default: %(default)s)",
     )
+    options.add_cpu_option(parser)
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every measurement to FILE")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw them in FILE: .png, .svg or .pdf")
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    options.target(arguments)  # refuses a processor whose code cannot run here
+    instructions = INSTRUCTIONS[options.cpu(arguments)]
     benchmarks = select(arguments.names, arguments.timeout)
     if arguments.list:
         width = max(len(benchmark.name) for benchmark in benchmarks)
@@ -77,7 +82,7 @@ def execute(arguments: argparse.Namespace) -> int:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
-    report = measure(benchmarks, arguments.peers, arguments.rounds, arguments.min_time, arguments.timeout)
+    report = measure(benchmarks, arguments.peers, arguments.rounds, arguments.min_time, arguments.timeout, instructions)
     try:
         print(table.render(report))
         for failure in table.failures(report):

@@ -17,11 +17,11 @@ from vlad.driver.report import complain
 from vlad.driver.tiering import Settings
 from vlad.ir.actions import Action
 from vlad.ir.target import Target
+from vlad.native.processors import processors
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.standalone import c_source, interface, toolchain
 from vlad.standalone.exports import export
 from vlad.standalone.forms import compile_forms
-from vlad.standalone.processors import processors
 from vlad.standalone.units import Units
 from vlad.syntax.core import Expr
 from vlad.syntax.toplevel import Define, Expression, expression

@@ -18,11 +18,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_program_arguments(parser)
     options.add_include_option(parser)
     parser.add_argument("--emit", choices=STAGES, help="print that stage of each form instead")
+    options.add_cpu_option(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    settings = Settings(target=options.target(arguments))
     # The account itself says what is left to the evaluator.
-    program = Program(StreamConsole(io.StringIO(), sys.stdin), Settings(), arguments.include_folders, lambda *_: None)
+    program = Program(StreamConsole(io.StringIO(), sys.stdin), settings, arguments.include_folders, lambda *_: None)
     for form in options.load_program(arguments, program.loader):
         if isinstance(form, Define | Expression):
             for text in explanation(form, program, arguments.emit):

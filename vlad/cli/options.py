@@ -7,11 +7,15 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from vlad.cli.errors import UsageError, unreadable
 from vlad.driver.loader import Form, Loader, decode
 from vlad.driver.report import complain
 from vlad.driver.tiering import ENGINES, GREATEST, Settings, Timings
+
+if TYPE_CHECKING:
+    from vlad.ir.target import Target
 
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,10 +54,20 @@ def add_limit_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fast-math", action="store_true", help="let compiled code reassociate and fuse arithmetic")
 
 
+def add_cpu_option(parser: argparse.ArgumentParser) -> None:
+    """For `cpu` and `target`."""
+    parser.add_argument(
+        "--cpu",
+        metavar="NAME",
+        help="compile for an older processor, such as x86-64-v3 for AVX2 (default: VLAD_CPU, or else native)",
+    )
+
+
 def add_engine_options(parser: argparse.ArgumentParser) -> None:
     """The options for `settings` and `report_timings`."""
     parser.add_argument("--engine", choices=ENGINES, default=Settings().engine, help="default: %(default)s")
     add_limit_options(parser)
+    add_cpu_option(parser)
     parser.add_argument(
         "--debug-nan", action="store_true", help="stop at the first operation that makes a NaN; uses the evaluator"
     )
@@ -70,7 +84,25 @@ def settings(arguments: argparse.Namespace) -> Settings:
         threads=arguments.threads or _threads_from_environment(),
         fast_math=arguments.fast_math,
         debug_nan=arguments.debug_nan,
+        target=target(arguments),
     )
+
+
+def cpu(arguments: argparse.Namespace) -> str:
+    return (os.environ.get("VLAD_CPU") or "native") if arguments.cpu is None else str(arguments.cpu)
+
+
+def target(arguments: argparse.Namespace) -> Target | None:
+    """None is this machine, which needs no check, and so no loading of LLVM."""
+    if cpu(arguments) == "native":
+        return None
+    from vlad.native.processors import WrongProcessor, runnable_target
+
+    try:
+        return runnable_target(cpu(arguments))
+    except WrongProcessor as error:
+        option = "VLAD_CPU, which stands for --cpu," if arguments.cpu is None else "--cpu"
+        raise UsageError(f"{option} {error}") from None
 
 
 def load_program(arguments: argparse.Namespace, loader: Loader) -> list[Form]:

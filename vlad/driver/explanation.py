@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def _assembly(lowered: Lowered) -> str:
     from vlad.native import llvm
 
-    return "\n".join(llvm.assembly(*module) for module in lowered.modules())
+    return "\n".join(llvm.assembly(*module, lowered.compiler.target.cpu) for module in lowered.modules())
 
 
 _STAGES = {
@@ -57,7 +57,8 @@ def _lowered(form: Define | Expression, program: Program, disabled: frozenset[st
     with compiler_faults():
         from vlad.compiler.pipeline import Compiler
 
-        compiler = Compiler(program.environment, program.engine.settings.fast_math)
+        settings = program.engine.settings
+        compiler = Compiler(program.environment, settings.fast_math, settings.target)
         return compiler.lower(form.value, disabled=disabled, is_define=isinstance(form, Define))
 
 

@@ -123,8 +123,8 @@ def object_code(text: str, level: OptLevel, cpu: str | None = None) -> bytes:
         ffi.lib.LLVMPY_DisposeMemoryBuffer(code)
 
 
-def assembly(text: str, level: OptLevel) -> str:
-    with _machine(level, None) as machine:
+def assembly(text: str, level: OptLevel, cpu: str | None = None) -> str:
+    with _machine(level, cpu) as machine:
         return str(machine.emit_assembly(_optimised(text, level, machine)))
 
 
