@@ -57,12 +57,13 @@ class Lanes:
     width: int
     varying: set[Operand] = field(default_factory=set)
     linear: set[Operand] = field(default_factory=set)
+    strided: set[Operand] = field(default_factory=set)
     wide: set[Operand] = field(default_factory=set)
     wide_ints: set[Operand] = field(default_factory=set)
     private: dict[Operand, None] = field(default_factory=dict)
 
     def uniform(self, *operands: Operand) -> bool:
-        return self.varying.isdisjoint(operands) and self.linear.isdisjoint(operands)
+        return self.varying.isdisjoint(operands) and self.linear.isdisjoint(operands) and self.strided.isdisjoint(operands)
 
 
 class Threads(NamedTuple):

@@ -17,3 +17,8 @@ class Target(NamedTuple):
     elements_per_update: int = 32  # that can be copied in the time of one update of a lazy array
     optimise: bool = True  # whether LLVM's optimiser may run. vlad's own passes always do
     negative_zeros: bool = False  # whether `zeros` gives −0.0, as careful derivatives need
+
+    @property
+    def has_masks(self) -> bool:
+        """Whether an access under a mask costs no more than a plain one, and gathers are quick, as with AVX-512."""
+        return self.register_width >= 8

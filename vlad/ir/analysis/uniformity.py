@@ -2,9 +2,10 @@
 
 Inner loops are part of an iteration, so this is outer-loop vectorisation, as in ISPC. A value is *uniform* if all lanes
 have the same; it then stays a scalar and is computed once. An index is *linear* if it goes up by one from lane to lane,
-so that its elements are side by side. Anything else is *varying*. An array or a record that an iteration makes is
-*wide* if it holds varying values: it has a vector in the place of each. Refs and the tests of inner loops must be
-uniform. Both arms of a varying branch run, each under a mask.
+so that its elements are side by side, and *strided* if it moves by some other uniform step. Anything else is *varying*.
+An array or a record that an iteration makes is *wide* if it holds varying values: it has a vector in the place of each.
+Refs must be uniform. Both arms of a varying branch run, each under a mask. An inner loop whose test varies *diverges*:
+it runs until its last lane has finished, and a lane that finishes sooner keeps its values.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from vlad.ir.parallel import reductions
 from vlad.ir.traversal import reachable, walk
 
 _ADDS_FIRST, _ADDS_LAST = ops.having(ops.Trait.ADDS_FIRST), ops.having(ops.Trait.ADDS_LAST)
+_AFFINE = ops.having(ops.Trait.AFFINE)
 _SCALAR = ops.having(ops.Work.SCALAR_ROUTINE)
 _IN_PLACE = ops.having(ops.Memory.ADD_IN_PLACE)
 
@@ -34,6 +36,19 @@ def lanes_for(loop: ir.Parallel, width: int) -> Lanes | None:
         return _Survey(loop, width).fixed_point()
     except _Unfit:
         return None
+
+
+def diverges(loop: ir.Loop, lanes: Lanes) -> bool:
+    """Whether the lanes may go round an inner loop different numbers of times."""
+    if isinstance(loop, ir.Parallel):
+        return not lanes.uniform(loop.index, loop.count)
+    return not lanes.uniform(*loop.header.results or ())
+
+
+def _is_pure(s: ir.Statement) -> bool:
+    if type(s) is ir.Op:
+        return ops.OPS[s.name].memory in (ops.Memory.NONE, ops.Memory.LOAD)
+    return not isinstance(s, ir.Box | ir.Call)
 
 
 class _Survey:
@@ -57,7 +72,7 @@ class _Survey:
         lanes, known = self.lanes, None
         while known != (now := (len(lanes.varying), len(lanes.wide), len(lanes.wide_ints))):
             known = now
-            lanes.linear, lanes.private = {self.loop.index}, {}
+            lanes.linear, lanes.strided, lanes.private = {self.loop.index}, set(), {}
             self.block(self.loop.body, masked=False, nested=False)
             for marked in lanes.wide, lanes.wide_ints:
                 marked.update(*[self.groups.get(ref, ()) for ref in marked])
@@ -89,19 +104,14 @@ class _Survey:
         if type(s) is ir.Op:
             self.op(s, masked, nested)
         elif type(s) is ir.If:
-            diverges = not lanes.uniform(*s.args)
-            self.require(not diverges or all(out.type != ir.REF for out in s.outs))
-            lanes.varying.update(s.outs if diverges else ())
+            varies = not lanes.uniform(*s.args)
+            self.require(not varies or all(out.type != ir.REF for out in s.outs))
+            lanes.varying.update(s.outs if varies else ())
             for arm in s.yes, s.no:
-                self.block(arm, masked or diverges, nested)
+                self.block(arm, masked or varies, nested)
                 self.flow(s.outs, arm.results)
         elif isinstance(s, ir.Loop):
-            s = s.sequential()
-            self.flow(s.outs, s.args)
-            self.block(s.header, masked, True)
-            self.block(s.body, masked, True)
-            self.flow(s.outs, s.body.results)
-            self.require(s.body.results is not None and lanes.uniform(*s.header.results or ()))
+            self.inner_loop(s, masked)
         elif type(s) is ir.Box:
             self.join([*s.outs, *s.args])
             for type_, marked in (ir.REAL, lanes.wide), (ir.INT, lanes.wide_ints):
@@ -116,6 +126,19 @@ class _Survey:
             raise _Unfit
         else:
             assert_never(s)
+
+    def inner_loop(self, loop: ir.Loop, masked: bool) -> None:
+        self.flow(loop.outs, loop.starts)
+        header = loop.header if type(loop) is ir.While else ir.Block([], ())
+        self.block(header, masked, True)
+        if is_divergent := diverges(loop, self.lanes):
+            # A lane that has finished runs the header again, which must change nothing.
+            self.require(all(_is_pure(s) for s in walk(header.statements)) and ir.REF not in ir.types_of(loop.outs))
+            # Nothing reads a parallel loop's index after it, so that can run on in every lane.
+            self.lanes.varying.update(loop.outs[type(loop) is ir.Parallel :])
+        self.block(loop.body, masked or is_divergent, True)
+        self.flow(loop.outs, loop.body.results)
+        self.require(loop.body.results is not None)
 
     def may_run_early(self, call: ir.Call) -> bool:
         """Whether it can neither change an array that the other arm reads, nor fail before an earlier lane does."""
@@ -146,5 +169,8 @@ class _Survey:
         elif not lanes.uniform(*args):
             first, *others = [place for place, arg in enumerate(args) if not lanes.uniform(arg)]
             adds = (first == 0 and op.name in _ADDS_FIRST) or (first == len(args) - 1 and op.name in _ADDS_LAST)
-            is_linear = adds and not others and args[first] in lanes.linear and out not in lanes.varying
-            (lanes.linear if is_linear else lanes.varying).add(out)
+            multiplies_two = op.name in ("imul", "index") and first == 0 and 1 in others
+            if multiplies_two or not lanes.varying.isdisjoint((out, *args)) or op.name not in (*_AFFINE, "index"):
+                lanes.varying.add(out)
+            else:
+                (lanes.linear if adds and not others and args[first] in lanes.linear else lanes.strided).add(out)

@@ -35,7 +35,10 @@ _STARTING_LANES = 14.0
 _ADDING_UP_LANES = 8.0
 _GUESSED_ITERATIONS = 16.0
 # The estimates are rough, and a short loop loses by lanes, so they must promise this share of the time or less.
-_WORTH_LANES = 0.55
+_WORTH_LANES = 0.7
+_WORTH_FOUR_REGISTERS = 0.8  # likewise, against two
+# In statements, for each number of registers that a vector may take.
+_LARGEST_FOR_REGISTERS = {1: 0, 2: 250, 4: 60}
 _LARGEST_MADE_TWICE = 400
 _FEWEST_IN_A_RECURSION = 8
 
@@ -123,18 +126,31 @@ class _Scheduler:
     def choice(self, loop: ir.Loop) -> tuple[float, Lanes | None]:
         """The least cost of a loop, and its lanes if they are what gives that."""
         if loop.body not in self.best:
-            count, register = iterations_of(loop), self.target.register_width
             each = iteration_cost(loop, lambda inner: self.choice(inner)[0])
-            best: tuple[float, Lanes | None] = STARTING_A_LOOP + count * each, None
-            # Two registers' worth hide the latency of one.
-            width = register * (1 if count <= register else 2)
-            if type(loop) is ir.Parallel and (lanes := lanes_for(loop, width)):
-                fixed = _STARTING_LANES + _ADDING_UP_LANES * (len(loop.outs) - 1)
-                in_lanes = fixed + -(-count // width) * iteration_in_lanes(loop, lanes)
+            best: tuple[float, Lanes | None] = STARTING_A_LOOP + iterations_of(loop) * each, None
+            if type(loop) is ir.Parallel and (lanes := lanes_for(loop, self.target.register_width)):
+                in_lanes = self.widen(loop, lanes)
                 if in_lanes < min(best[0], _WORTH_LANES * self.scalar_costs.of(loop)):
                     best = in_lanes, lanes
             self.best[loop.body] = best
         return self.best[loop.body]
+
+    def widen(self, loop: ir.Parallel, lanes: Lanes) -> float:
+        """Give the lanes as many registers as pay, and return the loop's cost then.
+
+        A second register hides the latency of the first, and two more that of a sum, but each takes time to compile.
+        """
+        count, register, size = iterations_of(loop), self.target.register_width, statement_count([loop])
+        costs = {}
+        for registers, largest in _LARGEST_FOR_REGISTERS.items():
+            if registers == 1 or (size <= largest and registers * register <= count):
+                lanes.width = width = registers * register
+                cycles = -(-count // width) * iteration_in_lanes(loop, lanes, self.target)
+                costs[width] = _STARTING_LANES + _ADDING_UP_LANES * (len(loop.outs) - 1) + cycles
+        for width, cost in costs.items():
+            if width <= 2 * register or cost < _WORTH_FOUR_REGISTERS * costs[lanes.width]:
+                lanes.width = width
+        return costs[lanes.width]
 
     def block(self, block: ir.Block, threads: bool, outer_lanes: bool) -> ir.Block:
         statements: list[ir.Statement] = []

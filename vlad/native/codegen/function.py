@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from vlad.native.codegen.module import ModuleWriter
 
 _GARBAGE_PER_CALL = 1 << 10  # the bytes that one level of a recursion may allocate and not compact
-PREFETCH_BYTES = 1280
+_PREFETCH_BYTES = 1280
 _DIVISIONS = ops.having(ops.Work.DIVISION)
 
 
@@ -31,6 +31,7 @@ class FunctionWriter(InstructionWriter):
         self.module, self.regions = module, module.regions
         self.uses = use_counts(function.body)
         self.most_roots = 0
+        self.allocas: list[str] = []
         self.fuses = function.attributes.hot
         self.exact_products: dict[tuple[ir.Operand, str], ir.Op] = {}  # by their result and their basic block
 
@@ -56,6 +57,7 @@ class FunctionWriter(InstructionWriter):
             self.add(f"ret {returned} {value}")
         self.failure_blocks()
         opening = [f"  %{word.name} = getelementptr i64, ptr %context, i64 {word.value}" for word in sorted(self.words)]
+        opening += [f"  {alloca}" for alloca in self.allocas]
         if self.most_roots:
             opening.append(f"  %roots = alloca i64, i64 {self.most_roots}")
         return "\n".join([signature, "start:", *opening, *self.lines, "}"])
@@ -184,7 +186,7 @@ class FunctionWriter(InstructionWriter):
     def unbox(self, unbox: ir.Unbox) -> None:
         record, place = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {self.name(unbox.args[0])}"), 1
         if self.function.recursive:
-            self.prefetch(record, -PREFETCH_BYTES)
+            self.prefetch(record, -_PREFETCH_BYTES)
         for out in unbox.outs:
             if self.uses[out]:
                 self.cut_if_long()
@@ -205,7 +207,7 @@ class FunctionWriter(InstructionWriter):
         self.store(Word.TOP, top)
         record = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {place}")
         if self.function.recursive and self.function.attributes.saves_residuals:
-            self.prefetch(record, PREFETCH_BYTES)
+            self.prefetch(record, _PREFETCH_BYTES)
         self.add(f"store i64 {header(types)}, ptr {record}")
         for index, (field, _) in zip(accumulate([words for _, words in fields], initial=1), fields, strict=False):
             self.cut_if_long()

@@ -22,6 +22,7 @@ PURE = "memory(none) nounwind willreturn"
 _CONTEXT, _HEAP = Register("ptr", "%context"), Register("ptr", "%heap")
 _NO, _YES = Register("i1", "false"), Register("i1", "true")
 _NO_MARK = Register("double", "0.0")
+_ROUNDER = 1.5 * 2.0**52
 _ARRAY_ROUTINES = "alloc", "zeros", "instantiate", "clone", "trim", "size"
 
 
@@ -100,6 +101,21 @@ LOWERINGS: dict[str, Lowering] = {
     "conforms": _on_heap("conforms"),
     "opaque": lambda b, x: b.emit("double", f'call double asm "", "=r,0"(double {x.name}) {PURE}'),
 }
+
+
+def _to_index(b: Builder, x: Register) -> Register:
+    """Adding the rounder leaves a whole real in the low bits. One beyond 2^51 gives an int that no array reaches."""
+    rounded = b.emit("double", f"fadd {b.typed(x)}, {b.name(_ROUNDER)}")
+    return b.op("sub", b.convert("bitcast", rounded, "i64"), bits_of(_ROUNDER))
+
+
+def _is_index(b: Builder, x: Register) -> Register:
+    is_small = b.compare("olt", b.intrinsic("fabs", x), 2.0**51)
+    return b.op("and", is_small, b.compare("oeq", b.intrinsic("floor", x), x))
+
+
+# For vectors, on a processor that converts between reals and 64-bit ints one at a time.
+THROUGH_REALS: dict[str, Lowering] = {"to_int": _to_index, "is_whole": _is_index}
 
 
 @cache

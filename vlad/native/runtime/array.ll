@@ -136,31 +136,6 @@ done:
   ret void
 }
 
-; Adds the amount of each lane in the mask %lanes to that lane's element.
-define internal void @vlad.array.scatter(ptr %elements, ptr %indices, ptr %amounts, i64 %lanes) nounwind {
-start:
-  br label %each
-each:
-  %left = phi i64 [%lanes, %start], [%rest, %add]
-  %more = icmp ne i64 %left, 0
-  br i1 %more, label %add, label %done
-add:
-  %lane = call i64 @llvm.cttz.i64(i64 %left, i1 true)
-  %index.place = getelementptr i64, ptr %indices, i64 %lane
-  %amount.place = getelementptr double, ptr %amounts, i64 %lane
-  %index = load i64, ptr %index.place
-  %amount = load double, ptr %amount.place
-  %place = getelementptr double, ptr %elements, i64 %index
-  %old = load double, ptr %place
-  %new = fadd double %old, %amount
-  store double %new, ptr %place
-  %lower = sub i64 %left, 1
-  %rest = and i64 %left, %lower
-  br label %each
-done:
-  ret void
-}
-
 ; A copy that has each element once for each lane.
 define internal i64 @vlad.array.widened(ptr %context, ptr %heap, i64 %array, i64 %lanes) noinline nounwind {
 start:

@@ -1,0 +1,179 @@
+"""How SIMD code reads and writes the elements of arrays. `simd` has the whole picture."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from vlad.ir import nodes as ir
+from vlad.ir.analysis.overlaps import Overlap
+from vlad.ir.folding import MINUS_ZERO
+from vlad.native.codegen.vectors import ALL, VectorWriter
+
+if TYPE_CHECKING:
+    from vlad.native.codegen.module import ModuleWriter
+
+_NOTHING = "splat (double -0.0)"
+
+
+class AccessWriter(VectorWriter):
+    """The function has a `%scratch` vector on its stack, for the accesses of inactive lanes."""
+
+    def __init__(self, module: ModuleWriter, function: ir.Function) -> None:
+        super().__init__(module, function)
+        # For each private array, a copy in which an element is a register, so that lanes add to it without a reduction.
+        self.copies: dict[ir.Operand, str] = {}
+        # The additions that are being merged: the group of each, and the stack slot of what that carries over.
+        self.merging: dict[ir.Op, tuple[Overlap, str]] = {}
+
+    def access(self, op: ir.Op) -> None:
+        """In a wide array, lane k has element i at i × width + k."""
+        lanes, (array, index) = self.lanes, op.args[:2]
+        is_wide, outer = array in lanes.wide, array in self.function.parameters
+        if op in self.merging:
+            self.merged(op, *self.merging[op])
+        elif lanes.uniform(index) and not is_wide:
+            if op.name == "store_add" and outer:
+                self.add_to_one_element(op)
+            else:
+                super().access(op)
+        elif lanes.uniform(index):
+            address = self.address(self.name(array), self.value(f"mul i64 {self.name(index)}, {self.width}"))
+            self.in_own_places(op, address)
+        elif index in lanes.linear and not is_wide:
+            self.contiguous(op, self.address(self.name(array), self.name(index)), self.mask)
+        elif self.module.target.has_masks and op.name != "store_add":
+            self.gather_or_scatter(op)
+        else:
+            self.lane_by_lane(op)
+
+    def in_own_places(self, op: ir.Op, address: str) -> None:
+        """No other thread sees a wide array, so an inactive lane can write back what it had."""
+        mask = ALL if self.mask == self.iteration_mask else self.mask
+        old = self.names[op.outs[0]] = self.value(f"load {self.reals}, ptr {address}, align 8")
+        if op.name == "store":
+            self.store_whole(self.chosen(mask, self.reals, self.vector(op.args[3]), old), address)
+        elif op.name == "store_add":
+            self.store_whole(self.multiply_add(old, *self.factors(op.args[3], mask), self.width), address)
+
+    def store_whole(self, vector: str, address: str, width: int = 0) -> None:
+        # Unless it is volatile, LLVM folds a `select` into it to make a masked store, which stalls the next load.
+        self.add(f"store volatile <{width or self.width} x double> {vector}, ptr {address}, align 8")
+
+    def contiguous(self, op: ir.Op, address: str, mask: str) -> None:
+        """An access to elements that lie side by side."""
+        reals, kind = self.reals, f"v{self.width}f64.p0"
+        if op.name != "store":
+            arguments = f"ptr align 8 {address}, {self.truths} {mask}, {reals} zeroinitializer"
+            masked = f"call {reals} @llvm.masked.load.{kind}({arguments})"
+            found = self.value(f"load {reals}, ptr {address}, align 8" if mask == ALL else masked)
+            self.names[op.outs[0]] = found
+        if op.name == "load":
+            return
+        if op.name == "store":
+            new = self.vector(op.args[3])
+        else:
+            new = self.multiply_add(found, *self.factors(op.args[3], ALL), self.width)
+        if mask == ALL:
+            self.store_whole(new, address)
+        else:
+            self.add(f"call void @llvm.masked.store.{kind}({reals} {new}, ptr align 8 {address}, {self.truths} {mask})")
+
+    def places(self, op: ir.Op) -> str:
+        """The vector of each lane's address."""
+        array, indices = op.args[0], self.vector(op.args[1])
+        if array in self.lanes.wide:
+            starts = self.value(f"mul {self.ints} {indices}, splat (i64 {self.width})")
+            indices = self.value(f"add {self.ints} {starts}, {self.steps('i64')}")
+        return self.address(self.name(array), indices, self.ints)
+
+    def gather_or_scatter(self, op: ir.Op) -> None:
+        kind = f"v{self.width}f64.v{self.width}p0"
+        places = f"<{self.width} x ptr> align 8 {self.places(op)}, {self.truths} {self.mask}"
+        if op.name == "store":
+            self.add(f"call void @llvm.masked.scatter.{kind}({self.reals} {self.vector(op.args[3])}, {places})")
+        else:
+            gather = f"@llvm.masked.gather.{kind}({places}, {self.reals} zeroinitializer)"
+            self.names[op.outs[0]] = self.value(f"call {self.reals} {gather}")
+
+    def lane_by_lane(self, op: ir.Op) -> None:
+        """With no branch. The lanes go in order, since two may add to one element."""
+        if op.name == "load":
+            vector = "poison"
+            for lane, address in enumerate(self.addresses(op)):
+                element = self.value(f"load double, ptr {address}")
+                vector = self.value(f"insertelement {self.reals} {vector}, double {element}, i64 {lane}")
+            self.names[op.outs[0]] = vector
+            return
+        vector = self.vector(op.args[3])
+        for lane, address in enumerate(self.addresses(op)):
+            element = self.value(f"extractelement {self.reals} {vector}, i64 {lane}")
+            if op.name == "store":
+                self.add(f"store double {element}, ptr {address}")
+            else:
+                self.add_to(op.args[0], address, element)
+
+    def addresses(self, op: ir.Op) -> list[str]:
+        (array, index), lanes = op.args[:2], range(self.width)
+        if self.mask == ALL and index in self.lanes.strided and array not in self.lanes.wide:
+            first = self.address(self.name(array), self.name(index))
+            offsets = [self.value(f"mul i64 {self.strides[index]}, {lane}") for lane in lanes]
+            return [self.value(f"getelementptr double, ptr {first}, i64 {offset}") for offset in offsets]
+        pointers = f"<{self.width} x ptr>"
+        places = self.chosen(self.mask, pointers, self.places(op), self.splat("ptr", "%scratch"))
+        return [self.value(f"extractelement {pointers} {places}, i64 {lane}") for lane in lanes]
+
+    def add_to_one_element(self, op: ir.Op) -> None:
+        """All lanes add to the same element of an array from outside the loop."""
+        array, index = op.args[:2]
+        (x, y, mask), register = self.factors(op.args[3], self.mask), self.register
+        if array not in self.copies:
+            amount = self.sum_of_lanes(self.multiply_add(self.vector(MINUS_ZERO), x, y, mask, self.width), self.width)
+            self.add_to(array, self.address(self.name(array), self.name(index)), amount)
+            return
+        address = self.address(self.copies[array], self.value(f"mul i64 {self.name(index)}, {register}"))
+        total = self.value(f"load <{register} x double>, ptr {address}, align 8")
+        masks = [ALL] * (self.width // register) if mask == ALL else self.parts(mask, register, "i1")
+        for factors in zip(self.parts(x, register), self.parts(y, register), masks, strict=True):
+            total = self.multiply_add(total, *factors, register)
+        self.store_whole(total, address, register)
+
+    # Overlapping additions: see `ir.analysis.overlaps`
+
+    def begin_merging(self, overlaps: list[Overlap]) -> None:
+        for overlap in overlaps:
+            slot = self.unique("%carry")
+            self.add(f"store {self.reals} {_NOTHING}, ptr {slot}")
+            self.add(f"store ptr %scratch, ptr {slot}.place")
+            self.allocas += f"{slot} = alloca {self.reals}", f"{slot}.place = alloca ptr"
+            self.merging |= dict.fromkeys(overlap, (overlap, slot))
+
+    def merged(self, op: ir.Op, overlap: Overlap, slot: str) -> None:
+        """The last of a group adds for all. Each amount is shifted by its offset, and what sticks out is carried over."""
+        if op is not next(reversed(overlap)):
+            return
+        width, reals, register = self.width, self.reals, self.register
+        # Only the registers that can hold something are computed.
+        carried = -(-max(overlap.values()) // register) * register
+        total, carry = self.value(f"load {reals}, ptr {slot}"), _NOTHING
+        total = self.shuffled(total, _NOTHING, width, [lane if lane < carried else width for lane in range(width)])
+        for each, offset in overlap.items():
+            amounts = self.vector(each.args[3])
+            inside = self.shuffled(_NOTHING, amounts, width, [*range(width - offset, 2 * width - offset)])
+            total = self.value(f"fadd {reals} {total}, {inside}")
+            beyond = self.shuffled(amounts, _NOTHING, width, [*range(width - offset, 2 * width - offset)])
+            carry = self.value(f"fadd {reals} {carry}, {beyond}") if offset else carry
+        address = self.address(self.name(op.args[0]), self.name(min(overlap, key=overlap.__getitem__).args[1]))
+        old = self.value(f"load {reals}, ptr {address}, align 8")
+        self.store_whole(self.value(f"fadd {reals} {old}, {total}"), address)
+        self.add(f"store {reals} {carry}, ptr {slot}")
+        self.add(f"store ptr {self.value(f'getelementptr double, ptr {address}, i64 {width}')}, ptr {slot}.place")
+
+    def end_merging(self) -> None:
+        """Add what the last iteration carried over."""
+        for slot, overlap in {slot: overlap for overlap, slot in self.merging.values()}.items():
+            carry, first = self.value(f"load {self.reals}, ptr {slot}"), self.value(f"load ptr, ptr {slot}.place")
+            for lane in range(max(overlap.values())):
+                address = self.value(f"getelementptr double, ptr {first}, i64 {lane}")
+                amount = self.value(f"extractelement {self.reals} {carry}, i64 {lane}")
+                self.add_to(next(iter(overlap)).args[0], address, amount)
+        self.merging = {}
