@@ -134,7 +134,7 @@ def test_what_the_compiler_refuses_is_evaluated():
         MODULES["native"].nth_derivative(3, 0)
 
 
-def test_one_compilation_serves_every_value_and_length(compiled):
+def test_one_compilation_serves_every_value_and_every_long_axis(compiled):
     def calls(n):
         assert compiled.weighted(np.ones(n), n) == n * n
         assert compiled.sum_of_squares([2] * (n + 20)) == 4 * (n + 20)
@@ -142,11 +142,23 @@ def test_one_compilation_serves_every_value_and_length(compiled):
         assert compiled.scaler(n)(2) == 2 * n
         assert vlad.grad(compiled.cubic)(n, 1) == 2 * n
 
-    calls(1)
+    calls(17)
     before = compilations(compiled)
-    for n in 2, 30, 3000:
+    for n in 18, 30, 3000:
         calls(n)
     assert compilations(compiled) == before
+
+
+def test_short_axes_of_many_lengths_end_in_a_few_compilations_and_each_call_keeps_its_bits():
+    module = vlad.loads("(define (f m) (array-sum (* m (array-sum-along 0 (sin m)))))", engine="native")
+    random = np.random.default_rng(0)
+    shapes = [(2, 3), (40, 3), (5, 3), (4, 3), (3, 3), (40, 2), (1, 1), (40, 40), (3, 0), (16, 17)]
+    matrices = [random.normal(size=shape) for shape in shapes]
+    first = [(module.f(m), module.f(m)) for m in matrices]
+    assert compilations(module) <= 4
+    for m, answers in reversed(list(zip(matrices, first, strict=True))):
+        assert answers == (module.f(m), module.f(m))
+        assert answers[0] == pytest.approx(np.sum(m * np.sin(m).sum(axis=0)), rel=1e-12)
 
 
 def test_short_lists_of_many_lengths_end_in_one_compilation():

@@ -15,7 +15,7 @@ from .generator import generate
 from .worker import Worker
 
 # The share of programs that get each. LLVM's optimiser more than doubles the time of one, and `auto` compiles it again.
-_OPTIMISED, _FAST_MATH, _AUTO = 0.15, 0.08, 0.04
+_OPTIMISED, _FAST_MATH, _AUTO, _SHORT_AXES = 0.15, 0.08, 0.04, 0.25
 
 
 class Entry(NamedTuple):
@@ -40,6 +40,7 @@ def case_of(seed: int) -> Case:
     }
     optimised = fast_math or "large" in features or random.random() < _OPTIMISED
     fuel = random.choice((1, 2, 3, 5, 9, 25)) * (random.random() < _AUTO + 0.6 * ("effects" in features))
+    case = case._replace(short_axes=random.random() < _SHORT_AXES, register_width=random.choice((2, 2, 4, 8)))
     return case._replace(optimised=optimised, fast_math=fast_math, fuel=0 if "large" in features else fuel)
 
 

@@ -50,6 +50,9 @@ class Case(NamedTuple):
     # Whether LLVM optimises as it does for a user, which is most of the time of a small compilation.
     optimised: bool = True
     fast_math: bool = False
+    # Whether it is compiled again for each sample's lengths, and the reals in a register, whatever this machine has.
+    short_axes: bool = False
+    register_width: int = 4
     # If there is any, `auto` runs the program too, and leaves the evaluator after so much.
     fuel: int = 0
 

@@ -402,6 +402,8 @@ _add(
     "", "v", 10,
     "(array-build n (lambda (@i1) {r* @i1}))", "(array-build n (lambda (@i1) {r* @i1}))", "(make-array n {r})",
     "(let ((@v1 {v})) (array-build n (lambda (@i1) (if (= @i1 0) {r.} (array-ref @v1 (- @i1 1))))))",
+    "(let ((@v1 {v})) (array-build n (lambda (@i1) (- (array-ref @v1 (modulo (+ @i1 1) n)) (* {r* @i1}"
+    " (array-ref @v1 (max 0 (- @i1 2))) (if (< @i1 (- n 1)) (array-ref @v1 (+ @i1 1)) {r.}))))))",
     "(array-map (lambda (@r1) {r* @r1}) {v})", "(array-map (lambda (@r1 @r2) {r* @r1 @r2}) {v} {v})",
     "(array-set {v} {i} {r})", "(let ((@v1 {v})) (+ (array-set @v1 {i} {r @v1}) @v1))",
     "(let* ((@v1 {v}) (@v2 (array-set @v1 {i.} {r}))) {v @v1 @v2})",

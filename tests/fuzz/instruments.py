@@ -32,11 +32,10 @@ _ROUTINES = {
 }
 
 
-def small_target(optimise: bool) -> Target:
+def small_target(optimise: bool, register_width: int) -> Target:
     """Even a short loop is cut into chunks for threads, a short array is left lazy, and a small heap is compacted."""
-    return host_target()._replace(
-        least_chunk_work=200, smallest_collection=0, longest_eager=1, elements_per_update=1, optimise=optimise
-    )
+    target = host_target()._replace(optimise=optimise, register_width=register_width)
+    return target._replace(least_chunk_work=200, smallest_collection=0, longest_eager=1, elements_per_update=1)
 
 
 @contextmanager

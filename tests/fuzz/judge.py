@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import traceback
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -82,7 +83,7 @@ class Judge:
             f = self._run(f"{case.with_edges(twins=True)} f")
             twins = [_Calls(self, self.program.engine, main, f, sample).evaluated() for sample in case.samples]
         f = self._run(f"{case.with_edges()} f")
-        target = host_target() if "large" in case.features else small_target(case.optimised)
+        target = host_target() if "large" in case.features else small_target(case.optimised, case.register_width)
         settings = _SETTINGS._replace(target=target, fast_math=case.fast_math)
         engine, outcome = self._engine(settings), cases.NO_SLOPE
         for sample, twin in zip(case.samples, twins, strict=True):
@@ -133,7 +134,7 @@ class Judge:
             return Verdict(cases.MISCOUNT_PASSED, str(evaluated))
         if evaluated.value is None and not case.features & {"errors", "miscounts", "failures"}:
             return Verdict(cases.UNEXPECTED_ERROR, str(evaluated))
-        compiled = calls.compiled()
+        compiled = calls.compiled(case.short_axes)
         if fault := _difference(cases.ENGINES_DIFFER, case, calls, evaluated, compiled):
             return fault
 
@@ -196,8 +197,9 @@ class _Calls:
     def evaluated(self, step: float = 0) -> Result:
         return self._call(self.engine.evaluate_call, self.main, [self.at(step), _packed(self.direction)])
 
-    def compiled(self) -> Result:
-        return self._call(self.engine.call, self.main, [self.at(0), _packed(self.direction)])
+    def compiled(self, short_axes: bool = False) -> Result:
+        call = partial(self.engine.call, short_axes=short_axes)
+        return self._call(call, self.main, [self.at(0), _packed(self.direction)])
 
     def _call(self, call: Callable[[Any, Any], Any], procedure: Any, arguments: list[Any]) -> Result:
         return self.result_of(lambda: call(procedure, _packed([self.f, self.sizes, *arguments])))

@@ -23,7 +23,7 @@ def shrunk(case: Case, verdict: Verdict, judge: Callable[[Case], Verdict], most_
 
     simpler = [case._replace(samples=(sample,)) for sample in reversed(case.samples)]
     case = next(filter(still_fails, simpler), case)
-    for option in {"fuel": 0}, {"fast_math": False}, {"optimised": False}:
+    for option in {"fuel": 0}, {"fast_math": False}, {"optimised": False}, {"short_axes": False}:
         case = next(filter(still_fails, [case._replace(**option)]), case)
     # These verdicts rest on how the program was written: that a call is miscounted, or that its work is linear.
     if verdict.outcome in (MISCOUNT_PASSED, COST_GROWS):

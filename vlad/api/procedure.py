@@ -14,6 +14,7 @@ from vlad.api.results import NUMERIC, Converter, Sample
 from vlad.api.session import CONSOLE, Session
 from vlad.api.signatures import Callee, CapturedLists, Lists, Signature
 from vlad.flow.places import Refusal
+from vlad.flow.short_axes import LONGEST_SHORT
 from vlad.recursion import deeply
 from vlad.syntax.core import Lambda
 from vlad.syntax.source import Obstacle, Span, VladError
@@ -173,7 +174,8 @@ class Procedure:
         return result
 
     def _remember(self, fast_call: FastCall, signature: Signature, convert: Callable[[Any], Any] | None) -> None:
-        fast_path = fast_call.fast_path_with(tuple(signature.leaves[signature.argument_leaves :]))
+        leaves, given = tuple(signature.leaves), signature.argument_leaves
+        fast_path = fast_call.fast_path_like(leaves[:given], leaves[given:], LONGEST_SHORT + 1)
         self._session.dependents.add(self)
         # With no items compiled code gives an empty vector, which is right only if every result is a vector.
         self._latest = _unless_empty(fast_path) if self._maps and convert else fast_path, convert

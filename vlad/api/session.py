@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakSet
 
@@ -16,6 +18,7 @@ from vlad.driver.loader import Form
 from vlad.driver.program import Program
 from vlad.driver.tiering import Settings, refuse_backpropagator
 from vlad.flow.call_pattern import Application
+from vlad.flow.short_axes import Lengths, Variants, short_lengths
 from vlad.syntax.core import Lambda
 from vlad.syntax.data import VOID
 from vlad.syntax.source import Obstacle, Source, Span
@@ -68,7 +71,7 @@ class Session:
         # These hold the present definitions or their code. Each has a method `_forget`, for when a definition changes.
         self.dependents: WeakSet[Any] = WeakSet()
         self.memo: dict[Hashable, Any] = {}
-        self._compiled: dict[Application, Compiled] = {}
+        self._compiled: dict[Application, Variants[Compiled]] = {}
         self._templates: dict[str, Lambda] = {}
 
     def perform(self, forms: Iterable[Form], on_value: Callable[[Value], object] = id) -> Value:
@@ -128,8 +131,8 @@ class Session:
             return self.program.engine.evaluate_call(procedure, argument, replay)
 
     def compiled(self, signature: Signature) -> Compiled:
-        application = signature.application
-        if (found := self._compiled.get(application)) is not None:
+        structure, lengths = signature.application, short_lengths(signature.leaves)
+        if (variants := self._compiled.get(structure)) and (found := variants.exact(lengths)):
             return found
         with locking.lock:
             with compiler_faults():
@@ -140,8 +143,11 @@ class Session:
             limits = Limits(settings.max_depth, settings.max_memory, settings.threads)
             if len(self._compiled) >= _MOST_COMPILED:
                 del self._compiled[next(iter(self._compiled))]
-            made = Compiled(lambda disabled: self._prepare(application, disabled), signature.leaves, limits)
-            return self._compiled.setdefault(application, made)
+
+            def compile_for(chosen: Lengths) -> Compiled:
+                return Compiled(partial(self._prepare, replace(structure, lengths=chosen)), signature.leaves, limits)
+
+            return self._compiled.setdefault(structure, Variants()).made_for(lengths, compile_for)
 
     def _prepare(self, application: Application, disabled: Disabled) -> Prepared:
         prepared = self.program.engine.prepare(application, disabled=disabled)

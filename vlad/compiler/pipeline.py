@@ -32,6 +32,8 @@ from vlad.ir.passes.in_place import in_place
 from vlad.ir.passes.int_induction import int_induction
 from vlad.ir.passes.licm import licm
 from vlad.ir.passes.merge_functions import merge_functions
+from vlad.ir.passes.peel_edges import peel_edges
+from vlad.ir.passes.scalar_replacement import scalar_replacement
 from vlad.ir.passes.schedule import schedule
 from vlad.ir.passes.share_reciprocals import share_reciprocals
 from vlad.ir.passes.simplify import Simplifier
@@ -39,6 +41,7 @@ from vlad.ir.passes.sink_loop_header import sink_loop_header
 from vlad.ir.passes.skip_zero_loops import skip_zero_loops
 from vlad.ir.passes.sqrt_compare import sqrt_compare
 from vlad.ir.passes.strip_ad_markers import strip_ad_markers
+from vlad.ir.passes.unroll import unroll
 from vlad.ir.passes.vertical_fusion import vertical_fusion
 from vlad.ir.target import Target
 from vlad.native import llvm
@@ -67,7 +70,8 @@ SIMPLIFIER = Simplifier(
     fusing_rounds=4,
     every_round=(hoist_guards, int_induction, licm),
     while_it_helps=vertical_fusion,
-    after_that=horizontal_fusion,
+    on_short_axes=(unroll, scalar_replacement),
+    after_that=(horizontal_fusion, peel_edges),
 )
 
 
@@ -222,8 +226,9 @@ class Compiler:
         tables = self._shared() or Tables()
         kinds, pool, simplifier = tables.kinds, tables.pool, self.hooks.simplifier
         analysed = specialise(
-            expr, self.environment, kinds, pool, most_steps, disabled, simplifier.simplify, self.target.library
+            expr, self.environment, kinds, pool, most_steps, disabled, simplifier, self.target.library
         )
+        simplifier = simplifier.for_derivatives(analysed.careful)
         # Threads cannot tell which iteration would have failed first.
         target = self.target._replace(threads=False) if NOTHING_FAILS in disabled else self.target
         function = run_passes(analysed.function, passes(target, simplifier), self.check_each_pass)

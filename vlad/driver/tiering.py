@@ -156,16 +156,19 @@ class TieredEngine:
             self._warnings.left_to_evaluator(obstacle, span)
         return None
 
-    def call(self, procedure: Any, argument: Any, again: Callable[[int], bool] | None = None) -> Any:
-        """Compile the call, once for each structure of argument, and run it. `again` is as for `Loaded.run`.
+    def call(
+        self, procedure: Any, argument: Any, again: Callable[[int], bool] | None = None, short_axes: bool = False
+    ) -> Any:
+        """Compile the call, once for each structure of argument, and for its `short_axes` too if asked, and run it.
 
-        Raises `Obstacle` if the compiler does not take it.
+        `again` is as for `Loaded.run`. Raises `Obstacle` if the compiler does not take it.
         """
         from vlad.flow.call_pattern import Application, split
+        from vlad.flow.short_axes import short_lengths
 
         given: list[Any] = []
-        application = Application(procedure, split(argument, given))
-        key = self._environment.version, id(procedure), repr(application.argument)
+        application = Application(procedure, split(argument, given), short_lengths(given if short_axes else ()))
+        key = self._environment.version, id(procedure), repr((application.argument, application.lengths))
         prepared = self._applications[key][1] if key in self._applications else self.prepare(application)
         recompile = partial(self.prepare, application, None)
         value, last = self._run_compiled(prepared, recompile, Replay(self._console), given, again)

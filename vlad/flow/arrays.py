@@ -27,6 +27,7 @@ from vlad.ir import nodes as ir
 from vlad.ir.actions import Action
 from vlad.ir.assumptions import guard
 from vlad.ir.builder import Builder
+from vlad.ir.indices import LARGEST_OFFSET, unknown_terms
 from vlad.ir.parallel import for_each, volume
 from vlad.syntax.data import MOST_AXES
 from vlad.values import messages
@@ -85,6 +86,12 @@ class Arrays:
             emitter.fail(at, messages.bad_index, name, i, n)
 
         x = real_of(emitter, emitter.expect(i, REAL_KIND, fail))
+        offsets = unknown_terms(code, x) if self.comprehensions.depth else []
+        if offsets and (assumption := emitter.assumption("an index is a sum of whole numbers", at)):
+            # The index of a[start + k] is then worked out in ints, and is seen to rise with k.
+            for offset in offsets:
+                guard(code, code.op("<", code.op("abs", offset), LARGEST_OFFSET), assumption)
+                guard(code, code.op("is_whole", offset), assumption)
         emitter.require(code.op("is_whole", x), fail)
         index = code.op("to_int", x)
         emitter.require(code.op("ult", index, code.op("to_length", real_of(emitter, n))), fail)

@@ -1,10 +1,11 @@
-"""A call whose argument is given at run time, so that one compilation serves every value and every length."""
+"""A call whose argument is given at run time, so that one compilation serves every value, and every long axis."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any
 
+from vlad.flow.short_axes import Lengths
 from vlad.syntax.core import Lambda
 from vlad.syntax.data import is_array
 
@@ -55,11 +56,13 @@ class Given:
 class Application:
     """Each part is a pattern: a value in which the classes above stand for what only run time knows.
 
-    The compiled function takes the leaves of the argument, and then those of the procedure.
+    The compiled function takes the leaves of the argument, and then those of the procedure. It ignores each length
+    that `lengths` has as a constant.
     """
 
     procedure: Any
     argument: Any
+    lengths: Lengths = ()
 
 
 def split(argument: Any, given: list[Any]) -> Any:

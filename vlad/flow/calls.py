@@ -15,17 +15,20 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import prod
 from typing import NamedTuple, TypeAlias
 
 from vlad.flow import generalisation as policy
 from vlad.flow.emitter import Boxing, Emitter
 from vlad.flow.generalisation import Frame, Generalise, Shapes
+from vlad.flow.kinds import Family
 from vlad.flow.lattice import bounded, trimmed, widen
 from vlad.flow.places import Context, OutOfSteps, Refusal
-from vlad.flow.shapes import Shape, leaf_types
+from vlad.flow.shapes import Shape, Single, leaf_types
 from vlad.flow.values import Value, assembled
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder, Unreachable
+from vlad.ir.passes.scalar_replacement import MOST_ELEMENTS
 from vlad.ir.passes.tail_calls import tie_loops
 from vlad.ir.traversal import reachable
 from vlad.syntax.source import Span
@@ -175,6 +178,10 @@ class Calls:
         leaves: list[ir.Operand] = []
         for value, shape in zip(values, made.shapes, strict=True):
             self.emitter.put(value, shape, leaves)
+        if made.function.finished and ir.REF in ir.types_of(leaves):
+            # If the call turns out to be a loop, `scalar_replacement` needs the size of what that starts with.
+            for place, size in _small_arrays(made.shapes):
+                leaves[place] = self.emitter.code.op("instantiate", leaves[place], ir.constant(ir.INT, size))
         outs = self.emitter.code.call(made.function, leaves, context.trace(), context.tail)
         assert made.result is not None
         return assembled(made.result, iter(outs))
@@ -278,3 +285,15 @@ class Calls:
             del self._provisional[start:]
             if made.called:
                 tie_loops([member.function for member in group])
+
+
+def _small_arrays(shapes: Sequence[Shape], first: int = 0) -> Iterator[tuple[int, int]]:
+    """The place among the leaves, and the size, of each array that is known to be there and to be small."""
+    for shape in shapes:
+        if isinstance(shape, Single) and shape.kind.family is Family.ARRAY:
+            lengths = [part.value.value for part in shape.parts[1:] if isinstance(part, Single) and part.value]
+            if shape.width == 1 and 0 < prod(lengths) <= MOST_ELEMENTS:
+                yield first, prod(lengths)
+        elif isinstance(shape, Single) and ir.REF in leaf_types(shape):
+            yield from _small_arrays(shape.parts, first)
+        first += shape.width

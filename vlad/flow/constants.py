@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any, assert_never
 
@@ -51,26 +52,28 @@ class Constants:
         self.emitter.note_boxing(self.emitter.latest, "a constant here is too large to unroll over:", value.shape)
         return value
 
-    def unknown(self, pattern: Any, parameters: list[ir.Var]) -> Value:
-        """The argument of an `Application`, whose leaves are added to `parameters`."""
+    def unknown(self, pattern: Any, parameters: list[ir.Var], known: Iterator[int | None]) -> Value:
+        """The argument of an `Application`, whose leaves are added to `parameters`. `known` gives its lengths."""
         if type(pattern) is tuple:
-            return pair(self.unknown(pattern[0], parameters), self.unknown(pattern[1], parameters))
+            return pair(self.unknown(pattern[0], parameters, known), self.unknown(pattern[1], parameters, known))
         if isinstance(pattern, UnknownClosure):
-            parts = tuple([self.unknown(part, parameters) for part in pattern.captured])
+            parts = tuple([self.unknown(part, parameters, known) for part in pattern.captured])
             return Node(self.emitter.kinds.get(Family.CLOSURE, pattern.code, len(parts)), parts)
         if isinstance(pattern, UnknownList):
-            lists: list[Shape] = [as_boxed(packed([self.unknown(i, [])] * 2 + [NIL]).shape) for i in pattern.items]
+            items = [self.unknown(item, [], iter(())) for item in pattern.items]
+            lists: list[Shape] = [as_boxed(packed([item, item, NIL]).shape) for item in items]
             parameters.append(ref := ir.Var(ir.REF))
             return InBox(as_boxed(reduce(join, lists)), PAIR_KIND.tag, ir.ZERO, ref)
         if isinstance(pattern, UnknownElements):
             parameters.append(content := ir.Var(ir.REF if pattern.lengths else ir.REAL))
-            known = [ir.constant(ir.INT, length) for length in pattern.lengths]
-            return self.emitter.array(content, known) if known else Leaf(content)
+            fixed = [ir.constant(ir.INT, length) for length in pattern.lengths]
+            return self.emitter.array(content, fixed) if fixed else Leaf(content)
         if not isinstance(pattern, Unknown):
             return self.value(pattern.value if isinstance(pattern, Given) else pattern)
         first, *lengths = leaves = ir.fresh(ir.array_types(pattern.rank) if pattern.rank else [ir.REAL])
         parameters += leaves
-        return self.emitter.array(first, lengths) if lengths else Leaf(first)
+        axes = [ir.constant(ir.INT, short) if (short := next(known, None)) else length for length in lengths]
+        return self.emitter.array(first, axes) if axes else Leaf(first)
 
     def _single(self, original: Any) -> Leaf | Node:
         emitter, kinds = self.emitter, self.emitter.kinds

@@ -35,6 +35,7 @@ from vlad.ir.ad.reverse import Simplify
 from vlad.ir.assumptions import FINITE_DERIVATIVES
 from vlad.ir.builder import Unreachable
 from vlad.ir.heap_layout import Pool
+from vlad.ir.passes.simplify import Simplifier
 from vlad.primitives.procedures import PRIMITIVES, Primitive
 from vlad.syntax import core
 from vlad.syntax.core import Expr, Lambda, PairPattern, Pattern, Variable
@@ -64,16 +65,17 @@ def specialise(
     pool: Pool,
     most_steps: int,
     disabled: frozenset[Hashable],
-    simplify: Simplify,
+    simplifier: Simplifier,
     has_library: bool,
 ) -> Analysed:
-    """Code goes through `simplify` before it is differentiated."""
+    """Code goes through the `simplifier` before it is differentiated."""
     sensitive: set[Kind] = set()
     levels = iter(_LEVELS)
     kinds.count_up_to(next(levels))
     while True:
         try:
             emitter = Emitter(kinds, pool, disabled)
+            simplify = simplifier.for_derivatives(emitter.careful).simplify
             return _Specialiser(environment, emitter, sensitive, most_steps, simplify, has_library).top_level(expr)
         except SensitivityWanted as request:
             if request.kind in sensitive:
@@ -132,8 +134,10 @@ class _Specialiser:
         parameters: list[ir.Var] = []
         try:
             if isinstance(expr, Application):
-                argument = self.constants.unknown(expr.argument, parameters)
-                value = self.apply(self.constants.unknown(expr.procedure, parameters), [argument], Place(None, context))
+                lengths = iter(expr.lengths)
+                argument = self.constants.unknown(expr.argument, parameters, lengths)
+                procedure = self.constants.unknown(expr.procedure, parameters, lengths)
+                value = self.apply(procedure, [argument], Place(None, context))
             else:
                 value = self.evaluate(expr, _Scope(context), False)
             shape = emitter.exported(value, leaves)

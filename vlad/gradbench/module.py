@@ -38,7 +38,7 @@ class Module:
         evaluate = partial(engine.evaluate_call, procedure, argument)
         if self._engine != "eval":
             try:
-                result = engine.call(procedure, argument, again)
+                result = engine.call(procedure, argument, again, short_axes=True)
                 self.timings.compiled += 1
                 return result
             except Obstacle as obstacle:

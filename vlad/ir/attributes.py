@@ -63,7 +63,7 @@ class Lanes:
     private: dict[Operand, None] = field(default_factory=dict)
 
     def uniform(self, *operands: Operand) -> bool:
-        return self.varying.isdisjoint(operands) and self.linear.isdisjoint(operands) and self.strided.isdisjoint(operands)
+        return all(kind.isdisjoint(operands) for kind in (self.varying, self.linear, self.strided))
 
 
 class Threads(NamedTuple):

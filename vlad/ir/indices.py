@@ -22,6 +22,7 @@ _LARGEST_CONSTANT = 1 << 31
 _DEEPEST = 4
 _DIGITS_OF_AN_INDEX = 28
 _DIGITS_OF_AN_INT = 60
+LARGEST_OFFSET = ir.constant(ir.REAL, 2.0**_DIGITS_OF_AN_INDEX)
 
 
 def plain_int(code: Emitter, x: ir.Operand) -> ir.Operand | None:
@@ -54,6 +55,20 @@ def _was_checked(code: Emitter, x: ir.Operand) -> bool:
 def is_whole(code: Emitter, x: ir.Operand) -> bool:
     """Whether a real is known to be whole, and small enough to be worked out in ints."""
     return _digits(code, x, _DEEPEST) < _DIGITS_OF_AN_INT
+
+
+def unknown_terms(code: Emitter, x: ir.Operand) -> list[ir.Operand]:
+    """The reals that would have to be whole for a sum of them and of counters to be. Empty for any other."""
+
+    def leaves(x: ir.Operand, depth: int) -> list[ir.Operand]:
+        op = code.maker(x)
+        is_arithmetic = depth and op and op.name in _ON_INTS and not _was_checked(code, x)
+        return [leaf for arg in op.args for leaf in leaves(arg, depth - 1)] if op and is_arithmetic else [x]
+
+    every = leaves(x, _DEEPEST)
+    unknown = [leaf for leaf in every if not is_whole(code, leaf)]
+    has_counter = any(type(leaf) is ir.Var and plain_int(code, leaf) for leaf in every)
+    return unknown if has_counter and all(type(leaf) is ir.Var for leaf in unknown) else []
 
 
 def _digits(code: Emitter, x: ir.Operand, depth: int) -> float:
@@ -142,13 +157,22 @@ def _instantiate(code: Emitter, array: ir.Operand, size: ir.Operand) -> ir.Opera
     return array if code.never_null(array) else None
 
 
+def _differ(code: Emitter, x: ir.Operand, y: ir.Operand) -> bool:
+    """Whether two positions that are not the same operand are sure to be different."""
+    a, b = code.made_by(x, "index"), code.made_by(y, "index")
+    if a and b and a.args[1] is b.args[1]:
+        rows, items = [(a.args[place], b.args[place]) for place in (0, 2)]
+        return any(p is not q and _differ(code, p, q) for p, q in (rows, items))
+    return type(x) is ir.Const and type(y) is ir.Const
+
+
 def _load(code: Emitter, array: ir.Operand, index: ir.Operand, size: ir.Operand) -> ir.Operand | None:
     if array is ir.NULL or code.made_by(array, "zeros"):
         return ir.ZERO
     while update := code.made_by(array, "init") or code.made_by(array, "update"):
         if update.args[1] is index:
             return update.args[3]
-        if type(index) is not ir.Const or type(update.args[1]) is not ir.Const:
+        if not _differ(code, index, update.args[1]):
             break
         array = update.args[0]
     return None

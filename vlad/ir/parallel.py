@@ -118,24 +118,29 @@ class Subscripts:
     """
 
     def __init__(self, loop: ir.Parallel) -> None:
-        self._index = loop.index
         statements = walk(loop.body.statements)
         self._inside: set[ir.Operand] = {out for s in statements for out in s.outs}
         self._makers: dict[ir.Operand, ir.Op] = {
             s.outs[0]: s for s in statements if type(s) is ir.Op and s.name == "index"
         }
+        # The loop's index, and each sum of it and something fixed, with that offset.
+        self._offsets: dict[ir.Operand, ir.Operand] = {loop.index: ir.FALSE} | {
+            s.outs[0]: s.args[1]
+            for s in statements
+            if type(s) is ir.Op and s.name == "iadd" and s.args[0] is loop.index and s.args[1] not in self._inside
+        }
 
     def axis(self, position: ir.Operand) -> Hashable:
-        """Equal for positions that have the loop's index on the same axis. None if it is on no axis."""
+        """Equal for positions that have the loop's index on the same axis, at one offset. None if it is on no axis."""
         lengths: list[ir.Operand] = []
         while maker := self._makers.get(position):
             position, length, item = maker.args
             if length in self._inside:
                 return None
             lengths.append(length)
-            if item is self._index:
-                return ("inner", *lengths)
-        return ("outer", *lengths) if position is self._index else None
+            if item in self._offsets:
+                return ("inner", self._offsets[item], *lengths)
+        return ("outer", self._offsets[position], *lengths) if position in self._offsets else None
 
 
 class Origins:

@@ -65,7 +65,8 @@ class CallDescriptor(IntEnum):
     POOL_OFFSET = 3
     POOL_BYTES = 4
     TYPES = 5  # the addresses of float, int, numpy.float64 and numpy.ndarray
-    LEAF_COUNT = 9  # the rank of each leaf follows
+    LONG = 9  # each length is cut down to this before it is compared
+    LEAF_COUNT = 10  # the rank of each leaf follows, and then the length that each axis must have
 
 
 class CallStatus(IntEnum):

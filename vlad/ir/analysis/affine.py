@@ -17,7 +17,7 @@ _SIGNS = {"iadd": 1, "isub": -1, "+": 1, "-": -1}
 
 @dataclass(frozen=True, slots=True)
 class Affine:
-    """A term is an int that is no sum of others, or else the key of a product of two unknowns."""
+    """A term is a variable that is no sum of others, or else the key of a product of two unknowns."""
 
     constant: int = 0
     terms: dict[Hashable, int] = field(default_factory=dict)
@@ -38,16 +38,16 @@ class Affine:
 
 
 class Forms:
-    """Those of the ints that some statements define, and of the reals that they make of ints."""
+    """Those of the values that some statements define. One that has a real as a term holds only if that is whole."""
 
     def __init__(self, statements: Sequence[ir.Statement]) -> None:
         self.makers: dict[ir.Operand, ir.Op] = {s.outs[0]: s for s in walk(statements) if type(s) is ir.Op}
         self._found: dict[ir.Operand, Affine | None] = {}
 
     def of(self, x: ir.Operand) -> Affine | None:
-        """Every int has one."""
+        """None for a constant that is large, or not whole."""
         if x not in self._found:
-            self._found[x] = self._derived(x) or (Affine(0, {x: 1}) if x.type == ir.INT else None)
+            self._found[x] = self._derived(x) or (Affine(0, {x: 1}) if type(x) is ir.Var else None)
         return self._found[x]
 
     def _derived(self, x: ir.Operand) -> Affine | None:
@@ -59,6 +59,8 @@ class Forms:
             return None
         if op.name in ("to_real", "signed_to_real", "to_int"):
             return self.of(op.args[0])
+        if op.name == "%negate":
+            return (form := self.of(op.args[0])) and form.times(-1)
         if op.name not in (*_SIGNS, "imul", "*", "index"):
             return None
         a, b, *item = map(self.of, op.args)

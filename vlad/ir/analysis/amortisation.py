@@ -108,7 +108,7 @@ class Amortisation:
     # Amounts
 
     def amount(self, count: ir.Operand) -> Amount:
-        """A constant that is added makes no difference."""
+        """A constant that is added makes no difference, and nor does what is taken away, such as a margin."""
         if type(count) is ir.Const:
             return Amount(abs(count.value))
         op = self._makers.get(count)
@@ -116,7 +116,7 @@ class Amortisation:
             return self.amount(op.args[0]).times(self.amount(op.args[1]))
         if op and op.name in (*_CONVERSIONS, *_SUMS):
             variables = [arg for arg in op.args if type(arg) is ir.Var]
-            if len(variables) == 1:
+            if len(variables) == 1 or (op.name in ("isub", "-") and len(variables) == 2):
                 return self.amount(variables[0])
         return Amount(1, (count,))
 

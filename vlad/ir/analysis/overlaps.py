@@ -25,7 +25,7 @@ def overlaps(loop: ir.Parallel, lanes: Lanes) -> list[Overlap]:
     inside: set[ir.Operand] = {out for s in statements for out in s.outs}
     # The order of the additions changes, so nothing else in the loop may touch the array.
     unfit = inside.union(*[s.args for s in statements if not (type(s) is ir.Op and s.name == "store_add")])
-    forms, found = Forms(loop.body.statements), []
+    forms, found = Forms(loop.body.statements), list[Overlap]()
     for block in _always_or_never(loop.body, inside | {loop.index}):
         groups: dict[Hashable, Overlap] = {}
         for op in block.statements:

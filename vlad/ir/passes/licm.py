@@ -5,8 +5,8 @@
 
 A check that has moved no longer knows which iteration would have failed, so it deoptimises. A range check of an affine
 index is made on the first and the last iteration alone. An accumulator that may be null is written out before the loop.
-Any loop loses its invariant index arithmetic; only a parallel one, whose iterations all run, loses checks, reads and
-inner loops.
+Any loop loses its invariant arithmetic, and its reads of small arrays; only a parallel one, whose iterations all run,
+loses checks, other reads and inner loops.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from vlad.ir import ops
 from vlad.ir.assumptions import deoptimising, guard, is_check
 from vlad.ir.builder import Builder
 from vlad.ir.parallel import Origins
-from vlad.ir.rewriter import Rewriter
-from vlad.ir.traversal import defined, free_variables, needed_for, walk, with_blocks
+from vlad.ir.passes.scalar_replacement import MOST_ELEMENTS
+from vlad.ir.traversal import defined, free_variables, walk, with_blocks
 
 _AFFINE = ops.having(ops.Trait.AFFINE)
 
@@ -43,16 +43,24 @@ def _only_computes(branch: ir.If) -> bool:
     )
 
 
+def _is_harmless(op: ir.Op) -> bool:
+    """Whether it may run when the program would not run it. The first few words of any array can be read."""
+    if op.name == "load":
+        return all(type(x) is ir.Const and 0 <= x.value <= MOST_ELEMENTS for x in op.args[1:])
+    is_arithmetic = ir.REF not in ir.types_of((*op.outs, *op.args))
+    return is_arithmetic and ops.OPS[op.name].derivative.rule in (ops.Rule.PARTIALS, ops.Rule.ZERO)
+
+
 class _Hoister:
     def __init__(self, loop: ir.Loop) -> None:
         self.loop = loop
         self.before: list[ir.Statement] = []
         self.inside: set[ir.Operand] = {out for statement in walk([loop]) for out in statement.outs}
-        self.makers: dict[ir.Operand, ir.Op] = {op.outs[0]: op for op in loop.body.statements if type(op) is ir.Op}
+        self.makers: dict[ir.Operand, ir.Op] = {op.outs[0]: op for op in walk(loop.iteration) if type(op) is ir.Op}
         if type(loop) is ir.Parallel:
             self.from_parallel(loop)
         else:
-            self.index_arithmetic(loop.body)
+            self.from_sequential(loop)
         self.accumulators()
 
     def invariant(self, statement: ir.Statement) -> bool:
@@ -79,13 +87,23 @@ class _Hoister:
             staying.append(s)
         block.statements = staying
 
+    def from_sequential(self, loop: ir.While) -> None:
+        staying = []
+        for s in loop.body.statements:
+            if type(s) is ir.Op and _is_harmless(s) and self.invariant(s):
+                self.move(s)
+            else:
+                staying.append(s)
+        loop.body.statements = staying
+        self.index_arithmetic(loop.body)
+
     def from_parallel(self, loop: ir.Parallel) -> None:
         staying: list[ir.Statement] = []
         # A read must stay behind whatever may have checked its index.
         may_read = True
         for s in loop.body.statements:
             if type(s) is ir.If and is_check(s):
-                if self.check(s, loop):
+                if self.check(s, loop, self.before):
                     continue
             elif type(s) is ir.Op:
                 fixed = s.name in ops.UPDATES or (s.name in ops.ALLOCATING and s.name != "instantiate")
@@ -101,6 +119,7 @@ class _Hoister:
                 may_read &= _only_computes(s) or not self.invariant(s)
                 self.index_arithmetic(s.yes)
                 self.index_arithmetic(s.no)
+                self.before += self.checks_under(s, loop)
             may_read &= type(s) is not ir.Call
             staying.append(s)
         loop.body.statements = staying
@@ -119,31 +138,55 @@ class _Hoister:
         self.move(with_blocks(inner, deoptimising))
         return True
 
-    def check(self, check: ir.If, loop: ir.Parallel) -> bool:
-        """Put guards that do its work before the loop, if that can be done."""
+    def checks_under(self, branch: ir.If, loop: ir.Parallel) -> list[ir.Statement]:
+        """If all iterations take the same arm, a branch like it that does the work of its checks."""
+        if branch.args[0] in self.inside:
+            return []
+        arms = []
+        for arm in branch.blocks:
+            guards: list[ir.Statement] = []
+            staying = []
+            for s in arm.statements:
+                if type(s) is ir.If and not is_check(s):
+                    guards += self.checks_under(s, loop)
+                if not (type(s) is ir.If and is_check(s) and self.check(s, loop, guards)):
+                    staying.append(s)
+            arm.statements = staying
+            arms.append(ir.Block(guards, ()))
+        return [ir.If((), branch.args, *arms)] if any(arm.statements for arm in arms) else []
+
+    def check(self, check: ir.If, loop: ir.Parallel, guards: list[ir.Statement]) -> bool:
+        """Add guards that do its work before the loop, if that can be done."""
         test: ir.Operand = check.args[0]
         passes = check.no.results is None
         if test not in self.inside:
-            self.before += deoptimising(ir.Block([check], ())).statements
+            guards += deoptimising(ir.Block([check], ())).statements
             return True
         while (op := self.makers.get(test)) and op.name in ("ieq", "ine") and op.args[1] is ir.FALSE:
             test, passes = op.args[0], passes == (op.name == "ine")
+        # The guard of an inner loop also passes if that loop is empty.
+        while op and op.name == "or" and op.args[1] not in self.inside:
+            op = self.makers.get(op.args[0])
         if not (op and passes and op.name == "ult" and op.args[1] not in self.inside and self.is_affine(op.args[0])):
             return False
         code, count = Builder(), loop.count
-        steps = [s for s in needed_for(loop.body.statements, [test]) if s.outs[0] in self.inside]
         ends = []
         for index in ir.FALSE, code.op("isub", count, ir.TRUE):
-            copy = Rewriter(code)
-            copy.bind(loop.outs[:1], [index])
-            ends += copy.splice(ir.Block(steps, (test,)), ())
+            ends.append(self.again(code, test, {loop.index: index}))
         holds = [code.op("or", end, code.op("ieq", count, ir.FALSE)) for end in ends]
         if ir.FALSE in holds:
             return False
         for each in holds:
             guard(code, each)
-        self.before += code.statements
+        guards += code.statements
         return True
+
+    def again(self, code: Builder, x: ir.Operand, given: dict[ir.Operand, ir.Operand]) -> ir.Operand:
+        """Emit the arithmetic that gives x."""
+        if x not in given and x in self.inside:
+            op = self.makers[x]
+            given[x] = code.op(op.name, *[self.again(code, arg, given) for arg in op.args])
+        return given.get(x, x)
 
     def is_affine(self, index: ir.Operand) -> bool:
         """Whether it moves by equal steps, so that its ends are its extremes."""

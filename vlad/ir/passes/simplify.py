@@ -44,7 +44,8 @@ class Simplifier(NamedTuple):
     """The schedule. A function with no arrays is pruned `scalar_rounds` times.
 
     One with arrays is pruned and then goes through `every_round`. In each of up to `fusing_rounds`, `while_it_helps`
-    follows, and says whether another round may gain more. `after_that` runs once, and a last round clears up after it.
+    follows, and says whether another round may gain more. Then come those `on_short_axes`, with one more round if they
+    find any. Those `after_that` run once, and a last round clears up after them.
     Each of these passes is given a body that nothing else shares, and may change it.
     """
 
@@ -52,7 +53,8 @@ class Simplifier(NamedTuple):
     fusing_rounds: int
     every_round: tuple[Callable[[ir.Block], ir.Block], ...]
     while_it_helps: Callable[[ir.Block], tuple[ir.Block, bool]]
-    after_that: Callable[[ir.Block, bool], ir.Block]  # it is told whether AD is done
+    on_short_axes: tuple[Callable[[ir.Block], tuple[ir.Block, bool]], ...]
+    after_that: tuple[Callable[[ir.Block, bool], ir.Block], ...]  # each is told whether AD is done
 
     def simplify(self, function: ir.Function) -> ir.Function:
         """The same parameters and results, by less work."""
@@ -76,7 +78,7 @@ class Simplifier(NamedTuple):
         is_whole = results == _all(outs) and parameters == _all(function.parameters)
         done = _ROUNDS_DONE.of(function).get(self, 0) if is_whole else 0
         has_arrays = uses_arrays(function)
-        if done >= (self.fusing_rounds + 1 if has_arrays else self.scalar_rounds) or function.attributes.rules:
+        if done >= (self.fusing_rounds + 2 if has_arrays else self.scalar_rounds) or function.attributes.rules:
             return function
         used = chosen(function.parameters, parameters)
         repeats = function.attributes.repeats
@@ -95,12 +97,25 @@ class Simplifier(NamedTuple):
         """Gives the count of rounds done too, which skips ahead if fusion has nothing left to do."""
         for loop_pass in self.every_round:
             body = loop_pass(body)
-        if done > self.fusing_rounds:
+        last = self.fusing_rounds
+        if done > last + 1:
             return body, done
         body, may_go_on = self.while_it_helps(body)
-        if done == self.fusing_rounds or (done > 1 and not may_go_on):
-            return self.after_that(body, ad_done), self.fusing_rounds
-        return body, done
+        if done < last and (done == 1 or may_go_on):
+            return body, done
+        has_changed = False
+        for short_pass in self.on_short_axes if done <= last else ():
+            body, found_any = short_pass(body)
+            has_changed |= found_any
+        if has_changed:
+            return body, last
+        for late_pass in self.after_that:
+            body = late_pass(body, ad_done)
+        return body, last + 1
+
+    def for_derivatives(self, careful: bool) -> Simplifier:
+        """Careful code tells −0.0 from +0.0 in a new array, and is seldom run, so its small arrays stay as they are."""
+        return self._replace(on_short_axes=()) if careful else self
 
 
 def _all(items: Sequence[object]) -> int:

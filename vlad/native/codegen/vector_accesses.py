@@ -148,7 +148,7 @@ class AccessWriter(VectorWriter):
             self.merging |= dict.fromkeys(overlap, (overlap, slot))
 
     def merged(self, op: ir.Op, overlap: Overlap, slot: str) -> None:
-        """The last of a group adds for all. Each amount is shifted by its offset, and what sticks out is carried over."""
+        """The last of a group adds for all. Each amount is shifted by its offset, and the excess is carried over."""
         if op is not next(reversed(overlap)):
             return
         width, reals, register = self.width, self.reals, self.register

@@ -11,6 +11,7 @@ from __future__ import annotations
 import ctypes
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from vlad.ir.heap_layout import WORD
@@ -48,7 +49,9 @@ class FastCall:
         self._needs = _SHARED_NEEDS if shares else (executable.pool, executable.exchange_words)
         # `pop` and `append` are atomic, so no two threads get one workspace. One that is not put back is freed.
         self._idle = _shared.setdefault(limits, []) if shares else []
-        self._descriptor = call_descriptor(loaded, ranks, copies_pool=shares)
+        self._describe = partial(call_descriptor, loaded, ranks, shares)
+        # `run` trusts its caller to have chosen code that fits the lengths.
+        self._descriptor = self._describe([0] * sum([rank for rank in ranks if rank != MARSHALLED]), 0)
         self._trampoline = trampoline().enter
         self._enter = self._trampoline
         self._read = reader_of(executable.result, executable.tags) if executable.result else lambda space: None
@@ -61,24 +64,33 @@ class FastCall:
         self._marshaller = Marshaller(executable.tags)
         self._backoff = int(not executable.objects)
 
-    def fast_path(self, leaves: tuple[Any, ...]) -> Any:
-        """For code that takes no list. None if the leaves do not fit, or the call needs the slow path."""
-        if self._backoff:
-            return None
-        try:
-            space = self._idle.pop()
-        except IndexError:
-            return None
-        status = self._enter(self._descriptor, space.header_address, leaves)
-        value = self._fast_result(status, space, leaves) if status else self._read(space)
-        self._idle.append(space)
-        return value
+    def fast_path_like(self, given: tuple[Any, ...], captured: tuple[Any, ...], long: int) -> Callable[..., Any]:
+        """The fast path for calls like this one, with the same `captured` leaves last. Only those may be lists.
 
-    def fast_path_with(self, captured: tuple[Any, ...]) -> Callable[[tuple[Any, ...]], Any]:
-        """The fast path for calls that all have these last leaves. Only those may be lists."""
-        if not self._lists:
-            return (lambda leaves: self.fast_path(leaves + captured)) if captured else self.fast_path
-        holding, enter, descriptor, read = self._holding, self._enter, self._descriptor, self._read
+        Each axis must have the length that it has here, unless both are `long` or more. The result is None if the
+        leaves do not fit, or the call needs the slow path.
+        """
+        descriptor = self._describe([n for leaf in given + captured for n in getattr(leaf, "shape", ())], long)
+        if self._lists:
+            return self._fast_path_with_lists(descriptor, captured)
+
+        def fast_path(leaves: tuple[Any, ...]) -> Any:
+            if self._backoff:
+                return None
+            try:
+                space = self._idle.pop()
+            except IndexError:
+                return None
+            leaves += captured
+            status = self._enter(descriptor, space.header_address, leaves)
+            value = self._fast_result(status, space, leaves) if status else self._read(space)
+            self._idle.append(space)
+            return value
+
+        return fast_path
+
+    def _fast_path_with_lists(self, descriptor: bytes, captured: tuple[Any, ...]) -> Callable[..., Any]:
+        holding, enter, read = self._holding, self._enter, self._read
 
         def fast_path(leaves: tuple[Any, ...]) -> Any:
             if self._backoff or len(leaves) + len(captured) != self._leaf_count:
@@ -136,6 +148,7 @@ class FastCall:
 
     def _fast_result(self, status: int, space: ReusableWorkspace, leaves: tuple[Any, ...]) -> Any:
         """The value of a run on the fast path that gave this status, or None if it was abandoned."""
+        # That status comes only once the leaves have been found to fit.
         while status == CallStatus.UNWATCHED:
             watchdog.watch(space)
             status = self._enter(self._descriptor, space.header_address, leaves)

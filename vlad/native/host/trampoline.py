@@ -47,7 +47,9 @@ def trampoline() -> Trampoline:
     return Trampoline(enter, Library(objects, refuse))
 
 
-def call_descriptor(loaded: Loaded, ranks: Sequence[int], copies_pool: bool) -> bytes:
+def call_descriptor(
+    loaded: Loaded, ranks: Sequence[int], copies_pool: bool, lengths: Sequence[int], long: int
+) -> bytes:
     """The words that `abi.CallDescriptor` names. They are good for as long as `loaded` lives."""
     executable = loaded.executable
     pool = ctypes.cast(ctypes.c_char_p(executable.pool), ctypes.c_void_p).value or 0
@@ -58,8 +60,10 @@ def call_descriptor(loaded: Loaded, ranks: Sequence[int], copies_pool: bool) -> 
         ZERO_BYTES,
         len(executable.pool) if copies_pool else 0,
         *map(id, (float, int, numpy.float64, numpy.ndarray)),
+        long,
         len(ranks),
         *ranks,
+        *[min(length, long) for length in lengths],
     ]
     return struct.pack(f"={len(words)}q", *words)
 

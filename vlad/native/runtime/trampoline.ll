@@ -54,11 +54,16 @@ start:
   %wanted = load i64, ptr %wanted.place
   %exchange = getelementptr i64, ptr %context, i64 $EXCHANGE
   %count = call i64 @PyTuple_Size(ptr %leaves)
+  %long.place = getelementptr i64, ptr %descriptor, i64 $DESCRIPTOR_LONG
+  %long = load i64, ptr %long.place
+  %last.rank = getelementptr i64, ptr %wanted.place, i64 %wanted
+  %first.axes = getelementptr i64, ptr %last.rank, i64 1
   %as.many = icmp eq i64 %count, %wanted
   br i1 %as.many, label %next, label %mismatch
 next:
-  %index = phi i64 [0, %start], [%following, %convert], [%following, %ref], [%following, %lend]
-  %word = phi ptr [%exchange, %start], [%second, %convert], [%second, %ref], [%after.lengths, %lend]
+  %index = phi i64 [0, %start], [%following, %convert], [%following, %ref], [%following, %axis]
+  %word = phi ptr [%exchange, %start], [%second, %convert], [%second, %ref], [%length.place, %axis]
+  %axes = phi ptr [%first.axes, %start], [%axes, %convert], [%axes, %ref], [%expected.place, %axis]
   %more = icmp ult i64 %index, %count
   br i1 %more, label %leaf, label %done
 leaf:
@@ -102,7 +107,20 @@ array:
 lend:
   %lent = call i64 @vlad.trampoline.array(ptr %context, ptr %heap, ptr %object, i64 %rank, ptr %word)
   %after.lengths = getelementptr i64, ptr %second, i64 %rank
-  switch i64 %lent, label %mismatch [i64 $STATUS_DONE, label %next i64 $STATUS_FAILED, label %full]
+  switch i64 %lent, label %mismatch [i64 $STATUS_DONE, label %axis i64 $STATUS_FAILED, label %full]
+axis:
+  %length.place = phi ptr [%second, %lend], [%next.length, %compare]
+  %expected.place = phi ptr [%axes, %lend], [%next.expected, %compare]
+  %compared = icmp eq ptr %length.place, %after.lengths
+  br i1 %compared, label %next, label %compare
+compare:
+  %length = load i64, ptr %length.place
+  %expected = load i64, ptr %expected.place
+  %next.length = getelementptr i64, ptr %length.place, i64 1
+  %next.expected = getelementptr i64, ptr %expected.place, i64 1
+  %cut = call i64 @llvm.umin.i64(i64 %length, i64 %long)
+  %alike = icmp eq i64 %cut, %expected
+  br i1 %alike, label %axis, label %mismatch
 full:
   ret i64 $STATUS_FAILED
 mismatch:

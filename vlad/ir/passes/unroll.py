@@ -1,0 +1,78 @@
+"""Unrolls short parallel loops, such as those over a row of 3, or over a 4 × 4 matrix.
+
+    s = sum k < 3: a[k] * b[k]      becomes      s = 0 + a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+The lanes then go to a long axis around it, and `scalar_replacement` can do away with the small arrays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from vlad.ir import nodes as ir
+from vlad.ir.builder import Builder
+from vlad.ir.rewriter import Rewriter
+
+# For loops of up to each count, the most work that a nest may come to, in statements on reals.
+_LARGEST = {4: 600, 9: 160}
+# What one body may grow by. Its derivative, about three times as long, must still be small enough to be hot.
+_ROOM = 1300
+
+
+def unroll(body: ir.Block) -> tuple[ir.Block, bool]:
+    """Also gives whether any loop was unrolled."""
+    plan = _Plan()
+    plan.size(body.statements)
+    return (_Unroller(plan.chosen).copy(body), True) if plan.chosen else (body, False)
+
+
+class _Plan:
+    """Inner loops come first. A loop around one that stays is not unrolled, since that would gain nothing."""
+
+    def __init__(self) -> None:
+        self.chosen: set[ir.Statement] = set()
+        self.room = float(_ROOM)
+
+    def size(self, statements: Sequence[ir.Statement]) -> float:
+        """Once unrolled. Arithmetic on ints is left out, since it folds."""
+        total = 0.0
+        for s in statements:
+            if type(s) is ir.Op:
+                total += s.outs[0].type != ir.INT
+                continue
+            inner = sum([self.size(block.statements) for block in s.blocks if block.results is not None])
+            if type(s) is ir.Parallel and type(s.count) is ir.Const and self.fits(s.count.value, inner):
+                self.chosen.add(s)
+                total += s.count.value * inner
+            else:
+                total += float("inf") if isinstance(s, ir.Loop | ir.Call) else inner + 1
+        return total
+
+    def fits(self, count: int, size: float) -> bool:
+        growth = max(count - 1, 0) * size
+        if not growth <= self.room or not any(count <= n and count * size <= most for n, most in _LARGEST.items()):
+            return False
+        self.room -= growth
+        return True
+
+
+class _Unroller(Rewriter):
+    def __init__(self, chosen: set[ir.Statement]) -> None:
+        super().__init__(Builder())
+        self.chosen = chosen
+        self.totals: set[ir.Operand] = set()  # what the loops that are being unrolled carry
+
+    def loop(self, loop: ir.Loop) -> None:
+        if type(loop) is not ir.Parallel or type(loop.count) is not ir.Const or loop not in self.chosen:
+            super().loop(loop)
+            return
+        self.totals.update(loop.outs)
+        self.bind(loop.outs, self.get(loop.starts))
+        for _ in range(loop.count.value):
+            self.bind(loop.outs, self.splice(loop.body, loop.outs))
+
+    def op(self, op: ir.Op) -> None:
+        if op.name == "reduce_add" and op.args[0] in self.totals:
+            self.totals.update(op.outs)
+            op = ir.Op(op.outs, op.args, "+")
+        super().op(op)
