@@ -22,7 +22,8 @@ from vlad.native.llvm import host_target
 # The label of a program that calls each of these run-time routines.
 _ROUTINES = {
     "fork": "threads",
-    "array.has_blas": "a product that may call BLAS",
+    "foreign": "a product that may call BLAS",
+    "product": "loops as products",
     "compact": "compaction",
     "array.clone": "in_place: a copy",
     "array.trim": "append_in_place",
@@ -35,6 +36,7 @@ _ROUTINES = {
 def small_target(optimise: bool, register_width: int) -> Target:
     """Even a short loop is cut into chunks for threads, a short array is left lazy, and a small heap is compacted."""
     target = host_target()._replace(optimise=optimise, register_width=register_width)
+    target = target._replace(least_product_side=1, rows_in_block=2)
     return target._replace(least_chunk_work=200, smallest_collection=0, longest_eager=1, elements_per_update=1)
 
 

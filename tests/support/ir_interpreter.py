@@ -10,7 +10,7 @@ import operator
 import struct
 from bisect import bisect_left
 from copy import deepcopy
-from itertools import zip_longest
+from itertools import product, zip_longest
 from typing import NamedTuple
 
 from vlad.ir import nodes as ir
@@ -184,6 +184,17 @@ def _record_add_in_place(x, y, may_take_y):
     return x
 
 
+def _product_add(*operands):
+    (c, *in_c), (a, *in_a), (b, *in_b), (m, n, k, scale) = [operands[first : first + 4] for first in range(0, 16, 4)]
+
+    def at(array, layout, i, j):
+        return array, layout[0] + i * layout[1] + j * layout[2], len(array)
+
+    for i, j, p in product(range(m), range(n), range(k)):
+        _store_add(*at(c, in_c, i, j), scale * _load(*at(a, in_a, i, p)) * _load(*at(b, in_b, p, j)))
+    return 0
+
+
 def densify(x, y):
     if x is None or type(x) is int:
         return x
@@ -301,6 +312,7 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "store": _store,
     "store_add": _store_add,
     "record_add_in_place": _record_add_in_place,
+    "product_add": _product_add,
     "clone": deepcopy,
     "trim": _trim,
     "size": len,

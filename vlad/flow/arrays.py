@@ -257,13 +257,8 @@ class Arrays:
             return generated(code, (a.lengths[0], *b.lengths[1:]), element).value(emitter)
 
         large = code.op("ult", _LEAST_FOR_BLAS, volume(code, (*a.lengths, b.lengths[-1])))
-        if len(b.lengths) == 1 or large is ir.FALSE:
-            return by_loops()
-        if self.comprehensions.depth and (
-            assumption := emitter.assumption("a product inside a parallel loop is small", at)
-        ):
-            # A call of BLAS would keep the enclosing loop from running in SIMD lanes.
-            guard(code, code.op("ieq", large, ir.FALSE), assumption)
+        # Inside a parallel loop, a call of BLAS would keep that loop out of SIMD lanes. `passes.products` serves there.
+        if len(b.lengths) == 1 or large is ir.FALSE or self.comprehensions.depth:
             return by_loops()
         flags = [boolean(ir.TRUE if flipped else ir.FALSE) for flipped in (left_flipped, right_flipped)]
         operands = [left.value(emitter), right.value(emitter), *flags]

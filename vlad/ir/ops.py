@@ -113,6 +113,7 @@ _COMPARISON = Trait.BOOLEAN | Trait.IF_CONVERTED
 _INDEXING = Trait.INDEX_ARITHMETIC | Trait.AFFINE
 _MAKES_ARRAY = Trait.NEVER_NULL | Trait.TAKES_LENGTHS
 _ELEMENT: tuple[Type, ...] = (REF, INT, INT, REAL)
+_MATRIX: tuple[Type, ...] = (REF, INT, INT, INT)
 
 
 def _by(rule: Rule, *arguments: int) -> Derivative:
@@ -290,6 +291,10 @@ _ROWS = (
               "`scatter_add`, in place"),
     Operation("record_add_in_place", (REF, REF, INT), REF, _by(Rule.NEVER, 0, 1), Memory.ADD_IN_PLACE,
               Work.INSTRUCTION, None, _NO_TRAITS, "`record_add`, into x. If z, it may take over y instead"),
+    Operation("product_add", (*_MATRIX * 3, INT, INT, INT, REAL), INT, _by(Rule.NEVER, 0, 4, 8, 15),
+              Memory.ADD_IN_PLACE, Work.SCALAR_ROUTINE, None, _NO_TRAITS,
+              "C += s A B, in place, given C, A, B, their three lengths, and s. A matrix is an array, the place of its "
+              "first element, and the steps down and across"),
     Operation("clone", (REF,), REF, _by(Rule.NEVER, 0), Memory.NEW_ARRAY, Work.INSTRUCTION, None, _NO_TRAITS,
               "a copy of an array"),
     Operation("trim", (REF, INT), REF, _by(Rule.NEVER, 0), Memory.TRIM, Work.INSTRUCTION, None, _NO_TRAITS,

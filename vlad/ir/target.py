@@ -15,6 +15,8 @@ class Target(NamedTuple):
     smallest_collection: int = 256 << 10  # a region is compacted after this many bytes, which fit a core's own cache
     longest_eager: int = 64  # an array of up to this many elements costs less to copy than to keep lazy
     elements_per_update: int = 32  # that can be copied in the time of one update of a lazy array
+    least_product_side: int = 8  # a nest runs as a matrix product only if its loops are about this long
+    rows_in_block: int = 64  # the iterations of the loop around a product that are done together
     optimise: bool = True  # whether LLVM's optimiser may run. vlad's own passes always do
     negative_zeros: bool = False  # whether `zeros` gives −0.0, as careful derivatives need
 
@@ -22,3 +24,8 @@ class Target(NamedTuple):
     def has_masks(self) -> bool:
         """Whether an access under a mask costs no more than a plain one, and gathers are quick, as with AVX-512."""
         return self.register_width >= 8
+
+    @property
+    def tile_width(self) -> int:
+        """The columns of a product that are kept in registers, six rows at a time: see `runtime/product.ll`."""
+        return max(8, 2 * self.register_width)

@@ -106,7 +106,9 @@ class _Hoister:
                 if self.check(s, loop, self.before):
                     continue
             elif type(s) is ir.Op:
-                fixed = s.name in ops.UPDATES or (s.name in ops.ALLOCATING and s.name != "instantiate")
+                # To write out a null is to make an array, which each iteration would then have to copy.
+                is_new = s.args[0] is ir.NULL if s.name == "instantiate" else s.name in ops.ALLOCATING
+                fixed = is_new or s.name in ops.UPDATES
                 if not fixed and (may_read or s.name != "load") and self.invariant(s):
                     self.move(s)
                     continue

@@ -27,6 +27,7 @@ from vlad.ir.attributes import Attributes, Heat, Lanes, Threads
 from vlad.ir.builder import Builder
 from vlad.ir.parallel import Subscripts, reductions, uses_arrays
 from vlad.ir.passes.merge_functions import merge_functions
+from vlad.ir.passes.products import Products
 from vlad.ir.target import Target
 from vlad.ir.traversal import free_variables, reachable, statement_count, walk, with_blocks
 
@@ -121,6 +122,7 @@ class _Scheduler:
         self.scalar_costs = costs
         self.minor = minor
         self.major = major
+        self.products = Products(function, target)
         self.best: dict[ir.Block, tuple[float, Lanes | None]] = {}
 
     def choice(self, loop: ir.Loop) -> tuple[float, Lanes | None]:
@@ -161,7 +163,7 @@ class _Scheduler:
                 statements.append(s)
             else:
                 forked = threads and s.body in self.major and self.on_threads(s)
-                statements += self.unless_short(s, forked or self.in_lanes(s, threads, outer_lanes))
+                statements += self.unless_short(s, forked or self.on_one_thread(s, threads, outer_lanes))
         return ir.Block(statements, block.results)
 
     def inside(self, statement: ir.Statement, threads: bool, outer_lanes: bool) -> ir.Statement:
@@ -174,6 +176,17 @@ class _Scheduler:
         code = Builder()
         short = code.op("ult", loop.count, ir.constant(ir.INT, _FEWEST_IN_A_RECURSION))
         return [*code.statements, ir.If((), (short,), ir.Block([loop], ()), ir.Block(scheduled, ()))]
+
+    def on_one_thread(self, loop: ir.Parallel, threads: bool, outer_lanes: bool) -> list[ir.Statement]:
+        """The nest in lanes or, if it has matrix products and they are large, as those."""
+        version, totals = self.products.version_of(loop), loop.outs[1:]
+        if version is None:
+            return self.in_lanes(loop, threads, outer_lanes)
+        large = self.outlined("products", self.block(version.block, False, True).statements, version.totals)
+        if version.test is ir.TRUE:
+            return [ir.Call(totals, large.parameters, large)]
+        small = self.outlined("loops", self.in_lanes(loop, threads, outer_lanes), totals)
+        return [*version.testing, ir.If(totals, (version.test,), _calling(large), _calling(small))]
 
     def in_lanes(self, loop: ir.Parallel, threads: bool, outer_lanes: bool) -> list[ir.Statement]:
         """The loop, with lanes for it or for those inside it, or with both and a test at run time."""
@@ -223,11 +236,17 @@ class _Scheduler:
             return None
         private = _shared_accumulators(loop)
         first, end, _, *starts = leading = ir.fresh((ir.INT, ir.INT, ir.REAL, *ir.types_of(loop.outs[1:])))
-        chunk = self.in_lanes(replace(loop, args=(first, *starts, end)), threads=False, outer_lanes=True)
-        how = Threads(tuple([op.name for op in reducing]), len(private), lanes.width if lanes else 1)
+        chunk = self.on_one_thread(replace(loop, args=(first, *starts, end)), threads=False, outer_lanes=True)
+        fewest = self.target.rows_in_block if loop.body in self.products.in_blocks else lanes.width if lanes else 1
+        how = Threads(tuple([op.name for op in reducing]), len(private), fewest)
         kernel = self.outlined("threads", chunk, loop.outs[1:], how, (*leading, *private))
         args = (ir.FALSE, loop.count, work, *loop.starts[1:], *kernel.parameters[len(leading) :])
         return [*code.statements, ir.Call(loop.outs[1:], args, kernel)]
+
+
+def _calling(function: ir.Function) -> ir.Block:
+    outs = ir.fresh(function.result_types or ())
+    return ir.Block([ir.Call(outs, function.parameters, function)], outs)
 
 
 def _work(code: Builder, loop: ir.Parallel, count: ir.Operand) -> ir.Operand:

@@ -92,6 +92,7 @@ LOWERINGS: dict[str, Lowering] = {
     "lazy_load": lambda b, *operands: b.call("double", runtime("lazy.load"), _CONTEXT, _HEAP, *operands),
     "lazy_store": _on_heap("lazy.update", _NO),
     "lazy_store_add": _on_heap("lazy.update", _YES),
+    "product_add": _on_heap("product"),
     "foreign": _on_heap("foreign"),
     "record_add": _on_heap("record_add", _NO_MARK, _NO, _NO, _NO),
     "densify": _on_heap("record_add", _NO_MARK, _YES, _NO, _NO),

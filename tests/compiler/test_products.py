@@ -1,0 +1,70 @@
+"""Loops that are matrix products, at sizes that leave a part of a tile, a panel, a band and a block over."""
+
+import numpy as np
+import pytest
+
+import vlad
+from tests.support.profiles import only_long
+
+random = np.random.default_rng(3)
+
+
+def compiled(text, threads=1):
+    return vlad.evaluate(text, engine="native", cache=False, threads=threads)
+
+
+def close(found, expected):
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12 * np.abs(expected).max())
+
+
+DOTS = "(lambda (A B) (array-map (lambda (a) (array-map (lambda (b) (dot a b)) B)) A))"
+LAYER = "(lambda ((cons W X)) (array-sum (array-map (lambda (x) (array-sum (tanh (matmul W x)))) X)))"
+ATTENTION = """
+(lambda ((cons* Q K V))
+  (define (softmax s) (exp (- s (logsumexp s))))
+  (define (attend q)
+    (let ((w (softmax (array-map (lambda (k) (dot q k)) K))))
+      (sum-n (array-length V) (lambda (j) (* (array-ref w j) (array-ref V j))))))
+  (array-sum (sqr (array-map attend Q))))"""
+
+
+def test_a_table_of_dot_products_is_right_at_any_size():
+    dots = compiled(DOTS)
+    for m, n, k in (67, 13, 19), (9, 173, 300), (200, 8, 16), (3, 20, 20), (20, 2, 2), (8, 31, 5):
+        a, b = random.normal(size=(m, k)), random.normal(size=(n, k))
+        close(dots(a, b), a @ b.T)
+
+
+def test_an_infinity_in_one_row_reaches_no_other():
+    a, b = random.random((13, 17)), random.random((11, 17))
+    a[12, 16], b[10, 0] = np.inf, np.nan
+    np.testing.assert_allclose(compiled(DOTS)(a, b), np.sum(a[:, None] * b, axis=2), rtol=1e-13)
+
+
+def test_a_layer_applied_to_each_row_has_the_gradient_of_one_product_on_any_number_of_threads():
+    w, x = random.normal(size=(37, 21)) / 5, random.normal(size=(2003, 21))
+    slopes = 1 / np.cosh(x @ w.T) ** 2
+    one, three = [vlad.grad(compiled(LAYER, threads))((w, x)) for threads in (1, 3)]
+    close(one[0], slopes.T @ x)
+    close(one[1], slopes @ w)
+    assert all(map(np.array_equal, one, three))
+
+
+@pytest.mark.parametrize("length", [only_long(70)])
+def test_attention_written_query_by_query_has_its_gradient(length):
+    q, k, v = random.normal(size=(length, 9)), random.normal(size=(21, 9)), random.normal(size=(21, 14))
+    w = np.exp(q @ k.T)
+    w /= w.sum(axis=1, keepdims=True)
+    by_output = 2 * w @ v
+    by_weights = by_output @ v.T
+    by_scores = w * (by_weights - np.sum(w * by_weights, axis=1, keepdims=True))
+    expected = by_scores @ k, by_scores.T @ q, w.T @ by_output
+    for pair in zip(vlad.grad(compiled(ATTENTION))((q, k, v)), expected, strict=True):
+        close(*pair)
+
+
+def test_a_batch_of_products_has_its_second_derivative():
+    a, b, direction = random.normal(size=(3, 3, 17, 17))
+    text = """(lambda (A B direction)
+                (cdr ((jvp (gradient (lambda (A) (array-sum (sqr (array-map matmul A B)))))) A direction)))"""
+    close(compiled(text)(a, b, direction), 2 * direction @ b @ b.transpose(0, 2, 1))
