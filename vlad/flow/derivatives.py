@@ -157,7 +157,8 @@ class Derivatives:
         first = 0 if sensitive else f_shape.width
         varied = bits(leaf.type != ir.INT for leaf in leaves) >> first << first
         seeded = varied_results(function, varied)
-        adjoint = reverse(function, varied, seeded, Mode(self.simplify, emitter.careful)) if seeded else None
+        mode = Mode(self.simplify, emitter.careful, may_fail=NOTHING_FAILS not in emitter.disabled)
+        adjoint = reverse(function, varied, seeded, mode) if seeded else None
         outs = emitter.code.call(adjoint.save if adjoint else function, leaves, at.trace())
         known = [*leaves, *outs]
         # Only the structure of the inputs is needed to write out their sensitivities.

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from vlad.ir import nodes as ir
-from vlad.ir.folding import MINUS_ZERO, is_zero
+from vlad.ir.folding import MINUS_ZERO, is_zero, radicand
 from vlad.ir.ops import OPS, STORES
 from vlad.primitives.chain_rule import factors_of, pull_term, push_term
 from vlad.primitives.scalar import Scalar, Term, partial_terms, term_value
@@ -60,7 +60,9 @@ class ChainRule(NamedTuple):
             return t
         if self.careful:
             return as_operand(term_value((pull_term if self.backward else push_term)(scalar.name, place), known, apply))
-        for factor in factors_of(scalar.name, place):
+        # The square of 1/√s is 1/s, which does not underflow.
+        is_whole = scalar.name == "%reciprocal" and radicand(code, args[0])
+        for factor in (term,) if is_whole else factors_of(scalar.name, place):
             partial = as_operand(term_value(factor, known, apply))
             # Folded away, a partial of 0 would hide an infinite tangent.
             t = code.op("d*", code.op("opaque", partial) if is_zero(partial) and not selects else partial, t)

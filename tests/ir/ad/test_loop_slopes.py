@@ -58,6 +58,14 @@ def test_a_loop_keeps_its_tape_if_many_inputs_go_through_much_arithmetic():
     assert has_tape(looping("xp0 xp1 xp2 xp3 xp4", step))
 
 
+def test_many_directions_through_slow_steps_go_in_lanes():
+    steps = [f"xs{k} = sin xt{k}\n xt{k + 1} = * xs{k} xp{k % 3}" for k in range(9)]
+    function = looping("xp0 xp1 xp2", "\n".join(["xt0 = copy x", *steps, "xnext = copy xt9"]))
+    assert census(adjoint_of(function).save)[ir.Parallel] == 1
+    point = 0.7, 1.3, 1.5, 0.9
+    assert_jacobian(by_reverse(function, *point), by_differences(function, *point))
+
+
 def scaled(factors, after="x"):
     """The gradient, through a loop of unknown length, of x times each factor in turn."""
     return f"(gradient (lambda (x) (let ((x (array-fold * x #({' '.join(map(str, factors))})))) {after})))"

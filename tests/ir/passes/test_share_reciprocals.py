@@ -20,3 +20,19 @@ def test_two_quotients_of_a_hot_derivative_share_one_division():
 
 def test_the_programs_own_divisions_keep_their_bits():
     assert_unchanged(share_reciprocals, quotients("/", "[hot]"), (1.0, 2.0, 3.0))
+
+
+INVERSE_ROOT = """function f xp xs [hot]
+                    xroot = sqrt xs
+                    xr = %reciprocal xroot
+                    xa = d* xp xr
+                    return xa {}"""
+
+
+def test_the_division_in_the_slope_of_a_root_does_not_wait_for_the_root():
+    expected = INVERSE_ROOT.replace("xr = %reciprocal xroot", "xq = %reciprocal xs\n xr = d* xroot xq")
+    assert_ir(transformed(share_reciprocals, INVERSE_ROOT.format(""), (2.0, 3.0)), expected.format(""))
+
+
+def test_it_does_if_the_program_uses_that_reciprocal_too():
+    assert_unchanged(share_reciprocals, INVERSE_ROOT.format("xr"), (2.0, 3.0))

@@ -21,13 +21,16 @@ from typing import NamedTuple
 from vlad.ir import nodes as ir
 from vlad.ir.ad.forward import forward
 from vlad.ir.ad.inlining import can_inline_whole, inlined_whole
+from vlad.ir.ad.vector_forward import Directions
 from vlad.ir.analysis.activity import active_variables, bits, chosen, varied_results, varied_variables
 from vlad.ir.builder import Builder, Unreachable
 from vlad.ir.folding import MINUS_ZERO
-from vlad.ir.ops import Work, having
+from vlad.ir.ops import Trait, Work, having
 from vlad.ir.partials import as_operand, differentiable_arguments
 from vlad.ir.rewriter import inline
 from vlad.ir.traversal import defined, free_variables, needed_for, reachable, walk
+
+_BOOLEAN = having(Trait.BOOLEAN)
 
 _MOST_INPUTS = 8
 # Work is counted in steps of the chain rule, each a product and a sum. All the directions together may take so many
@@ -36,6 +39,7 @@ _MOST_INPUTS = 8
 _ALONE, _IN_PARALLEL, _IN_PARALLEL_UNEVENLY = 2, 3, 8
 # While an iteration waits for one of these, so many steps are free.
 _FREE_STEPS = dict.fromkeys(having(Work.DIVISION), 8) | dict.fromkeys(having(Work.VECTOR_MATH, Work.LIBM), 40)
+_LEAST_FOR_LANES = 64
 _INNER_ITERATIONS = 16
 _MOST_STEPS_WRITTEN = 3000
 
@@ -76,7 +80,7 @@ class LoopSlopes(NamedTuple):
 
 
 def loop_slopes(
-    loop: ir.While, active: Collection[ir.Operand], wanted: Collection[ir.Var], in_parallel: bool
+    loop: ir.While, active: Collection[ir.Operand], wanted: Collection[ir.Var], in_parallel: bool, may_fail: bool
 ) -> LoopSlopes | None:
     """None if a tape is better, or is needed. `wanted` are the loop's variables that have a sensitivity."""
     free, visible = list(free_variables([loop])), defined([loop])
@@ -95,13 +99,15 @@ def loop_slopes(
     moving = active_variables(function, every, seeded)
     directions = [active_variables(function, mask, seeded) for mask in masks.values()]
     may_decay = not masks.keys().isdisjoint(loop.starts)
-    if not _pays(function, moving, directions + [moving] * may_decay, in_parallel):
+    work = _work_if_it_pays(function, moving, directions + [moving] * may_decay, in_parallel)
+    if work is None:
         return None
 
     function = _add_to_each_iteration(function, moving) if may_decay else function
     passed, code = [*masks.values(), *[1 << len(free)] * may_decay], Builder()
-    call = ir.Call((), (), forward(function, *passed))
-    found = iter(inline(code, call, [*free, MINUS_ZERO, *[ir.ONE] * len(passed)]))
+    args = [*free, MINUS_ZERO, *[ir.ONE] * len(passed)]
+    in_lanes = not in_parallel and work >= _LEAST_FOR_LANES and _in_lanes(code, function, passed, args, may_fail)
+    found = iter(in_lanes or inline(code, ir.Call((), (), forward(function, *passed)), args))
     code.statements += [ir.Op((y,), (next(found),), "copy") for y in visible]
     slopes = [{y: next(found) for y in chosen(visible, varied_results(function, mask))} for mask in passed]
     return LoopSlopes(code.statements, dict(zip(masks, slopes, strict=False)), slopes[-1] if may_decay else {})
@@ -120,9 +126,30 @@ def _alone(loop: ir.While, parameters: tuple[ir.Var, ...], results: Sequence[ir.
     return ir.Function(function.name, parameters, function.result_types).finish(body)
 
 
-def _pays(
+def _in_lanes(
+    code: Builder, function: ir.Function, masks: Sequence[int], args: Sequence[ir.Operand], may_fail: bool
+) -> list[ir.Operand] | None:
+    """Emit what does as `forward` does, with a direction in each lane, if that suits. Only reals come out of lanes."""
+    results, inner = function.body.results or (), Builder()
+    # Counters, tags and truth values are exact as reals. What else a header computes may not be.
+    wide = [s.outs[0] for s in walk(function.body.statements) if type(s) is ir.Op and s.name not in _BOOLEAN]
+    if ir.REF in ir.types_of(results) or ir.INT in ir.types_of(set(results).intersection(wide)):
+        return None
+    reals = tuple([inner.op("signed_to_real", y) if y.type == ir.INT else y for y in results])
+    of_reals = ir.Function(function.name, function.parameters, ir.types_of(reals))
+    of_reals.finish(ir.Block([*function.body.statements, *inner.statements], reals))
+    if not (directions := Directions(may_fail)).suit_lanes(of_reals, masks):
+        return None
+    found = list(directions.call(code, of_reals, masks, args, ()))
+    for place, y in enumerate(results):
+        found[place] = code.op("to_int", found[place]) if y.type == ir.INT else found[place]
+    return found
+
+
+def _work_if_it_pays(
     function: ir.Function, moving: set[ir.Operand], directions: Sequence[set[ir.Operand]], in_parallel: bool
-) -> bool:
+) -> float | None:
+    """That of all the directions, in one iteration."""
     weighted = list(_weighted_ops(function.body.statements, 1 / _INNER_ITERATIONS))
 
     def steps(active: set[ir.Operand]) -> list[int]:
@@ -134,7 +161,8 @@ def _pays(
     ahead = [sum(counts) for counts in zip(*map(steps, directions), strict=True)]
     free = work([_FREE_STEPS.get(op.name, 0) for op, _ in weighted])
     times = _ALONE if not in_parallel else _IN_PARALLEL_UNEVENLY if _ends_by(function, moving) else _IN_PARALLEL
-    return sum(ahead) <= _MOST_STEPS_WRITTEN and work(ahead) <= times * work(steps(moving)) + free
+    pays = sum(ahead) <= _MOST_STEPS_WRITTEN and work(ahead) <= times * work(steps(moving)) + free
+    return work(ahead) if pays else None
 
 
 def _weighted_ops(statements: Sequence[ir.Statement], weight: float) -> Iterator[tuple[ir.Op, float]]:

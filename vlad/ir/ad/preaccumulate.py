@@ -34,7 +34,7 @@ class Link(NamedTuple):
 
 def _is_short(code: Builder, x: ir.Operand) -> bool:
     """Whether its square is known not to overflow."""
-    return radicand(code, x) is not None
+    return radicand(code, x) is not None or code.made_by(x, "assume_ordinary") is not None
 
 
 class Preaccumulator:

@@ -54,6 +54,7 @@ class Adjoint:
 class Mode(NamedTuple):
     simplify: Simplify
     careful: bool = False
+    may_fail: bool = False  # whether a parallel loop may hold a check
 
     @property
     def chain(self) -> ChainRule:
@@ -69,7 +70,7 @@ _ADJOINTS = Cache[Adjoint]()
 
 def reverse(function: ir.Function, varied: int, seeded: int, mode: Mode) -> Adjoint:
     """Masks: the parameters whose sensitivities are wanted, and the results that have one."""
-    made, key = _ADJOINTS.of(function), (varied, seeded, mode.careful)
+    made, key = _ADJOINTS.of(function), (varied, seeded, mode.careful, mode.may_fail)
     if key in made:
         if not made[key].back.finished and not _on_a_cycle(function):
             raise NeedsItself
@@ -429,7 +430,9 @@ class _Sweep:
     def by_slopes(self, loop: ir.While) -> list[ir.Statement] | None:
         """Emit the backward code and return the forward code, if the loop can do without a tape: see `loop_slopes`."""
         changes = {variable: change for variable in defined([loop]) if (change := self.so_far.own.get(variable))}
-        found = None if self.mode.careful or not changes else loop_slopes(loop, self.active, changes, self.in_parallel)
+        if self.mode.careful or not changes:
+            return None
+        found = loop_slopes(loop, self.active, changes, self.in_parallel, self.mode.may_fail)
         if found is None:
             return None
         self.take(list(changes))
