@@ -263,6 +263,7 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "d-": operator.sub,
     "d*": operator.mul,
     "d/": SCALARS["/"].evaluate,
+    "small_power": SCALARS["expt"].evaluate,
     "square_bound": _square_bound,
     "iadd": operator.add,
     "isub": operator.sub,

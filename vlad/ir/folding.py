@@ -14,7 +14,7 @@ from typing import Any, Protocol, TypeAlias
 
 from vlad.ir import indices, ops
 from vlad.ir import nodes as ir
-from vlad.primitives import draws
+from vlad.primitives import draws, powers
 
 MINUS_ONE = ir.constant(ir.REAL, -1.0)
 MINUS_ZERO = ir.constant(ir.REAL, -0.0)
@@ -191,7 +191,9 @@ def _power(code: Emitter, name: str, x: ir.Operand, y: ir.Operand) -> ir.Operand
     if y is TWO:
         # Not `*`: the rule of a power keeps zero times infinity at zero.
         return code.op("%square", x)
-    return x if y is ir.ONE else ir.ONE if is_zero(y) else None
+    if type(y) is ir.Const and y.value in powers.SMALL:
+        return x if y is ir.ONE else code.op("small_power", x, y)
+    return ir.ONE if is_zero(y) else None
 
 
 def _draw(code: Emitter, name: str, seed: ir.Operand, counter: ir.Operand) -> ir.Operand:

@@ -190,6 +190,7 @@ _ROWS = (
           _ARITHMETIC | Trait.COMMUTATIVE | Trait.PRODUCT | Trait.ZERO_IF_FIRST | Trait.ZERO_IF_LAST,
           "x × y, in a derivative"),
     _like("/", "d/", Work.DIVISION, Trait.QUOTIENT, "x / y, in a derivative"),
+    _like("expt", "small_power", Work.DIVISION, _NO_TRAITS, "`expt`, where y is a constant of `primitives.powers`"),
     Operation("square_bound", (REAL, REAL), REAL, _by(Rule.NEVER, 0, 1), Memory.NONE, Work.INSTRUCTION, None,
               _NO_TRAITS, "the greatest real whose square root is at most x or, if y is 1, is below x"),
 

@@ -62,7 +62,8 @@ PRIMITIVES: Final[dict[str, dict[str, str]]] = {
         "cbrt": "(cbrt x) is the cube root, of a negative x too.",
         "exp": "(exp x) is e to the power x.",
         "log": "(log x) is the natural logarithm: -inf.0 at 0, and NaN below.",
-        "expt": "(expt x y) is x to the power y. A negative x needs a whole y.",
+        "expt": "(expt x y) is x to the power y. A negative x needs a whole y. Whole powers up to 16 and half powers "
+        "below 8, of either sign, are made by products and a root, and so are quick and right to a few ulps.",
         "log1p": "(log1p x) is log(1 + x), accurate also where x is tiny.",
         "expm1": "(expm1 x) is exp(x) - 1, accurate also where x is tiny.",
         "logaddexp": "(logaddexp x y) is log(exp(x) + exp(y)), with no overflow and no loss of the smaller term.",

@@ -7,10 +7,13 @@ Python raises on 1/0, log(0) and exp(1000), makes (-8) ** (1/3) complex, and rou
 from __future__ import annotations
 
 import math
+import operator
 import struct
 from collections.abc import Callable
 from functools import cache
 from math import inf, nan
+
+from vlad.primitives import powers
 
 # The marks of `chain_rule`. Arithmetic passes on the spare bits of a NaN.
 ABSENT = -0.0
@@ -99,14 +102,23 @@ truncate = _rounding(math.trunc)
 hypot = math.hypot
 
 
+def _small_power(x: float, y: float) -> float:
+    root = None
+    if y % 1.0:
+        x, root = abs(x), nan if -inf < x < 0.0 else math.sqrt(abs(x))
+    if abs(y) <= 1.0:
+        alone = x if root is None else root
+        return alone if y > 0.0 else reciprocal(alone)
+    first, second = powers.last_factors(operator.mul, x, root, int(abs(y)))
+    scale = 1 / powers.SCALE if abs(x) > 1.0 else powers.SCALE
+    return first * second if y > 0.0 else divide(scale, first * scale * second)
+
+
 def power(x: float, y: float) -> float:
-    """Three exponents have an operation of their own, which is quicker than `pow` and is correctly rounded."""
     if y == 2.0:
         return x * x
-    if y == -1.0:
-        return reciprocal(x)
-    if y == 0.5 and x > 0.0:
-        return math.sqrt(x)
+    if y in powers.SMALL:
+        return _small_power(x, y)
     try:
         return math.pow(x, y)
     except (OverflowError, ValueError):

@@ -88,7 +88,8 @@ def test_a_slope_is_not_lost_where_only_the_forward_product_leaves_the_range(run
 
 def test_a_solve_for_each_point_has_the_gradient_of_its_root(run):
     found = run("""
-        (define (root a) (let newton ((x (* 2 (+ a 1)))) (if (< (abs (- (sqr x) a)) 1e-14) x (newton (/ (+ x (/ a x)) 2)))))
+        (define (root a)
+          (let newton ((x (* 2 (+ a 1)))) (if (< (abs (- (sqr x) a)) 1e-14) x (newton (/ (+ x (/ a x)) 2)))))
         ((gradient (lambda (p q) (sum-n (real 20) (lambda (i) (root (+ p (* q i))))))) 0.5 0.25)""")
     slopes = [0.5 / math.sqrt(0.5 + 0.25 * i) for i in range(20)]
     assert found == pytest.approx((sum(slopes), sum(i * slope for i, slope in enumerate(slopes))), rel=1e-10)

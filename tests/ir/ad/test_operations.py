@@ -31,6 +31,7 @@ ARGUMENTS = {
     "%push": [(0.3, 1.0, 0.7)],
     "%pull": [(0.3, 1.0, 0.7)],
     "expt": [(0.3, 0.7), (1.9, -0.4), (2.2, 2.0)],
+    "small_power": [(0.3, 3.0), (1.9, -2.5)],
     "record_add": [(A, B), (RECORD, OTHER)],
     "densify": [(RECORD, OTHER)],
     "densify_marked": [(RECORD, OTHER, -0.0)],

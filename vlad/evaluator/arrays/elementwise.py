@@ -11,7 +11,7 @@ import numpy as np
 
 from vlad.evaluator.arrays.layout import shape_list
 from vlad.evaluator.run import Run
-from vlad.primitives import ieee
+from vlad.primitives import ieee, powers
 from vlad.primitives.scalar import SCALARS
 from vlad.syntax.data import Array
 from vlad.values import messages
@@ -93,12 +93,28 @@ def _cbrt(x: Array) -> Any:
     return np.where(np.isnan(step), root, root - step)
 
 
+def _small_power(x: Array, y: float) -> Any:
+    root = None
+    if y % 1.0:
+        x, root = np.abs(x), np.sqrt(np.where(x == -np.inf, np.inf, x + 0.0))
+    if abs(y) <= 1.0:
+        alone = x if root is None else root
+        return alone.copy() if y > 0.0 else 1.0 / alone
+    first, second = powers.last_factors(np.multiply, x, root, int(abs(y)))
+    if y > 0.0:
+        return first * second
+    scale = np.where(np.abs(x) > 1.0, 1 / powers.SCALE, powers.SCALE)
+    return scale / (first * scale * second)
+
+
 def _power(x: Value, y: Value) -> Any:
-    # np.power takes a square root for the exponent 0.5, which differs from pow at -0.0 and -inf.
+    if type(y) is float:
+        return _small_power(x, y) if y in powers.SMALL else np.float_power(x, y)
+    x, y = np.broadcast_arrays(x, y)
     power = np.float_power(x, y)
-    for operation, exponent in (np.square, 2.0), (np.reciprocal, -1.0), (np.sqrt, 0.5):
-        if np.any(where := y == exponent):
-            operation(x, out=power, where=where & (x > 0.0) if operation is np.sqrt else where)
+    for exponent in powers.SMALL.intersection(np.unique(y[2 * y == np.rint(2 * y)]).tolist()):
+        where = y == exponent
+        power[where] = _small_power(x[where], exponent)
     return power
 
 

@@ -105,7 +105,7 @@ def loop_slopes(
 
     function = _add_to_each_iteration(function, moving) if may_decay else function
     passed, code = [*masks.values(), *[1 << len(free)] * may_decay], Builder()
-    args = [*free, MINUS_ZERO, *[ir.ONE] * len(passed)]
+    args: list[ir.Operand] = [*free, MINUS_ZERO, *[ir.ONE] * len(passed)]
     in_lanes = not in_parallel and work >= _LEAST_FOR_LANES and _in_lanes(code, function, passed, args, may_fail)
     found = iter(in_lanes or inline(code, ir.Call((), (), forward(function, *passed)), args))
     code.statements += [ir.Op((y,), (next(found),), "copy") for y in visible]

@@ -15,6 +15,7 @@ from vlad.ir.traversal import use_counts
 from vlad.native.abi import Trap, Word
 from vlad.native.codegen.lowerings import LOWERINGS, TYPES, template
 from vlad.native.codegen.writer import NOT_VECTORISED, RARELY, InstructionWriter, phis, result_type
+from vlad.primitives import powers
 from vlad.primitives.lowering import Lowering, wide
 
 if TYPE_CHECKING:
@@ -121,6 +122,8 @@ class FunctionWriter(InstructionWriter):
         elif name == "select":
             choices = ", ".join([f"{self.type_of(out)} {self.name_for(arg, out)}" for arg in op.args[1:]])
             self.names[out] = self.value(f"select {wide('i1', lanes)} {self.flag(op.args[0], lanes)}, {choices}")
+        elif name == "small_power" and type(exponent := op.args[1]) is ir.Const:
+            self.lower(powers.lowering(exponent.value), op, [self.name_for(arg, out) for arg in op.args])
         elif name in ("d+", "d-") and not lanes and (fused := self.fused(op)):
             self.names[out] = fused
         else:
@@ -150,7 +153,7 @@ class FunctionWriter(InstructionWriter):
         (out,), stem, types = op.outs, self.unique("%v"), ops.OPS[op.name].arguments
         lanes = self.lanes_of(out)
         # A quotient is always correctly rounded, so arithmetic on whole numbers stays exact.
-        flags = "" if op.name in _DIVISIONS else self.module.fast_math(out)
+        flags = "" if op.name in _DIVISIONS or op.name == "small_power" else self.module.fast_math(out)
         text, result, callees = template(lowering, types, lanes, flags, self.linker.prefix)
         self.add(text.format(stem, *args))
         self.linker.called += callees

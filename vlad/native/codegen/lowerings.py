@@ -62,6 +62,7 @@ LOWERINGS: dict[str, Lowering] = {
     "d-": SCALARS["-"].lowering,
     "d*": SCALARS["*"].lowering,
     "d/": SCALARS["/"].lowering,
+    "small_power": SCALARS["expt"].lowering,  # `function` has a better one for each constant
     "square_bound": runtime("square_bound"),
     "reduce_add": SCALARS["+"].lowering,
     "reduce_max": SCALARS["max"].lowering,
