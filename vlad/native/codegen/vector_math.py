@@ -1,11 +1,12 @@
-"""exp, log, log1p, tanh, sin and cos on vectors of doubles, as LLVM text.
+"""The common functions of the C library on vectors of doubles, as LLVM text.
 
 LLVM turns `llvm.exp` on a vector into one libm call a lane. These routines stay in registers instead: each reduces
 its argument to a short interval, evaluates a polynomial there and undoes the reduction, choosing with `select` where
-libm would branch. exp and log are good to about 1 ulp and the others to 3, whether or not `llvm.fmuladd` fuses.
+libm would branch. exp and log are good to about 1 ulp and the others to 2 to 5, whether or not `llvm.fmuladd` fuses.
 The sums are ordered for their rounding errors, so nothing here may carry fast-math flags.
 
 The coefficients are minimax fits of relative error, by Remez exchange in mpmath at 60 digits, rounded to doubles.
+Those of atan, erf and erfc are Chebyshev fits, from `mpmath.chebyfit`.
 They are listed from the constant term up, under the identity they fit and its error after that rounding.
 """
 
@@ -65,11 +66,87 @@ _COS = (
     2.0875700633627807e-09,
     -1.1358525461495885e-11,
 )
+# atan t = t + t³ P(t²) for |t| ≤ √2 - 1, within 2^-57.
+_ATAN = (
+    -0.3333333333333333,
+    0.19999999999995513,
+    -0.1428571428466518,
+    0.11111111015146714,
+    -0.0909090457366906,
+    0.07692183087342026,
+    -0.06664509989818045,
+    0.058581362519061465,
+    -0.05085383488842831,
+    0.03922974453661223,
+    -0.019174543572021332,
+)
+# erf x = x + x P(x²) for |x| ≤ 1, within 2^-56.
+_ERF = (
+    0.12837916709551256,
+    -0.37612638903183543,
+    0.11283791670945006,
+    -0.02686617064323777,
+    0.0052239776071164225,
+    -0.0008548325975389692,
+    0.00012055294904839707,
+    -1.492473690741966e-05,
+    1.6447424703317362e-06,
+    -1.6208483801871705e-07,
+    1.3720064546777686e-08,
+    -7.795898827002142e-10,
+)
+# exp(a²) erfc a = P((a - 2.5) / (a + 2.5)) for 1 ≤ a ≤ 6, within 2^-54.
+_FAR_ERF = (
+    0.2108063640611436,
+    -0.37173673394897294,
+    0.2517131932174488,
+    -0.12503305237891782,
+    0.03992253907546523,
+    -0.003993701160123029,
+    -0.0026423659518134547,
+    0.0008759152875774328,
+    0.0002283799633257643,
+    -0.00012887483134837842,
+    -3.4175718896856294e-05,
+    1.8596747731144528e-05,
+    7.499735050763299e-06,
+    -2.2328516517555215e-06,
+    -1.587633893127344e-06,
+)
+# (1 + 2a) exp(a²) erfc a = P((a - 4) / (a + 4)) for 0 ≤ a ≤ 28, within 2^-55 (Shepherd and Laframboise).
+_ERFC = (
+    1.2329951186255526,
+    -0.1396211168405629,
+    0.01537965210262074,
+    0.06809705425473732,
+    -0.10103906603635213,
+    0.09373283499679412,
+    -0.06633036581152939,
+    0.03716751556249286,
+    -0.016197734059115006,
+    0.005031969755895426,
+    -0.00075777334141333,
+    -0.00019925550755614952,
+    0.000150622243948303,
+    -2.4403169244974074e-05,
+    -1.1224789135154701e-05,
+    5.7178872846321855e-06,
+    3.0135049944875397e-07,
+    -8.351619688696847e-07,
+    6.270727157198311e-08,
+    1.1534943745754157e-07,
+    -7.71541861441783e-09,
+    -1.3670989863347383e-08,
+    -1.8206098680308682e-09,
+)
+# sinh x = x + x³ P(x²) for |x| ≤ 1, within 2^-56. It is the Taylor series.
+_SINH = tuple(1 / math.factorial(k) for k in range(3, 19, 2))
 
 # Constants as sums. All parts but the last are short, so that their multiples are exact even without fusing:
 # 42 bits times an exponent of 11, and 30 bits times a count of quadrants below 2^23.
 _LN2_HIGH, _LN2_LOW = map(float.fromhex, ("0x1.62e42fefa38p-1", "0x1.ef35793c7673p-45"))
 _HALF_PI = tuple(map(float.fromhex, ("0x1.921fb54p0", "0x1.10b46p-30", "0x1.1a62633p-54", "0x1.45c06e0e68948p-86")))
+_QUARTER_PI_LOW = 3.061616997868383e-17  # what `math.pi / 4` lacks
 _LARGEST_ANGLE = 2.0**23
 
 _FRACTION_BITS = 52
@@ -135,17 +212,63 @@ class _Body(Builder):
         return self.emit("double", f"phi {self.wide('double')} [{result.name}, %entry], [{merged.name}, %rare]")
 
 
-def _exp(b: _Body, x: Register) -> Register:
-    """exp(k ln 2 + r) = 2^k exp r."""
+def _near_expm1(b: _Body, r: Register) -> Register:
+    return b.fma(b.op("fmul", r, r), b.polynomial(r, _EXP), r)
+
+
+def _exp(b: _Body, x: Register, halvings: int = 0, less: Register | None = None) -> Register:
+    """exp(k ln 2 + r) = 2^k exp r. It may be halved, and its argument made `less` by a trifle, with no rounding."""
     # A product that underflows costs some processors a hundred cycles, so lanes whose result vanishes compute exp 0.
     vanishes = b.compare("olt", x, -746.0)
-    x = b.select(vanishes, 0.0, b.at_most(x, 710.0))
-    r, exponents = b.reduce(x, (_LN2_HIGH, _LN2_LOW), offset=2 * _EXPONENT_BIAS)
-    expm1 = b.fma(b.op("fmul", r, r), b.polynomial(r, _EXP), r)
+    x = b.select(vanishes, 0.0, b.at_most(x, 711.0))
+    r, exponents = b.reduce(x, (_LN2_HIGH, _LN2_LOW), offset=2 * _EXPONENT_BIAS - halvings)
+    expm1 = _near_expm1(b, b.op("fsub", r, less) if less else r)
     # 2^k may be no double, but its two halves are, and the last product overflows or underflows as it should.
     half = b.op("lshr", exponents, 1)
     first, second = b.power_of_two(half), b.power_of_two(b.op("sub", exponents, half))
     return b.select(vanishes, 0.0, b.op("fmul", b.fma(expm1, first, first), second))
+
+
+def _expm1(b: _Body, x: Register) -> Register:
+    """2^k expm1 r + (2^k - 1), as twice its half, since 2^k may be no double."""
+    clamped = b.select(b.compare("olt", x, -40.0), -40.0, b.at_most(x, 710.0))
+    r, exponent = b.reduce(clamped, (_LN2_HIGH, _LN2_LOW), offset=_EXPONENT_BIAS - 1)
+    power = b.power_of_two(exponent)
+    half = b.fma(_near_expm1(b, r), power, b.op("fsub", power, 0.5))
+    return b.select(b.compare("olt", b.intrinsic("fabs", x), 2.0**-54), x, b.op("fadd", half, half))
+
+
+def _cosh(b: _Body, x: Register) -> Register:
+    half = _exp(b, b.intrinsic("fabs", x), halvings=1)
+    return b.op("fadd", half, b.op("fdiv", 0.25, half))
+
+
+def _sinh(b: _Body, x: Register) -> Register:
+    size, z = b.intrinsic("fabs", x), b.op("fmul", x, x)
+    half = _exp(b, size, halvings=1)
+    far = b.intrinsic("copysign", b.op("fsub", half, b.op("fdiv", 0.25, half)), x)
+    return b.select(b.compare("olt", size, 1.0), b.fma(b.op("fmul", x, z), b.polynomial(z, _SINH), x), far)
+
+
+def _erfc(b: _Body, x: Register) -> Register:
+    """The argument of exp is split, since its rounding error would be multiplied by x²."""
+    a = b.at_most(b.intrinsic("fabs", x), 28.0)
+    high = b.from_bits(b.op("and", b.to_bits(a), -(2**27)))
+    rest = b.op("fmul", b.op("fsub", a, high), b.op("fadd", a, high))
+    decay = _exp(b, b.op("fneg", b.op("fmul", high, high)), less=rest)
+    t = b.fma(b.op("fdiv", a, b.op("fadd", a, 4.0)), 2.0, -1.0)
+    scaled = b.fma(t, b.polynomial(t, _ERFC[1:]), _ERFC[0])
+    tail = b.select(b.compare("oeq", x, 0.0), 1.0, b.op("fmul", b.op("fdiv", scaled, b.fma(a, 2.0, 1.0)), decay))
+    return b.select(b.compare("olt", x, 0.0), b.op("fsub", 2.0, tail), tail)
+
+
+def _erf(b: _Body, x: Register) -> Register:
+    # Beyond 6 the tail is too small to count.
+    size = b.at_most(b.intrinsic("fabs", x), 6.0)
+    z, t = b.op("fmul", size, size), b.op("fdiv", b.op("fsub", size, 2.5), b.op("fadd", size, 2.5))
+    near = b.fma(size, b.polynomial(z, _ERF), size)
+    far = b.op("fsub", 1.0, b.op("fmul", _exp(b, b.op("fneg", z)), b.polynomial(t, _FAR_ERF)))
+    return b.intrinsic("copysign", b.select(b.compare("olt", size, 1.0), near, far), x)
 
 
 def _log(b: _Body, x: Register) -> Register:
@@ -208,15 +331,18 @@ def _tanh(b: _Body, x: Register) -> Register:
     return b.intrinsic("copysign", b.op("fadd", quotient, b.select(far, 1.0, 0.0)), x)
 
 
+def _near_sine_and_cosine(b: _Body, r: Register) -> tuple[Register, Register]:
+    z = b.op("fmul", r, r)
+    return b.fma(b.op("fmul", r, z), b.polynomial(z, _SIN), r), b.fma(z, b.fma(z, b.polynomial(z, _COS), -0.5), 1.0)
+
+
 def _shifted_sine(b: _Body, angle: Register, quadrants: int) -> Register:
     """sin(angle + quadrants·π/2), for an angle from 0 to `_LARGEST_ANGLE`: one of ±sin r and ±cos r.
 
     One longer polynomial on |r| ≤ π/2 would be a little cheaper, but would stray above 1 at the peaks.
     """
     r, quadrant = b.reduce(angle, _HALF_PI, offset=quadrants)
-    z = b.op("fmul", r, r)
-    sine = b.fma(b.op("fmul", r, z), b.polynomial(z, _SIN), r)
-    cosine = b.fma(z, b.fma(z, b.polynomial(z, _COS), -0.5), 1.0)
+    sine, cosine = _near_sine_and_cosine(b, r)
     magnitude = b.select(b.compare("eq", b.op("and", quadrant, 1), 0), sine, cosine)
     return _flipped(b, magnitude, b.op("shl", quadrant, _SIGN_BIT - 1))
 
@@ -238,11 +364,87 @@ def _cos(b: _Body, x: Register) -> Register:
     return b.patch(cosine, b.compare("ogt", angle, _LARGEST_ANGLE), lambda: b.intrinsic("cos", x))
 
 
-ROUTINES = {"exp": _exp, "log": _log, "log1p": _log1p, "tanh": _tanh, "sin": _sin, "cos": _cos}
+def _tan(b: _Body, x: Register) -> Register:
+    """tan r in an even quadrant, and -cot r in an odd one."""
+    angle = b.intrinsic("fabs", x)
+    r, quadrant = b.reduce(angle, _HALF_PI, offset=0)
+    (sine, cosine), is_even = _near_sine_and_cosine(b, r), b.compare("eq", b.op("and", quadrant, 1), 0)
+    ratio = b.op("fdiv", b.select(is_even, sine, cosine), b.select(is_even, cosine, sine))
+    tangent = _flipped(b, ratio, b.op("xor", b.op("shl", quadrant, _SIGN_BIT), b.to_bits(x)))
+    is_vast = b.compare("ogt", angle, _LARGEST_ANGLE)
+    return b.patch(tangent, is_vast, lambda: b.op("fdiv", b.intrinsic("sin", x), b.intrinsic("cos", x)))
 
 
-def body_of(name: str, lanes: int) -> tuple[str, list[str]]:
-    """The body of a routine whose parameter is `%x`, and the declarations that it needs."""
+def _angle(b: _Body, rise: Register, run: Value, side: Register | None = None) -> Register:
+    """atan(rise / run), from the nearest of 0, π/4 and π/2, or π less that where `side` has its sign bit set.
+
+    Neither length is negative, and their sum must not overflow.
+    """
+    is_steep = b.compare("ogt", b.op("fmul", rise, math.sqrt(2) - 1), run)
+    is_raised = b.compare("ogt", b.op("fmul", rise, math.sqrt(2) + 1), run)
+
+    def choice(steep: Value, raised: Value, level: Value) -> Register:
+        return b.select(is_steep, steep, b.select(is_raised, raised, level))
+
+    above = choice(b.op("fneg", run), b.op("fsub", rise, run), rise)
+    t = b.op("fdiv", above, choice(rise, b.op("fadd", rise, run), run))
+    eighths, z = choice(2.0, 1.0, 0.0), b.op("fmul", t, t)
+    if side:
+        t = _flipped(b, t, b.to_bits(side))
+        eighths = b.select(b.compare("slt", b.to_bits(side), 0), b.op("fsub", 4.0, eighths), eighths)
+    small = b.fma(b.op("fmul", t, z), b.polynomial(z, _ATAN), b.op("fmul", eighths, _QUARTER_PI_LOW))
+    return b.fma(eighths, math.pi / 4, b.op("fadd", t, small))
+
+
+def _atan(b: _Body, x: Register) -> Register:
+    return b.intrinsic("copysign", _angle(b, b.intrinsic("fabs", x), 1.0), x)
+
+
+def _atan2(b: _Body, y: Register, x: Register) -> Register:
+    rise, run = b.intrinsic("fabs", y), b.intrinsic("fabs", x)
+    # The ratio of two zeros counts as 0, and that of two infinities as 1.
+    equal = b.select(b.compare("oeq", run, 0.0), 0.0, 1.0)
+    slope = b.select(b.compare("oeq", rise, run), equal, b.op("fdiv", rise, run))
+    return b.intrinsic("copysign", _angle(b, slope, 1.0, x), y)
+
+
+def _other_leg(b: _Body, size: Register) -> Register:
+    return b.intrinsic("sqrt", b.op("fmul", b.op("fsub", 1.0, size), b.op("fadd", size, 1.0)))
+
+
+def _asin(b: _Body, x: Register) -> Register:
+    size = b.intrinsic("fabs", x)
+    return b.intrinsic("copysign", _angle(b, size, _other_leg(b, size)), x)
+
+
+def _acos(b: _Body, x: Register) -> Register:
+    size = b.intrinsic("fabs", x)
+    return _angle(b, _other_leg(b, size), size, x)
+
+
+def _hypot(b: _Body, x: Register, y: Register) -> Register:
+    """Where a square would leave the range, both are scaled by a power of two."""
+    x, y = b.intrinsic("fabs", x), b.intrinsic("fabs", y)
+    total = b.op("fadd", x, y)
+    is_vast, is_tiny = b.compare("ogt", total, 2.0**400), b.compare("olt", total, 2.0**-400)
+    scale, back = [b.select(is_vast, 2.0**-k, b.select(is_tiny, 2.0**k, 1.0)) for k in (600, -600)]
+    u, v = b.op("fmul", x, scale), b.op("fmul", y, scale)
+    # Not fused, so that the order of the two does not matter.
+    length = b.op("fmul", b.intrinsic("sqrt", b.op("fadd", b.op("fmul", u, u), b.op("fmul", v, v))), back)
+    return b.select(b.op("or", b.compare("oeq", x, math.inf), b.compare("oeq", y, math.inf)), math.inf, length)
+
+
+# fmt: off
+ROUTINES: dict[str, Callable[..., Register]] = {
+    "exp": _exp, "expm1": _expm1, "log": _log, "log1p": _log1p, "sinh": _sinh, "cosh": _cosh, "tanh": _tanh,
+    "sin": _sin, "cos": _cos, "tan": _tan, "asin": _asin, "acos": _acos, "atan": _atan, "atan2": _atan2,
+    "erf": _erf, "erfc": _erfc, "hypot": _hypot,
+}
+# fmt: on
+
+
+def body_of(name: str, lanes: int, parameters: str) -> tuple[str, list[str]]:
+    """The body of a routine with a parameter for each of these letters, and the declarations that it needs."""
     b = _Body(lanes)
-    result = ROUTINES[name](b, Register("double", "%x"))
+    result = ROUTINES[name](b, *[Register("double", f"%{letter}") for letter in parameters])
     return "\n  ".join(["{\nentry:", *b.lines, f"ret {b.typed(result)}\n}}"]), sorted(b.declarations)
