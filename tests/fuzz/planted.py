@@ -122,9 +122,9 @@ PLANTED = (
     ),
     Planted(
         "BLAS: each thread multiplies the first rows",
-        "vlad/native/runtime/array.ll",
-        "%a.offset = mul i64 %first, %k",
-        "%a.offset = mul i64 0, %k",
+        "vlad/native/runtime/foreign.ll",
+        "%skipped = mul i64 %step, %first",
+        "%skipped = mul i64 %step, 0",
     ),
 )
 

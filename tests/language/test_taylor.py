@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from tests.fuzz.cases import written
-from tests.fuzz.generator import generate
+from tests.fuzz.generator import THEMES, generate
 from tests.support.engines import InProcess
 from tests.support.profiles import examples, only_long
 
@@ -230,7 +230,7 @@ AGAINST_FORWARD_MODE = """
 @examples(2)
 @given(st.integers(0, 1_000_000))
 def test_a_random_program_has_the_series_that_forward_mode_gives(engine, feature, seed):
-    case = generate(seed, always=[feature], never=["effects", "errors", "mistakes"], size=8)
+    case = generate(seed, always=[feature], never=["effects", "errors", "mistakes", *THEMES], size=8)
     sizes, x, dx = [f"(real {written(part)})" for part in case.samples[-1]]
     text = f"{case.definitions} (define f (f {sizes})) {AGAINST_FORWARD_MODE.format(x, dx)}"
     found, expected = InProcess(engine)(text)

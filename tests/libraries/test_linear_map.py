@@ -14,7 +14,7 @@ from scipy.stats import multivariate_normal
 
 import vlad
 from tests.fuzz.cases import written
-from tests.fuzz.generator import FEATURES, generate
+from tests.fuzz.generator import FEATURES, THEMES, generate
 from tests.support.engines import InProcess
 from tests.support.paths import ROOT
 from tests.support.profiles import examples, only_long
@@ -82,7 +82,7 @@ def value_of(text):
 @given(st.integers(0, 1_000_000))
 def test_the_laws_hold_for_random_programs(library, features, seed):
     """⟨Ax, y⟩ = ⟨x, A*y⟩, simplifying keeps the matrix, and the term is what both modes compute."""
-    case = generate(seed, always=features.split(), never=FEATURES.keys() - {*features.split()}, size=3)
+    case = generate(seed, always=features.split(), never={*FEATURES, *THEMES} - {*features.split()}, size=3)
     sizes, point, _ = map(written, case.samples[-1])
     check_laws(library.check(value_of(f"{case.definitions} (f {sizes})"), value_of(point)))
 
