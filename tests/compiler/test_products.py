@@ -68,3 +68,23 @@ def test_a_batch_of_products_has_its_second_derivative():
     text = """(lambda (A B direction)
                 (cdr ((jvp (gradient (lambda (A) (array-sum (sqr (array-map matmul A B)))))) A direction)))"""
     close(compiled(text)(a, b, direction), 2 * direction @ b @ b.transpose(0, 2, 1))
+
+
+def test_a_product_with_a_vector_and_its_transpose_are_right_at_any_size():
+    both = compiled("(lambda (A x) (matmul (transpose A) (tanh (matmul A x))))")
+    for m, n in (5, 5), (6, 16), (263, 37), (9, 531):
+        a, x = random.normal(size=(m, n)) / 9, random.normal(size=n)
+        close(both(a, x), a.T @ np.tanh(a @ x))
+
+
+def test_a_recurrent_layer_has_the_gradient_of_backpropagation_through_time():
+    w, first, steps = random.normal(size=(11, 11)) / 3, random.normal(size=11), 25
+    states = [first]
+    for _ in range(steps):
+        states.append(np.tanh(w @ states[-1]))
+    change, expected = np.ones(11), 0
+    for t in reversed(range(steps)):
+        change = change * (1 - states[t + 1] ** 2)
+        change, expected = w.T @ change, expected + np.outer(change, states[t])
+    loss = compiled("(lambda (W h n) (array-sum (iterate n (lambda (h) (tanh (matmul W h))) h)))")
+    close(vlad.grad(loss)(w, first, steps), expected)

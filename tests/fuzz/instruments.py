@@ -24,6 +24,7 @@ _ROUTINES = {
     "fork": "threads",
     "foreign": "a product that may call BLAS",
     "product": "loops as products",
+    "matvec": "loops as products with a vector",
     "compact": "compaction",
     "array.clone": "in_place: a copy",
     "array.trim": "append_in_place",

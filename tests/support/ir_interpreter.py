@@ -314,6 +314,7 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "store_add": _store_add,
     "record_add_in_place": _record_add_in_place,
     "product_add": _product_add,
+    "matvec_add": lambda *x: _product_add(*x[:3], 0, *x[3:10], 0, x[10], 1, *x[11:]),
     "clone": deepcopy,
     "trim": _trim,
     "size": len,

@@ -24,6 +24,7 @@ from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.checker import NOTHING, Property, check
 from vlad.ir.heap_layout import Pool, SavedPullback
 from vlad.ir.passes.append_in_place import append_in_place
+from vlad.ir.passes.gather_updates import gather_updates
 from vlad.ir.passes.guard_finite import guard_finite
 from vlad.ir.passes.hoist_guards import hoist_guards
 from vlad.ir.passes.horizontal_fusion import horizontal_fusion
@@ -95,6 +96,7 @@ def passes(target: Target, simplifier: Simplifier = SIMPLIFIER) -> tuple[Pass, .
         Pass("in_place", partial(in_place, target=target), ranked | as_values | guarded, as_stores, spoils=as_values),
         Pass("append_in_place", append_in_place, needs=as_stores | unscheduled),
         Pass("skip_zero_loops", skip_zero_loops, needs=as_stores | unscheduled | Property.NO_AD_MARKERS),
+        Pass("gather_updates", partial(gather_updates, target=target), needs=ranked | as_stores | unscheduled),
         Pass("schedule", partial(schedule, target=target), needs=ranked | as_stores | unscheduled, spoils=unscheduled),
     )
 

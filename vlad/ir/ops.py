@@ -113,6 +113,7 @@ _COMPARISON = Trait.BOOLEAN | Trait.IF_CONVERTED
 _INDEXING = Trait.INDEX_ARITHMETIC | Trait.AFFINE
 _MAKES_ARRAY = Trait.NEVER_NULL | Trait.TAKES_LENGTHS
 _ELEMENT: tuple[Type, ...] = (REF, INT, INT, REAL)
+_VECTOR: tuple[Type, ...] = (REF, INT, INT)
 _MATRIX: tuple[Type, ...] = (REF, INT, INT, INT)
 
 
@@ -297,6 +298,9 @@ _ROWS = (
               Memory.ADD_IN_PLACE, Work.SCALAR_ROUTINE, None, _NO_TRAITS,
               "C += s A B, in place, given C, A, B, their three lengths, and s. A matrix is an array, the place of its "
               "first element, and the steps down and across"),
+    Operation("matvec_add", (*_VECTOR, *_MATRIX, *_VECTOR, INT, INT, REAL), INT, _by(Rule.NEVER, 0, 3, 7, 12),
+              Memory.ADD_IN_PLACE, Work.SCALAR_ROUTINE, None, _NO_TRAITS,
+              "likewise, where C and B are vectors, which have one step each"),
     Operation("clone", (REF,), REF, _by(Rule.NEVER, 0), Memory.NEW_ARRAY, Work.INSTRUCTION, None, _NO_TRAITS,
               "a copy of an array"),
     Operation("trim", (REF, INT), REF, _by(Rule.NEVER, 0), Memory.TRIM, Work.INSTRUCTION, None, _NO_TRAITS,

@@ -26,7 +26,7 @@ _PLAIN = {"+": "d+", "-": "d-", "*": "d*", "/": "d/", "%ratio": "d/"}
 
 
 def differentiable_arguments(op: ir.Op) -> list[ir.Operand]:
-    if op.name in STORES or op.name == "product_add":
+    if op.name in STORES or op.name in ("product_add", "matvec_add"):
         # What it stores does not reach its result, so the derivative would be lost without a word.
         raise not_differentiable(op)
     return [] if op.outs[0].type == ir.INT else [op.args[index] for index in OPS[op.name].derivative.arguments]

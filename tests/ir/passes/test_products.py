@@ -119,3 +119,42 @@ def twice(between):
 
 def test_a_product_is_not_done_again_unless_a_factor_has_changed():
     assert (products(twice("")), products(twice("i4 = store rown 0 5 3.0"))) == (1, 2)
+
+
+def with_vector(inner="xt = * xa xv", position="index ii ip ik", before=""):
+    return f"""function f ra rb im in ip [hot]
+                 rc = zeros 25
+                 rd = zeros 25
+                 ii = parallel 0 below im
+                   xg = load rb ii 25
+                   {before}
+                   ik xs = parallel 0 0.5 below ip
+                     iik = {position}
+                     xa = load ra iik 25
+                     xv = load rb ik 25
+                     {inner}
+                     xsum = reduce_add xs xt
+                     iknext = iadd ik 1
+                     next iknext xsum
+                   xm = tanh xs
+                   i1 = store rc ii 25 xm
+                   iinext = iadd ii 1
+                   next iinext
+                 return rc rd"""
+
+
+@pytest.mark.parametrize(
+    ("parts", "count"),
+    [
+        ({}, 1),
+        ({"position": "index ik im ii"}, 1),
+        ({"inner": "xe = exp xv\n xt = * xa xe"}, 1),
+        ({"inner": "xt = * xa xv\n xd = d* xa xg\n xn = %negate xd\n i2 = store_add rd ik 25 xn"}, 2),
+        ({"inner": "xt = * xa xv\n xd = d* xv xg\n i2 = store_add rd iik 25 xd"}, 1),
+        ({"inner": "xe = exp xa\n xt = * xe xv"}, 0),
+        ({"position": "iadd ii ik"}, 0),
+        ({"before": f"iok = ult ii 9\n{checked('iok')}"}, 0),
+    ],
+)
+def test_a_matrix_that_is_an_array_already_is_multiplied_by_a_vector_as_a_whole(parts, count):
+    assert census(transformed(run, with_vector(**parts), *INPUTS))["matvec_add"] == count

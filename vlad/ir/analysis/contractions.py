@@ -27,6 +27,7 @@ from vlad.ir.traversal import defined, needed_for, use_counts, walk
 
 _PURE = ops.having(ops.Memory.NONE)
 _AFFINE = ("iadd", "isub", "imul", "index")
+_ADDS_FIRST, _ADDS_LAST = ops.having(ops.Trait.ADDS_FIRST), ops.having(ops.Trait.ADDS_LAST)
 _MINUS_ONE = ir.constant(ir.REAL, -1.0)
 
 
@@ -87,29 +88,39 @@ def _is_plain(loop: ir.Parallel) -> bool:
     return all(type(s) is ir.Op for s in loop.body.statements)
 
 
+def _may_fail(statement: ir.Statement) -> bool:
+    """A check may be all that keeps a later load inside its array."""
+    return any(block.results is None for s in walk([statement]) for block in s.blocks)
+
+
 class Nest:
     """`steps` are the statements of one iteration of the outer loop, with the contractions taken out of them.
 
-    Only those are taken whose result has one of the `wanted` axes, and no loop of fewer than `fewest` iterations.
-    `index` is the outer loop's, if elements may be found by it.
+    Each result has one of the `wanted` axes. A loop that is known to have under `fewest` iterations is left alone.
     """
 
-    def __init__(self, loop: ir.Loop, index: ir.Var | None, wanted: Sequence[Axes], fewest: int) -> None:
+    spare = _NO_AXES  # on which a value need not depend, since the loop has one iteration
+
+    def __init__(self, loop: ir.Loop, wanted: Sequence[Axes], fewest: int) -> None:
         statements = walk([loop])
         self.wanted, self.fewest = wanted, fewest
         self.makers: dict[ir.Operand, ir.Op] = {s.outs[0]: s for s in statements if type(s) is ir.Op}
         self.uses = _uses([loop])
-        self.is_parallel = index is not None
-        self.indices: dict[ir.Operand, Axes] = {} if index is None else {index: Axes.OUTER}
+        self.is_parallel = type(loop) is ir.Parallel
+        self.indices: dict[ir.Operand, Axes] = {loop.outs[0]: Axes.OUTER} if self.is_parallel else {}
         self.axes = defaultdict[ir.Operand, Axes](lambda: _NO_AXES)
         self.axes.update({out: Axes.OUTER for s in statements for out in s.outs})
-        self.steps: list[Step] = []
         # Each array of totals, and the arrays that it is the product of, for as long as those stay as they were.
         self.found: dict[Hashable, tuple[ir.Operand, set[ir.Operand]]] = {}
-        for s in loop.body.statements:
-            self.steps += _Middle(self, s).steps() if type(s) is ir.Parallel and self.suits(s) else [s]
+        self.steps = self.taken_apart(loop.body.statements)
+
+    def taken_apart(self, statements: Sequence[ir.Statement]) -> list[Step]:
+        steps: list[Step] = []
+        for s in statements:
+            steps += _Middle(self, s).steps() if type(s) is ir.Parallel and self.suits(s) else [s]
             changed = {array for array, uses in _uses([s]).items() if uses != {"load"}} if self.found else set()
             self.found = {key: known for key, known in self.found.items() if changed.isdisjoint(known[1])}
+        return steps
 
     def suits(self, loop: ir.Parallel) -> bool:
         is_short = type(loop.count) is ir.Const and loop.count.value < self.fewest
@@ -141,6 +152,44 @@ class Nest:
         return is_fit and self.is_affine(position)
 
 
+class VectorNest(Nest):
+    """For the products of a matrix and a vector, in a nest of two loops. The middle loop is one of a single iteration.
+
+    The matrix must be an array from outside, so each product comes before all the other steps, or after them.
+    """
+
+    spare = Axes.MIDDLE
+
+    def taken_apart(self, statements: Sequence[ir.Statement]) -> list[Step]:
+        before, between, after = list[Step](), list[Step](), list[Step]()
+        is_checked = False
+        for s in statements:
+            is_checked |= _may_fail(s)
+            if type(s) is ir.Parallel and not is_checked and _is_plain(s) and self.suits(s):
+                middle = _Middle(self, sweep(index := ir.Var(ir.INT), ir.TRUE, [s]))
+                if middle.take_all():
+                    before += middle.before
+                    between += [ir.Op((index,), (ir.FALSE,), "copy"), *pruned(middle.body, s.outs[1:])]
+                    after += middle.after
+                    continue
+            between.append(s)
+        return [*before, *between, *after]
+
+    def is_at_hand(self, access: ir.Op) -> bool:
+        """And side by side along one axis. A window that slides has them so along both, and is better left in lanes."""
+        is_outside = not self.axes[access.args[0]]
+        return is_outside and super().is_at_hand(access) and len(self.side_by_side(access.args[1])) == 1
+
+    def side_by_side(self, position: ir.Operand) -> Axes:
+        """The axes along which an affine position goes up by one."""
+        axes = self.indices.get(position, _NO_AXES)
+        if not axes and self.axes[position]:
+            op = self.makers[position]
+            axes |= self.side_by_side(op.args[0]) if op.name in _ADDS_FIRST else _NO_AXES
+            axes |= self.side_by_side(op.args[-1]) if op.name in _ADDS_LAST else _NO_AXES
+        return axes
+
+
 class _Middle:
     """Takes the contractions out of one middle loop."""
 
@@ -152,23 +201,25 @@ class _Middle:
         self.written: dict[tuple[frozenset[ir.Operand], int, ir.Operand], Matrix] = {}
 
     def steps(self) -> list[Step]:
+        loop = self.loop
+        if not self.take_all():
+            return [loop]
+        body = ir.Block(pruned(self.body, loop.body.results or ()), loop.body.results)
+        return [*self.before, *pruned([ir.Parallel(loop.outs, loop.args, body)], loop.outs[1:]), *self.after]
+
+    def take_all(self) -> bool:
+        """Gives whether there were any."""
         nest, loop = self.nest, self.loop
         inner = {s for s in loop.body.statements if type(s) is ir.Parallel and _is_plain(s) and nest.suits(s)}
-        # A check may be all that keeps a later load inside its array.
-        if not inner or any(block.results is None for s in walk([loop]) for block in s.blocks):
-            return [loop]
+        if not inner or _may_fail(loop):
+            return False
         self.uses = _uses([loop])
         self.own = set(defined(loop.body.statements))
         self.survey(loop, Axes.MIDDLE)
         for s in loop.body.statements:
             self.body += self.take_from(s) if type(s) is ir.Parallel and s in inner else [s]
-        self.axes.update(dict.fromkeys(loop.outs, Axes.OUTER))
-        if self.body == loop.body.statements:
-            return [loop]
-        rest = ir.Parallel(
-            loop.outs, loop.args, ir.Block(pruned(self.body, loop.body.results or ()), loop.body.results)
-        )
-        return [*self.before, *pruned([rest], loop.outs[1:]), *self.after]
+        self.axes.update(dict.fromkeys([*loop.outs, *self.own] if nest.spare else loop.outs, Axes.OUTER))
+        return self.body != loop.body.statements
 
     def survey(self, loop: ir.Parallel, axis: Axes) -> None:
         """What cannot be computed apart from the loop depends on it, and on all those around it."""
@@ -238,7 +289,7 @@ class _Middle:
 
     def take_addition(self, inner: ir.Parallel, op: ir.Op) -> bool:
         array, position, size, amount = op.args
-        axes = self.axes[array] | self.axes[position]
+        axes = self.axes[array] | self.axes[position] | self.nest.spare
         if array in self.own or self.uses[array] != {"store_add"} or not (terms := self.terms(amount, axes)):
             return False
         if self.nest.is_at_hand(op):
@@ -257,29 +308,46 @@ class _Middle:
     def terms(self, x: ir.Operand, result: Axes, scale: Sequence[ir.Operand] = ()) -> list[_Term]:
         """x as a sum of products that each suit a contraction with this result. Empty if it is not one."""
         op = self.nest.makers.get(x)
-        if op is None or result not in self.nest.wanted or self.axes[x] is not _ALL_AXES:
+        if op is None or result not in self.nest.wanted or self.axes[x] | self.nest.spare is not _ALL_AXES:
             return []
         if op.name in ("d+", "d-"):
             first = self.terms(op.args[0], result, scale)
             second = self.terms(op.args[1], result, [*scale, *[_MINUS_ONE] * (op.name == "d-")])
             return first and second and first + second
-        term = _Term([*scale], {axis | ~result: [] for axis in result})
+        # A factor that both could take goes to the first, which is the vector if there is one.
+        term = _Term(
+            [*scale], {axis | ~result: [] for axis in sorted(result, key=lambda axis: axis is not Axes.MIDDLE)}
+        )
         if op.name == "*":
             is_fit = all(self.place(arg, term) for arg in op.args) and not term.scale
         else:
             is_fit = self.is_derivative(x) and self.regroup(x, term)
-        return [term] if is_fit and all(self.axes_of(some) is axes for axes, some in term.factors.items()) else []
+        return [term] if is_fit and all(self.fills(some, axes) for axes, some in term.factors.items()) else []
+
+    def fills(self, factors: list[ir.Operand], axes: Axes) -> bool:
+        """Whether these depend on both axes. To write out a matrix for one product with a vector would gain nothing."""
+        spare = self.nest.spare
+        if not factors or self.axes_of(factors) | (axes & spare) is not axes:
+            return False
+        return spare in axes or self.element(factors) is not None
+
+    def element(self, factors: list[ir.Operand]) -> Matrix | None:
+        """The array that holds their product already."""
+        load = self.nest.makers.get(factors[0])
+        if len(factors) > 1 or load is None or load.name != "load" or self.uses[load.args[0]] != {"load"}:
+            return None
+        return Matrix(*load.args[:2]) if load.args[0] not in self.own and self.nest.is_at_hand(load) else None
 
     def is_derivative(self, x: ir.Operand) -> bool:
         op = self.nest.makers.get(x)
         return op is not None and (self.is_derivative(op.args[0]) if op.name == "%negate" else op.name == "d*")
 
     def regroup(self, x: ir.Operand, term: _Term) -> bool:
-        if self.place(x, term):
-            return True
         op = self.nest.makers.get(x)
         if op is None or op.name not in ("d*", "*", "%negate"):
-            return False
+            return self.place(x, term)
+        if self.axes[x] | self.nest.spare is not _ALL_AXES and self.place(x, term):
+            return True
         term.scale.extend([_MINUS_ONE] * (op.name == "%negate"))
         return all(self.regroup(arg, term) for arg in op.args)
 
@@ -304,10 +372,9 @@ class _Middle:
 
     def matrix(self, inner: ir.Parallel, axes: Axes, factors: list[ir.Operand], setup: list[ir.Statement]) -> Matrix:
         """One whose elements are the products of these factors."""
-        nest, middle, load = self.nest, self.loop, self.nest.makers.get(factors[0])
-        is_element = len(factors) == 1 and load and load.name == "load" and self.uses[load.args[0]] == {"load"}
-        if load and is_element and load.args[0] not in self.own and nest.is_at_hand(load):
-            return Matrix(*load.args[:2])
+        nest, middle = self.nest, self.loop
+        if found := self.element(factors):
+            return found
         key = frozenset(factors), len(factors), inner.index if Axes.INNER in axes else middle.index
         if key in self.written:
             return self.written[key]
@@ -326,7 +393,10 @@ class _Middle:
         matrix = Matrix(self.new_array("alloc", loop.count), loop.index)
         emit(steps, "store", *matrix, loop.count, product)
         if loop is inner:
-            self.before += copied([sweep(inner.index, inner.count, steps)], {})
+            # If the middle loop is empty, nothing may have checked what this reads.
+            counting: list[ir.Statement] = []
+            count = emit(counting, "select", emit(counting, "ult", ir.FALSE, middle.count), inner.count, ir.FALSE)
+            self.before += copied([*counting, sweep(inner.index, count, steps)], {})
         else:
             self.body += copied(steps, {})
         self.written |= {key: matrix} if len(set(factors)) == len(factors) else {}

@@ -7,6 +7,9 @@
 The outer loop is cut into *stages*, with the products between them. What one stage hands to a later one is kept for
 each row of the block, with the rows side by side, as lanes want them. A block is short, so all that stays in the cache.
 
+A nest of two loops is treated likewise if it multiplies a matrix and a vector. That puts a function such as `tanh` of
+the totals into lanes.
+
 This comes after the last derivative, so it serves every mode and order. `schedule` calls it on a thread's share of a
 nest, and keeps the loops as they were for sizes that are too small.
 """
@@ -19,7 +22,7 @@ from typing import NamedTuple
 
 from vlad.ir import nodes as ir
 from vlad.ir import ops
-from vlad.ir.analysis.contractions import Axes, Contraction, Matrix, Nest
+from vlad.ir.analysis.contractions import SHARED, Axes, Contraction, Matrix, Nest, VectorNest
 from vlad.ir.assumptions import deoptimising
 from vlad.ir.builder import Builder
 from vlad.ir.ordered import copied, emit, sweep
@@ -50,22 +53,24 @@ class Products:
 
     def version_of(self, loop: ir.Parallel) -> Version | None:
         """The test is made before the outermost loop, which could take no lanes if there were a product inside it."""
-        if loop.body in self._done or _depth(loop.body) < 2:
+        if loop.body in self._done or not parallel_depth(loop.body):
             return None
         inside = walk([loop])
         self._done.update([s.body for s in inside if type(s) is ir.Parallel])
         code, tests, own = Builder(), list[ir.Operand](), {out for s in inside for out in s.outs}
+
+        fewest = self.target.least_product_side // 2
 
         def changed(block: ir.Block) -> ir.Block:
             statements = [new for s in block.statements for new in replaced(s)]
             return block if block.results is None else ir.Block(statements, block.results)
 
         def replaced(s: ir.Statement) -> list[ir.Statement]:
-            if type(s) is ir.Parallel and _depth(s.body) < 2:
+            if type(s) is ir.Parallel and parallel_depth(s.body) < 2:
                 return [s]
             before = len(tests)
             if type(s) is ir.Parallel and own.isdisjoint((s.starts[0], s.count)):
-                blocks = _Blocks(s, self.target, own)
+                blocks = _Blocks(s, Nest(s, [~axis for axis in Axes], fewest), self.target, own)
                 if (statements := blocks.statements()) and (test := blocks.test(code)) is not ir.FALSE:
                     tests.append(test)
                     self.in_blocks.add(s.body)
@@ -75,10 +80,13 @@ class Products:
 
         statements = replaced(loop)
         if not tests:
-            return None
+            # With a vector, the routine is as quick as loops at any size.
+            statements = _Blocks(loop, VectorNest(loop, [SHARED, ~Axes.INNER], fewest), self.target, own).statements()
+            if not statements:
+                return None
         renamed: dict[ir.Operand, ir.Operand] = {}
         statements = copied(deoptimising(ir.Block(statements, ())).statements, renamed)
-        test = reduce(partial(_both, code), tests)
+        test = reduce(partial(_both, code), tests or [ir.TRUE])
         totals = tuple([total for total in map(renamed.get, loop.outs[1:]) if type(total) is ir.Var])
         return Version(needed_for(code.statements, [test]), test, ir.Block(statements, ()), totals)
 
@@ -89,9 +97,11 @@ def _both(code: Builder, a: ir.Operand, b: ir.Operand) -> ir.Operand:
     )
 
 
-def _depth(block: ir.Block) -> int:
+def parallel_depth(block: ir.Block) -> int:
     """Of its deepest nest of parallel loops."""
-    return max([(type(s) is ir.Parallel) + _depth(inner) for s in block.statements for inner in s.blocks], default=0)
+    return max(
+        [(type(s) is ir.Parallel) + parallel_depth(inner) for s in block.statements for inner in s.blocks], default=0
+    )
 
 
 def _known_to_be_small(body: ir.Block) -> Iterator[ir.Block]:
@@ -129,23 +139,26 @@ def emit_product(
     code, (down, across), summed = Builder(), product.result, ~product.result
     counts = {Axes.OUTER: rows, Axes.MIDDLE: product.middle.count, Axes.INNER: product.inner.count}
     origin: dict[Axes, ir.Operand] = dict.fromkeys(Axes, ir.FALSE)
+    is_vector = product.middle.count is ir.TRUE and summed is not Axes.MIDDLE
+    down, across = (across, down) if is_vector and down is Axes.MIDDLE else (down, across)
+    skipped = across if is_vector else None
     args: list[ir.Operand] = []
     for axes in (down, across), (down, summed), (summed, across):
         matrix = product.matrices[axes[0] | axes[1]]
         first = place(code, matrix, origin)
-        steps = [code.op("isub", place(code, matrix, origin | {axis: ir.TRUE}), first) for axis in axes]
-        args += [matrix.array, first, *steps]
+        nexts = [place(code, matrix, origin | {axis: ir.TRUE}) for axis in axes if axis is not skipped]
+        args += [matrix.array, first, *[code.op("isub", following, first) for following in nexts]]
+    args += [counts[axis] for axis in (down, across, summed) if axis is not skipped]
     scale = reduce(partial(code.op, "d*"), product.scale or [ir.ONE])
-    emit(code.statements, "product_add", *args, counts[down], counts[across], counts[summed], scale)
+    emit(code.statements, "matvec_add" if is_vector else "product_add", *args, scale)
     return [*product.setup, *code.statements]
 
 
 class _Blocks:
     """One loop as a loop over blocks of its iterations. The sizes are tested where none of `unknown` is in scope."""
 
-    def __init__(self, loop: ir.Parallel, target: Target, unknown: set[ir.Var]) -> None:
-        self.loop, self.target, self.unknown = loop, target, unknown
-        self.nest = Nest(loop, loop.index, [~axis for axis in Axes], target.least_product_side // 2)
+    def __init__(self, loop: ir.Parallel, nest: Nest, target: Target, unknown: set[ir.Var]) -> None:
+        self.loop, self.nest, self.target, self.unknown = loop, nest, target, unknown
         self.products = [step for step in self.nest.steps if type(step) is Contraction]
         self.stages: list[list[ir.Statement]] = [[]]
         for step in self.nest.steps:
@@ -153,9 +166,11 @@ class _Blocks:
                 self.stages.append([])
             else:
                 self.stages[-1].append(step)
-        # With a power of two, the elements of one row would all fall in a few sets of the cache.
-        self.pitch = _int(target.rows_in_block + 8)
         self.first, self.rows = ir.Var(ir.INT), ir.Var(ir.INT)
+        # Little is kept beside a vector, so its blocks can be longer.
+        self.most_rows = target.rows_in_block * (4 if nest.spare else 1)
+        # With a power of two, the elements of one row would all fall in a few sets of the cache.
+        self.pitch = self.rows if nest.spare else _int(self.most_rows + 8)
         self.arrays: dict[ir.Operand, tuple[ir.Operand, ir.Operand]] = {}  # that are kept: a row's size, and the whole
         self.saved: dict[ir.Operand, ir.Operand] = {}  # likewise, the array of each real
 
@@ -174,16 +189,16 @@ class _Blocks:
             some = code.op("or", some, both(is_wide, at_least(2 * side * side, code.op("size_mul", m, n))))
         return both(holds, some)
 
-    def statements(self) -> list[ir.Statement] | None:
+    def statements(self) -> list[ir.Statement]:
         loop, reducing = self.loop, reductions(self.loop)
         counts = [inner.count for product in self.products for inner in (product.middle, product.inner)]
         if not counts or reducing is None or not self.unknown.isdisjoint(counts):
-            return None
+            return []
         body: list[ir.Statement] = []
-        left, most = emit(body, "isub", loop.count, self.first), _int(self.target.rows_in_block)
+        left, most = emit(body, "isub", loop.count, self.first), _int(self.most_rows)
         body.append(ir.Op((self.rows,), (emit(body, "ult", left, most), left, most), "select"))
         if not self.share_out(body):
-            return None
+            return []
         totals = dict[ir.Operand, ir.Operand](zip(loop.outs[1:], loop.outs[1:], strict=True))
         for place, stage in enumerate(self.stages):
             body += self.stage(stage, [op for op in reducing if op in stage], totals)
@@ -267,6 +282,6 @@ class _Blocks:
 
         Where the loop had no arrays of its own, its stages sweep the rows of others, so the kept ones are in rows too.
         """
-        if self.saved or not self.nest.makers.keys().isdisjoint(self.arrays):
+        if self.saved or self.nest.spare or not self.nest.makers.keys().isdisjoint(self.arrays):
             return position, self.pitch, row
         return row, self.arrays[array][0], position

@@ -40,7 +40,7 @@ _LAZY_FIELDS: dict[str, ir.Type] = {
     "CREDIT": ir.INT,
 }
 # What `$NAME` stands for in `runtime/*.ll`, besides these options of the target.
-_OPTIONS = "least_chunk_work", "longest_eager", "elements_per_update", "negative_zeros", "tile_width"
+_OPTIONS = "least_chunk_work", "longest_eager", "elements_per_update", "negative_zeros", "tile_width", "register_width"
 _NUMBERS = {
     **{name: value for module in (abi, heap) for name, value in vars(module).items() if type(value) is int},
     **{prefix + item.name: item.value for items, prefix in _PREFIXES.items() for item in items},

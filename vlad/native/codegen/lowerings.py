@@ -94,6 +94,7 @@ LOWERINGS: dict[str, Lowering] = {
     "lazy_store": _on_heap("lazy.update", _NO),
     "lazy_store_add": _on_heap("lazy.update", _YES),
     "product_add": _on_heap("product"),
+    "matvec_add": _on_heap("matvec"),
     "foreign": _on_heap("foreign"),
     "record_add": _on_heap("record_add", _NO_MARK, _NO, _NO, _NO),
     "densify": _on_heap("record_add", _NO_MARK, _YES, _NO, _NO),
