@@ -43,6 +43,7 @@ from vlad.ir.passes.skip_zero_loops import skip_zero_loops
 from vlad.ir.passes.sqrt_compare import sqrt_compare
 from vlad.ir.passes.strip_ad_markers import strip_ad_markers
 from vlad.ir.passes.unroll import unroll
+from vlad.ir.passes.unroll_series import unroll_series
 from vlad.ir.passes.vertical_fusion import vertical_fusion
 from vlad.ir.target import Target
 from vlad.native import llvm
@@ -84,6 +85,7 @@ def passes(target: Target, simplifier: Simplifier = SIMPLIFIER) -> tuple[Pass, .
         Pass("simplify", simplifier.simplify, needs=as_values | unscheduled),
         Pass("merge_functions", merge_functions, needs=unscheduled),
         Pass("hotness", hotness, needs=Property.NO_AD_MARKERS | unscheduled, gives=ranked),
+        Pass("unroll_series", unroll_series, needs=ranked | as_values | unscheduled),
         Pass("sqrt_compare", sqrt_compare, needs=ranked | unscheduled),
         Pass("sink_loop_header", sink_loop_header, needs=ranked | as_values),
         Pass("share_reciprocals", share_reciprocals, needs=ranked | as_values),

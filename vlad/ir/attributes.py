@@ -89,6 +89,7 @@ class Attributes(NamedTuple):
     ad_done: bool = False  # no derivative will be taken of it
     saves_residuals: bool = False  # it is the forward half of an adjoint
     noinline: bool = False
+    recurrence: bool = False  # it finds the coefficients of a series, in loops that only its order bounds
     heat: Heat = Heat.UNRANKED
     loop_depth: int = 0  # the loops and recursions that it runs inside
     schedule: Lanes | Threads | None = None

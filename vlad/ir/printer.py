@@ -10,7 +10,7 @@ from vlad.ir.attributes import Lanes
 from vlad.ir.traversal import reachable
 
 PREFIXES: dict[ir.Type, str] = {ir.REAL: "x", ir.REF: "r", ir.INT: "i"}
-FLAGS = ("checkpointed", "muted", "repeats", "catches", "ad_done", "saves_residuals", "noinline")
+FLAGS = ("checkpointed", "muted", "repeats", "catches", "ad_done", "saves_residuals", "noinline", "recurrence")
 
 
 def show_program(root: ir.Function) -> str:

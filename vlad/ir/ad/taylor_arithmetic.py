@@ -90,13 +90,19 @@ class SeriesArithmetic:
         return self._call_for_several(code, key, lambda *given: [write(*given)], *args)[0]
 
     def _call_for_several(
-        self, code: Builder, key: Hashable, write: Callable[..., Sequence[ir.Operand]], *args: ir.Operand
+        self,
+        code: Builder,
+        key: Hashable,
+        write: Callable[..., Sequence[ir.Operand]],
+        *args: ir.Operand,
+        recurrence: bool = False,
     ) -> Sequence[ir.Operand]:
         if key not in self._made:
             body, parameters = Builder(), ir.fresh(ir.types_of(args))
             results = tuple(write(body, *parameters))
             # One copy serves every use, so that code grows by a call for each operation.
-            function = ir.Function("series", parameters, ir.types_of(results), Attributes(noinline=True))
+            attributes = Attributes(noinline=True, recurrence=recurrence)
+            function = ir.Function("series", parameters, ir.types_of(results), attributes)
             self._made[key] = function.finish(ir.Block(body.statements, results))
         return code.call(self._made[key], args)
 
@@ -217,7 +223,8 @@ class SeriesArithmetic:
             found = _Solver(code, n, known, given, self.careful or bool(system.wholes)).solve(system, self._whole)
             return [found[term] for term in (system.result, *map(whole_term, partners))]
 
-        return self._call_for_several(code, (system, *values, *series), write, n, *values.values(), *series.values())
+        key, args = (system, *values, *series), (n, *values.values(), *series.values())
+        return self._call_for_several(code, key, write, *args, recurrence=not self.careful and not system.wholes)
 
     def _whole(
         self, code: Builder, n: ir.Operand, whole: Whole, x: ir.Operand, series: ir.Operand, degree: ir.Operand
@@ -288,9 +295,11 @@ class _Solver:
                 for term in step[1 : -1 if self.careful else 2] if isinstance(step, tuple) and step[2:] else ():
                     self.value(term)
 
-        def body(k: ir.Operand, *carried: ir.Operand) -> list[ir.Operand]:
+        every = [each for recurrence in system.recurrences for each in recurrence.convolutions]
+
+        def body(k: ir.Operand, low: ir.Operand, high: ir.Operand, *carried: ir.Operand) -> list[ir.Operand]:
             self.series.update(zip(terms, carried, strict=True))
-            sums = self.convolved([each for recurrence in system.recurrences for each in recurrence.convolutions], k)
+            sums = self.convolved(every, k, low, high)
             for term, linear, convolutions, scaling in system.recurrences:
                 parts = [self.applied(step, self.at(driver, k)) for step, driver in linear]
                 total = self.chain.zero(ir.REAL)
@@ -298,17 +307,23 @@ class _Solver:
                     total = self.chain.add(code, total, part)
                 total = self.applied(scaling, total)
                 self.series[term] = code.op("scatter_add", self.series[term], k, n, total)
-            return [self.series[term] for term in terms]
+            return [high, code.op("iadd", low, ir.TRUE), *[self.series[term] for term in terms]]
 
         if terms:
-            self.series.update(zip(terms, in_order(code, n, [code.op("zeros", n) for _ in terms], body), strict=True))
+            found_all = in_order(code, n, [_MINUS_ONE, ir.FALSE, *[code.op("zeros", n) for _ in terms]], body)
+            self.series.update(zip(terms, found_all[2:], strict=True))
         return self.series
 
     def at(self, term: Term, index: ir.Operand) -> ir.Operand:
         return self.code.op("load", self.series[term], index, self.n)
 
-    def convolved(self, convolutions: Sequence[Convolution], k: ir.Operand) -> dict[Convolution, ir.Operand]:
-        """Each addition waits for the last, so one loop makes all the sums, taking terms from both ends."""
+    def convolved(
+        self, convolutions: Sequence[Convolution], k: ir.Operand, low: ir.Operand, high: ir.Operand
+    ) -> dict[Convolution, ir.Operand]:
+        """Each addition waits for the last, so one loop makes all the sums, two terms at a time.
+
+        It goes outward from the middle indices, `low` and `high`, so that the newest coefficient is needed last.
+        """
         if not convolutions:
             return {}
         code = self.code
@@ -324,13 +339,19 @@ class _Solver:
         def added(xs: Sequence[ir.Operand], ys: Sequence[ir.Operand]) -> list[ir.Operand]:
             return [self.chain.add(code, x, y) for x, y in zip(xs, ys, strict=True)]
 
+        def outward(i: ir.Operand, j: ir.Operand) -> list[ir.Operand]:
+            return [code.op("iadd", i, _MINUS_ONE), code.op("iadd", j, ir.TRUE)]
+
         def body(i: ir.Operand, j: ir.Operand, *totals: ir.Operand) -> list[ir.Operand]:
             both = added(products(i, j), products(j, i))
-            return [code.op("iadd", i, ir.TRUE), code.op("iadd", j, _MINUS_ONE), *added(totals, both)]
+            return [*outward(i, j), *added(totals, both)]
 
-        starts = ir.FALSE, code.op("iadd", k, _MINUS_ONE), *[self.chain.zero(ir.REAL)] * len(convolutions)
-        i, j, *totals = repeat_while(code, lambda i, j, *_: code.op("slt", i, j), starts, body)
-        sums = code.provided(code.op("ieq", i, j), lambda: added(totals, products(i, i)), totals)
+        starts = code.provided(
+            code.op("ieq", low, high),
+            lambda: [*outward(low, high), *products(low, high)],
+            [low, high, *[self.chain.zero(ir.REAL)] * len(convolutions)],
+        )
+        sums = repeat_while(code, lambda i, j, *_: code.op("slt", j, k), starts, body)[2:]
         return {
             each: code.op("d/", total, order_at(code, k)) if each.weighted else total
             for each, total in zip(convolutions, sums, strict=True)
