@@ -281,6 +281,7 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "is_whole": lambda x: x.is_integer() and abs(x) < 2**63,
     "to_real": _to_real,
     "signed_to_real": float,
+    "draw_seed": lambda x: int(x) if abs(x) < 2**53 else 0,
     "draw_counter": int,
     "draw_high_word": lambda x: x // _WORD,
     "draw_key": _draw_key,

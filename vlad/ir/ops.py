@@ -212,7 +212,7 @@ _ROWS = (
     _discrete("or", (INT, INT), lambda x, y: bool(x or y), Trait.BOOLEAN | Trait.COMMUTATIVE, "of two truth values"),
 
     # Between ints and reals.
-    _discrete("to_int", (REAL,), None, _NO_TRAITS, "a whole real as an int"),
+    _discrete("to_int", (REAL,), None, _NO_TRAITS, "a whole real below 2^51 in magnitude as an int"),
     _discrete("to_length", (REAL,), None, _NO_TRAITS, "a real as a length: 0 if it is negative or NaN"),
     Operation("is_whole", (REAL,), INT, _ZERO, Memory.NONE, Work.ROUND_TRIP, None, Trait.BOOLEAN,
               "whether an int can hold x"),
@@ -225,6 +225,7 @@ _ROWS = (
 
     # Random draws. The builder writes each as the steps that follow: see `primitives.draws`.
     *_scalars(" ".join(draws.STREAMS), Work.VECTOR_MATH, _NO_TRAITS),
+    _discrete("draw_seed", (REAL,), draws.whole_seed, _NO_TRAITS, "a whole real below 2^53 in magnitude as an int"),
     _discrete("draw_counter", (REAL,), None, _NO_TRAITS, "a whole real below 2^51 in magnitude as an int"),
     _discrete("draw_high_word", (INT,), None, _NO_TRAITS, "the second word of x"),
     _discrete("draw_key", (INT, INT, INT, INT), draws.next_key, _NO_TRAITS,

@@ -27,6 +27,11 @@ _KEY_FACTOR, _KEY_STEP, _PER_STREAM, _PER_ROUND = 49128917, 41475559, 25633281, 
 _SEED_OFFSET = 1 << 32
 
 
+def whole_seed(seed: float) -> int:
+    """The IR's `to_int` serves only indices: in lanes it is wrong from 2^51 on."""
+    return int(seed) if abs(seed) < 2.0**53 else 0
+
+
 def next_key(seed: int, key: int, stream: int, rounds_left: int) -> int:
     product, third_word = (key & _WORD) * _KEY_FACTOR, seed + _SEED_OFFSET >> 2 * _BITS
     step = (seed >> _BITS) + stream * _PER_STREAM + _KEY_STEP + third_word * rounds_left * _PER_ROUND
@@ -54,7 +59,7 @@ def draw(stream: int, seed: float, counter: float) -> float:
 
 def in_steps(step: Callable[..., T], stream: int, seed: T, counter: T) -> T:
     """`step(name, *operands)` applies one of `STEPS`. Some operands are Python's ints."""
-    key = seed = step("to_int", seed)
+    key = seed = step("draw_seed", seed)
     right = step("draw_counter", counter)
     left = step("draw_high_word", right)
     for rounds_left in range(_ROUNDS, 0, -1):
@@ -92,7 +97,7 @@ def _real(b: Builder, left: Register, right: Register) -> Register:
 
 
 STEPS: dict[str, Lowering] = {
-    "to_int": to_int,
+    "draw_seed": to_int,
     "draw_counter": _counter,
     "draw_high_word": lambda b, x: b.op("lshr", x, _BITS),
     "draw_key": _key,
