@@ -77,7 +77,7 @@ def test_a_thunk_that_cannot_fail_compiles_to_the_same_code_as_its_body():
 
 
 def test_a_thunk_runs_once_unless_it_is_differentiated():
-    text = "(attempt (lambda () (exp (array-sum (inverse (array (array (read-real))))))) (lambda () 0))"
+    text = "(attempt (lambda () (exp (array-sum (cholesky (array (array (read-real))))))) (lambda () 0))"
     code = compiled(text)
     assert code.count("= exp") == 1 and code.count("call thunk") == 1 and "host seek" not in code
 

@@ -64,7 +64,9 @@ def _find(block: ir.Block, forms: Forms, around: set[Hashable], interiors: dict[
         inside: set[Hashable] = {out for each in statements for out in each.outs}
         _find(s.body, forms, around | inside, interiors)
         is_few = type(s.count) is ir.Const and s.count.value < _FEWEST_ITERATIONS
-        if len(interiors) == known and not is_few and code_size(statements) <= _LARGEST and forms.of(s.count):
+        # A split loop deoptimises where it fails. A failure that `attempt` may catch must not cost that.
+        is_left = is_few or any(type(each) is ir.Host and each.site.numerical for each in statements)
+        if len(interiors) == known and not is_left and code_size(statements) <= _LARGEST and forms.of(s.count):
             interior = _Interior(s, statements, forms, around | inside)
             interiors |= {s: interior} if interior.outcomes else {}
 
