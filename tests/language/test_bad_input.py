@@ -268,7 +268,8 @@ def output_on_a_full_disk(program):
 # Limits
 
 BOTTOMLESS = "(define (f x) (* x (f x)))"
-SAVES_EVERY_ITERATION = "((gradient (lambda (x) (iterate 1e12 (lambda (y) (* y (sin y))) x))) 1)"
+# A loop over a few reals would carry its slopes forward, and save nothing.
+SAVES_EVERY_ITERATION = "((gradient (lambda (a) (dot a (iterate 1e12 sin a)))) (make-array 100 1))"
 NESTED = "(define (d n f) (if (= n 0) f (derivative (d (- n 1) f))))\n((d (read-real) (lambda (x) (* x x x))) 2)"
 
 

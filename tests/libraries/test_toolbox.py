@@ -174,9 +174,11 @@ def test_a_checkpoint_reads_its_input_once(run):
 
 # Memory
 
+# The state is arrays, since a loop over a few reals would carry its slopes forward, and save nothing.
 PENDULUM = """
 (define ((swing k) q w) (let ((w (- w (* 1e-5 k (sin q))))) (cons (+ q (* 1e-5 w)) w)))
-(define ((angle iterate) k) (car (iterate 300000 (swing k) (cons 1 0))))"""
+(define ((angle iterate) k)
+  (array-sum (car (iterate 300000 (swing k) (cons (make-array (real 20) 1) (make-array (real 20) 0))))))"""
 
 
 @pytest.mark.parametrize("engine", ["native"])
