@@ -88,3 +88,11 @@ def test_a_recurrent_layer_has_the_gradient_of_backpropagation_through_time():
         change, expected = w.T @ change, expected + np.outer(change, states[t])
     loss = compiled("(lambda (W h n) (array-sum (iterate n (lambda (h) (tanh (matmul W h))) h)))")
     close(vlad.grad(loss)(w, first, steps), expected)
+
+
+def test_the_distance_to_the_nearest_of_any_number_of_points_is_not_multiplied_out():
+    nearest = compiled("""(lambda (X C)
+                        (array-map (lambda (x) (array-min (array-map (lambda (c) (distance-squared x c)) C))) X))""")
+    for count in 5, 8, 11:
+        x, c = 1e8 + random.normal(size=(45, 19)), 1e8 + random.normal(size=(count, 19))
+        close(nearest(x, c), np.sum((x[:, None] - c) ** 2, axis=2).min(axis=1))

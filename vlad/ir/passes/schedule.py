@@ -28,6 +28,7 @@ from vlad.ir.builder import Builder
 from vlad.ir.parallel import Subscripts, reductions, uses_arrays
 from vlad.ir.passes.merge_functions import merge_functions
 from vlad.ir.passes.products import Products
+from vlad.ir.passes.unroll_and_jam import unroll_and_jam
 from vlad.ir.target import Target
 from vlad.ir.traversal import free_variables, reachable, statement_count, walk, with_blocks
 
@@ -194,7 +195,8 @@ class _Scheduler:
         inner_could = any(self.choice(inner)[1] for inner in _loops_in(loop.body.statements))
         if lanes is None or (inner_could and not outer_lanes):
             return [self.inside(loop, threads, outer_lanes)]
-        kernel = self.outlined("lanes", [replace(loop, body=deoptimising(loop.body))], totals, lanes)
+        tiled, lanes = unroll_and_jam(loop, lanes, self.target) if loop.body in self.major else (loop, lanes)
+        kernel = self.outlined("lanes", [replace(tiled, body=deoptimising(tiled.body))], totals, lanes)
         may_be_short = inner_could and loop.body in self.major and statement_count([loop]) <= _LARGEST_MADE_TWICE
         if not lanes.private and not (may_be_short and type(loop.count) is not ir.Const):
             return [ir.Call(totals, kernel.parameters, kernel)]
