@@ -2,12 +2,15 @@
 
 import argparse
 import inspect
+import re
+from collections import Counter
 from importlib import import_module
 
 import pytest
 
 import vlad
 import vlad.graph
+from tests.support.paths import ROOT
 from vlad.api.options import Options
 from vlad.cli.main import COMMANDS
 from vlad.driver.library import LIBRARIES, library_index, public_names
@@ -141,3 +144,9 @@ def test_the_graph_api():
     assert attributes(x * k) == {"name"}
     assert attributes(k) == {"name", "value"}
     assert attributes(vlad.graph.MathFunction([x], x * k)) == {"eval", "grad", "to_dot"}
+
+
+def test_no_name_of_the_prelude_or_of_a_library_is_defined_twice():
+    texts = [path.read_text(encoding="utf-8") for path in (ROOT / "prelude").rglob("*.vlad")]
+    names = Counter(name for text in texts for name in re.findall(r"^\(define \(*([^\s()]+)", text, re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []

@@ -39,7 +39,24 @@ def window_slopes(x):
     return np.convolve(2 * blurred, np.arange(5.0))[2:-2] if len(x) else x
 
 
+def layer_slopes(x):
+    side = int(len(x) ** 0.5 * 0.8)
+    columns = side + 2 if len(x) >= (side + 1) * (side + 2) else 0
+    w, v, slopes = x[: side * columns].reshape(side, columns), x[len(x) - columns :], np.zeros(len(x))
+    outer = np.cos(w @ v)
+    slopes[: side * columns] += np.outer(outer, v).ravel()
+    slopes[len(x) - columns :] += outer @ w
+    return slopes
+
+
 KINDS = {
+    "a matrix times a vector": (
+        """(define side (floor (* (sqrt n) 0.8)))
+           (define columns (if (>= n (* (+ side 1) (+ side 2))) (+ side 2) 0))
+           (define w (array-reshape (array-slice x 0 (* side columns)) (list side columns)))
+           (array-sum (sin (matmul w (* 1 (array-slice x (- n columns) n)))))""",
+        layer_slopes,
+    ),
     "a periodic stencil": (
         """(define (at i) (array-ref x (modulo i n)))
            (sum-n n (lambda (i) (sin (+ (at (- i 2)) (* -2 (at i)) (* 3 (at (+ i 1)))))))""",

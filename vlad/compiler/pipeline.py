@@ -24,6 +24,7 @@ from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.checker import NOTHING, Property, check
 from vlad.ir.heap_layout import Pool, SavedPullback
 from vlad.ir.passes.append_in_place import append_in_place
+from vlad.ir.passes.collapse import collapse
 from vlad.ir.passes.gather_updates import gather_updates
 from vlad.ir.passes.guard_finite import guard_finite
 from vlad.ir.passes.hoist_guards import hoist_guards
@@ -31,6 +32,7 @@ from vlad.ir.passes.horizontal_fusion import horizontal_fusion
 from vlad.ir.passes.hotness import hotness
 from vlad.ir.passes.in_place import in_place
 from vlad.ir.passes.int_induction import int_induction
+from vlad.ir.passes.invariant_lengths import invariant_lengths
 from vlad.ir.passes.licm import licm
 from vlad.ir.passes.merge_functions import merge_functions
 from vlad.ir.passes.peel_edges import peel_edges
@@ -70,10 +72,11 @@ class Pass(NamedTuple):
 SIMPLIFIER = Simplifier(
     scalar_rounds=2,
     fusing_rounds=4,
+    speculative=(invariant_lengths,),
     every_round=(hoist_guards, int_induction, licm),
     while_it_helps=vertical_fusion,
     on_short_axes=(unroll, scalar_replacement),
-    after_that=(horizontal_fusion, peel_edges),
+    after_that=(horizontal_fusion, collapse, peel_edges),
 )
 
 

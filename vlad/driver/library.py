@@ -45,6 +45,7 @@ PRELUDE_FILES = (
     "compiled-decompositions",
     "compiled-matrices",
     "compiled-systems",
+    "compiled-small-matrices",
     "compiled-blocks",
     "derivatives",
     "rules",

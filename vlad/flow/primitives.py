@@ -219,6 +219,7 @@ HANDLERS: dict[str, Handler] = {
     "%presume": _presume,
     "%assume-ordinary": _assume_ordinary,
     "%static?": lambda p, at, x: boolean(ir.FALSE if x.shape.mixed else ir.TRUE),
+    "%constant?": lambda p, at, x: boolean(ir.FALSE if x.shape.width else ir.TRUE),
     "%proven-linear?": _proven_linear,
     "%only-reals?": lambda p, at, x: boolean(ir.TRUE if only_reals(x) else ir.FALSE),
     "%zip-reals": lambda p, at, f, structures: zip_reals(p.caller_of(f, at), items_of(structures)),

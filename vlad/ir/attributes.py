@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 if TYPE_CHECKING:
-    from vlad.ir.nodes import Function, Operand
+    from vlad.ir.nodes import Function, Op, Operand, Parallel, Var
 
 
 class Heat(Enum):
@@ -51,7 +51,8 @@ class SeriesRule(NamedTuple):
 class Lanes:
     """The function is one parallel loop, `width` of whose iterations run at once. `analysis.uniformity` has the terms.
 
-    `private` are arrays from outside to which all lanes add in one place, often. Each lane gets a copy.
+    `private` are arrays from outside to which all lanes add in one place, often, with those additions. Each lane gets
+    a copy. `tiles` has some of the `inner_loops` that all lanes go through whole, by their indices.
     """
 
     width: int
@@ -60,10 +61,22 @@ class Lanes:
     strided: set[Operand] = field(default_factory=set)
     wide: set[Operand] = field(default_factory=set)
     wide_ints: set[Operand] = field(default_factory=set)
-    private: dict[Operand, None] = field(default_factory=dict)
+    private: dict[Operand, list[Op]] = field(default_factory=dict)
+    inner_loops: list[Parallel] = field(default_factory=list)
+    tiles: dict[Var, Tile] = field(default_factory=dict)
 
     def uniform(self, *operands: Operand) -> bool:
         return all(kind.isdisjoint(operands) for kind in (self.varying, self.linear, self.strided))
+
+
+class Tile(NamedTuple):
+    """An inner loop that has lanes of its own, and a row for each lane of the outer one: see `analysis.tiles`."""
+
+    loop: Parallel  # it carries the totals of each row in turn
+    lanes: Lanes
+    inputs: list[dict[Var, Var]]  # each row's name for what varies between the rows
+    active: tuple[Var, ...]  # whether each row's lane is
+    shares: bool  # whether the rows have some vector in common
 
 
 class Threads(NamedTuple):

@@ -219,7 +219,8 @@ _ROWS = (
     _discrete("is_extreme", (REAL,), lambda x: not TINY <= x <= VAST, Trait.BOOLEAN,
               "whether x is NaN, or is not from 1e-60 to 1e60"),
     Operation("to_real", (INT,), REAL, _ZERO, Memory.NONE, Work.INSTRUCTION, float,
-              Trait.INDEX_ARITHMETIC | Trait.FUSED_FREELY, "an int that is not negative as a real"),
+              Trait.INDEX_ARITHMETIC | Trait.FUSED_FREELY | Trait.TAKES_LENGTHS,
+              "an int that is not negative as a real"),
     Operation("signed_to_real", (INT,), REAL, _ZERO, Memory.NONE, Work.INSTRUCTION, float, Trait.INDEX_ARITHMETIC,
               "any int as a real"),
 

@@ -124,11 +124,10 @@ class Subscripts:
             s.outs[0]: s for s in statements if type(s) is ir.Op and s.name == "index"
         }
         # The loop's index, and each sum of it and something fixed, with that offset.
-        self._offsets: dict[ir.Operand, ir.Operand] = {loop.index: ir.FALSE} | {
-            s.outs[0]: s.args[1]
-            for s in statements
-            if type(s) is ir.Op and s.name == "iadd" and s.args[0] is loop.index and s.args[1] not in self._inside
-        }
+        self._offsets: dict[ir.Operand, ir.Operand] = {loop.index: ir.FALSE}
+        for s in statements:
+            if type(s) is ir.Op and s.name == "iadd" and s.args[0] is loop.index and s.args[1] not in self._inside:
+                self._offsets[s.outs[0]] = s.args[1]
 
     def axis(self, position: ir.Operand) -> Hashable:
         """Equal for positions that have the loop's index on the same axis, at one offset. None if it is on no axis."""

@@ -188,6 +188,7 @@ _OTHERS = (
     # What library code may ask about a value.
     Primitive("%static?", "reflection", 1),  # x: whether the compiler knows all of x but its reals; #f if evaluated
     Primitive("%careful?", "reflection", 0),  # whether derivatives are, as the evaluator's always are: `ir.partials`
+    Primitive("%constant?", "reflection", 1, compiled_only=True),  # x: whether the compiler knows all of x
     # claim test: the test, which compiled code assumes to hold until it once does not: see `ir.assumptions`
     Primitive("%presume", "reflection", 2),
     # x exempt?: x. If it is used, is vast or tiny, and is not exempt, the code deoptimises, and is then careful

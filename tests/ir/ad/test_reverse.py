@@ -44,8 +44,8 @@ def test_a_checkpoint_saves_nothing_and_runs_again():
 
 def test_the_adjoint_of_a_parallel_loop_is_parallel_saves_nothing_and_adds_to_the_sensitivity_so_far():
     adjoint = adjoint_of("""function f ra
-                              i xsum = parallel 0 0.0 below 2
-                                xa = load ra i 2
+                              i xsum = parallel 0 0.0 below 10
+                                xa = load ra i 10
                                 xsquare = * xa xa
                                 xmore = reduce_add xsum xsquare
                                 inext = iadd i 1
@@ -53,4 +53,4 @@ def test_the_adjoint_of_a_parallel_loop_is_parallel_saves_nothing_and_adds_to_th
                               return xsum""")
     assert adjoint.save.result_types == (ir.REAL,)
     assert (census(adjoint.back)[ir.Parallel], census(adjoint.back)[ir.While]) == (1, 0)
-    assert pulled_back(adjoint, [[3.0, 4.0]], 1.0, [100.0, 200.0]) == ([106.0, 208.0],)
+    assert pulled_back(adjoint, [[3.0, 4.0] * 5], 1.0, [100.0, 200.0] * 5) == ([106.0, 208.0] * 5,)

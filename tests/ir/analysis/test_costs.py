@@ -1,6 +1,6 @@
 """Costs only choose among loops, so these tests compare them and fix no figure."""
 
-from tests.support.ir_text import checked, loops, parse
+from tests.support.ir_text import TARGET, checked, loops, parse
 from vlad.ir.analysis.costs import UNKNOWN_ITERATIONS, iteration_cost, iteration_in_lanes, iterations_of
 from vlad.ir.analysis.uniformity import lanes_for
 
@@ -22,7 +22,7 @@ def alone(body):
 
 def in_lanes(body):
     loop = loop_of(body)
-    return iteration_in_lanes(loop, lanes_for(loop, 8))
+    return iteration_in_lanes(loop, lanes_for(loop, 8), TARGET)
 
 
 def branch(yes, no):

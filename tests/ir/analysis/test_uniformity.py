@@ -23,9 +23,10 @@ def survey(body):
         ("x = load ra ik in", "uniform"),
         ("ij = iadd i ik", "linear"),
         ("ij = index ik in i", "linear"),
-        ("ij = index i in ik", "varying"),
-        ("ij = isub ik i", "varying"),
-        ("ij = iadd i i", "varying"),
+        ("ij = index i in ik", "strided"),
+        ("ij = isub ik i", "strided"),
+        ("ij = iadd i i", "strided"),
+        ("ij = imul i i", "varying"),
         ("x = load ra i in", "varying"),
         ("ilow = ult i ik\n x = if ilow\n yield 1.0\n else\n yield 2.0", "varying"),
         ("x = to_real i\n r = box x\n xagain = unbox r", "varying"),
@@ -34,16 +35,19 @@ def survey(body):
 )
 def test_each_value_is_classed_by_how_it_changes_from_lane_to_lane(body, expected):
     lanes, value = survey(body)
-    assert (value in lanes.linear, value in lanes.varying) == (expected == "linear", expected == "varying")
+    classes = {"linear": lanes.linear, "strided": lanes.strided, "varying": lanes.varying}
+    assert ([name for name, values in classes.items() if value in values] or ["uniform"]) == [expected]
 
 
-def inner_loop(count):
-    return f"ij = parallel 0 below {count}\n ijnext = iadd ij 1\n next ijnext"
+def inner_loop(count, start="0.0"):
+    kind = "r" if start == "ra" else "x"
+    return f"ij {kind}kept = parallel 0 {start} below {count}\n ijnext = iadd ij 1\n next ijnext {kind}kept"
 
 
-def test_an_inner_loop_must_run_as_often_in_every_lane():
-    assert survey(inner_loop("ik"))[0] is not None
-    assert survey(inner_loop("i"))[0] is None
+def test_what_an_inner_loop_carries_varies_if_its_count_does_and_so_can_be_no_ref():
+    assert [len(survey(inner_loop(count))[0].varying) for count in ("ik", "i")] == [0, 1]
+    assert survey(inner_loop("ik", "ra"))[0] is not None
+    assert survey(inner_loop("i", "ra"))[0] is None
 
 
 def test_every_lane_must_have_the_same_ref():

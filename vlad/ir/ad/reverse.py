@@ -19,6 +19,7 @@ from vlad.ir import nodes as ir
 from vlad.ir.ad import residuals
 from vlad.ir.ad.loop_slopes import loop_slopes
 from vlad.ir.ad.preaccumulate import Preaccumulator
+from vlad.ir.ad.saving import Demand, is_costly, with_saving
 from vlad.ir.analysis.activity import active_variables, bits, chosen
 from vlad.ir.assumptions import unchecked
 from vlad.ir.attributes import Attributes
@@ -101,7 +102,8 @@ def reverse(function: ir.Function, varied: int, seeded: int, mode: Mode) -> Adjo
     sweep = _Sweep(active, mode, _Sensitivities())
     sweep.so_far.own |= threaded.items()
     sweep.seed(chosen(results, seeded), seeds)
-    statements = sweep.over(function.body.statements)
+    # An array that is returned is likely to be read. A real is more often a loss, of which only the slopes are wanted.
+    statements = sweep.over(function.body.statements, [result for result in results if result.type == ir.REF])
     backward = ir.Block(sweep.code.statements, tuple(map(sweep.total, wanted)))
 
     # The caller has the arguments and the results anyway, so those are not saved a second time.
@@ -206,11 +208,12 @@ class _Sweep:
         # Arrays that a loop around here updates. To keep one for the backward code would cost a copy.
         self.overwritten: set[ir.Operand] = set()
         self.in_parallel = False
+        self.repeats = False  # whether the nearest loop around here is sequential
         self.code = Builder()
 
     def inner(self, so_far: _Sensitivities, picked: Iterable[ir.Operand] = ()) -> _Sweep:
         sweep = _Sweep(self.active, self.mode, so_far, picked)
-        sweep.overwritten, sweep.in_parallel = self.overwritten, self.in_parallel
+        sweep.overwritten, sweep.in_parallel, sweep.repeats = self.overwritten, self.in_parallel, self.repeats
         return sweep
 
     def total(self, variable: ir.Operand, so_far: _Sensitivities | None = None) -> ir.Operand:
@@ -230,8 +233,8 @@ class _Sweep:
             if change is not None:
                 self.accumulate(operand, change)
 
-    def over(self, statements: Sequence[ir.Statement]) -> list[ir.Statement]:
-        """Emit the backward code of these statements, and return their forward code."""
+    def over(self, statements: Sequence[ir.Statement], wanted: Sequence[ir.Operand] = ()) -> list[ir.Statement]:
+        """Emit the backward code of these statements, and return their forward code. Other code reads `wanted`."""
         self.picked.update(picked_arrays(statements))
         slopes = Builder()
         preaccumulator = Preaccumulator(slopes, () if self.mode.careful else self.active)
@@ -242,34 +245,40 @@ class _Sweep:
                 if op.outs[0] in self.active:
                     preaccumulator.extend(op, lambda operand: operand)
         forward: list[ir.Statement] = []
+        has_loops = any(type(s) is ir.Parallel for s in walk(statements))
+        demand = Demand(wanted, slopes.statements) if has_loops else None
         for statement in reversed(statements):
+            must_run = bool(demand and demand.reaches(statement, self.code.statements))
+            new = [statement]
             if type(statement) is ir.While and (with_slopes := self.by_slopes(statement)):
-                forward += reversed(with_slopes)
-                continue
-            if type(statement) is ir.While or (type(statement) is ir.Parallel and self.saves_reads(statement)):
-                statement = self.sequential_loop(statement.sequential())
+                new = with_slopes
+            elif type(statement) is ir.While or (type(statement) is ir.Parallel and self.saves_reads(statement)):
+                new = [self.sequential_loop(statement.sequential())]
             elif type(statement) is ir.Op and (link := preaccumulator.links.get(statement.outs[0])):
                 if change := self.so_far.own.pop(statement.outs[0], None):
                     self.accumulate(link.source, link.applied(self.code, change))
             elif any(changes := self.take(statement.outs)):
-                statement = self.pull_back(statement, changes)
-            forward.append(statement)
+                new = self.pull_back(statement, changes, must_run)
+            forward += reversed(new)
         return forward[::-1] + slopes.statements
 
     def pull_back(
-        self, s: ir.Op | ir.Box | ir.Unbox | ir.If | ir.Parallel | ir.Call | ir.Host, changes: list[ir.Operand | None]
-    ) -> ir.Statement:
-        """At least one of the statement's results has a sensitivity."""
+        self,
+        s: ir.Op | ir.Box | ir.Unbox | ir.If | ir.Parallel | ir.Call | ir.Host,
+        changes: list[ir.Operand | None],
+        must_run: bool,
+    ) -> list[ir.Statement]:
+        """At least one of the statement's results has a sensitivity. If it `must_run` anyway, it may save its work."""
         given = [change or self.chain.zero(out.type) for out, change in zip(s.outs, changes, strict=True)]
         match s:
             case ir.Op():
                 self.op(s, given[0])
             case ir.If():
-                return self.branch(s, changes)
+                return [self.branch(s, changes, must_run)]
             case ir.Call():
-                return self.call(s, changes)
+                return [self.call(s, changes)]
             case ir.Parallel():
-                self.parallel_loop(s, changes)
+                return (must_run and self.ahead_of_its_seed(s, changes)) or self.parallel_loop(s, changes, must_run)
             case ir.Unbox():
                 self.accumulate(s.args[0], self.code.box([change for change in given if change.type != ir.INT]))
             case ir.Box():
@@ -279,7 +288,7 @@ class _Sweep:
                 pass  # what is read is a constant
             case _:
                 assert_never(s)
-        return s
+        return [s]
 
     def op(self, op: ir.Op, change: ir.Operand) -> None:
         code, (rule, places, scalar) = self.code, OPS[op.name].derivative
@@ -341,13 +350,13 @@ class _Sweep:
             self.accumulate(call.args[index], total)
         return ir.Call(outs, call.args, adjoint.save, call.trace)
 
-    def branch(self, branch: ir.If, changes: list[ir.Operand | None]) -> ir.If:
+    def branch(self, branch: ir.If, changes: list[ir.Operand | None], must_run: bool) -> ir.If:
         """The backward code branches on the same test, and gives the new sensitivity of all that either arm adds to."""
         sweeps = [self.inner(_Sensitivities(self.so_far), self.picked) for _ in branch.blocks]
         forward = []
         for arm, sweep in zip(branch.blocks, sweeps, strict=True):
             sweep.seed(arm.results, changes)
-            forward.append(ir.Block(sweep.over(arm.statements), arm.results))
+            forward.append(ir.Block(sweep.over(arm.statements, (must_run and arm.results) or ()), arm.results))
         touched = list(sweeps[0].so_far.own | sweeps[1].so_far.own)
         totals = [tuple(map(sweep.total, touched)) for sweep in sweeps]
         backward = [ir.Block(sweep.code.statements, own) for sweep, own in zip(sweeps, totals, strict=True)]
@@ -365,11 +374,11 @@ class _Sweep:
         if not any(changes) or self.overwritten.isdisjoint(free_variables(loop.body.statements)):
             return False
         trial = self.inner(_Sensitivities(self.so_far), self.picked)
-        trial.parallel_loop(loop, changes)
+        trial.parallel_loop(loop, changes, saves=False)
         return not self.overwritten.isdisjoint(free_variables(trial.code.statements))
 
-    def parallel_loop(self, loop: ir.Parallel, changes: list[ir.Operand | None]) -> None:
-        """The adjoint is another parallel loop, and nothing is saved for it.
+    def parallel_loop(self, loop: ir.Parallel, changes: list[ir.Operand | None], saves: bool) -> list[ir.Statement]:
+        """The adjoint is another parallel loop. If it `saves`, the forward code keeps what is costly: see `saving`.
 
         An iteration only adds to what the loop carries, or writes its own elements, so the sensitivity of a carried
         variable is the same on every iteration: the one that it has after the loop. For s = Σ f(a, i),
@@ -380,11 +389,31 @@ class _Sweep:
         sensitivities, and adds its share to each variable from outside: to an array through an accumulator that the
         loop carries, and to a real through a reduction.
         """
+        backward, variables = self.backward_loop(loop, changes)
+        adjoint = self.simplified([backward], backward.outs[1:])
+        forward: list[ir.Statement] = [loop]
+        if saves:
+            forward, loading = with_saving(loop, adjoint.statements, self.repeats)
+            adjoint = adjoint if loading is adjoint.statements else self.simplified(loading, adjoint.results or ())
+        for variable, total in zip(variables, self.spliced(adjoint), strict=True):
+            if variable.type == ir.REF:
+                self.so_far.own[variable] = total
+            else:
+                self.accumulate(variable, total)
+        self.seed(loop.starts, self.before_overwriting(loop, changes))
+        return forward
+
+    def backward_loop(
+        self, loop: ir.Parallel, changes: list[ir.Operand | None], is_primal_too: bool = False
+    ) -> tuple[ir.Parallel, list[ir.Operand]]:
+        """With the variables whose sensitivities it carries. The primal's own variables may come after those."""
         so_far = _LoopSensitivities({variable: None for variable in free_variables([loop]) if variable.type == ir.REF})
-        sweep = self.inner(so_far)
-        sweep.in_parallel = True
-        sweep.seed(loop.body.results, changes)
-        again = sweep.over(unchecked(loop.body.statements))
+        sweep, results = self.inner(so_far), loop.body.results or ()
+        sweep.in_parallel, sweep.repeats = True, False
+        sweep.seed(results, changes)
+        again = (
+            sweep.over(loop.body.statements, results) if is_primal_too else sweep.over(unchecked(loop.body.statements))
+        )
         sweep.take(loop.outs)
         totals = {variable: so_far.accumulators.get(variable) or ir.Var(ir.REAL) for variable in so_far.own}
         following = [
@@ -392,16 +421,29 @@ class _Sweep:
             for variable, change in so_far.own.items()
         ]
         starts = [self.total(variable) if variable.type == ir.REF else self.chain.zero(ir.REAL) for variable in totals]
+        end = len(loop.outs) if is_primal_too else 1
         # The primal's code still names what it carried, but no partial depends on that.
-        unread: list[ir.Statement] = [ir.Op((carried,), (ir.ZEROS[carried.type],), "copy") for carried in loop.outs[1:]]
-        body = ir.Block([*unread, *again, *sweep.code.statements], (*(loop.body.results or ())[:1], *following))
-        backward = ir.Parallel((loop.index, *totals.values()), (ir.FALSE, *starts, loop.count), body)
-        for variable, total in zip(totals, self.simplified(backward, backward.outs[1:]), strict=True):
-            if variable.type == ir.REF:
-                self.so_far.own[variable] = total
-            else:
-                self.accumulate(variable, total)
-        self.seed(loop.starts, self.before_overwriting(loop, changes))
+        unread: list[ir.Statement] = [ir.Op((x,), (ir.ZEROS[x.type],), "copy") for x in loop.outs[end:]]
+        body = ir.Block([*unread, *again, *sweep.code.statements], (*results[:1], *following, *results[1:end]))
+        outs = (loop.index, *totals.values(), *loop.outs[1:end])
+        return ir.Parallel(outs, (ir.FALSE, *starts, *loop.starts[1:end], loop.count), body), list(totals)
+
+    def ahead_of_its_seed(self, loop: ir.Parallel, changes: list[ir.Operand | None]) -> list[ir.Statement] | None:
+        """A costly sum over reals finds its own gradient as it runs, and the backward code only scales that."""
+        seeds = [change for change in changes if change]
+        inputs = [variable for variable in free_variables([loop]) if variable in self.active]
+        if self.mode.careful or len(seeds) > 1 or ir.REF in ir.types_of((*loop.outs, *inputs)) or not is_costly(loop):
+            return None
+        if any(f.attributes.rules for s in walk([loop]) if type(s) is ir.Call for f in reachable(s.function)):
+            return None  # a rule need not be linear in its seed
+        both, variables = self.backward_loop(loop, [change and ir.ONE for change in changes], is_primal_too=True)
+        block = self.simplified([both], both.outs[1:])
+        slopes = ir.fresh(ir.types_of(variables))
+        for variable, slope in zip(variables, slopes, strict=True):
+            self.accumulate(variable, self.code.op("d*", slope, seeds[0]))
+        self.seed(loop.starts, changes)
+        named = zip((*slopes, *loop.outs[1:]), block.results or (), strict=True)
+        return [*block.statements, *[ir.Op((variable,), (result,), "copy") for variable, result in named]]
 
     def before_overwriting(self, loop: ir.Parallel, changes: list[ir.Operand | None]) -> list[ir.Operand | None]:
         """The sensitivities of a loop's starts. An element that the loop replaces gets none.
@@ -418,14 +460,19 @@ class _Sweep:
                 body = ir.Block(unchecked(loop.body.statements), loop.body.results)
                 clearing.loop(ir.Parallel(loop.outs, tuple(args), body))
                 cleared = clearing.code.statements[-1]
-                changes[place] = self.simplified(cleared, cleared.outs[place : place + 1])[0]
+                changes[place] = self.spliced(self.simplified([cleared], cleared.outs[place : place + 1]))[0]
         return changes
 
-    def simplified(self, loop: ir.Statement, results: tuple[ir.Var, ...]) -> Sequence[ir.Operand]:
-        """Emit a loop without its dead code, which would make residuals of all that the primal reads."""
-        free = tuple(free_variables([loop]))
-        function = ir.Function("adjoint", free, ir.types_of(results)).finish(renamed_body(ir.Block([loop], results)))
-        return inline(self.code, ir.Call((), (), self.mode.simplify(function)), free)
+    def simplified(self, statements: list[ir.Statement], results: Sequence[ir.Operand]) -> ir.Block:
+        """Without their dead code, which would make residuals of all that the primal reads."""
+        code, free = Builder(), tuple(free_variables(statements, results))
+        body = renamed_body(ir.Block(statements, tuple(results)))
+        function = ir.Function("adjoint", free, ir.types_of(results)).finish(body)
+        outs = inline(code, ir.Call((), (), self.mode.simplify(function)), free)
+        return ir.Block(code.statements, tuple(outs))
+
+    def spliced(self, block: ir.Block) -> Sequence[ir.Operand]:
+        return Rewriter(self.code).splice(block, ())
 
     def by_slopes(self, loop: ir.While) -> list[ir.Statement] | None:
         """Emit the backward code and return the forward code, if the loop can do without a tape: see `loop_slopes`."""
@@ -469,13 +516,19 @@ class _Sweep:
         so_far = _LoopSensitivities(free_variables([loop]))
         header, body = self.inner(so_far), self.inner(so_far)
         header.overwritten = body.overwritten = self.overwritten | updated_arrays(loop)
+        header.repeats = body.repeats = True
         header.seed(carried, changes)
-        forward_header = ir.Block(header.over(loop.header.statements), loop.header.results)
+        forward_header = ir.Block(
+            header.over(loop.header.statements, [*used_by_body, *(loop.header.results or ())]), loop.header.results
+        )
         at_entry = header.take(loop.outs)
         after_header = dict(so_far.own)
         body.seed(loop.body.results, at_entry)
         forward = ir.While(
-            loop.outs, loop.args, forward_header, ir.Block(body.over(loop.body.statements), loop.body.results)
+            loop.outs,
+            loop.args,
+            forward_header,
+            ir.Block(body.over(loop.body.statements, loop.body.results or ()), loop.body.results),
         )
         following = [self.total(variable, so_far) for variable in (*carried, *so_far.accumulators)]
 

@@ -16,6 +16,7 @@ STARTING_A_LOOP = 6.0
 # Of a sum that must wait for the previous iteration's.
 LATENCY = 4.0
 _CALL = 100.0
+_ADDING_UP_A_ROW = 2.0
 # Lanes that have finished a loop wait for the slowest.
 _DIVERGENCE = 1.6
 
@@ -43,17 +44,30 @@ def iterations_of(loop: ir.Loop) -> int:
 
 
 def iteration_cost(loop: ir.Loop, of_inner: Callable[[ir.Loop], float]) -> float:
-    return _INSTRUCTION[ir.INT] + _cost(loop.iteration, of_inner, _alone, lambda branch: False)
+    return _INSTRUCTION[ir.INT] + scalar_cost(loop.iteration, of_inner)
+
+
+def scalar_cost(statements: Sequence[ir.Statement], of_loop: Callable[[ir.Loop], float]) -> float:
+    return _cost(statements, of_loop, _alone, lambda branch: False)
+
+
+def inner_loop_in_lanes(inner: ir.Loop, lanes: Lanes, target: Target, masked: bool = False) -> float:
+    """All of a loop that is inside the one in lanes."""
+    if type(inner) is ir.Parallel and (tile := lanes.tiles.get(inner.index)):
+        fixed = sum(map(len, tile.inputs)) + _ADDING_UP_A_ROW * (len(tile.loop.outs) - 1)
+        steps = -(-iterations_of(inner) // tile.lanes.width)
+        return 2 * STARTING_A_LOOP + fixed + steps * iteration_in_lanes(tile.loop, tile.lanes, target)
+    is_divergent, registers = diverges(inner, lanes), -(-lanes.width // target.register_width)
+    each = iteration_in_lanes(inner, lanes, target, masked or is_divergent)
+    each = (each + registers * len(inner.outs) + 2) * _DIVERGENCE if is_divergent else each
+    return STARTING_A_LOOP + iterations_of(inner) * each
 
 
 def iteration_in_lanes(loop: ir.Loop, lanes: Lanes, target: Target, masked: bool = False) -> float:
     registers = -(-lanes.width // target.register_width)
 
     def of_inner(inner: ir.Loop) -> float:
-        is_divergent = diverges(inner, lanes)
-        each = iteration_in_lanes(inner, lanes, target, masked or is_divergent)
-        each = (each + registers * len(inner.outs) + 2) * _DIVERGENCE if is_divergent else each
-        return STARTING_A_LOOP + iterations_of(inner) * each
+        return inner_loop_in_lanes(inner, lanes, target, masked)
 
     def of_op(op: ir.Op) -> float:
         is_dear = masked and not target.has_masks and op.name in _MASKED and not lanes.uniform(op.args[1])

@@ -72,7 +72,7 @@ class _Survey:
         lanes, known = self.lanes, None
         while known != (now := (len(lanes.varying), len(lanes.wide), len(lanes.wide_ints))):
             known = now
-            lanes.linear, lanes.strided, lanes.private = {self.loop.index}, set(), {}
+            lanes.linear, lanes.strided, lanes.private, lanes.inner_loops = {self.loop.index}, set(), {}, []
             self.block(self.loop.body, masked=False, nested=False)
             for marked in lanes.wide, lanes.wide_ints:
                 marked.update(*[self.groups.get(ref, ()) for ref in marked])
@@ -136,6 +136,8 @@ class _Survey:
             self.require(all(_is_pure(s) for s in walk(header.statements)) and ir.REF not in ir.types_of(loop.outs))
             # Nothing reads a parallel loop's index after it, so that can run on in every lane.
             self.lanes.varying.update(loop.outs[type(loop) is ir.Parallel :])
+        elif type(loop) is ir.Parallel and not masked:
+            self.lanes.inner_loops.append(loop)
         self.block(loop.body, masked or is_divergent, True)
         self.flow(loop.outs, loop.body.results)
         self.require(loop.body.results is not None)
@@ -156,7 +158,7 @@ class _Survey:
                 lanes.wide.add(args[0])
         elif op.name in ops.STORES:
             if op.name == "store_add" and nested and lanes.uniform(args[1]):
-                lanes.private[args[0]] = None
+                lanes.private.setdefault(args[0], []).append(op)
         elif op.name == "load":
             if args[0] in lanes.wide or not lanes.uniform(args[1]):
                 lanes.varying.add(out)

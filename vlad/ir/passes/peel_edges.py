@@ -228,7 +228,7 @@ class _Peeler(Rewriter):
             return code.op("select", code.op("slt", a, b), a, b)
 
         starts, ends = [map(self.emitted, interior.tightest(side)) for side in (True, False)]
-        first = lesser(reduce(greater, starts, ir.FALSE), count)
+        first = lesser(reduce(greater, starts, self.emitted(Affine())), count)
         end = greater(reduce(lesser, ends, count), first)
         for x in self.get({t: None for _, place in interior.bounds for t in place.terms if type(t) is ir.Var}):
             # All that was found holds only for whole numbers that sums do not round.

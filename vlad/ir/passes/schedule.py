@@ -18,9 +18,9 @@ from vlad.ir.analysis.costs import (
     STARTING_A_LOOP,
     UNKNOWN_ITERATIONS,
     iteration_cost,
-    iteration_in_lanes,
     iterations_of,
 )
+from vlad.ir.analysis.lane_widths import best_lanes
 from vlad.ir.analysis.uniformity import lanes_for
 from vlad.ir.assumptions import deoptimising
 from vlad.ir.attributes import Attributes, Heat, Lanes, Threads
@@ -33,14 +33,9 @@ from vlad.ir.target import Target
 from vlad.ir.traversal import free_variables, reachable, statement_count, walk, with_blocks
 
 # In cycles.
-_STARTING_LANES = 14.0
-_ADDING_UP_LANES = 8.0
 _GUESSED_ITERATIONS = 16.0
 # The estimates are rough, and a short loop loses by lanes, so they must promise this share of the time or less.
 _WORTH_LANES = 0.7
-_WORTH_FOUR_REGISTERS = 0.8  # likewise, against two
-# In statements, for each number of registers that a vector may take.
-_LARGEST_FOR_REGISTERS = {1: 0, 2: 250, 4: 60}
 _LARGEST_MADE_TWICE = 400
 _FEWEST_IN_A_RECURSION = 8
 
@@ -132,28 +127,11 @@ class _Scheduler:
             each = iteration_cost(loop, lambda inner: self.choice(inner)[0])
             best: tuple[float, Lanes | None] = STARTING_A_LOOP + iterations_of(loop) * each, None
             if type(loop) is ir.Parallel and (lanes := lanes_for(loop, self.target.register_width)):
-                in_lanes = self.widen(loop, lanes)
+                in_lanes, lanes = best_lanes(loop, lanes, self.target)
                 if in_lanes < min(best[0], _WORTH_LANES * self.scalar_costs.of(loop)):
                     best = in_lanes, lanes
             self.best[loop.body] = best
         return self.best[loop.body]
-
-    def widen(self, loop: ir.Parallel, lanes: Lanes) -> float:
-        """Give the lanes as many registers as pay, and return the loop's cost then.
-
-        A second register hides the latency of the first, and two more that of a sum, but each takes time to compile.
-        """
-        count, register, size = iterations_of(loop), self.target.register_width, statement_count([loop])
-        costs = {}
-        for registers, largest in _LARGEST_FOR_REGISTERS.items():
-            if registers == 1 or (size <= largest and registers * register <= count):
-                lanes.width = width = registers * register
-                cycles = -(-count // width) * iteration_in_lanes(loop, lanes, self.target)
-                costs[width] = _STARTING_LANES + _ADDING_UP_LANES * (len(loop.outs) - 1) + cycles
-        for width, cost in costs.items():
-            if width <= 2 * register or cost < _WORTH_FOUR_REGISTERS * costs[lanes.width]:
-                lanes.width = width
-        return costs[lanes.width]
 
     def block(self, block: ir.Block, threads: bool, outer_lanes: bool) -> ir.Block:
         statements: list[ir.Statement] = []
@@ -195,9 +173,10 @@ class _Scheduler:
         inner_could = any(self.choice(inner)[1] for inner in _loops_in(loop.body.statements))
         if lanes is None or (inner_could and not outer_lanes):
             return [self.inside(loop, threads, outer_lanes)]
-        tiled, lanes = unroll_and_jam(loop, lanes, self.target) if loop.body in self.major else (loop, lanes)
-        kernel = self.outlined("lanes", [replace(tiled, body=deoptimising(tiled.body))], totals, lanes)
-        may_be_short = inner_could and loop.body in self.major and statement_count([loop]) <= _LARGEST_MADE_TWICE
+        may_jam = loop.body in self.major and not lanes.tiles
+        jammed, lanes = unroll_and_jam(loop, lanes, self.target) if may_jam else (loop, lanes)
+        kernel = self.outlined("lanes", [replace(jammed, body=deoptimising(jammed.body))], totals, lanes)
+        may_be_short = inner_could and may_jam and statement_count([loop]) <= _LARGEST_MADE_TWICE
         if not lanes.private and not (may_be_short and type(loop.count) is not ir.Const):
             return [ir.Call(totals, kernel.parameters, kernel)]
 

@@ -43,14 +43,15 @@ _ROUNDS_DONE = Cache[int]()
 class Simplifier(NamedTuple):
     """The schedule. A function with no arrays is pruned `scalar_rounds` times.
 
-    One with arrays is pruned and then goes through `every_round`. In each of up to `fusing_rounds`, `while_it_helps`
-    follows, and says whether another round may gain more. Then come those `on_short_axes`, with one more round if they
-    find any. Those `after_that` run once, and a last round clears up after them.
+    One with arrays is pruned and then goes through the `speculative` passes and those of `every_round`. In each of up
+    to `fusing_rounds`, `while_it_helps` follows, and says whether another round may gain more. Then come those
+    `on_short_axes`, with one more round if they find any. Those `after_that` run once, and a last round clears up.
     Each of these passes is given a body that nothing else shares, and may change it.
     """
 
     scalar_rounds: int
     fusing_rounds: int
+    speculative: tuple[Callable[[ir.Block], ir.Block], ...]
     every_round: tuple[Callable[[ir.Block], ir.Block], ...]
     while_it_helps: Callable[[ir.Block], tuple[ir.Block, bool]]
     on_short_axes: tuple[Callable[[ir.Block], tuple[ir.Block, bool]], ...]
@@ -95,7 +96,7 @@ class Simplifier(NamedTuple):
 
     def _loop_passes(self, body: ir.Block, done: int, ad_done: bool) -> tuple[ir.Block, int]:
         """Gives the count of rounds done too, which skips ahead if fusion has nothing left to do."""
-        for loop_pass in self.every_round:
+        for loop_pass in self.speculative + self.every_round:
             body = loop_pass(body)
         last = self.fusing_rounds
         if done > last + 1:
@@ -114,8 +115,8 @@ class Simplifier(NamedTuple):
         return body, last + 1
 
     def for_derivatives(self, careful: bool) -> Simplifier:
-        """Careful code tells −0.0 from +0.0 in a new array, and is seldom run, so its small arrays stay as they are."""
-        return self._replace(on_short_axes=()) if careful else self
+        """Careful code may be the last resort, and tells −0.0 from +0.0 in a new array."""
+        return self._replace(speculative=(), on_short_axes=()) if careful else self
 
 
 def _all(items: Sequence[object]) -> int:

@@ -11,6 +11,8 @@ from collections.abc import Sequence
 
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
+from vlad.ir.parallel import is_short
+from vlad.ir.passes.collapse import perfect_nest
 from vlad.ir.rewriter import Rewriter
 
 # For loops of up to each count, the most work that a nest may come to, in statements on reals.
@@ -31,6 +33,7 @@ class _Plan:
 
     def __init__(self) -> None:
         self.chosen: set[ir.Statement] = set()
+        self.whole: set[ir.Statement] = set()  # these do better to `collapse` into the long loop around them
         self.room = float(_ROOM)
 
     def size(self, statements: Sequence[ir.Statement]) -> float:
@@ -40,8 +43,15 @@ class _Plan:
             if type(s) is ir.Op:
                 total += s.outs[0].type != ir.INT
                 continue
+            if type(s) is ir.Parallel and not is_short(s) and (nest := perfect_nest(s)):
+                self.whole.add(nest.inner)
             inner = sum([self.size(block.statements) for block in s.blocks if block.results is not None])
-            if type(s) is ir.Parallel and type(s.count) is ir.Const and self.fits(s.count.value, inner):
+            if (
+                type(s) is ir.Parallel
+                and type(s.count) is ir.Const
+                and s not in self.whole
+                and self.fits(s.count.value, inner)
+            ):
                 self.chosen.add(s)
                 total += s.count.value * inner
             else:

@@ -18,16 +18,19 @@ next to nothing, its masked form serves for both.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 
 from vlad.ir import nodes as ir
 from vlad.ir import ops
 from vlad.ir.analysis.costs import masks_cost_little
-from vlad.ir.analysis.overlaps import overlaps
+from vlad.ir.analysis.overlaps import in_strides, overlaps, slides
 from vlad.ir.analysis.uniformity import diverges
+from vlad.ir.attributes import Tile
 from vlad.ir.folding import MINUS_ZERO
 from vlad.ir.parallel import reductions
 from vlad.ir.traversal import walk
 from vlad.native.abi import Word
+from vlad.native.codegen.lowerings import TYPES
 from vlad.native.codegen.vector_accesses import AccessWriter
 from vlad.native.codegen.vectors import ALL
 from vlad.native.codegen.writer import NOT_VECTORISED, phis
@@ -68,8 +71,17 @@ class LaneWriter(AccessWriter):
     def loop(self, loop: ir.Loop) -> None:
         if type(loop) is ir.Parallel and loop.index in self.lanes.linear:
             self.in_lanes(loop)
+        elif type(loop) is ir.Parallel and (tile := self.lanes.tiles.get(loop.index)):
+            self.tiled(loop, tile)
         elif diverges(loop, self.lanes):
             self.divergent(loop)
+        elif (
+            type(loop) is ir.Parallel
+            and loop.starts[0] is ir.FALSE
+            and slides(loop, self.lanes)
+            and not self.regions.allocates(loop)
+        ):
+            super().loop(in_strides(loop, self.lanes.width))
         else:
             super().loop(loop)
 
@@ -101,8 +113,27 @@ class LaneWriter(AccessWriter):
         self.write_loop(carried, [*map(self.name_for, loop.starts, loop.outs), outer_mask], header, body)
         self.mask, self.heap_checked = outer_mask, False
 
+    def tiled(self, loop: ir.Parallel, tile: Tile) -> None:
+        """The first lane is always active, and a row whose lane is not takes the first one's inputs."""
+        firsts = {variable: self.in_lane(variable, 0) for variable in tile.inputs[0]}
+        for lane, (inputs, active) in enumerate(zip(tile.inputs, tile.active, strict=True)):
+            flag = self.flags[active] = self.value(f"extractelement {self.truths} {self.mask}, i64 {lane}")
+            self.names[active] = self.value(f"zext i1 {flag} to i64")
+            for variable, own in inputs.items():
+                choices = [f"{TYPES[own.type]} {name}" for name in (self.in_lane(variable, lane), firsts[variable])]
+                self.names[own] = self.value(f"select i1 {flag}, {', '.join(choices)}")
+        inner = copy(self)
+        inner.copies, inner.merging = {}, {}
+        inner.take_up(tile.lanes, [tile.loop])
+        inner.in_lanes(tile.loop)
+        self.count, self.label, self.block_start = inner.count, inner.label, inner.block_start
+        for place, out in enumerate(loop.outs[1:]):
+            totals, vector = tile.loop.outs[1 + place :: len(loop.outs) - 1], "poison"
+            for lane, total in enumerate(totals):
+                vector = self.value(f"insertelement {self.reals} {vector}, double {self.name(total)}, i64 {lane}")
+            self.names[out] = vector if out in self.varying else self.name(totals[0])
+
     def in_lanes(self, loop: ir.Parallel) -> None:
-        self.allocas.append(f"%scratch = alloca {self.reals}")
         self.reductions = reductions(loop) or []
         mark, sizes = self.load(Word.TOP), {}
         for array in self.lanes.private:
@@ -132,12 +163,14 @@ class LaneWriter(AccessWriter):
         ]
         is_even = loop.starts[0] is ir.FALSE and type(count) is ir.Const and count.value % self.width == 0
         is_never_whole = type(count) is ir.Const and count.value < self.width
-        if is_even or not (is_never_whole or (not groups and masks_cost_little(loop, self.lanes, self.module.target))):
+        is_once = self.lanes.tiles or (not groups and masks_cost_little(loop, self.lanes, self.module.target))
+        if is_even or not (is_never_whole or is_once):
             self.begin_merging(groups)
             index, *totals = self.iterations(loop, [index, *totals], masked=False)
             self.end_merging()
             if is_even:
                 return totals
+            self.is_often_whole = False
             # An inner loop would wait for each result if it had only one register.
             has_loops = any(isinstance(s, ir.Loop) for s in walk(loop.body.statements))
             totals = self.narrowed(totals, min(self.width, self.register * (2 if has_loops else 1)))
@@ -156,7 +189,8 @@ class LaneWriter(AccessWriter):
 
     def iterations(self, loop: ir.Parallel, starts: list[str], masked: bool) -> list[str]:
         """It gives the index and the totals. Without a mask, it stops before an iteration that would need one."""
-        outer_names, outer_flags = dict(self.names), dict(self.flags)
+        outer_names, outer_flags = self.names, self.flags
+        self.names, self.flags = dict(outer_names), dict(outer_flags)
         (index, *totals), end = map(self.name, loop.outs), self.name(loop.count)
         mark = self.load(Word.TOP) if self.regions.allocates(loop) else ""
         # A count is far below 2^63, so this cannot wrap.

@@ -20,10 +20,13 @@ class AccessWriter(VectorWriter):
 
     def __init__(self, module: ModuleWriter, function: ir.Function) -> None:
         super().__init__(module, function)
+        self.allocas.append(f"%scratch = alloca {self.reals}")
         # For each private array, a copy in which an element is a register, so that lanes add to it without a reduction.
         self.copies: dict[ir.Operand, str] = {}
         # The additions that are being merged: the group of each, and the stack slot of what that carries over.
         self.merging: dict[ir.Op, tuple[Overlap, str]] = {}
+        # False in a remainder. Elsewhere it pays to test a mask, since a masked store takes AMD's processors long.
+        self.is_often_whole = True
 
     def access(self, op: ir.Op) -> None:
         """In a wide array, lane k has element i at i × width + k."""
@@ -75,8 +78,19 @@ class AccessWriter(VectorWriter):
             new = self.multiply_add(found, *self.factors(op.args[3], ALL), self.width)
         if mask == ALL:
             self.store_whole(new, address)
-        else:
-            self.add(f"call void @llvm.masked.store.{kind}({reals} {new}, ptr align 8 {address}, {self.truths} {mask})")
+            return
+        label = self.unique("store")
+        if is_tested := self.is_often_whole and not self.module.target.has_masks:
+            is_whole = self.value(f"call i1 @llvm.vector.reduce.and.v{self.width}i1({self.truths} {mask})")
+            self.add(f"br i1 {is_whole}, label %{label}.whole, label %{label}.masked")
+            self.start(f"{label}.whole")
+            self.store_whole(new, address)
+            self.add(f"br label %{label}.end")
+            self.start(f"{label}.masked")
+        self.add(f"call void @llvm.masked.store.{kind}({reals} {new}, ptr align 8 {address}, {self.truths} {mask})")
+        if is_tested:
+            self.add(f"br label %{label}.end")
+            self.start(f"{label}.end")
 
     def places(self, op: ir.Op) -> str:
         """The vector of each lane's address."""
@@ -141,39 +155,44 @@ class AccessWriter(VectorWriter):
 
     def begin_merging(self, overlaps: list[Overlap]) -> None:
         for overlap in overlaps:
-            slot = self.unique("%carry")
-            self.add(f"store {self.reals} {_NOTHING}, ptr {slot}")
-            self.add(f"store ptr %scratch, ptr {slot}.place")
-            self.allocas += f"{slot} = alloca {self.reals}", f"{slot}.place = alloca ptr"
-            self.merging |= dict.fromkeys(overlap, (overlap, slot))
+            if slot := self.unique("%carry") if overlap.is_steady else "":
+                self.allocas += f"{slot} = alloca {self.reals}", f"{slot}.place = alloca ptr"
+                self.add(f"store {self.reals} {_NOTHING}, ptr {slot}")
+                self.add(f"store ptr %scratch, ptr {slot}.place")
+            self.merging |= dict.fromkeys(overlap.offsets, (overlap, slot))
 
     def merged(self, op: ir.Op, overlap: Overlap, slot: str) -> None:
-        """The last of a group adds for all. Each amount is shifted by its offset, and the excess is carried over."""
-        if op is not next(reversed(overlap)):
+        """The last of a group adds for all. Each amount is shifted by its offset, and so has an excess at the end."""
+        offsets, width, reals = overlap.offsets, self.width, self.reals
+        if op is not next(reversed(offsets)):
             return
-        width, reals, register = self.width, self.reals, self.register
-        # Only the registers that can hold something are computed.
-        carried = -(-max(overlap.values()) // register) * register
-        total, carry = self.value(f"load {reals}, ptr {slot}"), _NOTHING
-        total = self.shuffled(total, _NOTHING, width, [lane if lane < carried else width for lane in range(width)])
-        for each, offset in overlap.items():
-            amounts = self.vector(each.args[3])
-            inside = self.shuffled(_NOTHING, amounts, width, [*range(width - offset, 2 * width - offset)])
-            total = self.value(f"fadd {reals} {total}, {inside}")
-            beyond = self.shuffled(amounts, _NOTHING, width, [*range(width - offset, 2 * width - offset)])
-            carry = self.value(f"fadd {reals} {carry}, {beyond}") if offset else carry
-        address = self.address(self.name(op.args[0]), self.name(min(overlap, key=overlap.__getitem__).args[1]))
-        old = self.value(f"load {reals}, ptr {address}, align 8")
-        self.store_whole(self.value(f"fadd {reals} {old}, {total}"), address)
-        self.add(f"store {reals} {carry}, ptr {slot}")
-        self.add(f"store ptr {self.value(f'getelementptr double, ptr {address}, i64 {width}')}, ptr {slot}.place")
+        # Only the registers that can hold some excess are computed.
+        held = -(-max(offsets.values()) // self.register) * self.register
+        total = self.value(f"load {reals}, ptr {slot}") if slot else _NOTHING
+        total = self.shuffled(total, _NOTHING, width, [lane if lane < held else width for lane in range(width)])
+        excess = _NOTHING
+        for each, offset in offsets.items():
+            amounts, shifted = self.vector(each.args[3]), [*range(width - offset, 2 * width - offset)]
+            total = self.value(f"fadd {reals} {total}, {self.shuffled(_NOTHING, amounts, width, shifted)}")
+            excess = self.value(f"fadd {reals} {excess}, {self.shuffled(amounts, _NOTHING, width, shifted)}")
+        address = self.address(self.name(op.args[0]), self.name(min(offsets, key=offsets.__getitem__).args[1]))
+        self.add_first(total, address, width)
+        beyond = self.value(f"getelementptr double, ptr {address}, i64 {width}")
+        if slot:
+            self.add(f"store {reals} {excess}, ptr {slot}")
+            self.add(f"store ptr {beyond}, ptr {slot}.place")
+        else:
+            self.add_first(excess, beyond, max(offsets.values()))
+
+    def add_first(self, vector: str, address: str, count: int) -> None:
+        """Add the vector's first few lanes to as many elements."""
+        part, old = self.shuffled(vector, "poison", self.width, [*range(count)]), f"load <{count} x double>"
+        total = self.value(f"fadd <{count} x double> {self.value(f'{old}, ptr {address}, align 8')}, {part}")
+        self.store_whole(total, address, count)
 
     def end_merging(self) -> None:
         """Add what the last iteration carried over."""
-        for slot, overlap in {slot: overlap for overlap, slot in self.merging.values()}.items():
-            carry, first = self.value(f"load {self.reals}, ptr {slot}"), self.value(f"load ptr, ptr {slot}.place")
-            for lane in range(max(overlap.values())):
-                address = self.value(f"getelementptr double, ptr {first}, i64 {lane}")
-                amount = self.value(f"extractelement {self.reals} {carry}, i64 {lane}")
-                self.add_to(next(iter(overlap)).args[0], address, amount)
+        for slot, overlap in {slot: overlap for overlap, slot in self.merging.values() if slot}.items():
+            excess, address = self.value(f"load {self.reals}, ptr {slot}"), self.value(f"load ptr, ptr {slot}.place")
+            self.add_first(excess, address, max(overlap.offsets.values()))
         self.merging = {}

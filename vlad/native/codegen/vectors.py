@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from vlad.ir import nodes as ir
@@ -27,14 +28,14 @@ class VectorWriter(FunctionWriter):
     def __init__(self, module: ModuleWriter, function: ir.Function) -> None:
         super().__init__(module, function)
         assert isinstance(function.attributes.schedule, Lanes)
-        self.lanes = function.attributes.schedule
-        self.varying = self.lanes.varying
-        self.register = min(module.target.register_width, self.lanes.width)
-        self.use_width(self.lanes.width)
-        self.definitions: dict[ir.Operand, ir.Op] = {
-            op.outs[0]: op for op in walk(function.body.statements) if type(op) is ir.Op
-        }
-        self.strides: dict[ir.Operand, str] = dict.fromkeys(self.lanes.linear, "1")
+        self.take_up(function.attributes.schedule, function.body.statements)
+
+    def take_up(self, lanes: Lanes, statements: Sequence[ir.Statement]) -> None:
+        self.lanes, self.varying = lanes, lanes.varying
+        self.register = min(self.module.target.register_width, lanes.width)
+        self.use_width(lanes.width)
+        self.definitions: dict[ir.Operand, ir.Op] = {op.outs[0]: op for op in walk(statements) if type(op) is ir.Op}
+        self.strides: dict[ir.Operand, str] = dict.fromkeys(lanes.linear, "1")
         self.mask = self.iteration_mask = ALL  # the active lanes here, and those outside any branch
         self.reductions: list[ir.Op] = []
 
@@ -74,6 +75,11 @@ class VectorWriter(FunctionWriter):
             return same
         offsets = self.value(f"mul {self.ints} {self.splat('i64', self.strides[operand])}, {self.steps('i64')}")
         return self.value(f"add {self.ints} {same}, {offsets}")
+
+    def in_lane(self, operand: ir.Operand, lane: int) -> str:
+        if operand in self.varying:
+            return self.value(f"extractelement {self.type_of(operand)} {self.name(operand)}, i64 {lane}")
+        return self.value(f"add i64 {self.name(operand)}, {self.value(f'mul i64 {self.strides[operand]}, {lane}')}")
 
     def flag(self, test: ir.Operand, lanes: int = 0) -> str:
         if not lanes:
