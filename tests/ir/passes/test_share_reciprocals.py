@@ -1,4 +1,9 @@
+import math
+
+import pytest
+
 from tests.support.ir_text import assert_ir, assert_unchanged, transformed
+from vlad.ir import nodes as ir
 from vlad.ir.passes.share_reciprocals import share_reciprocals
 
 
@@ -36,3 +41,25 @@ def test_the_division_in_the_slope_of_a_root_does_not_wait_for_the_root():
 
 def test_it_does_if_the_program_uses_that_reciprocal_too():
     assert_unchanged(share_reciprocals, INVERSE_ROOT.format("xr"), (2.0, 3.0))
+
+
+def powers(exponent, also=""):
+    return f"""function f xp xa xy [hot]
+                 xpower = expt xa {exponent}
+                 xless = d- {exponent} 1.0
+                 xlower = expt xa xless
+                 xslope = d* xp xlower
+                 return xpower xslope {also}"""
+
+
+BASES = [(2.0, base, 1.3) for base in (0.7, 0.0, 1e-300, 1e300, -1.0, math.inf)] + [(2.0, -1.5, 20.0)]
+
+
+@pytest.mark.parametrize("exponent", ["xy", "1.3", "0.3"])
+def test_the_slope_of_a_power_calls_pow_again_only_at_the_extremes(exponent):
+    statements = transformed(share_reciprocals, powers(exponent), *BASES).body.statements
+    assert [s.name for s in statements if type(s) is ir.Op].count("expt") == 1
+
+
+def test_it_always_does_if_the_program_uses_the_lower_power_too():
+    assert_unchanged(share_reciprocals, powers("xy", "xlower"), *BASES)

@@ -1,5 +1,6 @@
 ; The polygamma function of a whole order n >= 0: derivative n + 1 of lgamma.
 ; It follows `polygamma` in primitives/ieee.py step by step, and the mathematics is explained there.
+; Only the commonest case, the slope of lgamma at a positive x, has a quicker way.
 
 
 ; B(2k)/(2k)! for k from 1, where B are the Bernoulli numbers.
@@ -11,6 +12,14 @@
 
 define internal double @vlad.polygamma(double %n, double %x) {
 entry:
+  %is.first = fcmp oeq double %n, 0.0
+  %is.positive = fcmp ogt double %x, 0.0
+  %is.common = and i1 %is.first, %is.positive
+  br i1 %is.common, label %common, label %general
+common:
+  %digamma = call double @vlad.polygamma.digamma(double %x)
+  ret double %digamma
+general:
   %not.negative = fcmp oge double %n, 0.0
   %finite = fcmp olt double %n, 0x7FF0000000000000
   %has.limit = fcmp ogt double %x, 0xFFF0000000000000
@@ -52,6 +61,58 @@ reflect:
   %reflected = fsub double 1.0, %x
   %reflected.sum = call double @vlad.polygamma.pole.sum(double %n, double %reflected)
   %result = fsub double %here, %reflected.sum
+  ret double %result
+}
+
+; psi(x) = psi(x + 10) - the sum of 1/(x + k) for k below 10. With u = x (x + 9), terms k and 9 - k together make
+; (2x + 9) / (u + k (9 - k)). From 10 on, psi(y) = log y - 1/2y - the sum of B(2k) / (2k y^2k), to seven terms.
+define internal double @vlad.polygamma.digamma(double %x) {
+entry:
+  %is.near = fcmp olt double %x, 10.0
+  br i1 %is.near, label %climb, label %series
+climb:
+  %last = fadd double %x, 9.0
+  %u = fmul double %x, %last
+  %u8 = fadd double %u, 8.0
+  %u14 = fadd double %u, 14.0
+  %u18 = fadd double %u, 18.0
+  %u20 = fadd double %u, 20.0
+  %above.a = fadd double %u8, %u14
+  %below.a = fmul double %u8, %u14
+  %above.b = fadd double %u18, %u20
+  %below.b = fmul double %u18, %u20
+  %a = fdiv double %above.a, %below.a
+  %b = fdiv double %above.b, %below.b
+  %both = fadd double %a, %b
+  %ends = fadd double %x, %last
+  %inner = fmul double %ends, %both
+  %outer = fdiv double %ends, %u
+  %climbed = fadd double %inner, %outer
+  %far = fadd double %x, 10.0
+  br label %series
+series:
+  %y = phi double [ %x, %entry ], [ %far, %climb ]
+  %poles = phi double [ 0.0, %entry ], [ %climbed, %climb ]
+  %inverse = fdiv double 1.0, %y
+  %z = fmul double %inverse, %inverse
+  %s6 = fmul double %z, 0x3FB5555555555555
+  %t5 = fadd double %s6, 0xBF95995995995996
+  %s5 = fmul double %z, %t5
+  %t4 = fadd double %s5, 0x3F7F07C1F07C1F08
+  %s4 = fmul double %z, %t4
+  %t3 = fadd double %s4, 0xBF71111111111111
+  %s3 = fmul double %z, %t3
+  %t2 = fadd double %s3, 0x3F70410410410410
+  %s2 = fmul double %z, %t2
+  %t1 = fadd double %s2, 0xBF81111111111111
+  %s1 = fmul double %z, %t1
+  %t0 = fadd double %s1, 0x3FB5555555555555
+  %s0 = fmul double %z, %t0
+  %half = fmul double %inverse, 0.5
+  %tail = fadd double %half, %s0
+  %log = call double @llvm.log.f64(double %y)
+  %leading = fsub double %log, %poles
+  %result = fsub double %leading, %tail
   ret double %result
 }
 

@@ -1,7 +1,7 @@
 ; `ieee.power`, for an exponent that is not a small constant. `primitives/powers.py` explains the steps.
 
 ; Without `nobuiltin`, LLVM rewrites pow(8, y) as exp2(3y), which is up to a hundred ulps out.
-declare double @pow(double, double) nobuiltin memory(none) nounwind willreturn speculatable
+declare double @pow(double, double) nobuiltin memory(none) nounwind willreturn
 
 define internal double @vlad.power(double %x, double %y) alwaysinline memory(none) nounwind willreturn {
 start:
