@@ -28,7 +28,7 @@ def test_what_each_pass_needs_is_given_by_those_before_it():
     ("moved", "after", "culprit", "missing"),
     [
         ("strip_ad_markers", "hotness", "hotness", "NO_AD_MARKERS"),
-        ("hotness", "sqrt_compare", "sqrt_compare", "RANKED"),
+        ("hotness", "sqrt_compare", "unroll_series", "RANKED"),
         ("simplify", "in_place", "simplify", "ARRAYS_ARE_VALUES"),
         ("in_place", "append_in_place", "append_in_place", "ARRAYS_IN_PLACE"),
         ("merge_functions", "schedule", "merge_functions", "UNSCHEDULED"),
