@@ -96,3 +96,30 @@ def test_the_distance_to_the_nearest_of_any_number_of_points_is_not_multiplied_o
     for count in 5, 8, 11:
         x, c = 1e8 + random.normal(size=(45, 19)), 1e8 + random.normal(size=(count, 19))
         close(nearest(x, c), np.sum((x[:, None] - c) ** 2, axis=2).min(axis=1))
+
+
+def test_a_convolution_with_channels_has_its_gradient_by_the_weights_and_by_the_signal():
+    text = """
+    (lambda ((cons W x))
+      (let (((list filters taps channels) (array-shape W)))
+        (define (output t f)
+          (sum-n taps (lambda (d) (sum-n channels (lambda (c) (* (array-ref W f d c) (array-ref x (+ t d) c)))))))
+        (sum-n (- (array-length x) taps) (lambda (t) (sum-n filters (lambda (f) (sin (output t f))))))))"""
+    w, x = random.normal(size=(13, 5, 19)), random.normal(size=(75, 19))
+    slopes, by_signal = np.cos(sum(x[d : d + 70] @ w[:, d].T for d in range(5))), np.zeros_like(x)
+    for d in range(5):
+        by_signal[d : d + 70] += slopes @ w[:, d]
+    found = vlad.grad(compiled(text))((w, x))
+    close(found[0], np.stack([slopes.T @ x[d : d + 70] for d in range(5)], axis=1))
+    close(found[1], by_signal)
+
+
+@pytest.mark.parametrize("count", [only_long(70)])
+def test_a_mixture_with_a_matrix_for_each_component_has_its_gradient(count):
+    text = """(lambda (Qs X)
+                (define (point x) (logsumexp (array-map (lambda (Q) (array-sum (sqr (matmul Q x)))) Qs)))
+                (array-sum (array-map point X)))"""
+    q, x = random.normal(size=(6, 19, 21)) / 20, random.normal(size=(count, 21))
+    images = q @ x.T
+    shares = np.exp(np.sum(images**2, axis=1, keepdims=True))
+    close(vlad.grad(compiled(text))(q, x), 2 * (shares / shares.sum(axis=0) * images) @ x)

@@ -158,3 +158,72 @@ def with_vector(inner="xt = * xa xv", position="index ii ip ik", before=""):
 )
 def test_a_matrix_that_is_an_array_already_is_multiplied_by_a_vector_as_a_whole(parts, count):
     assert census(transformed(run, with_vector(**parts), *INPUTS))["matvec_add"] == count
+
+
+def windowed(factor="load ra iik 25", count="ip"):
+    """Each total is over a window of two rows."""
+    return f"""function f ra rb im in ip [hot]
+                 rc = zeros 25
+                 ii = parallel 0 below im
+                   ij = parallel 0 below in
+                     id xall = parallel 0 0.5 below 2
+                       irow = iadd ii id
+                       xd = to_real id
+                       ik xs = parallel 0 0.0 below {count}
+                         iik = index irow ip ik
+                         ikj = index ik in ij
+                         xplain = load ra iik 25
+                         xa = {factor}
+                         xb = load rb ikj 25
+                         xt = * xa xb
+                         xsum = reduce_add xs xt
+                         iknext = iadd ik 1
+                         next iknext xsum
+                       xmore = reduce_add xall xs
+                       idnext = iadd id 1
+                       next idnext xmore
+                     xm = tanh xall
+                     iij = index ii in ij
+                     i1 = store rc iij 25 xm
+                     ijnext = iadd ij 1
+                     next ijnext
+                   iinext = iadd ii 1
+                   next iinext
+                 return rc"""
+
+
+def test_a_sum_over_a_window_is_a_product_for_each_place_in_it():
+    assert [products(text) for text in (windowed(), windowed("+ xplain xd"), windowed(count="id"))] == [1, 1, 0]
+
+
+def test_a_loop_with_a_product_in_each_iteration_changes_places_with_the_loop_over_rows():
+    text = """function f ra rb im in ip [hot]
+                ii xtotal = parallel 0 0.0 below im
+                  xw = load rb ii 25
+                  ih xheads = parallel 0 0.25 below 2
+                    ifirst = imul ih ip
+                    ij xsquares = parallel 0 0.0 below in
+                      ik xs = parallel 0 0.0 below ip
+                        iik = index ii ip ik
+                        irow = iadd ifirst ik
+                        ikj = index irow in ij
+                        xa = load ra iik 25
+                        xb = load rb ikj 25
+                        xt = * xa xb
+                        xsum = reduce_add xs xt
+                        iknext = iadd ik 1
+                        next iknext xsum
+                      xq = * xs xs
+                      xmore = reduce_add xsquares xq
+                      ijnext = iadd ij 1
+                      next ijnext xmore
+                    xweighed = * xw xsquares
+                    xall = reduce_add xheads xweighed
+                    ihnext = iadd ih 1
+                    next ihnext xall
+                  xl = log xheads
+                  xend = reduce_add xtotal xl
+                  iinext = iadd ii 1
+                  next iinext xend
+                return xtotal"""
+    assert products(text) == 1

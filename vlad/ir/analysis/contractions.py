@@ -15,13 +15,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Flag, auto
 from typing import NamedTuple, TypeAlias
 
 from vlad.ir import nodes as ir
 from vlad.ir import ops
-from vlad.ir.ordered import copied, emit, pruned, sweep
+from vlad.ir.ordered import copied, emit, has_effect, pruned, sweep
 from vlad.ir.parallel import reductions
 from vlad.ir.traversal import defined, needed_for, use_counts, walk
 
@@ -55,7 +55,8 @@ class Contraction:
     """Of its three matrices, each under the axes that it has, one gains the product of the others, times the `scale`.
 
     Each iteration of the outer loop has a share in it, which is due where this stands among the loop's statements.
-    `setup` makes the shared matrix, if that is no array yet, and needs nothing from inside the loop.
+    `setup` makes the shared matrix, if that is no array yet, and needs nothing from inside the loop. There is one
+    product for each iteration of the `repeats`, which are loops around the inner one, as over a convolution's window.
     """
 
     matrices: dict[Axes, Matrix]
@@ -64,6 +65,7 @@ class Contraction:
     middle: ir.Parallel
     inner: ir.Parallel
     setup: list[ir.Statement]
+    repeats: list[ir.Parallel]
 
 
 Step: TypeAlias = ir.Statement | Contraction
@@ -86,6 +88,32 @@ def _uses(statements: Sequence[ir.Statement]) -> defaultdict[ir.Operand, set[str
 
 def _is_plain(loop: ir.Parallel) -> bool:
     return all(type(s) is ir.Op for s in loop.body.statements)
+
+
+def _flattened(loop: ir.Parallel) -> tuple[ir.Parallel, list[ir.Parallel]] | None:
+    """Of a nest that does nothing but run its innermost loop and add up the totals: that loop, and those around it.
+
+    The loop is given the operations of the others, and their totals.
+    """
+    others = [s for s in loop.body.statements if type(s) is not ir.Op]
+    if not others:
+        return loop, []
+    found = _flattened(others[0]) if len(others) == 1 and type(others[0]) is ir.Parallel else None
+    reducing = reductions(loop)
+    if found is None or reducing is None:
+        return None
+    (inner, repeats), own = found, [s for s in loop.body.statements if type(s) is ir.Op and s not in reducing]
+    totals = {op.args[1]: place for place, op in enumerate(reducing, 1) if op.name == "reduce_add"}
+    if not len(totals) == len(reducing) == len(inner.outs) - 1 or not all(map(totals.get, inner.outs[1:])):
+        return None
+    if any(has_effect(op) or not totals.keys().isdisjoint(op.args) for op in own) or {*inner.starts[1:]} - {ir.ZERO}:
+        return None
+    places = [totals[total] for total in inner.outs[1:]]
+    outs = (inner.index, *[loop.outs[place] for place in places])
+    renamed = dict[ir.Operand, ir.Operand](zip(inner.outs, outs, strict=True))
+    body = [replace(s, args=tuple(map(renamed.get, s.args, s.args))) for s in inner.body.statements]
+    args = (inner.starts[0], *[loop.starts[place] for place in places], inner.count)
+    return ir.Parallel(outs, args, ir.Block([*own, *body], inner.body.results)), [loop, *repeats]
 
 
 def _may_fail(statement: ir.Statement) -> bool:
@@ -123,8 +151,10 @@ class Nest:
         return steps
 
     def suits(self, loop: ir.Parallel) -> bool:
-        is_short = type(loop.count) is ir.Const and loop.count.value < self.fewest
-        return loop.starts[0] is ir.FALSE and not self.axes[loop.count] and not is_short
+        return self.is_rectangular(loop) and not (type(loop.count) is ir.Const and loop.count.value < self.fewest)
+
+    def is_rectangular(self, loop: ir.Parallel) -> bool:
+        return loop.starts[0] is ir.FALSE and not self.axes[loop.count]
 
     def is_affine(self, position: ir.Operand) -> bool:
         if position in self.indices or not self.axes[position]:
@@ -199,6 +229,8 @@ class _Middle:
         self.after: list[Step] = []
         self.body: list[ir.Statement] = []
         self.written: dict[tuple[frozenset[ir.Operand], int, ir.Operand], Matrix] = {}
+        self.repeats: list[ir.Parallel] = []  # around the inner loop that is being looked at
+        self.repeated: set[ir.Var] = set()  # what they define, which is not to be written out
 
     def steps(self) -> list[Step]:
         loop = self.loop
@@ -210,14 +242,19 @@ class _Middle:
     def take_all(self) -> bool:
         """Gives whether there were any."""
         nest, loop = self.nest, self.loop
-        inner = {s for s in loop.body.statements if type(s) is ir.Parallel and _is_plain(s) and nest.suits(s)}
+        inner: dict[ir.Statement, tuple[ir.Parallel, list[ir.Parallel]]] = {
+            s: found
+            for s in loop.body.statements
+            if type(s) is ir.Parallel and (found := _flattened(s))
+            if nest.suits(found[0]) and all(map(nest.is_rectangular, found[1]))
+        }
         if not inner or _may_fail(loop):
             return False
         self.uses = _uses([loop])
         self.own = set(defined(loop.body.statements))
         self.survey(loop, Axes.MIDDLE)
         for s in loop.body.statements:
-            self.body += self.take_from(s) if type(s) is ir.Parallel and s in inner else [s]
+            self.body += (self.take_from(*inner[s]) if s in inner else []) or [s]
         self.axes.update(dict.fromkeys([*loop.outs, *self.own] if nest.spare else loop.outs, Axes.OUTER))
         return self.body != loop.body.statements
 
@@ -234,12 +271,17 @@ class _Middle:
                     axes |= self.axes[arg]
             self.axes.update(dict.fromkeys(defined([s]), axes or axis))
 
-    def take_from(self, inner: ir.Parallel) -> list[ir.Statement]:
-        """Gives what is left of an inner loop."""
-        reducing = reductions(inner)
+    def take_from(self, inner: ir.Parallel, repeats: list[ir.Parallel]) -> list[ir.Statement]:
+        """Gives what takes the place of an inner loop, if anything does."""
+        reducing, self.repeats = reductions(inner), repeats
         if reducing is None:
-            return [inner]
+            return []
+        self.repeated = set(defined(inner.body.statements) if repeats else ())
+        self.axes.update({loop.index: _NO_AXES for loop in repeats})
         self.survey(inner, Axes.INNER)
+        if repeats and not all(self.is_taken_whole(s) for s in inner.body.statements if s in reducing or has_effect(s)):
+            self.axes.update(dict.fromkeys(inner.outs, ~Axes.INNER))
+            return []
         taken, finishing = set[ir.Statement](), list[ir.Statement]()
         for op, total, start in zip(reducing, inner.outs[1:], inner.starts[1:], strict=True):
             if op.name == "reduce_add" and (terms := self.terms(op.args[1], ~Axes.INNER)):
@@ -255,12 +297,17 @@ class _Middle:
                 taken.add(s)
         self.axes.update(dict.fromkeys(inner.outs, ~Axes.INNER))
         if not taken:
-            return [inner]
+            return []
         places = [0, *[place for place, op in enumerate(reducing, 1) if op not in taken]]
         results = tuple([(inner.body.results or ())[place] for place in places])
         body = ir.Block(pruned([s for s in inner.body.statements if s not in taken], results), results)
         args = (*[inner.args[place] for place in places], inner.count)
         return [ir.Parallel(tuple([inner.outs[place] for place in places]), args, body), *finishing]
+
+    def is_taken_whole(self, s: ir.Statement) -> bool:
+        if type(s) is ir.Op and s.name == "store_add":
+            return bool(self.terms_added(s)) and self.nest.is_at_hand(s)
+        return type(s) is ir.Op and s.name == "reduce_add" and bool(self.terms(s.args[1], ~Axes.INNER))
 
     def destination(self, total: ir.Var) -> Matrix | None:
         """Where a total goes, if it is only stored. The product can then be added there."""
@@ -281,17 +328,17 @@ class _Middle:
         products = [step for step in steps if type(step) is Contraction]
         factors = [product.matrices[axes] for product in products for axes in (~Axes.MIDDLE, SHARED)]
         named = [(matrix.array, nest.form_of(matrix.position)) for matrix in factors]
-        key = self.loop.count, inner.count, *named, *[tuple(product.scale) for product in products]
+        key = self.loop.count, inner.count, *self.repeats, *named, *[tuple(product.scale) for product in products]
         if key not in nest.found:
             nest.found[key] = array, {matrix.array for matrix in factors}
             self.before += [ir.Op((array,), (self.loop.count,), "zeros"), *steps]
         return nest.found[key][0]
 
     def take_addition(self, inner: ir.Parallel, op: ir.Op) -> bool:
-        array, position, size, amount = op.args
-        axes = self.axes[array] | self.axes[position] | self.nest.spare
-        if array in self.own or self.uses[array] != {"store_add"} or not (terms := self.terms(amount, axes)):
+        (array, position, size, _), terms = op.args, self.terms_added(op)
+        if not terms:
             return False
+        axes = self.axes_of([array, position]) | self.nest.spare
         if self.nest.is_at_hand(op):
             self.contract(inner, terms, axes, Matrix(array, position), self.after)
         elif axes is ~Axes.MIDDLE:
@@ -304,6 +351,11 @@ class _Middle:
         else:
             return False
         return True
+
+    def terms_added(self, op: ir.Op) -> list[_Term]:
+        if op.args[0] in self.own or self.uses[op.args[0]] != {"store_add"}:
+            return []
+        return self.terms(op.args[3], self.axes_of(op.args[:2]) | self.nest.spare)
 
     def terms(self, x: ir.Operand, result: Axes, scale: Sequence[ir.Operand] = ()) -> list[_Term]:
         """x as a sum of products that each suit a contraction with this result. Empty if it is not one."""
@@ -329,7 +381,8 @@ class _Middle:
         spare = self.nest.spare
         if not factors or self.axes_of(factors) | (axes & spare) is not axes:
             return False
-        return spare in axes or self.element(factors) is not None
+        is_repeated = not self.repeated.isdisjoint(factors)
+        return (spare in axes and not is_repeated) or self.element(factors) is not None
 
     def element(self, factors: list[ir.Operand]) -> Matrix | None:
         """The array that holds their product already."""
@@ -368,7 +421,7 @@ class _Middle:
         for scale, factors in terms:
             setup: list[ir.Statement] = []
             matrices = {own: self.matrix(inner, own, some, setup) for own, some in factors.items()}
-            steps.append(Contraction(matrices | {axes: result}, axes, scale, self.loop, inner, setup))
+            steps.append(Contraction(matrices | {axes: result}, axes, scale, self.loop, inner, setup, self.repeats))
 
     def matrix(self, inner: ir.Parallel, axes: Axes, factors: list[ir.Operand], setup: list[ir.Statement]) -> Matrix:
         """One whose elements are the products of these factors."""

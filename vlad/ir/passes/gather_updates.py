@@ -15,7 +15,7 @@ from vlad.ir import nodes as ir
 from vlad.ir.analysis.contractions import SHARED, Axes, Contraction, Matrix, Nest
 from vlad.ir.builder import Builder
 from vlad.ir.ordered import emit
-from vlad.ir.parallel import uses_arrays
+from vlad.ir.parallel import reductions, uses_arrays
 from vlad.ir.passes.products import emit_product, parallel_depth, position_of
 from vlad.ir.target import Target
 from vlad.ir.traversal import reachable, with_blocks
@@ -29,10 +29,10 @@ def gather_updates(root: ir.Function, target: Target) -> ir.Function:
 
 
 def _gather_within(block: ir.Block, target: Target) -> None:
-    """A product would keep a parallel loop out of SIMD lanes, so none is entered."""
+    """A product would keep a parallel loop out of SIMD lanes, so none that could have them is entered."""
     statements: list[ir.Statement] = []
     for s in block.statements:
-        for inner in () if type(s) is ir.Parallel else s.blocks:
+        for inner in () if type(s) is ir.Parallel and reductions(s) is not None else s.blocks:
             _gather_within(inner, target)
         is_nest = type(s) is ir.While and s.body.results is not None and parallel_depth(s.body) > 1
         statements += _Gathering(s, target).statements() if type(s) is ir.While and is_nest else [s]

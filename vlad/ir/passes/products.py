@@ -7,6 +7,7 @@
 The outer loop is cut into *stages*, with the products between them. What one stage hands to a later one is kept for
 each row of the block, with the rows side by side, as lanes want them. A block is short, so all that stays in the cache.
 
+A loop with a product in each iteration is a stage by itself, and changes places with the loop over the block's rows.
 A nest of two loops is treated likewise if it multiplies a matrix and a vector. That puts a function such as `tanh` of
 the totals into lanes.
 
@@ -18,7 +19,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from vlad.ir import nodes as ir
 from vlad.ir import ops
@@ -56,10 +57,7 @@ class Products:
         if loop.body in self._done or not parallel_depth(loop.body):
             return None
         inside = walk([loop])
-        self._done.update([s.body for s in inside if type(s) is ir.Parallel])
         code, tests, own = Builder(), list[ir.Operand](), {out for s in inside for out in s.outs}
-
-        fewest = self.target.least_product_side // 2
 
         def changed(block: ir.Block) -> ir.Block:
             statements = [new for s in block.statements for new in replaced(s)]
@@ -68,22 +66,32 @@ class Products:
         def replaced(s: ir.Statement) -> list[ir.Statement]:
             if type(s) is ir.Parallel and parallel_depth(s.body) < 2:
                 return [s]
-            before = len(tests)
+            blocks = None
             if type(s) is ir.Parallel and own.isdisjoint((s.starts[0], s.count)):
-                blocks = _Blocks(s, Nest(s, [~axis for axis in Axes], fewest), self.target, own)
-                if (statements := blocks.statements()) and (test := blocks.test(code)) is not ir.FALSE:
-                    tests.append(test)
-                    self.in_blocks.add(s.body)
-                    return statements
-            new = with_blocks(s, changed)
-            return [s if len(tests) == before else new.sequential() if type(new) is ir.Parallel else new]
+                blocks = _Blocks(s, self.target, own)
+            if blocks and blocks.products and (statements := in_blocks(blocks)):
+                return statements
+            before, new = len(tests), with_blocks(s, changed)
+            if len(tests) > before:
+                return [new.sequential() if type(new) is ir.Parallel else new]
+            # Only now are loops interchanged, since an outer one is often short.
+            return (in_blocks(blocks) if blocks and not blocks.products else []) or [s]
+
+        def in_blocks(blocks: _Blocks) -> list[ir.Statement]:
+            statements = blocks.statements()
+            if not statements or (test := blocks.test(code)) is ir.FALSE:
+                return []
+            tests.append(test)
+            self.in_blocks.add(blocks.loop.body)
+            return statements
 
         statements = replaced(loop)
         if not tests:
             # With a vector, the routine is as quick as loops at any size.
-            statements = _Blocks(loop, VectorNest(loop, [SHARED, ~Axes.INNER], fewest), self.target, own).statements()
+            statements = _Blocks(loop, self.target, own, with_vectors=True).statements()
             if not statements:
                 return None
+        self._done.update([s.body for s in inside if type(s) is ir.Parallel])
         renamed: dict[ir.Operand, ir.Operand] = {}
         statements = copied(deoptimising(ir.Block(statements, ())).statements, renamed)
         test = reduce(partial(_both, code), tests or [ir.TRUE])
@@ -151,21 +159,52 @@ def emit_product(
     args += [counts[axis] for axis in (down, across, summed) if axis is not skipped]
     scale = reduce(partial(code.op, "d*"), product.scale or [ir.ONE])
     emit(code.statements, "matvec_add" if is_vector else "product_add", *args, scale)
-    return [*product.setup, *code.statements]
+    statements = code.statements
+    for loop in reversed(product.repeats):
+        statements = copied([sweep(loop.index, loop.count, statements).sequential()], {})
+    return [*product.setup, *statements]
+
+
+# A stage, a product, or a loop that is a stage by itself since it may have a product in each iteration.
+_Part: TypeAlias = list[ir.Statement] | Contraction | ir.Parallel
+
+
+def _as_batch(s: ir.Statement, nest: Nest) -> list[_Part]:
+    """Such a loop, as over the heads of attention, between the stages that keep its totals in arrays. Or nothing."""
+    if type(s) is not ir.Parallel or parallel_depth(s.body) < 2 or not nest.is_rectangular(s):
+        return []
+    reducing = reductions(s)
+    if reducing is None or any(op.name != "reduce_add" for op in reducing):
+        return []
+    before, after = list[ir.Statement](), list[ir.Statement]()
+    body = [each for each in s.body.statements if each not in reducing]
+    for op, total, start in zip(reducing, s.outs[1:], s.starts[1:], strict=True):
+        element = emit(before, "zeros", ir.TRUE), ir.FALSE, ir.TRUE
+        emit(body, "store_add", *element, op.args[1])
+        after.append(ir.Op((total,), (start, emit(after, "load", *element)), "+"))
+    return [before, ir.Parallel(s.outs[:1], (ir.FALSE, s.count), ir.Block(body, (s.body.results or ())[:1])), after]
 
 
 class _Blocks:
     """One loop as a loop over blocks of its iterations. The sizes are tested where none of `unknown` is in scope."""
 
-    def __init__(self, loop: ir.Parallel, nest: Nest, target: Target, unknown: set[ir.Var]) -> None:
-        self.loop, self.nest, self.target, self.unknown = loop, nest, target, unknown
-        self.products = [step for step in self.nest.steps if type(step) is Contraction]
-        self.stages: list[list[ir.Statement]] = [[]]
-        for step in self.nest.steps:
+    def __init__(self, loop: ir.Parallel, target: Target, unknown: set[ir.Var], with_vectors: bool = False) -> None:
+        self.loop, self.target, self.unknown = loop, target, unknown
+        kind, wanted = (VectorNest, [SHARED, ~Axes.INNER]) if with_vectors else (Nest, [~axis for axis in Axes])
+        self.nest = nest = kind(loop, wanted, target.least_product_side // 2)
+        self.products = [step for step in nest.steps if type(step) is Contraction]
+        self.shapes = [(product.middle.count, product.inner.count) for product in self.products]
+        self.parts: list[_Part] = [[]]
+        for step in nest.steps:
             if isinstance(step, Contraction):
-                self.stages.append([])
-            else:
-                self.stages[-1].append(step)
+                self.parts += step, []
+            elif not with_vectors and (batch := _as_batch(step, nest)):
+                self.parts += batch
+            elif isinstance(stage := self.parts[-1], list):
+                stage.append(step)
+        self.stages = [
+            part if isinstance(part, list) else [part] for part in self.parts if not isinstance(part, Contraction)
+        ]
         self.first, self.rows = ir.Var(ir.INT), ir.Var(ir.INT)
         # Little is kept beside a vector, so its blocks can be longer.
         self.most_rows = target.rows_in_block * (4 if nest.spare else 1)
@@ -183,7 +222,7 @@ class _Blocks:
         side, both = self.target.least_product_side, partial(_both, code)
         holds = at_least(side, code.op("isub", self.loop.count, self.loop.starts[0]))
         some: ir.Operand = ir.FALSE
-        for m, n in dict.fromkeys([(product.middle.count, product.inner.count) for product in self.products]):
+        for m, n in dict.fromkeys(self.shapes):
             holds = both(holds, both(at_least(1, m), at_least(1, n)))
             is_wide = both(at_least(side // 2, m), at_least(side // 2, n))
             some = code.op("or", some, both(is_wide, at_least(2 * side * side, code.op("size_mul", m, n))))
@@ -191,8 +230,7 @@ class _Blocks:
 
     def statements(self) -> list[ir.Statement]:
         loop, reducing = self.loop, reductions(self.loop)
-        counts = [inner.count for product in self.products for inner in (product.middle, product.inner)]
-        if not counts or reducing is None or not self.unknown.isdisjoint(counts):
+        if len(self.parts) == 1 or reducing is None:
             return []
         body: list[ir.Statement] = []
         left, most = emit(body, "isub", loop.count, self.first), _int(self.most_rows)
@@ -200,9 +238,15 @@ class _Blocks:
         if not self.share_out(body):
             return []
         totals = dict[ir.Operand, ir.Operand](zip(loop.outs[1:], loop.outs[1:], strict=True))
-        for place, stage in enumerate(self.stages):
-            body += self.stage(stage, [op for op in reducing if op in stage], totals)
-            body += emit_product(self.products[place], self.rows, self.place) if place < len(self.products) else []
+        for part in self.parts:
+            if isinstance(part, list):
+                body += self.stage(part, [op for op in reducing if op in part], totals)
+            elif isinstance(part, Contraction):
+                body += emit_product(part, self.rows, self.place)
+            else:
+                body += self.interchanged(part) or self.stage([part], [], {})
+        if not self.shapes or any(count in self.unknown for shape in self.shapes for count in shape):
+            return []
         following = (emit(body, "iadd", self.first, self.rows), *totals.values())
         header: list[ir.Statement] = []
         more = emit(header, "ult", self.first, loop.count)
@@ -258,6 +302,22 @@ class _Blocks:
         (new,) = copied([ir.Parallel((row, *carried), (ir.FALSE, *starts, self.rows), loop.body)], {})
         totals.update(zip(carried, new.outs[1:], strict=True))
         return [new]
+
+    def interchanged(self, batch: ir.Parallel) -> list[ir.Statement]:
+        """With the loop over the block's rows inside it, if that then has products."""
+        fixed, rest = list[ir.Statement](), list[ir.Statement]()
+        varying = {*self.loop.outs, *defined(walk([s for stage in self.stages for s in stage]))} - {batch.index}
+        for s in batch.body.statements:
+            is_fixed = type(s) is ir.Op and s.name in _PURE and varying.isdisjoint(s.args)
+            varying.difference_update(s.outs if is_fixed else ())
+            (fixed if is_fixed else rest).append(s)
+        for rows in self.stage(rest, [], {}):
+            assert type(rows) is ir.Parallel
+            inner = _Blocks(rows, self.target, {*self.unknown, batch.index, *defined(fixed)})
+            if statements := inner.statements():
+                self.shapes += inner.shapes
+                return [sweep(batch.index, batch.count, [*fixed, *statements]).sequential()]
+        return []
 
     def widened(self, statements: Sequence[ir.Statement], row: ir.Var) -> list[ir.Statement]:
         new: list[ir.Statement] = []

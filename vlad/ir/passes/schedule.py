@@ -158,7 +158,7 @@ class _Scheduler:
 
     def on_one_thread(self, loop: ir.Parallel, threads: bool, outer_lanes: bool) -> list[ir.Statement]:
         """The nest in lanes or, if it has matrix products and they are large, as those."""
-        version, totals = self.products.version_of(loop), loop.outs[1:]
+        version, totals = self.products.version_of(loop) if outer_lanes else None, loop.outs[1:]
         if version is None:
             return self.in_lanes(loop, threads, outer_lanes)
         large = self.outlined("products", self.block(version.block, False, True).statements, version.totals)
