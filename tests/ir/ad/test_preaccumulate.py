@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from tests.support.ir_interpreter import results
@@ -33,3 +35,9 @@ def test_a_chain_from_one_varied_real_has_one_slope():
 
 def test_a_chain_ends_where_a_second_varied_real_joins_it():
     assert last_link(parse(TEXT), 0b11)[1] is None
+
+
+@pytest.mark.parametrize("mode", ["derivative-F", "derivative-R"])
+def test_the_slope_over_a_vast_exponential_is_not_lost(run, mode):
+    found = run(f"(({mode} (lambda (x) (* 1e170 (/ 1 (+ (exp x) 1))))) (real 400))")
+    assert found == pytest.approx(-1e170 * math.exp(-400), rel=1e-14)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
 from vlad.ir.folding import factored, is_zero, radicand, times
-from vlad.ir.ops import OPS
+from vlad.ir.ops import OPS, VAST
 from vlad.ir.partials import ChainRule
 
 _PLAIN = ChainRule(careful=False, backward=False)
@@ -37,11 +37,17 @@ def _is_short(code: Builder, x: ir.Operand) -> bool:
     return radicand(code, x) is not None or code.made_by(x, "assume_ordinary") is not None
 
 
+def _is_modest(x: ir.Operand) -> bool:
+    return type(x) is ir.Const and abs(x.value) < VAST
+
+
 class Preaccumulator:
     def __init__(self, code: Builder, varied: Container[ir.Operand]) -> None:
         self.code = code
         self.varied = varied
         self.links: dict[ir.Operand, Link] = {}
+        # Exponentials, and those plus a modest constant. Where one is vast so is its slope, as in 1 / (1 + exp x).
+        self.exponentials: set[ir.Operand] = set()
 
     def extend(self, op: ir.Op, renamed: Callable[[ir.Operand], ir.Operand]) -> Link | None:
         """Emit the slope of the operation's result, if it has one source."""
@@ -66,7 +72,11 @@ class Preaccumulator:
         if len(inputs) > 1 and is_zero(slope):
             # Folded away, the slope of x − x would hide an infinite sensitivity, which makes ∞ − ∞ in the evaluator.
             slope = code.op("opaque", slope)
-        if scalar.edges.factors and places[-1] in inputs and not _is_short(code, args[-1]):
+        is_shifted = op.name == "+" and any(map(_is_modest, op.args)) and not self.exponentials.isdisjoint(op.args)
+        if op.name == "exp" or is_shifted:
+            self.exponentials.add(op.outs[0])
+        is_safe = op.args[-1] in self.exponentials or _is_short(code, args[-1])
+        if scalar.edges.factors and places[-1] in inputs and not is_safe:
             # Over a vast divisor the slope may underflow where its product with a change would not. This makes it NaN.
             divisor = code.op("stop_gradient", args[-1])
             slope = code.op("d+", slope, code.op("*", code.op("*", divisor, divisor), ir.ZERO))

@@ -248,7 +248,9 @@ class FunctionWriter(InstructionWriter):
         # The guard of a derivative may add up unused values, which are undef. Either arm is then right, but LLVM must
         # be made to choose one.
         test = self.value(f"freeze i1 {test}") if is_guard(branch) else test
-        self.add(f"br i1 {test}, label %{label}.yes, label %{label}.no")
+        # An arm with guards and nothing else takes a closer look at what a quick test has found suspect.
+        looks_closer = not branch.no.statements and any(map(is_guard, branch.yes.statements)) and not branch.outs
+        self.add(f"br i1 {test}, label %{label}.yes, label %{label}.no{RARELY * looks_closer}")
         incoming = {}
         for arm, suffix in (branch.yes, "yes"), (branch.no, "no"):
             self.start(f"{label}.{suffix}")
