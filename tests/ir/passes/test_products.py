@@ -54,6 +54,7 @@ def products(text):
         {"inner": "xe = exp xa\n xl = log xb\n xt = * xe xl"},
         {"before": "xw = load rb ii 25", "inner": "xwa = * xw xa\n xt = * xwa xb"},
         {"before": "xw = load rb ii 25", "middle": "xm = * xw xs\n i1 = store_add rown 0 5 xm"},
+        {"inner": "xga = * xg xa\n xt = d* xga xb"},
         {"inner": "xab = d* xa xb\n xtwice = d* xab 2.0\n xt = %negate xtwice"},
     ],
 )

@@ -74,6 +74,7 @@ Step: TypeAlias = ir.Statement | Contraction
 class _Term(NamedTuple):
     scale: list[ir.Operand]
     factors: dict[Axes, list[ir.Operand]]
+    weights: list[ir.Operand]  # factors that are the same for all terms of one total
 
 
 def _uses(statements: Sequence[ir.Statement]) -> defaultdict[ir.Operand, set[str]]:
@@ -284,13 +285,16 @@ class _Middle:
             return []
         taken, finishing = set[ir.Statement](), list[ir.Statement]()
         for op, total, start in zip(reducing, inner.outs[1:], inner.starts[1:], strict=True):
-            if op.name == "reduce_add" and (terms := self.terms(op.args[1], ~Axes.INNER)):
+            if op.name == "reduce_add" and (terms := self.terms(op.args[1], ~Axes.INNER, may_weigh=True)):
                 taken.add(op)
-                if place := self.destination(total):
+                weights = terms[0].weights
+                if not weights and (place := self.destination(total)):
                     self.contract(inner, terms, ~Axes.INNER, place, self.after)
                     finishing.append(ir.Op((total,), (start,), "copy"))
                 else:
                     found = emit(finishing, "load", self.sums(inner, terms), self.loop.index, self.loop.count)
+                    for weight in weights:
+                        found = emit(finishing, "d*", weight, found)
                     finishing.append(ir.Op((total,), (start, found), "+"))
         for s in inner.body.statements:
             if type(s) is ir.Op and s.name == "store_add" and self.take_addition(inner, s):
@@ -357,7 +361,7 @@ class _Middle:
             return []
         return self.terms(op.args[3], self.axes_of(op.args[:2]) | self.nest.spare)
 
-    def terms(self, x: ir.Operand, result: Axes, scale: Sequence[ir.Operand] = ()) -> list[_Term]:
+    def terms(self, x: ir.Operand, result: Axes, scale: Sequence[ir.Operand] = (), may_weigh: bool = False) -> list[_Term]:
         """x as a sum of products that each suit a contraction with this result. Empty if it is not one."""
         op = self.nest.makers.get(x)
         if op is None or result not in self.nest.wanted or self.axes[x] | self.nest.spare is not _ALL_AXES:
@@ -367,13 +371,12 @@ class _Middle:
             second = self.terms(op.args[1], result, [*scale, *[_MINUS_ONE] * (op.name == "d-")])
             return first and second and first + second
         # A factor that both could take goes to the first, which is the vector if there is one.
-        term = _Term(
-            [*scale], {axis | ~result: [] for axis in sorted(result, key=lambda axis: axis is not Axes.MIDDLE)}
-        )
+        axes_in_order = sorted(result, key=lambda axis: axis is not Axes.MIDDLE)
+        term = _Term([*scale], {axis | ~result: [] for axis in axes_in_order}, [])
         if op.name == "*":
-            is_fit = all(self.place(arg, term) for arg in op.args) and not term.scale
+            is_fit = all(self.place(arg, term) for arg in op.args) and not term.scale and not term.weights
         else:
-            is_fit = self.is_derivative(x) and self.regroup(x, term)
+            is_fit = self.is_derivative(x) and self.regroup(x, term) and (may_weigh or not term.weights)
         return [term] if is_fit and all(self.fills(some, axes) for axes, some in term.factors.items()) else []
 
     def fills(self, factors: list[ir.Operand], axes: Axes) -> bool:
@@ -407,6 +410,8 @@ class _Middle:
     def place(self, factor: ir.Operand, term: _Term) -> bool:
         own = self.axes[factor]
         homes = [some for axes, some in term.factors.items() if own in axes] if own else [term.scale]
+        if not homes and factor in self.own and Axes.INNER not in own:
+            homes = [term.weights]
         if homes:
             homes[0].append(factor)
         return bool(homes)
@@ -418,7 +423,7 @@ class _Middle:
         return axes
 
     def contract(self, inner: ir.Parallel, terms: list[_Term], axes: Axes, result: Matrix, steps: list[Step]) -> None:
-        for scale, factors in terms:
+        for scale, factors, _ in terms:
             setup: list[ir.Statement] = []
             matrices = {own: self.matrix(inner, own, some, setup) for own, some in factors.items()}
             steps.append(Contraction(matrices | {axes: result}, axes, scale, self.loop, inner, setup, self.repeats))
