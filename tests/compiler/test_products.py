@@ -123,3 +123,11 @@ def test_a_mixture_with_a_matrix_for_each_component_has_its_gradient(count):
     images = q @ x.T
     shares = np.exp(np.sum(images**2, axis=1, keepdims=True))
     close(vlad.grad(compiled(text))(q, x), 2 * (shares / shares.sum(axis=0) * images) @ x)
+
+
+def test_a_matmul_that_is_too_small_for_blas_has_its_gradient_down_to_no_terms():
+    slope = vlad.grad(compiled("(lambda ((cons A B)) (array-sum (sin (matmul A B))))"))
+    for m, k, n in (30, 29, 31), (17, 1, 19), (1, 18, 2), (2, 3, 1), (3, 2, 5), (5, 0, 4):
+        a, b = random.normal(size=(m, k)), random.normal(size=(k, n))
+        for found, expected in zip(slope((a, b)), (np.cos(a @ b) @ b.T, a.T @ np.cos(a @ b)), strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-12)

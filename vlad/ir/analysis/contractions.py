@@ -361,7 +361,9 @@ class _Middle:
             return []
         return self.terms(op.args[3], self.axes_of(op.args[:2]) | self.nest.spare)
 
-    def terms(self, x: ir.Operand, result: Axes, scale: Sequence[ir.Operand] = (), may_weigh: bool = False) -> list[_Term]:
+    def terms(
+        self, x: ir.Operand, result: Axes, scale: Sequence[ir.Operand] = (), may_weigh: bool = False
+    ) -> list[_Term]:
         """x as a sum of products that each suit a contraction with this result. Empty if it is not one."""
         op = self.nest.makers.get(x)
         if op is None or result not in self.nest.wanted or self.axes[x] | self.nest.spare is not _ALL_AXES:

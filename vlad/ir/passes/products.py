@@ -42,6 +42,7 @@ class Version(NamedTuple):
     test: ir.Operand
     block: ir.Block
     totals: tuple[ir.Var, ...]
+    unless_empty: bool  # the test fails only if some loop has no iteration
 
 
 class Products:
@@ -50,7 +51,8 @@ class Products:
     def __init__(self, function: ir.Function, target: Target) -> None:
         self.target = target
         self.in_blocks: set[ir.Block] = set()
-        self._done = set(_known_to_be_small(function.body))
+        self._small = set(_known_to_be_small(function.body))
+        self._done: set[ir.Block] = set()
 
     def version_of(self, loop: ir.Parallel) -> Version | None:
         """The test is made before the outermost loop, which could take no lanes if there were a product inside it."""
@@ -58,6 +60,8 @@ class Products:
             return None
         inside = walk([loop])
         code, tests, own = Builder(), list[ir.Operand](), {out for s in inside for out in s.outs}
+
+        is_small = loop.body in self._small
 
         def changed(block: ir.Block) -> ir.Block:
             statements = [new for s in block.statements for new in replaced(s)]
@@ -79,7 +83,7 @@ class Products:
 
         def in_blocks(blocks: _Blocks) -> list[ir.Statement]:
             statements = blocks.statements()
-            if not statements or (test := blocks.test(code)) is ir.FALSE:
+            if not statements or (test := blocks.test(code, is_small)) is ir.FALSE:
                 return []
             tests.append(test)
             self.in_blocks.add(blocks.loop.body)
@@ -96,7 +100,7 @@ class Products:
         statements = copied(deoptimising(ir.Block(statements, ())).statements, renamed)
         test = reduce(partial(_both, code), tests or [ir.TRUE])
         totals = tuple([total for total in map(renamed.get, loop.outs[1:]) if type(total) is ir.Var])
-        return Version(needed_for(code.statements, [test]), test, ir.Block(statements, ()), totals)
+        return Version(needed_for(code.statements, [test]), test, ir.Block(statements, ()), totals, is_small)
 
 
 def _both(code: Builder, a: ir.Operand, b: ir.Operand) -> ir.Operand:
@@ -213,11 +217,14 @@ class _Blocks:
         self.arrays: dict[ir.Operand, tuple[ir.Operand, ir.Operand]] = {}  # that are kept: a row's size, and the whole
         self.saved: dict[ir.Operand, ir.Operand] = {}  # likewise, the array of each real
 
-    def test(self, code: Builder) -> ir.Operand:
-        """That some product is large, and that none is empty, since a check may have been skipped for one that is."""
+    def test(self, code: Builder, is_small: bool) -> ir.Operand:
+        """That some product is large, and that none is empty, since a check may have been skipped for one that is.
+
+        A nest that is known to be small does not repay being compiled twice, so there any unknown length will do.
+        """
 
         def at_least(bound: int, count: ir.Operand) -> ir.Operand:
-            return code.op("slt", _int(max(bound, 1) - 1), count)
+            return code.op("slt", _int(0 if is_small and type(count) is ir.Var else max(bound, 1) - 1), count)
 
         side, both = self.target.least_product_side, partial(_both, code)
         holds = at_least(side, code.op("isub", self.loop.count, self.loop.starts[0]))
@@ -225,7 +232,7 @@ class _Blocks:
         for m, n in dict.fromkeys(self.shapes):
             holds = both(holds, both(at_least(1, m), at_least(1, n)))
             is_wide = both(at_least(side // 2, m), at_least(side // 2, n))
-            some = code.op("or", some, both(is_wide, at_least(2 * side * side, code.op("size_mul", m, n))))
+            some = code.op("or", some, both(is_wide, at_least(side * side + 1, code.op("size_mul", m, n))))
         return both(holds, some)
 
     def statements(self) -> list[ir.Statement]:

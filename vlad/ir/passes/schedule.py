@@ -164,7 +164,8 @@ class _Scheduler:
         large = self.outlined("products", self.block(version.block, False, True).statements, version.totals)
         if version.test is ir.TRUE:
             return [ir.Call(totals, large.parameters, large)]
-        small = self.outlined("loops", self.in_lanes(loop, threads, outer_lanes), totals)
+        loops: list[ir.Statement] = [loop] if version.unless_empty else self.in_lanes(loop, threads, outer_lanes)
+        small = self.outlined("loops", loops, totals)
         return [*version.testing, ir.If(totals, (version.test,), _calling(large), _calling(small))]
 
     def in_lanes(self, loop: ir.Parallel, threads: bool, outer_lanes: bool) -> list[ir.Statement]:
