@@ -196,7 +196,7 @@ def test_a_length_of_any_size_has_its_true_derivatives(engine, as_vector, expone
         ("(sort #(#(1)))", "needs a vector"),
         ("(sort '(1 a))", "a real or an array, but got a"),
         ("(interpolate #(0 2 1) #(1 2 3) 1)", "knots that do not fall"),
-        ("(interpolate (linspace 1 0 1000) (linspace 0 1 1000) 1)", "knots that do not fall"),
+        ("(interpolate (array-set (linspace 0 1 1000) 499 9) (linspace 0 1 1000) 0.7)", "knots that do not fall"),
         ("(interpolate #(0 1) #(1) 1)", "two vectors of one length"),
         ("(scan + 0 #(1))", "a pair of the carry and the out"),
         ("(scan (lambda (c x) (cons c (if (> x 1) (list x) x))) 0 #(1 2))", "outs of one shape"),
