@@ -23,6 +23,7 @@ SOURCE = """
   (let ((f (along a e)))
     (list ((derivative-F f) 0) ((derivative-R (derivative-R f)) 0) ((derivative-F (derivative-F (derivative-R f))) 0))))
 (define (series a e n) ((taylor (along a e) n) 0))
+(define (series-of-squares a e n) ((taylor (compose (along a e) sqr) n) 0))
 (define (series-of-slope a e n) ((taylor (derivative-R (along a e)) n) 0))
 (define (series-of-series a e n) ((taylor (lambda (t) (last ((taylor (along a e) 1) t))) n) 0))
 """
@@ -134,7 +135,24 @@ def test_each_order_has_its_own_digits_where_sizes_are_graded(engine, kind):
 @pytest.mark.parametrize("engine", [only_long("eval"), only_long("native")])
 def test_the_whole_series_of_a_dense_matrix_keeps_its_digits(engine):
     a, e = np.random.default_rng(4).integers(-9, 9, (2, 20, 20)) / 8
-    assert_derivatives(engine, a, e, 20, assert_near)
+    assert_derivatives(engine, a, e, 20, lambda found, expected: assert_allclose(found, expected, rtol=1e-10))
+
+
+@SLOW_TO_COMPILE
+@pytest.mark.parametrize("n", [6, 14])
+def test_a_series_keeps_its_digits_along_a_direction_with_one_great_singular_value(engine, n):
+    a, e = np.eye(n), np.random.default_rng(n).integers(-9, 9, (n, n)) / 8 + 1000
+    expected = exact_series(a, e)[:7]
+    assert_allclose(model(engine).series(a, e, 6), expected, rtol=1e-9)
+    assert_allclose(model(engine).series_of_slope(a, e, 4), (expected * np.arange(7))[1:6], rtol=1e-7)
+
+
+def test_a_coefficient_that_cancels_in_every_frame_is_right_or_nan():
+    a, e = np.eye(8), np.random.default_rng(8).integers(-9, 9, (8, 8)) / 8 + 1000
+    found = np.array(model("eval").series_of_squares(a, e, 10))[::2]
+    expected = exact_series(a, e)[:6]
+    assert not np.isnan(found[:3]).any()
+    assert_allclose(np.where(np.isnan(found), expected, found), expected, rtol=1e-7)
 
 
 @SLOW_TO_COMPILE

@@ -37,6 +37,7 @@ PRELUDE_FILES = (
     "matrices",
     "systems",
     "determinants",
+    "determinant-series",
     "least-squares",
     "spectra",
     "exponential",
