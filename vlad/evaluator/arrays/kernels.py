@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -19,12 +19,11 @@ from vlad.values.representation import Value
 
 
 def call(run: Run, name: str, *operands: Any) -> Value:
-    row = KERNELS[name]
-    shapes = row.result_lengths([() if type(operand) is float else operand.shape for operand in operands])
-    run.allot(sum([math.prod([length or 1 for length in shape]) for shape in shapes]))
+    sizes = _result_sizes(name, *[() if type(operand) is float else operand.shape for operand in operands])
+    run.allot(sum(sizes))
     with np.errstate(all="ignore"):
         found = with_limit(UNLIMITED, lambda: results_of(run, name, *operands))
-    return packed([*map(_as_value, found), NIL]) if len(shapes) > 1 else _as_value(found)
+    return packed([*map(_as_value, found), NIL]) if len(sizes) > 1 else _as_value(found)
 
 
 def results_of(run: Run, name: str, *operands: Any) -> Any:
@@ -38,8 +37,13 @@ def results_of(run: Run, name: str, *operands: Any) -> Any:
         return function(run, *operands)
 
 
+@lru_cache(256)
+def _result_sizes(name: str, *operands: tuple[int, ...]) -> list[int]:
+    return [math.prod([length or 1 for length in shape]) for shape in KERNELS[name].result_lengths(operands)]
+
+
 def _as_value(x: Any) -> Value:
-    return np.ascontiguousarray(x, dtype=float) if np.ndim(x) else float(x)
+    return np.ascontiguousarray(x, dtype=float) if isinstance(x, np.ndarray) and x.ndim else float(x)
 
 
 @cache

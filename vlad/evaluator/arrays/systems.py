@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,31 @@ def substitute(run: Run, t: Array, b: Array, lower: float, flip: float, unit: fl
         from scipy.linalg.blas import dtrsm
 
         return dtrsm(1.0, t.T, b.T, side=1, lower=int(not lower), trans_a=int(flip), diag=int(unit)).T
-    rows, x = t.T if flip else t, b.copy()
+    rows = t.T if flip else t
+    if n > 3 and (x := _substituted_at_once(rows, b, -1 if lower != flip else 1, unit)) is not None:
+        return x
+    x = b.copy()
     for i in reversed(range(n)) if lower == flip else range(n):
         known = slice(i + 1, n) if lower == flip else slice(i)
         x[i] = (x[i] - rows[i, known] @ x[known]) / (1.0 if unit else t[i, i])
     return x
+
+
+def _substituted_at_once(rows: Array, b: Array, step: int, unit: float) -> Any:
+    """NumPy's `solve` exchanges no rows of an upper triangle. None if it may have spread a NaN where none belongs."""
+    upper = np.where(_above_diagonal(len(rows)).T, 0.0, rows[::step, ::step])
+    if unit:
+        np.fill_diagonal(upper, 1.0)
+    try:
+        x = np.linalg.solve(upper, b[::step])[::step]
+    except np.linalg.LinAlgError:
+        return None
+    return x if math.isfinite(x.sum() + upper.sum()) else None
+
+
+@lru_cache(8)
+def _above_diagonal(n: int) -> Any:
+    return ~np.tri(n, dtype=bool)
 
 
 def zero_on_diagonal(run: Run, m: Array) -> float:
