@@ -209,9 +209,25 @@ def test_a_value_that_overflows_leaves_the_others_alone(engine):
 
 
 @SLOW_TO_COMPILE
+def test_factors_that_are_in_range_do_not_overflow_on_the_way(engine):
+    m, a, root = model(engine), np.array([[1e308, 1], [1e308, 2]]), math.sqrt(0.5)
+    assert_allclose(m.of_qr(a), [root, -root, root, root, 1e308 / root, 3 * root, 0, root])
+    assert_allclose(m.singular_values(a[:, :1].copy()), [1e308 / root])
+    assert_allclose(m.fit(a, np.array([2e10, 3e10])), [1e-298, 1e10])
+    assert_allclose(m.fit(np.ones((4, 1)), np.full(4, 1e308)), [1e308])
+
+
+@SLOW_TO_COMPILE
 def test_one_of_two_equal_values_has_no_gradient(engine):
     for a in np.eye(2), with_values([1, 1, 3]):
         assert np.isnan(vlad.grad(model(engine).least_eigenvalue)(a)[0, 0])
+
+
+@SLOW_TO_COMPILE
+def test_the_middle_of_three_equal_values_has_its_true_slope_in_forward_mode(engine):
+    m, a, e = model(engine), with_values([1, 1, 1, 3, 3, 3, 4]), with_values([1, 2, 6, -9, 5, 1, 7])
+    assert_near(m.pushed(m.eigenvalues, a, e), [3.5, 2, 3.5, -2, 1, -2, 7], 1e-12)
+    assert_near(m.pushed(m.singular_values, a, e), [7, -2, 1, -2, 3.5, 2, 3.5], 1e-12)
 
 
 @SLOW_TO_COMPILE

@@ -85,21 +85,22 @@ def svd(rng):
 
 @suite.kernel
 def lstsq(rng):
-    # jnp.linalg.lstsq goes through an SVD, so this has the factors and the pullback that vlad has.
+    # jnp.linalg.lstsq goes through an SVD, so this has vlad's method and pullback, which never form Q.
     @jax.custom_vjp
     def fit(A, b):
         return forward(A, b)[0]
 
     def forward(A, b):
-        Q, R = jnp.linalg.qr(A)
-        x = solve_triangular(R, b @ Q)
-        return x, (A, b, Q, R, x)
+        reduced = jnp.linalg.qr(jnp.column_stack([A, b]), mode="r")[:-1]
+        R = reduced[:, :-1]
+        x = solve_triangular(R, reduced[:, -1])
+        return x, (A, b, R, x)
 
     def backward(saved, dx):
-        A, b, Q, R, x = saved
-        half = solve_triangular(R, dx, trans="T")
-        db = Q @ half
-        return jnp.outer(b - A @ x, solve_triangular(R, half)) - jnp.outer(db, x), db
+        A, b, R, x = saved
+        z = solve_triangular(R, solve_triangular(R, dx, trans="T"))
+        db = A @ z
+        return jnp.outer(b - A @ x, z) - jnp.outer(db, x), db
 
     fit.defvjp(forward, backward)
 
