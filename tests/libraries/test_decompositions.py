@@ -261,6 +261,12 @@ def test_lstsq_is_as_accurate_as_its_condition_allows_in_any_units(engine):
 
 
 @SLOW_TO_COMPILE
+def test_a_row_of_great_weight_costs_the_others_no_digits(engine):
+    a = np.random.default_rng(9).integers(1, 9, (8, 3)) * np.array([1.0] * 7 + [2.0**40])[:, None]
+    assert_allclose(model(engine).fit(a, a @ [1, 2, 3]), [1, 2, 3], rtol=1e-12)
+
+
+@SLOW_TO_COMPILE
 def test_the_gradient_of_lstsq_is_as_accurate_too(engine):
     a, weights = np.vander(np.linspace(0, 1, 30), 10), np.arange(10.0)
     with mp.workdps(60):
