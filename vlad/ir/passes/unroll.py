@@ -29,7 +29,7 @@ def unroll(body: ir.Block) -> tuple[ir.Block, bool]:
 
 
 class _Plan:
-    """Inner loops come first. A loop around one that stays is not unrolled, since that would gain nothing."""
+    """Inner loops come first. A loop around one that stays would gain nothing, unless it goes round only once."""
 
     def __init__(self) -> None:
         self.chosen: set[ir.Statement] = set()
@@ -53,13 +53,15 @@ class _Plan:
                 and self.fits(s.count.value, inner)
             ):
                 self.chosen.add(s)
-                total += s.count.value * inner
+                total += s.count.value and s.count.value * inner
             else:
                 total += float("inf") if isinstance(s, ir.Loop | ir.Call) else inner + 1
         return total
 
     def fits(self, count: int, size: float) -> bool:
-        growth = max(count - 1, 0) * size
+        if count <= 1:
+            return True
+        growth = (count - 1) * size
         if not growth <= self.room or not any(count <= n and count * size <= most for n, most in _LARGEST.items()):
             return False
         self.room -= growth

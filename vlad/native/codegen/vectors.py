@@ -120,6 +120,8 @@ class VectorWriter(FunctionWriter):
             # An inactive lane offers its maximum so far, which changes nothing.
             so_far, term = map(self.vector, op.args)
             self.lower(LOWERINGS[op.name], op, [so_far, self.chosen(self.mask, self.reals, term, so_far)])
+        elif op.name in ("d+", "d-") and out in self.varying and (fused := self.contracted(op)):
+            self.names[out] = fused
         elif op.name in ("to_real", "signed_to_real") and op.args[0] in lanes.linear:
             # Before AVX-512, x86 converts 64-bit ints one at a time.
             first = self.splat("double", self.value(f"sitofp i64 {self.name(op.args[0])} to double"))
@@ -130,6 +132,19 @@ class VectorWriter(FunctionWriter):
             super().op(op)
             if out in lanes.strided:
                 self.strides[out] = self.stride_of(op)
+
+    def contracted(self, op: ir.Op) -> str | None:
+        """A sum or difference in a derivative as a multiply-add, if nothing else needs one of its products."""
+        for place in 1, 0:
+            term, other = op.args[place], op.args[1 - place]
+            if (product := self.definitions.get(term)) and product.name == "d*" and self.uses[term] == 1:
+                x, y, total = map(self.vector, (*product.args, other))
+                if op.name == "d-" and place:
+                    x = self.value(f"fneg {self.reals} {x}")
+                elif op.name == "d-":
+                    total = self.value(f"fneg {self.reals} {total}")
+                return self.multiply_add(total, x, y, ALL, self.width)
+        return None
 
     def stride_of(self, op: ir.Op) -> str:
         """By the rules for the derivative of a sum and of a product."""
