@@ -296,6 +296,7 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "all_finite": _all_finite,
     "stop_gradient": lambda x: x,
     "reduce_add": operator.add,
+    "add_term": operator.add,
     "reduce_max": max,
     "record_add": _record_add,
     "densify": densify,

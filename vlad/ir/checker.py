@@ -9,7 +9,7 @@ from typing import assert_never
 from vlad.ir import nodes as ir
 from vlad.ir import ops
 from vlad.ir.attributes import Attributes, Heat
-from vlad.ir.traversal import reachable
+from vlad.ir.traversal import reachable, walk
 
 
 class Property(Flag):
@@ -125,5 +125,5 @@ class _Checker:
 
 def _counts(loop: ir.Parallel) -> bool:
     following = (loop.body.results or ())[:1]
-    makers = [(s.name, s.args) for s in loop.body.statements if s.outs == following and type(s) is ir.Op]
+    makers = [(s.name, s.args) for s in walk(loop.body.statements) if s.outs == following and type(s) is ir.Op]
     return makers in ([("iadd", (loop.index, ir.TRUE))], [("iadd", (ir.TRUE, loop.index))])

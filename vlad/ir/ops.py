@@ -256,6 +256,7 @@ _ROWS = (
               "the total x, plus y"),
     Operation("reduce_max", (REAL, REAL), REAL, _ZERO, Memory.NONE, Work.ACCUMULATION, None, _NO_TRAITS,
               "the greater, with no derivative"),
+    _like("+", "add_term", Work.INSTRUCTION, _ARITHMETIC, "x + y, in a sum that has been unrolled, which may be fused"),
 
     # Records.
     Operation("record_add", (REF, REF), REF, _by(Rule.SUM, 0, 1), Memory.MAYBE_NEW_RECORD, Work.INSTRUCTION, None,

@@ -54,3 +54,17 @@ def test_the_adjoint_of_a_parallel_loop_is_parallel_saves_nothing_and_adds_to_th
     assert adjoint.save.result_types == (ir.REAL,)
     assert (census(adjoint.back)[ir.Parallel], census(adjoint.back)[ir.While]) == (1, 0)
     assert pulled_back(adjoint, [[3.0, 4.0] * 5], 1.0, [100.0, 200.0] * 5) == ([106.0, 208.0] * 5,)
+
+
+def test_a_counter_is_counted_back_down_and_not_saved():
+    adjoint = adjoint_of("""function f ra in
+                              i x = loop 1 0.0
+                                igo = slt i in
+                                while igo
+                                xa = load ra i in
+                                xmore = + x xa
+                                inext = iadd i 2
+                                next inext xmore
+                              return x""")
+    assert census(adjoint.save)[ir.Box] == 0
+    assert pulled_back(adjoint, [[1.0] * 5, 5], 3.0, [0.0] * 5) == ([0.0, 3.0, 0.0, 3.0, 0.0],)

@@ -84,3 +84,18 @@ def test_an_accumulator_that_may_be_null_is_written_out_once():
                 return rsum"""
     after = transformed(hoist, text, (None, 4), (A, 4))
     assert (census(loops(after)[0].body)["instantiate"], census(after)["instantiate"]) == (0, 1)
+
+
+def test_a_header_loses_its_fixed_reads_with_their_checks():
+    text = f"""function f ra in ik
+                 x = loop 0.0
+                   iwithin = ult ik in
+                   {checked("iwithin")}
+                   xend = load ra ik in
+                   igo = < x xend
+                   while igo
+                   xnext = + x 1.0
+                   next xnext
+                 return x"""
+    (loop,) = loops(transformed(run, text, ([2.0, 5.0], 2, 1), ([2.0, 5.0], 2, 2)))
+    assert census(loop.header) == {"<": 1}

@@ -33,3 +33,11 @@ def test_a_nest_of_short_loops_goes_whole():
 
 def test_a_short_loop_around_a_long_one_stays():
     assert_unchanged(run, row_sums(3, "in"), (A, 4))
+
+
+def test_a_short_loop_around_a_whole_product_runs_in_order():
+    text = "xs = to_real ij"
+    for index, count in ("ik", "in"), ("ij", "in"), ("ii", "in"), ("ihead", "2"):
+        text = f"{index} = parallel 0 below {count}\n {text}\n {index}next = iadd {index} 1\n next {index}next"
+    found = census(transformed(run, f"function f in\n {text}\n return", (2,)))
+    assert (found[ir.While], found[ir.Parallel]) == (1, 3)

@@ -100,6 +100,13 @@ def through_branch(forward: Sequence[ir.Block], backward: Sequence[ir.Block]) ->
     return slots
 
 
+def _counters(loop: ir.While) -> dict[ir.Var, ir.Operand]:
+    """The ints that it moves by a constant stride, each with that."""
+    steps = {(*s.outs, s.args[0]): s.args[1] for s in loop.iteration if type(s) is ir.Op and s.name == "iadd"}
+    pairs = zip(loop.body.results or (), loop.outs, strict=False)
+    return {old: stride for new, old in pairs if type(stride := steps.get((new, old))) is ir.Const}
+
+
 def through_loop(forward: ir.While, backward: ir.While) -> None:
     """Make each forward iteration push its residuals on a tape, and the backward loop pop them until it is empty.
 
@@ -112,7 +119,16 @@ def through_loop(forward: ir.While, backward: ir.While) -> None:
     backward.outs += for_header
     backward.args += for_header
     backward.body.results = (*(backward.body.results or ()), *for_header)
-    saved = _to_save(forward.iteration, [*visible, *defined(forward.body.statements)], backward.body, recompute=True)
+    strides = _counters(forward)
+    local = [variable for variable in (*visible, *defined(forward.body.statements)) if variable not in strides]
+    saved = _to_save(forward.iteration, local, backward.body, recompute=True)
+    # A counter is counted back down, and not saved.
+    for counter in filter(free_variables(backward.body.statements, backward.body.results).__contains__, strides):
+        later = ir.Var(ir.INT)
+        backward.outs += (later,)
+        backward.args += (counter,)
+        backward.body.statements.insert(0, ir.Op((counter,), (later, strides[counter]), "isub"))
+        backward.body.results += (counter,)
 
     tape_type: ir.Type = ir.REF if saved else ir.INT
     tape, pushed, left, popped, more = ir.fresh((tape_type, tape_type, tape_type, tape_type, ir.INT))

@@ -88,7 +88,17 @@ class _Hoister:
         block.statements = staying
 
     def from_sequential(self, loop: ir.While) -> None:
-        staying = []
+        staying: list[ir.Statement] = []
+        # The header runs at least once, so it loses reads and checks too, unless something before them may fail.
+        is_sure = True
+        for s in loop.header.statements:
+            is_read = is_check(s) or (type(s) is ir.Op and s.name == "load")
+            if ((is_read and is_sure) or (type(s) is ir.Op and _is_harmless(s))) and self.invariant(s):
+                self.move(s)
+            else:
+                staying.append(s)
+                is_sure &= type(s) is ir.Op
+        loop.header.statements, staying = staying, []
         for s in loop.body.statements:
             if type(s) is ir.Op and _is_harmless(s) and self.invariant(s):
                 self.move(s)

@@ -27,6 +27,7 @@ from vlad.ir.attributes import Attributes, Heat, Lanes, Threads
 from vlad.ir.builder import Builder
 from vlad.ir.parallel import Subscripts, reductions, uses_arrays
 from vlad.ir.passes.merge_functions import merge_functions
+from vlad.ir.passes.private_copies import PrivateCopies
 from vlad.ir.passes.products import Products
 from vlad.ir.passes.unroll_and_jam import unroll_and_jam
 from vlad.ir.target import Target
@@ -119,6 +120,7 @@ class _Scheduler:
         self.minor = minor
         self.major = major
         self.products = Products(function, target)
+        self.copies: PrivateCopies | None = None  # those of the nest that is being scheduled
         self.best: dict[ir.Block, tuple[float, Lanes | None]] = {}
 
     def choice(self, loop: ir.Loop) -> tuple[float, Lanes | None]:
@@ -169,25 +171,39 @@ class _Scheduler:
         return [*version.testing, ir.If(totals, (version.test,), _calling(large), _calling(small))]
 
     def in_lanes(self, loop: ir.Parallel, threads: bool, outer_lanes: bool) -> list[ir.Statement]:
-        """The loop, with lanes for it or for those inside it, or with both and a test at run time."""
+        """The loop, with lanes for it or for those inside it, and with the private copies that those need."""
+        lanes, around = self.choice(loop)[1], self.copies
+        if around and around.arrays.issuperset(lanes.private if lanes else ()):
+            return self.with_lanes(loop, threads, outer_lanes, around)
+        copies = PrivateCopies(loop, self.target.register_width)
+        # Each thread needs copies of its own, so one that may yet take a loop inside shares none.
+        self.copies = None if threads else copies
+        scheduled, self.copies = self.with_lanes(loop, threads, outer_lanes, copies), around
+        return copies.around(scheduled, lambda code: _work(code, loop, code.op("isub", loop.count, loop.starts[0])))
+
+    def with_lanes(
+        self, loop: ir.Parallel, threads: bool, outer_lanes: bool, copies: PrivateCopies
+    ) -> list[ir.Statement]:
+        """If the outer lanes may prove a poor choice, the inner ones are there too, with a test at run time."""
         lanes, totals = self.choice(loop)[1], loop.outs[1:]
         inner_could = any(self.choice(inner)[1] for inner in _loops_in(loop.body.statements))
         if lanes is None or (inner_could and not outer_lanes):
             return [self.inside(loop, threads, outer_lanes)]
         may_jam = loop.body in self.major and not lanes.tiles
         jammed, lanes = unroll_and_jam(loop, lanes, self.target) if may_jam else (loop, lanes)
-        kernel = self.outlined("lanes", [replace(jammed, body=deoptimising(jammed.body))], totals, lanes)
+        lanes = replace(lanes, copies={array: copies.of(array) for array in lanes.private if array in copies.arrays})
+        body: list[ir.Statement] = [replace(jammed, body=deoptimising(jammed.body))]
+        kernel = self.outlined("lanes", body, totals, lanes, list(lanes.copies.values()))
         may_be_short = inner_could and may_jam and statement_count([loop]) <= _LARGEST_MADE_TWICE
-        if not lanes.private and not (may_be_short and type(loop.count) is not ir.Const):
+        if not lanes.copies and not (may_be_short and type(loop.count) is not ir.Const):
             return [ir.Call(totals, kernel.parameters, kernel)]
 
         # With few iterations, or much to clear for each lane, the inner loops make better use of the lanes.
         code = Builder()
         count = code.op("isub", loop.count, loop.starts[0])
         worthwhile = code.op("ult", ir.constant(ir.INT, lanes.width // 2 if may_be_short else 1), count)
-        for array in lanes.private:
-            clearing = code.op("*", code.op("to_real", code.op("size", array)), ir.constant(ir.REAL, 4.0))
-            worthwhile = code.op("select", worthwhile, code.op("<", clearing, _work(code, loop, count)), ir.FALSE)
+        for copy in lanes.copies.values():
+            worthwhile = code.op("select", worthwhile, code.op("ine", copy, ir.NULL), ir.FALSE)
         arms = []
         for each in kernel, self.outlined("scalar", [self.inside(loop, False, False)], totals):
             outs = ir.fresh(each.result_types or ())

@@ -35,6 +35,7 @@ class FunctionWriter(InstructionWriter):
         self.allocas: list[str] = []
         self.fuses = function.attributes.hot
         self.exact_products: dict[tuple[ir.Operand, str], ir.Op] = {}  # by their result and their basic block
+        self.products: dict[ir.Operand, ir.Op] = {}
 
     def text(self) -> str:
         function, returned = self.function, result_type(self.function)
@@ -126,10 +127,15 @@ class FunctionWriter(InstructionWriter):
             self.lower(powers.lowering(exponent.value), op, [self.name_for(arg, out) for arg in op.args])
         elif name in ("d+", "d-") and not lanes and (fused := self.fused(op)):
             self.names[out] = fused
+        elif name == "add_term" and (product := self.products.get(op.args[1])):
+            factors = ", ".join(self.typed([product.args[0], product.args[-1], op.args[0]]))
+            self.names[out] = self.value(f"call double @llvm.fmuladd.f64({factors})")
         else:
             self.lower(LOWERINGS[name], op, [self.name_for(arg, out) for arg in op.args])
             if name == "d*" and self.fuses and self.uses[out] == 1 and is_power_of_two(op.args[1]):
                 self.exact_products[out, self.label] = op
+            elif name in ("*", "%square") and self.fuses:
+                self.products[out] = op
             if out.type == ir.REF or name == "conforms":
                 self.check_heap()
 

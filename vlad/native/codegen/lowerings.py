@@ -64,6 +64,7 @@ LOWERINGS: dict[str, Lowering] = {
     "d/": SCALARS["/"].lowering,
     "small_power": SCALARS["expt"].lowering,  # `function` has a better one for each constant
     "square_bound": runtime("square_bound"),
+    "add_term": SCALARS["+"].lowering,
     "reduce_add": SCALARS["+"].lowering,
     "reduce_max": SCALARS["max"].lowering,
     "ieq": _comparison("eq"),

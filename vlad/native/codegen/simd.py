@@ -123,7 +123,7 @@ class LaneWriter(AccessWriter):
                 choices = [f"{TYPES[own.type]} {name}" for name in (self.in_lane(variable, lane), firsts[variable])]
                 self.names[own] = self.value(f"select i1 {flag}, {', '.join(choices)}")
         inner = copy(self)
-        inner.copies, inner.merging = {}, {}
+        inner.merging = {}
         inner.take_up(tile.lanes, [tile.loop])
         inner.in_lanes(tile.loop)
         self.count, self.label, self.block_start = inner.count, inner.label, inner.block_start
@@ -135,17 +135,7 @@ class LaneWriter(AccessWriter):
 
     def in_lanes(self, loop: ir.Parallel) -> None:
         self.reductions = reductions(loop) or []
-        mark, sizes = self.load(Word.TOP), {}
-        for array in self.lanes.private:
-            sizes[array] = self.call_runtime("array.size", f"i64 {self.name(array)}")
-            words = self.value(f"mul i64 {sizes[array]}, {self.register}")
-            self.copies[array] = self.call_runtime("array.zeros", f"i64 {words}")
-            self.check_heap()
         totals = self.all_iterations(loop)
-        for array, size in sizes.items():
-            self.add_copy_back(array, size)
-        if sizes:
-            self.store(Word.TOP, mark)
         for out, start, total, op in zip(loop.outs[1:], loop.starts[1:], totals, self.reductions, strict=True):
             if op.name == "reduce_max":
                 reduced = f"call double @llvm.vector.reduce.fmaximum.v{self.width}f64({self.reals} {total})"
@@ -212,18 +202,6 @@ class LaneWriter(AccessWriter):
         self.write_loop(carried, starts, lambda: self.value(f"icmp slt i64 {index}, {limit}"), body, NOT_VECTORISED)
         self.names, self.flags = outer_names, outer_flags
         return [index, *totals]
-
-    def add_copy_back(self, array: ir.Operand, size: str) -> None:
-        """Add up the lanes of each element of a private array's copy, into the array."""
-        index = self.unique("%index")
-
-        def body() -> list[str]:
-            address = self.address(self.copies[array], self.value(f"mul i64 {index}, {self.register}"))
-            copies = self.value(f"load <{self.register} x double>, ptr {address}, align 8")
-            self.add_to(array, self.address(self.name(array), index), self.sum_of_lanes(copies, self.register))
-            return [self.value(f"add nuw i64 {index}, 1")]
-
-        self.write_loop({index: "i64"}, ["0"], lambda: self.value(f"icmp ult i64 {index}, {size}"), body)
 
 
 def _is_brief(arm: ir.Block) -> bool:

@@ -21,8 +21,6 @@ class AccessWriter(VectorWriter):
     def __init__(self, module: ModuleWriter, function: ir.Function) -> None:
         super().__init__(module, function)
         self.allocas.append(f"%scratch = alloca {self.reals}")
-        # For each private array, a copy in which an element is a register, so that lanes add to it without a reduction.
-        self.copies: dict[ir.Operand, str] = {}
         # The additions that are being merged: the group of each, and the stack slot of what that carries over.
         self.merging: dict[ir.Op, tuple[Overlap, str]] = {}
         # False in a remainder. Elsewhere it pays to test a mask, since a masked store takes AMD's processors long.
@@ -140,11 +138,13 @@ class AccessWriter(VectorWriter):
         """All lanes add to the same element of an array from outside the loop."""
         array, index = op.args[:2]
         (x, y, mask), register = self.factors(op.args[3], self.mask), self.register
-        if array not in self.copies:
+        if array not in self.lanes.copies:
             amount = self.sum_of_lanes(self.multiply_add(self.vector(MINUS_ZERO), x, y, mask, self.width), self.width)
             self.add_to(array, self.address(self.name(array), self.name(index)), amount)
             return
-        address = self.address(self.copies[array], self.value(f"mul i64 {self.name(index)}, {register}"))
+        address = self.address(
+            self.name(self.lanes.copies[array]), self.value(f"mul i64 {self.name(index)}, {register}")
+        )
         total = self.value(f"load <{register} x double>, ptr {address}, align 8")
         masks = [ALL] * (self.width // register) if mask == ALL else self.parts(mask, register, "i1")
         for factors in zip(self.parts(x, register), self.parts(y, register), masks, strict=True):

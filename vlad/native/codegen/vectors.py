@@ -112,7 +112,7 @@ class VectorWriter(FunctionWriter):
         elif op.name == "clone" and out in lanes.wide and op.args[0] not in lanes.wide:
             self.names[out] = self.call_runtime("array.widened", f"i64 {self.name(op.args[0])}, i64 {self.width}")
             self.check_heap()
-        elif op.name == "reduce_add" and out in self.varying:
+        elif op.name in ("reduce_add", "add_term") and out in self.varying:
             # Only the loop's own totals are added up across the lanes. An inner loop's stay each in its lane.
             mask = self.mask if op in self.reductions else ALL
             self.names[out] = self.multiply_add(self.vector(op.args[0]), *self.factors(op.args[1], mask), self.width)
