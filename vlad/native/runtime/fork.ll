@@ -11,7 +11,7 @@ declare i32 @pthread_create(ptr, ptr, ptr, ptr)
 declare i32 @pthread_join(i64, ptr)
 
 ; How many chunks to make: a power of two, small enough that each has far more work than starting a thread, or
-; than clearing its private arrays.
+; than clearing its private arrays. The first cut gains the most, so it is made for less.
 define internal i64 @vlad.fork.chunks(ptr %context, i64 %count, double %work, i64 %private) alwaysinline nounwind {
   %place = getelementptr i64, ptr %context, i64 $THREADS
   %threads = load i64, ptr %place
@@ -23,7 +23,13 @@ define internal i64 @vlad.fork.chunks(ptr %context, i64 %count, double %work, i6
   %share = fdiv double %work, %least.real
   %few = fcmp olt double %share, 1.0e+3
   %bounded = select i1 %few, double %share, double 1.0e+3
-  %by.work = fptosi double %bounded to i64
+  %many = fptosi double %bounded to i64
+  %words = sitofp i64 %private to double
+  %least.for.two = call double @llvm.fmuladd.f64(double %words, double 64.0, double ${LEAST_CHUNK_WORK}.0)
+  %half = fmul double %work, 0.5
+  %halves = fcmp oge double %half, %least.for.two
+  %fewest = select i1 %halves, i64 2, i64 1
+  %by.work = call i64 @llvm.smax.i64(i64 %many, i64 %fewest)
   %by.count = call i64 @llvm.smin.i64(i64 %most, i64 %count)
   %allowed = call i64 @llvm.smin.i64(i64 %by.count, i64 %by.work)
   %positive = or i64 %allowed, 1
