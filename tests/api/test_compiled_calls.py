@@ -116,7 +116,8 @@ def test_vmap_is_a_loop_that_starts_threads():
     for _ in range(30):
         y, slope = np.sin(y), slope * np.cos(y)
     assert_allclose(f(x), (y, slope))
-    (code,) = f._session._compiled.values()
+    (variants,) = f._session._compiled.values()
+    (code,) = variants._made.values()
     assert any(b"pthread_create" in partition for partition in code.usual()._executable.objects)
 
 

@@ -176,7 +176,7 @@ def test_an_error_in_the_program_fails_one_message_only(engine):
 
 
 def test_auto_evaluates_what_native_refuses(monkeypatch):
-    def refuse(*arguments):
+    def refuse(*arguments, **options):
         raise Refusal("cannot be compiled")
 
     monkeypatch.setattr(TieredEngine, "call", refuse)

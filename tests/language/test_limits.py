@@ -102,7 +102,7 @@ def test_max_memory_allows_what_it_says(capped):
 
 GREEDY = {
     "a list": "(length (iterate 1e12 (lambda (l) (cons (list l 1 2 3) l)) '()))",
-    "saved values": "((gradient (lambda (x) (iterate 1e12 (lambda (y) (* y (sin y))) x))) 1)",
+    "saved values": "((gradient (lambda (a) (dot a (iterate 1e12 sin a)))) (make-array 100 1))",
     "calls": "(let f ((x 1)) (* x (f x)))",
 }
 
