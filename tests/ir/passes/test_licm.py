@@ -64,7 +64,7 @@ def test_a_sequential_loop_loses_index_arithmetic_but_no_read_since_it_may_never
         return f"""function f ra im ik
                      {before}
                      x = loop 0.0
-                       igo = ult ik 3
+                       igo = < x -1.0
                        while igo
                        {inside}
                        xfound = load ra iat im
@@ -97,5 +97,5 @@ def test_a_header_loses_its_fixed_reads_with_their_checks():
                    xnext = + x 1.0
                    next xnext
                  return x"""
-    (loop,) = loops(transformed(run, text, ([2.0, 5.0], 2, 1), ([2.0, 5.0], 2, 2)))
+    (loop,) = loops(transformed(hoist, text, ([2.0, 5.0], 2, 1), ([2.0, 5.0], 2, 2)))
     assert census(loop.header) == {"<": 1}

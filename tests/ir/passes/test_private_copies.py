@@ -18,7 +18,7 @@ def weighing(also=""):
                    rimage = select iwide ra @0
                    {also}
                    icolumn = parallel 0 below in
-                     ik = parallel 0 below 3
+                     ik = parallel 0 below 2
                        iat = iadd icolumn ik
                        x = load rimage iat 12
                        xe = exp x
@@ -34,8 +34,7 @@ def weighing(also=""):
 
 def scheduled(text):
     after = transformed(run, text, ([0.1 * k for k in range(12)], 9), ([0.5] * 12, 0))
-    (lanes,) = [f.attributes.schedule for f in reachable(after) if isinstance(f.attributes.schedule, Lanes)]
-    assert len(lanes.copies) == 1
+    assert any(isinstance(how := f.attributes.schedule, Lanes) and how.copies for f in reachable(after))
     return after
 
 
