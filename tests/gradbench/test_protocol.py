@@ -1,6 +1,7 @@
 """vlad gradbench: every eval against GradBench's own answers, and the corners of the protocol."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -55,9 +56,9 @@ def test_every_function_has_a_case():
 
 
 @pytest.mark.parametrize("name", EVALS)
-def test_an_eval_gives_gradbenchs_answers_from_one_compilation_of_each_function(engine, name):
+def test_an_eval_gives_gradbenchs_answers_from_a_few_compilations_of_each_function(engine, name):
     only_long_if(engine == "eval" and name in ("particle", "saddle", "ht"))
-    tool, compiled = Tool(Settings(engine=engine)), set()
+    tool, compiled = Tool(Settings(engine=engine)), Counter()
     for case in cases_of(name):
         message = case["message"]
         if engine == "eval" and not suits_the_evaluator(message):
@@ -68,8 +69,9 @@ def test_an_eval_gives_gradbenchs_answers_from_one_compilation_of_each_function(
         kind = [message["function"]]
         if name == "ht":
             kind += bool(message["input"]["us"]), message["input"]["data"]["model"]["is_mirrored"]
-        assert bool(timings(response, "compile")) == (engine == "native" and tuple(kind) not in compiled)
-        compiled.add(tuple(kind))
+        compiled[tuple(kind)] += bool(timings(response, "compile"))
+        # Only short axes are compiled in, and only for the first few sets of them.
+        assert compiled[tuple(kind)] in ((1, 2, 3, 4) if engine == "native" else (0,))
 
 
 def test_the_indices_of_a_sparse_jacobian_are_exact_integers(tool):

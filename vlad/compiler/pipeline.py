@@ -45,6 +45,7 @@ from vlad.ir.passes.sink_loop_header import sink_loop_header
 from vlad.ir.passes.skip_zero_loops import skip_zero_loops
 from vlad.ir.passes.sqrt_compare import sqrt_compare
 from vlad.ir.passes.strip_ad_markers import strip_ad_markers
+from vlad.ir.passes.tabulate_invariants import tabulate_invariants
 from vlad.ir.passes.unroll import unroll
 from vlad.ir.passes.unroll_series import unroll_series
 from vlad.ir.passes.vertical_fusion import vertical_fusion
@@ -77,7 +78,7 @@ SIMPLIFIER = Simplifier(
     every_round=(hoist_guards, int_induction, licm),
     while_it_helps=vertical_fusion,
     on_short_axes=(unroll, scalar_replacement),
-    after_that=(horizontal_fusion, collapse, peel_edges),
+    after_that=(horizontal_fusion, collapse, peel_edges, tabulate_invariants),
 )
 
 

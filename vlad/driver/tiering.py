@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from vlad.compiler.engine import Disabled, NativeEngine, Prepared
     from vlad.compiler.pipeline import Hooks
     from vlad.flow.call_pattern import Application
+    from vlad.flow.short_axes import Variants
     from vlad.ir.target import Target
 
 ENGINES = ("auto", "eval", "native")
@@ -74,6 +75,12 @@ def refuse_backpropagator(prepared: Prepared) -> None:
         raise Refusal("cannot compile this: its value holds a backpropagator, which is to be called from elsewhere")
 
 
+@dataclass
+class _Call:
+    application: Application
+    prepared: Prepared | None = None
+
+
 class TieredEngine:
     def __init__(
         self,
@@ -93,7 +100,7 @@ class TieredEngine:
         self._machine = Machine(environment, console, settings.max_depth, settings.max_memory, settings.debug_nan)
         self._native: NativeEngine | None = None
         # Each keeps its procedure alive, so that no id is used twice.
-        self._applications: dict[Hashable, tuple[Application, Prepared]] = {}
+        self._calls: dict[Hashable, Variants[_Call]] = {}
         # For each refusal, what the calls that meet it may still spend between them before they are hot.
         self._fuel_until_hot: dict[Hashable, Fuel] = {}
 
@@ -159,20 +166,23 @@ class TieredEngine:
     def call(
         self, procedure: Any, argument: Any, again: Callable[[int], bool] | None = None, short_axes: bool = False
     ) -> Any:
-        """Compile the call, once for each structure of argument, and for its `short_axes` too if asked, and run it.
+        """Compile the call, once for each structure of argument, and a few times for `short_axes` if asked, and run it.
 
         `again` is as for `Loaded.run`. Raises `Obstacle` if the compiler does not take it.
         """
         from vlad.flow.call_pattern import Application, split
-        from vlad.flow.short_axes import short_lengths
+        from vlad.flow.short_axes import Variants, short_lengths
 
         given: list[Any] = []
-        application = Application(procedure, split(argument, given), short_lengths(given if short_axes else ()))
-        key = self._environment.version, id(procedure), repr((application.argument, application.lengths))
-        prepared = self._applications[key][1] if key in self._applications else self.prepare(application)
-        recompile = partial(self.prepare, application, None)
+        pattern = split(argument, given)
+        key = self._environment.version, id(procedure), repr(pattern)
+        made = self._calls.setdefault(key, Variants()).made_for(
+            short_lengths(given if short_axes else ()), lambda lengths: _Call(Application(procedure, pattern, lengths))
+        )
+        prepared = made.prepared or self.prepare(made.application)
+        recompile = partial(self.prepare, made.application, None)
         value, last = self._run_compiled(prepared, recompile, Replay(self._console), given, again)
-        self._applications[key] = application, last or prepared
+        made.prepared = last or prepared
         return value
 
     def evaluate_call(self, procedure: Any, argument: Any, replay: Replay | None = None) -> Any:

@@ -52,8 +52,8 @@ class Lanes:
     """The function is one parallel loop, `width` of whose iterations run at once. `analysis.uniformity` has the terms.
 
     `private` are arrays from outside to which all lanes add in one place, often, with those additions. They add to
-    `copies` instead: see `passes.private_copies`. `tiles` has some of the `inner_loops` that all lanes go through
-    whole, by their indices.
+    `copies` instead: see `passes.private_copies`. A `promoted` addition is always to one element, and is summed in a
+    vector until the loop ends. `tiles` has some of the `inner_loops` that all lanes go through whole, by their indices.
     """
 
     width: int
@@ -63,6 +63,7 @@ class Lanes:
     wide: set[Operand] = field(default_factory=set)
     wide_ints: set[Operand] = field(default_factory=set)
     private: dict[Operand, list[Op]] = field(default_factory=dict)
+    promoted: list[Op] = field(default_factory=list)
     copies: dict[Operand, Var] = field(default_factory=dict)
     inner_loops: list[Parallel] = field(default_factory=list)
     tiles: dict[Var, Tile] = field(default_factory=dict)

@@ -19,7 +19,8 @@ from vlad.ir import nodes as ir
 from vlad.ir.ad import residuals
 from vlad.ir.ad.loop_slopes import loop_slopes
 from vlad.ir.ad.preaccumulate import Preaccumulator
-from vlad.ir.ad.saving import Demand, is_costly, with_saving
+from vlad.ir.ad.saving import Demand, with_saving
+from vlad.ir.ad.summing_loops import as_parallel
 from vlad.ir.analysis.activity import active_variables, bits, chosen
 from vlad.ir.assumptions import unchecked
 from vlad.ir.attributes import Attributes
@@ -29,6 +30,7 @@ from vlad.ir.ops import OPS, Rule
 from vlad.ir.parallel import Origins, is_short, picked_arrays, updated_arrays, uses_arrays
 from vlad.ir.partials import ChainRule, not_differentiable
 from vlad.ir.rewriter import Rewriter, inline, renamed_body
+from vlad.ir.tabulation import is_costly
 from vlad.ir.traversal import defined, free_variables, has_loop, reachable, reads_input, walk
 
 # Gives a function with the same parameters and results, and no dead code.
@@ -250,8 +252,8 @@ class _Sweep:
         for statement in reversed(statements):
             must_run = bool(demand and demand.reaches(statement, self.code.statements))
             new = [statement]
-            if type(statement) is ir.While and (with_slopes := self.by_slopes(statement)):
-                new = with_slopes
+            if type(statement) is ir.While and (untaped := self.by_slopes(statement) or self.as_a_sum(statement)):
+                new = untaped
             elif type(statement) is ir.While or (type(statement) is ir.Parallel and self.saves_reads(statement)):
                 new = [self.sequential_loop(statement.sequential())]
             elif type(statement) is ir.Op and (link := preaccumulator.links.get(statement.outs[0])):
@@ -486,6 +488,17 @@ class _Sweep:
         for variable, change in found.pulled_back(self.code, changes):
             self.accumulate(variable, change)
         return found.statements
+
+    def as_a_sum(self, loop: ir.While) -> list[ir.Statement] | None:
+        """Likewise, if the loop only counts and adds up: see `summing_loops`."""
+        changed = [variable for variable in defined([loop]) if variable in self.so_far.own]
+        if self.mode.careful or not changed or not self.overwritten.isdisjoint(free_variables([loop])):
+            return None
+        if not (found := as_parallel(loop, changed)):
+            return None
+        counted, parallel = found
+        self.parallel_loop(parallel, self.take(parallel.outs), saves=False)
+        return [counted]
 
     def sequential_loop(self, loop: ir.While) -> ir.While:
         """The adjoint of a loop is a loop of the same form.

@@ -125,7 +125,7 @@ def _in_lanes(op: ir.Op, lanes: Lanes, registers: int) -> float:
             return registers * (1.0 if op.name in STORES else 0.5)
         if op.name != "store_add":
             return _alone(op)
-        return 1 + registers / 2 if array in lanes.private else 8 + registers
+        return 1 + registers / 2 if array in lanes.private or op in lanes.promoted else 8 + registers
     if op.outs[0] not in lanes.varying:
         return _alone(op)
     _, each_register, each_lane = _CYCLES[OPS[op.name].work]

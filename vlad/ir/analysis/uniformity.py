@@ -57,6 +57,7 @@ class _Survey:
         self.lanes = Lanes(width, varying=set(loop.outs[1:]), linear={loop.index})
         statements = walk(loop.body.statements)
         self.inside: set[ir.Operand] = {out for s in statements for out in s.outs}
+        self.looked_at = {x for s in statements if not (type(s) is ir.Op and s.name == "store_add") for x in s.args}
         # What scalar code makes cannot be wide.
         self.may_widen: set[ir.Operand] = {
             out
@@ -72,7 +73,8 @@ class _Survey:
         lanes, known = self.lanes, None
         while known != (now := (len(lanes.varying), len(lanes.wide), len(lanes.wide_ints))):
             known = now
-            lanes.linear, lanes.strided, lanes.private, lanes.inner_loops = {self.loop.index}, set(), {}, []
+            lanes.linear, lanes.strided = {self.loop.index}, set()
+            lanes.private, lanes.promoted, lanes.inner_loops = {}, [], []
             self.block(self.loop.body, masked=False, nested=False)
             for marked in lanes.wide, lanes.wide_ints:
                 marked.update(*[self.groups.get(ref, ()) for ref in marked])
@@ -157,7 +159,10 @@ class _Survey:
             if masked or not lanes.uniform(args[1], args[3]):
                 lanes.wide.add(args[0])
         elif op.name in ops.STORES:
-            if op.name == "store_add" and nested and lanes.uniform(args[1]):
+            is_fixed = args[1] not in self.inside and lanes.uniform(args[1])
+            if is_fixed and args[0] not in self.looked_at:
+                lanes.promoted.append(op)
+            elif op.name == "store_add" and nested and lanes.uniform(args[1]):
                 lanes.private.setdefault(args[0], []).append(op)
         elif op.name == "load":
             if args[0] in lanes.wide or not lanes.uniform(args[1]):

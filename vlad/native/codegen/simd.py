@@ -123,7 +123,7 @@ class LaneWriter(AccessWriter):
                 choices = [f"{TYPES[own.type]} {name}" for name in (self.in_lane(variable, lane), firsts[variable])]
                 self.names[own] = self.value(f"select i1 {flag}, {', '.join(choices)}")
         inner = copy(self)
-        inner.merging = {}
+        inner.merging, inner.sums = {}, {}
         inner.take_up(tile.lanes, [tile.loop])
         inner.in_lanes(tile.loop)
         self.count, self.label, self.block_start = inner.count, inner.label, inner.block_start
@@ -135,7 +135,9 @@ class LaneWriter(AccessWriter):
 
     def in_lanes(self, loop: ir.Parallel) -> None:
         self.reductions = reductions(loop) or []
+        self.begin_sums()
         totals = self.all_iterations(loop)
+        self.end_sums()
         for out, start, total, op in zip(loop.outs[1:], loop.starts[1:], totals, self.reductions, strict=True):
             if op.name == "reduce_max":
                 reduced = f"call double @llvm.vector.reduce.fmaximum.v{self.width}f64({self.reals} {total})"

@@ -21,6 +21,7 @@ class AccessWriter(VectorWriter):
     def __init__(self, module: ModuleWriter, function: ir.Function) -> None:
         super().__init__(module, function)
         self.allocas.append(f"%scratch = alloca {self.reals}")
+        self.sums: dict[ir.Op, str] = {}  # the stack slot of each promoted addition
         # The additions that are being merged: the group of each, and the stack slot of what that carries over.
         self.merging: dict[ir.Op, tuple[Overlap, str]] = {}
         # False in a remainder. Elsewhere it pays to test a mask, since a masked store takes AMD's processors long.
@@ -138,18 +139,34 @@ class AccessWriter(VectorWriter):
         """All lanes add to the same element of an array from outside the loop."""
         array, index = op.args[:2]
         (x, y, mask), register = self.factors(op.args[3], self.mask), self.register
-        if array not in self.lanes.copies:
+        if slot := self.sums.get(op):
+            address = slot
+            self.add(f"store ptr {self.address(self.name(array), self.name(index))}, ptr {slot}.place")
+        elif array in self.lanes.copies:
+            place = self.value(f"mul i64 {self.name(index)}, {register}")
+            address = self.address(self.name(self.lanes.copies[array]), place)
+        else:
             amount = self.sum_of_lanes(self.multiply_add(self.vector(MINUS_ZERO), x, y, mask, self.width), self.width)
             self.add_to(array, self.address(self.name(array), self.name(index)), amount)
             return
-        address = self.address(
-            self.name(self.lanes.copies[array]), self.value(f"mul i64 {self.name(index)}, {register}")
-        )
         total = self.value(f"load <{register} x double>, ptr {address}, align 8")
         masks = [ALL] * (self.width // register) if mask == ALL else self.parts(mask, register, "i1")
         for factors in zip(self.parts(x, register), self.parts(y, register), masks, strict=True):
             total = self.multiply_add(total, *factors, register)
         self.store_whole(total, address, register)
+
+    def begin_sums(self) -> None:
+        """Each has a register on the stack, and the address of its element once some iteration has added to it."""
+        for op in self.lanes.promoted:
+            slot = self.sums[op] = self.unique("%sum")
+            self.allocas += f"{slot} = alloca <{self.register} x double>", f"{slot}.place = alloca ptr"
+            self.add(f"store <{self.register} x double> {_NOTHING}, ptr {slot}")
+            self.add(f"store ptr %scratch, ptr {slot}.place")
+
+    def end_sums(self) -> None:
+        for op, slot in self.sums.items():
+            total = self.sum_of_lanes(self.value(f"load <{self.register} x double>, ptr {slot}"), self.register)
+            self.add_to(op.args[0], self.value(f"load ptr, ptr {slot}.place"), total)
 
     # Overlapping additions: see `ir.analysis.overlaps`
 
