@@ -148,7 +148,7 @@ def _size_mul(code: Emitter, x: ir.Operand, y: ir.Operand) -> ir.Operand | None:
 def _index(code: Emitter, row: ir.Operand, length: ir.Operand, item: ir.Operand) -> ir.Operand | None:
     if type(row) is ir.Const and type(length) is ir.Const and type(item) is ir.Const:
         return ir.constant(ir.INT, min(row.value * length.value + item.value, LONGEST))
-    return None
+    return row if length is ir.TRUE and item is ir.FALSE else None
 
 
 def _instantiate(code: Emitter, array: ir.Operand, size: ir.Operand) -> ir.Operand | None:
@@ -191,6 +191,7 @@ RULES: dict[str, Callable[..., ir.Operand | None]] = {
     "to_length": _to_length,
     "iadd": _iadd,
     "isub": lambda code, x, y: _offset(code, x, -y.value) if type(y) is ir.Const else None,
+    "imul": lambda code, x, y: x if y is ir.TRUE else y if x is ir.TRUE else None,
     "size_mul": _size_mul,
     "index": _index,
     "instantiate": _instantiate,

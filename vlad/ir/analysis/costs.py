@@ -18,7 +18,7 @@ LATENCY = 4.0
 _CALL = 100.0
 _ADDING_UP_A_ROW = 2.0
 # Lanes that have finished a loop wait for the slowest.
-_DIVERGENCE = 1.6
+_DIVERGENCE = 1.3
 
 # An instruction, by the type of its result. One that gives a ref mostly allocates.
 _INSTRUCTION = {ir.INT: 0.25, ir.REAL: 0.5, ir.REF: 4.0}
