@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, assert_never
 
 from vlad.ir import nodes as ir
 from vlad.ir import ops
+from vlad.ir.analysis.packs import with_packs
 from vlad.ir.assumptions import is_guard
 from vlad.ir.folding import is_power_of_two
 from vlad.ir.heap_layout import WORD, header
 from vlad.ir.traversal import use_counts
 from vlad.native.abi import Trap, Word
 from vlad.native.codegen.lowerings import LOWERINGS, TYPES, template
+from vlad.native.codegen.packed_loops import PackWriter
 from vlad.native.codegen.writer import NOT_VECTORISED, RARELY, InstructionWriter, phis, result_type
 from vlad.primitives import powers
 from vlad.primitives.lowering import Lowering, wide
@@ -271,6 +273,10 @@ class FunctionWriter(InstructionWriter):
     def loop(self, loop: ir.Loop) -> None:
         """Each iteration frees what it allocated. If the loop carries refs, it compacts now and then instead."""
         types, regions = ir.types_of(loop.outs), self.regions
+        is_plain = self.function.attributes.hot and not self.width and not regions.allocates(loop)
+        if is_plain and type(loop) is ir.While and (steps := with_packs(loop)):
+            PackWriter(self).loop(loop, steps)
+            return
         frees = regions.allocates(loop) and not (ir.REF in types and regions.only_grows(loop))
         mark = self.load(Word.TOP) if frees else ""
         carried = {self.name(out): self.type_of(out) for out in loop.outs}
