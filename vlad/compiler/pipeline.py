@@ -25,6 +25,7 @@ from vlad.ir.checker import NOTHING, Property, check
 from vlad.ir.heap_layout import Pool, SavedPullback
 from vlad.ir.passes.append_in_place import append_in_place
 from vlad.ir.passes.collapse import collapse
+from vlad.ir.passes.collect_powers import collect_powers
 from vlad.ir.passes.defer_guards import defer_guards
 from vlad.ir.passes.gather_updates import gather_updates
 from vlad.ir.passes.guard_finite import guard_finite
@@ -93,6 +94,7 @@ def passes(target: Target, simplifier: Simplifier = SIMPLIFIER) -> tuple[Pass, .
         Pass("unroll_series", unroll_series, needs=ranked | as_values | unscheduled),
         Pass("sqrt_compare", sqrt_compare, needs=ranked | unscheduled),
         Pass("sink_loop_header", sink_loop_header, needs=ranked | as_values),
+        Pass("collect_powers", collect_powers, needs=ranked | as_values),
         Pass("share_reciprocals", share_reciprocals, needs=ranked | as_values),
         Pass("defer_guards", defer_guards, needs=ranked | as_values),
         Pass(
