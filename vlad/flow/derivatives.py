@@ -23,7 +23,8 @@ from vlad.flow.shapes import Shape, leaf_types, opened
 from vlad.flow.tangents import shadow_of, written_out
 from vlad.flow.values import Known, Leaf, Node, Value, assembled, pair
 from vlad.ir import nodes as ir
-from vlad.ir.ad.reverse import Adjoint, Mode, Simplify, reverse
+from vlad.ir.ad.reverse import Adjoint, Mode, Simplify, gradient_marker, reverse
+from vlad.ir.ad.symmetry import gains_by_symmetry
 from vlad.ir.ad.vector_forward import Directions
 from vlad.ir.analysis.activity import bits, chosen, varied_results
 from vlad.ir.analysis.linearity import is_linear
@@ -88,6 +89,7 @@ class Derivatives:
         self.sensitive = sensitive
         self.simplify = simplify
         self._pullbacks: dict[tuple[ir.Function, int], Kind] = {}
+        self._markers: dict[tuple[ir.Function, int], ir.Function] = {}
         self._directions: dict[ir.Function, set[tuple[int, ...]]] = {}
 
     def plain(
@@ -163,7 +165,8 @@ class Derivatives:
         known = [*leaves, *outs]
         # Only the structure of the inputs is needed to write out their sensitivities.
         held = [leaf for leaf in leaves[first:] if leaf.type != ir.REAL] + list(outs[: shape.width])
-        held += [known[index] for index in adjoint.inputs] if adjoint else []
+        inputs = [known[index] for index in adjoint.inputs] if adjoint else []
+        held += inputs
         parts = self._hold(held)
         if (function, varied) not in self._pullbacks:
             withheld, types = None if sensitive else kind, ir.types_of(held)
@@ -171,7 +174,12 @@ class Derivatives:
             # An earlier expression may have made this one, and the backpropagators of both must have one shape.
             pullback = next(filter(pullback.does_as, emitter.kinds.payloads(Family.BACKPROPAGATOR)), pullback)
             self._pullbacks[function, varied] = emitter.kinds.get(Family.BACKPROPAGATOR, pullback, len(parts))
-        return pair(self.basis.reversed(assembled(shape, iter(outs))), Node(self._pullbacks[function, varied], parts))
+            if adjoint and not emitter.careful and gains_by_symmetry(function, varied, seeded):
+                self._markers[function, varied] = gradient_marker(adjoint)
+        back = self._pullbacks[function, varied]
+        if marker := self._markers.get((function, varied)):
+            emitter.code.remember(("gradient", back, *inputs), (marker, leaves))
+        return pair(self.basis.reversed(assembled(shape, iter(outs))), Node(back, parts))
 
     def is_linear(self, f: Known, x: Value, at: Place) -> bool:
         shapes = bounded(f.shape), bounded(opened(x.shape))
@@ -212,7 +220,11 @@ class Derivatives:
         if pullback.adjoint:
             reached = pullback.adjoint.reached >> (pullback.procedure.width if pullback.withheld else 0)
             so_far = [ir.NULL] * pullback.adjoint.threaded.bit_count()
-            totals += emitter.code.call(pullback.adjoint.back, [*held, *seeds, *so_far], at.trace())
+            saved = list(held)
+            totals += emitter.code.call(pullback.adjoint.back, [*saved, *seeds, *so_far], at.trace())
+            if found := emitter.code.recall(("gradient", back.kind, *saved)):
+                marker, leaves = found
+                totals = list(emitter.code.call(marker, [*leaves, *seeds, *totals], at.trace()))
         shadow = _spread(inputs, reached, totals)
         split = len(inputs) - pullback.argument.width
 

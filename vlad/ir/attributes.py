@@ -32,6 +32,13 @@ class CustomRules(NamedTuple):
     series: Callable[[], SeriesRule]
 
 
+class Gradient(NamedTuple):
+    """`function` takes some f's arguments and seeds, and gives the slopes by the arguments in the mask `reached`."""
+
+    function: Function
+    reached: int
+
+
 class SeriesRule(NamedTuple):
     """How Taylor mode passes a function with custom rules: see `ad.taylor_rules`.
 
@@ -95,11 +102,12 @@ class Threads(NamedTuple):
 
 
 class Attributes(NamedTuple):
-    # These four make a call mean more than the body says. `strip_ad_markers` removes them.
+    # These five make a call mean more than the body says. `strip_ad_markers` removes them.
     rules: CustomRules | None = None  # differentiate by these, and not through the body
     checkpointed: bool = False  # reverse mode saves only the arguments, and runs the body again
     muted: bool = False  # neither it nor its callees print
     repeats: bool = False  # its last parameters are its results, from an earlier call: see `flow.attempts`
+    gradient: Gradient | None = None  # it returns its last parameters, which are this of the others: see `ad.symmetry`
 
     catches: bool = False  # after a numerical failure inside it, its first result is 1 and the others are zeros
     ad_done: bool = False  # no derivative will be taken of it
@@ -112,6 +120,11 @@ class Attributes(NamedTuple):
 
     @property
     def has_ad_marker(self) -> bool:
+        return self.steers_derivatives or self.gradient is not None
+
+    @property
+    def steers_derivatives(self) -> bool:
+        """Whether a derivative of its body alone would be wrong, or would do what it must not."""
         return self.checkpointed or self.muted or self.repeats or self.rules is not None
 
     @property

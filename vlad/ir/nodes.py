@@ -249,10 +249,10 @@ class Function:
     def derive(self, suffix: str, parameters: tuple[Var, ...], results: Iterable[Operand], **changes: Any) -> Function:
         """An unfinished function that a pass makes out of this one, with the types of these results.
 
-        It has the same attributes but for the `changes`, and for `rules` and `repeats`, which fit only the original.
+        It has the same attributes but for the `changes`, and for three that fit only the original.
         """
         result_types = None if self.result_types is None else types_of(results)
-        attributes = self.attributes._replace(rules=None, repeats=False)._replace(**changes)
+        attributes = self.attributes._replace(rules=None, repeats=False, gradient=None)._replace(**changes)
         return Function(self.name + suffix, parameters, result_types, attributes)
 
 

@@ -21,6 +21,8 @@ def show_program(root: ir.Function) -> str:
 def _attributes(function: ir.Function) -> list[str]:
     attributes = function.attributes
     words = ["rules"] * bool(attributes.rules) + [flag for flag in FLAGS if getattr(attributes, flag)]
+    if attributes.gradient:
+        words.append("gradient")
     if attributes.hot:
         words.append("hot")
     if attributes.loop_depth:

@@ -116,7 +116,7 @@ def loop_slopes(
 def _alone(loop: ir.While, parameters: tuple[ir.Var, ...], results: Sequence[ir.Var]) -> ir.Function | None:
     """A function of a copy of the loop, with no calls, if that can be had."""
     function = ir.Function("slopes", parameters, ir.types_of(results)).finish(ir.Block([loop], tuple(results)))
-    if not can_inline_whole(function) or any(f.attributes.has_ad_marker for f in reachable(function)):
+    if not can_inline_whole(function) or any(f.attributes.steers_derivatives for f in reachable(function)):
         return None
     code = Builder()
     try:

@@ -21,9 +21,10 @@ from vlad.ir.ad.loop_slopes import loop_slopes
 from vlad.ir.ad.preaccumulate import Preaccumulator
 from vlad.ir.ad.saving import Demand, with_saving
 from vlad.ir.ad.summing_loops import as_parallel
+from vlad.ir.ad.symmetry import by_symmetry, marker_of
 from vlad.ir.analysis.activity import active_variables, bits, chosen
 from vlad.ir.assumptions import unchecked
-from vlad.ir.attributes import Attributes
+from vlad.ir.attributes import Attributes, Gradient
 from vlad.ir.builder import Builder
 from vlad.ir.caches import Cache, cached
 from vlad.ir.ops import OPS, Rule
@@ -136,6 +137,13 @@ def _join_halves(adjoint: Adjoint, both: ir.Function, sensitivities: Sequence[ir
     totals = code.call(adjoint.back, [*[known[index] for index in adjoint.inputs], *changes])
     both.parameters = (*args, *changes)
     both.finish(ir.Block(code.statements, tuple(totals)))
+
+
+def gradient_marker(adjoint: Adjoint) -> ir.Function:
+    """For an adjoint whose sensitivities are all reals: see `symmetry`."""
+    both = ir.Function(f"{adjoint.back.name}.whole", (), adjoint.back.result_types)
+    _join_halves(adjoint, both, adjoint.back.parameters[len(adjoint.inputs) :])
+    return marker_of(Gradient(both, adjoint.reached))
 
 
 def _by_rule(function: ir.Function, rule: ir.Function, varied: int, seeded: int, chain: ChainRule) -> Adjoint:
@@ -337,6 +345,10 @@ class _Sweep:
             self.accumulate(array, change)
 
     def call(self, call: ir.Call, changes: list[ir.Operand | None]) -> ir.Call:
+        if (shares := by_symmetry(self.code, call, changes, self.active, self.mode.simplify)) is not None:
+            for arg, share in shares:
+                self.accumulate(arg, share)
+            return call
         varied = bits(arg in self.active for arg in call.args)
         adjoint = reverse(call.function, varied, bits(changes), self.mode)
         if not adjoint.save.finished:

@@ -199,7 +199,8 @@ class _Backward:
             wanted.insert(0, EFFECT)
             mask |= inner.get(s.function, 0)
             through = [_gather(wanted, inner.get(p, 0)) for p in s.function.parameters]
-            needs_all = s.function.attributes.rules or (s.function.attributes.sealed and self.by_value)
+            attributes = s.function.attributes
+            needs_all = attributes.rules or attributes.gradient or (attributes.sealed and self.by_value)
             self.flow(s.args, [mask] * len(through) if needs_all else through)
         elif type(s) is ir.Host:
             mask = mask | EFFECT if self.by_value else 0

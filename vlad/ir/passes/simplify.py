@@ -223,7 +223,7 @@ class _Pruner(Rewriter):
 
     def call(self, call: ir.Call) -> None:
         callee = call.function
-        if callee.attributes.rules:
+        if callee.attributes.rules or callee.attributes.gradient:
             super().call(call)
             return
         if callee.attributes.sealed:

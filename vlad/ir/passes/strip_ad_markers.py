@@ -3,8 +3,8 @@
     y = stop_gradient x;  z = call f y, where f has custom rules      becomes      z = call f' x, where f' has none
 
 The output of a muted function goes too. Whatever it calls that prints is copied for that, since others may call it
-aloud. A call that only `repeats` an earlier one gives way to the results of that. If no call is left that reads
-input again, nothing need `seek` in it.
+aloud. A call that only `repeats` an earlier one gives way to the results of that, and so does the marker of a
+gradient. If no call is left that reads input again, nothing need `seek` in it.
 """
 
 from __future__ import annotations
@@ -65,7 +65,7 @@ class _Stripper(Rewriter):
             super().host(host)
 
     def call(self, call: ir.Call) -> None:
-        if call.function.attributes.repeats:
+        if call.function.attributes.repeats or call.function.attributes.gradient:
             self.bind(call.outs, self.get(call.args[len(call.args) - len(call.outs) :]))
             return
         copy = self.copies.get((call.function, self.muted)) or self.copies[call.function, False]
