@@ -50,6 +50,10 @@ def layer_slopes(x):
 
 
 KINDS = {
+    "an array read backwards": (
+        "(sum-n n (lambda (i) (* (sin (array-ref x i)) (array-ref x (- n 1 i)))))",
+        lambda x: np.cos(x) * x[::-1] + np.sin(x[::-1]),
+    ),
     "a matrix times a vector": (
         """(define side (floor (* (sqrt n) 0.8)))
            (define columns (if (>= n (* (+ side 1) (+ side 2))) (+ side 2) 0))

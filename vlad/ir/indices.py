@@ -77,7 +77,11 @@ def _digits(code: Emitter, x: ir.Operand, depth: int) -> float:
         return int(x.value).bit_length() if x.type == ir.REAL and plain_int(code, x) else math.inf
     if plain_int(code, x) or _was_checked(code, x):
         return _DIGITS_OF_AN_INDEX
-    op = next(filter(None, [code.made_by(x, name) for name in ("select", *_ON_INTS)]), None) if depth else None
+    op = (
+        next(filter(None, [code.made_by(x, name) for name in ("select", "min", "max", *_ON_INTS)]), None)
+        if depth
+        else None
+    )
     if op is None:
         return math.inf
     parts = [_digits(code, arg, depth - 1) for arg in op.args[-2:]]

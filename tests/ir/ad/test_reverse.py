@@ -3,7 +3,7 @@ import math
 import pytest
 
 from tests.support.ir_interpreter import results
-from tests.support.ir_text import census, parse
+from tests.support.ir_text import census, parse, statements
 from vlad.compiler.pipeline import SIMPLIFIER
 from vlad.ir import nodes as ir
 from vlad.ir.ad.reverse import Mode, reverse
@@ -68,3 +68,25 @@ def test_a_counter_is_counted_back_down_and_not_saved():
                               return x""")
     assert census(adjoint.save)[ir.Box] == 0
     assert pulled_back(adjoint, [[1.0] * 5, 5], 3.0, [0.0] * 5) == ([0.0, 3.0, 0.0, 3.0, 0.0],)
+
+
+def test_a_loop_undoes_its_updates_and_keeps_no_old_array():
+    """Each element becomes the sum of the squares of all those up to it."""
+    adjoint = adjoint_of("""function f ra in
+                              i rstate = loop 0 ra
+                                igo = slt i in
+                                while igo
+                                inext = iadd i 1
+                                ik xsum = parallel 0 0.0 below inext
+                                  x = load rstate ik in
+                                  xsquare = * x x
+                                  xmore = reduce_add xsum xsquare
+                                  iknext = iadd ik 1
+                                  next iknext xmore
+                                rnew = update rstate i in xsum
+                                next inext rnew
+                              xlast = load rstate 1 in
+                              return xlast""")
+    (record,) = [s for s in statements(adjoint.save) if type(s) is ir.Box]
+    assert ir.types_of(record.args) == (ir.REAL, ir.REF)
+    assert pulled_back(adjoint, [[2.0, 3.0], 2], 1.0, [0.0, 0.0]) == ([4 * 2.0**3, 2 * 3.0],)

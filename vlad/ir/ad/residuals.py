@@ -107,6 +107,35 @@ def _counters(loop: ir.While) -> dict[ir.Var, ir.Operand]:
     return {old: stride for new, old in pairs if type(stride := steps.get((new, old))) is ir.Const}
 
 
+def _undone(forward: ir.While, backward: ir.While) -> list[ir.Var]:
+    """Make the backward loop undo the updates of each array that it reads. Gives all the states of those.
+
+    Then an iteration saves only the elements that it replaces, and not the array as it was.
+    """
+    makers: dict[ir.Operand, ir.Op] = {s.outs[0]: s for s in forward.body.statements if type(s) is ir.Op}
+    read, undone = free_variables(backward.body.statements, backward.body.results), list[ir.Var]()
+    for array, last in zip(forward.outs, forward.body.results or (), strict=False):
+        updates: list[ir.Op] = []  # from the last
+        while (update := makers.get(updates[-1].args[0] if updates else last)) and update.name == "update":
+            updates.append(update)
+        states = [*[update.outs[0] for update in updates], array]
+        if not updates or updates[-1].args[0] is not array or read.keys().isdisjoint(states):
+            continue
+        later = ir.Var(ir.REF)
+        undoing: list[ir.Statement] = [ir.Op((states[0],), (later,), "copy")]
+        for update, earlier in zip(updates, states[1:], strict=True):
+            old = ir.Var(ir.REAL)
+            forward.body.statements.insert(
+                forward.body.statements.index(update), ir.Op((old,), update.args[:3], "load")
+            )
+            undoing.append(ir.Op((earlier,), (*update.outs, *update.args[1:3], old), "update"))
+        backward.outs += (later,)
+        backward.args += (array,)
+        backward.body = ir.Block(undoing + backward.body.statements, (*(backward.body.results or ()), array))
+        undone += states
+    return undone
+
+
 def through_loop(forward: ir.While, backward: ir.While) -> None:
     """Make each forward iteration push its residuals on a tape, and the backward loop pop them until it is empty.
 
@@ -120,7 +149,8 @@ def through_loop(forward: ir.While, backward: ir.While) -> None:
     backward.args += for_header
     backward.body.results = (*(backward.body.results or ()), *for_header)
     strides = _counters(forward)
-    local = [variable for variable in (*visible, *defined(forward.body.statements)) if variable not in strides]
+    at_hand = {*strides, *_undone(forward, backward)}
+    local = [variable for variable in (*visible, *defined(forward.body.statements)) if variable not in at_hand]
     saved = _to_save(forward.iteration, local, backward.body, recompute=True)
     # A counter is counted back down, and not saved.
     for counter in filter(free_variables(backward.body.statements, backward.body.results).__contains__, strides):
@@ -128,7 +158,7 @@ def through_loop(forward: ir.While, backward: ir.While) -> None:
         backward.outs += (later,)
         backward.args += (counter,)
         backward.body.statements.insert(0, ir.Op((counter,), (later, strides[counter]), "isub"))
-        backward.body.results += (counter,)
+        backward.body.results = (*(backward.body.results or ()), counter)
 
     tape_type: ir.Type = ir.REF if saved else ir.INT
     tape, pushed, left, popped, more = ir.fresh((tape_type, tape_type, tape_type, tape_type, ir.INT))
@@ -148,4 +178,4 @@ def through_loop(forward: ir.While, backward: ir.While) -> None:
     backward.outs += (left,)
     backward.args += (tape,)
     backward.header = ir.Block([*backward.header.statements, ir.Op((more,), (left, empty), "ine")], (more,))
-    backward.body = ir.Block([pop, *backward.body.statements], (*backward.body.results, popped))
+    backward.body = ir.Block([pop, *backward.body.statements], (*(backward.body.results or ()), popped))

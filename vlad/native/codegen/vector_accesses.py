@@ -43,6 +43,8 @@ class AccessWriter(VectorWriter):
             self.in_own_places(op, address)
         elif index in lanes.linear and not is_wide:
             self.contiguous(op, self.address(self.name(array), self.name(index)), self.mask)
+        elif self.strides.get(index) == "-1" and not is_wide and self.mask == ALL:
+            self.backwards(op)
         elif self.module.target.has_masks and op.name != "store_add":
             self.gather_or_scatter(op)
         else:
@@ -90,6 +92,20 @@ class AccessWriter(VectorWriter):
         if is_tested:
             self.add(f"br label %{label}.end")
             self.start(f"{label}.end")
+
+    def backwards(self, op: ir.Op) -> None:
+        """An access to elements that lie side by side, from the last lane's to the first one's."""
+        last = self.value(f"sub i64 {self.name(op.args[1])}, {self.width - 1}")
+        address, order = self.address(self.name(op.args[0]), last), [*reversed(range(self.width))]
+        if op.name == "load":
+            found = self.value(f"load {self.reals}, ptr {address}, align 8")
+            self.names[op.outs[0]] = self.shuffled(found, "poison", self.width, order)
+            return
+        new = self.shuffled(self.vector(op.args[3]), "poison", self.width, order)
+        if op.name == "store":
+            self.store_whole(new, address)
+        else:
+            self.add_first(new, address, self.width)
 
     def places(self, op: ir.Op) -> str:
         """The vector of each lane's address."""

@@ -149,6 +149,10 @@ class VectorWriter(FunctionWriter):
     def stride_of(self, op: ir.Op) -> str:
         """By the rules for the derivative of a sum and of a product."""
         first, second, *item = [self.strides.get(arg, "0") for arg in op.args]
+        if op.name in ("iadd", "isub") and {first, second} <= {"0", "1", "-1"}:
+            return str(int(first) + int(second) if op.name == "iadd" else int(first) - int(second))
+        if op.name == "index" and first == "0":
+            return item[0]
         if op.name in ("iadd", "isub"):
             return self.value(f"{op.name[1:]} i64 {first}, {second}")
         stride, factor = (second, op.args[0]) if first == "0" else (first, op.args[1])
