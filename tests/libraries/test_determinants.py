@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -25,6 +26,10 @@ SOURCE = """
 (define (series a e n) ((taylor (along a e) n) 0))
 (define (series-of-squares a e n) ((taylor (compose (along a e) sqr) n) 0))
 (define (series-of-slope a e n) ((taylor (derivative-R (along a e)) n) 0))
+(define ((toward derive e f) a) ((derive (lambda (t) (f (+ a (* t e))))) 0))
+(define (mixed a e f g h)
+  ((toward derivative-F h (toward derivative-F g (toward derivative-F f (toward derivative-R e det)))) a))
+(define (curvature-of-series a e) ((derivative-F (derivative-F (lambda (t) (last ((taylor (along a e) 2) t))))) 0))
 (define (series-of-series a e n) ((taylor (lambda (t) (last ((taylor (along a e) 1) t))) n) 0))
 """
 BOTH = pytest.mark.parametrize("engine", ["eval", "native"])
@@ -67,6 +72,17 @@ def exact_cofactors(a):
         return (-1) ** (i + j) * exact_det(np.delete(np.delete(exactly(a), i, 0), j, 1))
 
     return np.array([[cofactor(i, j) for j in range(len(a))] for i in range(len(a))], dtype=float)
+
+
+def exact_mixed_derivative(a, directions):
+    """The determinant is linear in each row, so each direction takes the place of a different one."""
+    total = 0
+    for places in permutations(range(len(a)), len(directions)):
+        rows = exactly(a)
+        for i, e in zip(places, directions, strict=True):
+            rows[i] = exactly(e[i])
+        total += exact_det(rows)
+    return float(total)
 
 
 def of_rank(random, n, rank):
@@ -145,6 +161,33 @@ def test_a_series_keeps_its_digits_along_a_direction_with_one_great_singular_val
     expected = exact_series(a, e)[:7]
     assert_allclose(model(engine).series(a, e, 6), expected, rtol=1e-9)
     assert_allclose(model(engine).series_of_slope(a, e, 4), (expected * np.arange(7))[1:6], rtol=1e-7)
+
+
+GREAT_PARTS = {
+    "the same": lambda u, v: [np.outer(u[0], v[0])] * 4,
+    "opposite": lambda u, v: [np.outer(u[0], v[0]), -np.outer(u[0], v[0])] * 2,
+    "two kinds": lambda u, v: [np.outer(u[0], v[0]), np.outer(u[1], v[1])] * 2,
+    "a shared column": lambda u, v: [np.outer(u[0], row) for row in v],
+    "a shared row": lambda u, v: [np.outer(column, v[0]) for column in u],
+}
+
+
+@SLOW_TO_COMPILE
+@pytest.mark.parametrize(
+    ("kind", "rank"), [("a shared row", 2), *[only_long(kind, rank) for kind in GREAT_PARTS for rank in (5, 3)]]
+)
+def test_nested_derivatives_keep_their_digits_along_directions_with_a_great_part(engine, kind, rank):
+    random = np.random.default_rng(rank)
+    a = of_rank(random, 5, rank)
+    parts = GREAT_PARTS[kind](*random.integers(1, 9, (2, 4, 5)))
+    directions = [1e4 * part + random.integers(-9, 9, (5, 5)) for part in parts]
+    assert_allclose(model(engine).mixed(a, *directions), exact_mixed_derivative(a, directions), rtol=1e-8)
+
+
+@pytest.mark.parametrize("engine", [only_long("eval"), only_long("native")])
+def test_derivatives_of_a_low_coefficient_keep_their_digits_along_such_a_direction(engine):
+    a, e = np.random.default_rng(5).integers(-9, 9, (2, 5, 5)) / 8 + [[[0]], [[1e6]]]
+    assert_allclose(model(engine).curvature_of_series(a, e), 12 * exact_series(a, e)[4], rtol=1e-8)
 
 
 def test_a_coefficient_that_cancels_in_every_frame_is_right_or_nan():
