@@ -51,6 +51,7 @@ class Machine:
         debug_nan: bool = False,
     ) -> None:
         self._environment = environment
+        self._library_values: dict[str, Value] = {}
         self._console = console
         self._max_depth = max_depth
         self._max_memory = max_memory
@@ -85,9 +86,11 @@ class Machine:
             return with_limit(limit_allowing(self._max_depth + _SPARE_FRAMES), lambda: self._complete(code, run))
 
     def _library(self, name: str) -> Value:
-        definition = self._environment.library(name)
-        assert definition is not None
-        return definition.value
+        if name not in self._library_values:
+            definition = with_limit(UNLIMITED, lambda: self._environment.library(name))
+            assert definition is not None
+            self._library_values[name] = definition.value
+        return self._library_values[name]
 
     def _complete(self, code: Code, run: Run) -> Value:
         # Each error is raised afresh outside its handler, so that it does not hold on to a million frames.

@@ -169,7 +169,7 @@ def _in_prelude(use: Invocation, *operands: Atom) -> Atom:
 
 
 def _prelude_procedure(run: Run, name: str) -> Value:
-    return with_limit(UNLIMITED, lambda: run.library(name))
+    return run.library(name)
 
 
 def _directly(kernel: Kernel) -> Handler:

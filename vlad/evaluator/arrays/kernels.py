@@ -12,17 +12,18 @@ import numpy as np
 
 from vlad.evaluator.run import Run
 from vlad.primitives.kernels import KERNELS, LARGEST_SMALL
-from vlad.recursion import UNLIMITED, with_limit
+from vlad.recursion import UNLIMITED, deeply, with_limit
 from vlad.syntax.data import NIL, packed
 from vlad.values.blas_threads import one_blas_thread
 from vlad.values.representation import Value
+from vlad.values.sparse_tangents import quietly
 
 
+@quietly
 def call(run: Run, name: str, *operands: Any) -> Value:
     sizes = _result_sizes(name, *[() if type(operand) is float else operand.shape for operand in operands])
     run.allot(sum(sizes))
-    with np.errstate(all="ignore"):
-        found = with_limit(UNLIMITED, lambda: results_of(run, name, *operands))
+    found = deeply(lambda: results_of(run, name, *operands))
     return packed([*map(_as_value, found), NIL]) if len(sizes) > 1 else _as_value(found)
 
 

@@ -8,6 +8,7 @@ other functions only compute shapes and indices.
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ def shape_list(x: Value) -> Value:
     return NIL if type(x) is float else _listed(x.shape)
 
 
+@lru_cache(256)
 def _listed(shape: Shape) -> Value:
     return packed([*map(float, shape), NIL])
 
@@ -169,7 +171,7 @@ def reshape(run: Run, x: Shadow, old: Shape, new: Shape) -> Shadow:
     """The shape () is that of a real."""
     if old and type(x) is float:
         return ABSENT
-    result = np.reshape(dense(x), _possible(new))
+    result = np.asarray(dense(x)).reshape(_possible(new))
     return result if new else float(result)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from vlad.evaluator.arrays.linalg import allot_product
 from vlad.evaluator.run import Run
 from vlad.primitives.kernels import LARGEST_SMALL
 from vlad.syntax.data import Array
+
+# Up to so many rows, lists of floats take less time than NumPy's calls do.
+_MOST_IN_LISTS: Final = 8
 
 
 def substitute(run: Run, t: Array, b: Array, lower: float, flip: float, unit: float) -> Any:
@@ -23,6 +26,8 @@ def substitute(run: Run, t: Array, b: Array, lower: float, flip: float, unit: fl
 
         return dtrsm(1.0, t.T, b.T, side=1, lower=int(not lower), trans_a=int(flip), diag=int(unit)).T
     rows = t.T if flip else t
+    if 0 < n * b.size <= 2 * _MOST_IN_LISTS**2 and (x := _substituted_in_lists(rows, b, lower != flip, unit)):
+        return np.array(x).T
     if n > 3 and (x := _substituted_at_once(rows, b, -1 if lower != flip else 1, unit)) is not None:
         return x
     x = b.copy()
@@ -30,6 +35,21 @@ def substitute(run: Run, t: Array, b: Array, lower: float, flip: float, unit: fl
         known = slice(i + 1, n) if lower == flip else slice(i)
         x[i] = (x[i] - rows[i, known] @ x[known]) / (1.0 if unit else t[i, i])
     return x
+
+
+def _substituted_in_lists(triangle: Array, b: Array, lower: bool, unit: float) -> Any:
+    """The columns of the solution. None at a pivot of 0, by which Python will not divide."""
+    rows, columns, n = triangle.tolist(), b.T.tolist(), len(b)
+    for i in range(n) if lower else range(n - 1, -1, -1):
+        row, known = rows[i], range(i) if lower else range(i + 1, n)
+        if not (pivot := unit or row[i]):
+            return None
+        for x in columns:
+            rest = x[i]
+            for k in known:
+                rest -= row[k] * x[k]
+            x[i] = rest / pivot
+    return columns
 
 
 def _substituted_at_once(rows: Array, b: Array, step: int, unit: float) -> Any:
@@ -50,7 +70,7 @@ def _above_diagonal(n: int) -> Any:
 
 
 def zero_on_diagonal(run: Run, m: Array) -> float:
-    return float(not m.diagonal().all())
+    return float(0.0 in m.diagonal().tolist())
 
 
 def eliminate(run: Run, columns: Array) -> tuple[Any, Any]:
@@ -61,48 +81,65 @@ def eliminate(run: Run, columns: Array) -> tuple[Any, Any]:
 
         packed, swaps, _ = dgetrf(columns.T)
         return packed.T, swaps
+    if 0 < n <= _MOST_IN_LISTS and math.isfinite(columns.sum()):
+        return _eliminated_in_lists(columns.T.tolist())
     a, swaps = columns.T.copy(), np.arange(n)
     for j in range(n - 1):
-        p = swaps[j] = j + int(np.abs(a[j:, j]).argmax())
+        p = swaps[j] = j + int(abs(a[j:, j]).argmax())
         if p != j:
             a[j], a[p] = a[p], a[j].copy()
-        a[j + 1 :, j] /= a[j, j] or 1.0
-        a[j + 1 :, j + 1 :] -= a[j + 1 :, j, None] * a[j, j + 1 :]
+        factors, rest = a[j + 1 :, j, None], a[j + 1 :, j + 1 :]
+        factors /= a[j, j] or 1.0
+        rest -= factors * a[j, j + 1 :]
     return a.T, swaps
+
+
+def _eliminated_in_lists(rows: list[list[float]]) -> tuple[Any, Any]:
+    n, swaps = len(rows), []
+    for j in range(n):
+        sizes = [abs(row[j]) for row in rows[j:]]
+        p = j + sizes.index(max(sizes))
+        swaps.append(p)
+        rows[j], rows[p] = rows[p], rows[j]
+        top, later = rows[j], range(j + 1, n)
+        for row in rows[j + 1 :]:
+            factor = row[j] = row[j] / (top[j] or 1.0)
+            for k in later:
+                row[k] -= factor * top[k]
+    return np.array(rows).T, np.array(swaps)
 
 
 def lu_factor(run: Run, m: Array) -> tuple[Any, ...]:
     n = len(m)
-    orders = np.ones((4, n))
-    orders[::2] = np.arange(n)
+    order, ones = list(range(n)), [1.0] * n
     for form, rows in (1, m), (0, m.T):
         if n < 2 or not (rows[0, 1] or np.triu(rows, 1).any()):
-            return m, orders, form, 1, zero_on_diagonal(run, m)
-    largest = np.abs(m).max(axis=1)
-    scales = np.where(np.isfinite(largest), np.ldexp(1.0, -np.frexp(np.maximum(largest, 1e-305))[1]), 1.0)
-    packed, swaps = results_of(run, "%eliminate", (m * scales[:, None]).T)
-    order, sign = list(range(n)), 1
-    for i, p in enumerate(map(int, swaps)):
+            return m, np.array([order, ones, order, ones]), form, 1, zero_on_diagonal(run, m)
+    largest = np.maximum.reduce(abs(m), axis=1).tolist()
+    scales = [math.ldexp(1.0, -math.frexp(max(x, 1e-305))[1]) if x < math.inf else 1.0 for x in largest]
+    packed, swaps = results_of(run, "%eliminate", m.T * scales)
+    sign = 1
+    for i, p in enumerate(swaps.tolist()):
         order[i], order[p], sign = order[p], order[i], sign if p == i else -sign
-    orders[:2] = order, scales[order]
-    if n <= 8 and abs(math.prod(packed.diagonal())) > 1e-6:
+    orders = np.array([order, [scales[i] for i in order], sorted(order), ones])
+    if n <= 8 and abs(math.prod(packed.diagonal().tolist())) > 1e-6:
         return packed, orders, -1, sign, 0
     y = _substituted(run, packed, _uneven_column(n), 0, 1, 1)
     x = _substituted(run, packed, y, 1, 1, 0)
-    doubt = 2 if np.abs(y).max() > 64 * n else 0 if np.abs(x).max() < 1e10 else 1
-    return packed, orders, -1, sign, doubt if np.isfinite(largest).all() else 0
+    doubt = 2 if abs(y).max() > 64 * n else 0 if abs(x).max() < 1e10 else 1
+    return packed, orders, -1, sign, doubt if doubt and np.isfinite(largest).all() else 0
 
 
 def solve_by_lu(run: Run, packed: Array, orders: Array, form: float, b: Array, flip: float) -> Any:
-    (before, first), (after, last) = (orders[2:], orders[:2]) if flip else (orders[:2], orders[2:])
-    y = b[before.astype(int)] * first[:, None]
+    given, wanted = (2, 0) if flip else (0, 2)
+    y = b.take(orders[given].astype(int), axis=0) * orders[given + 1, :, None]
     if form >= 0:
         y = _substituted(run, packed, y, form, flip, 0)
     else:
         other = 1 - flip
         y = _substituted(run, packed, _substituted(run, packed, y, flip, other, other), other, other, flip)
     x = np.empty(b.shape)
-    x[after.astype(int)] = y * last[:, None]
+    x[orders[wanted].astype(int)] = y * orders[wanted + 1, :, None]
     return x
 
 
@@ -119,9 +156,12 @@ def cholesky_factor(run: Run, m: Array) -> Any:
 
 
 def is_definite(run: Run, m: Array, factor: Array) -> bool:
-    if not (factor.diagonal() > 0.0).all():
-        return False
-    if not np.prod(factor.diagonal() ** 2 / m.diagonal()) < 1e-8:
+    determinant = 1.0
+    for root, square in zip(factor.diagonal().tolist(), m.diagonal().tolist(), strict=True):
+        if not (root > 0.0 and square > 0.0):
+            return False
+        determinant *= root * root / square
+    if not determinant < 1e-8:
         return True
     roots = np.sqrt(m.diagonal())[:, None]
     z = _substituted(run, factor, roots * _uneven_column(len(m)), 1, 0, 0)
@@ -133,5 +173,6 @@ def _substituted(run: Run, t: Array, b: Array, *flags: float) -> Any:
     return results_of(run, "%substitute", t, b, *flags)
 
 
+@lru_cache(8)
 def _uneven_column(n: int) -> Array:
     return 1.0 / (np.arange(1.0, n + 1)[:, None] * math.log(2) % 1.0 + 0.5)
