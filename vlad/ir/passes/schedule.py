@@ -14,6 +14,7 @@ from dataclasses import replace
 
 from vlad.ir import nodes as ir
 from vlad.ir import ops
+from vlad.ir.analysis.affine import Forms
 from vlad.ir.analysis.costs import (
     STARTING_A_LOOP,
     UNKNOWN_ITERATIONS,
@@ -249,11 +250,13 @@ def _calling(function: ir.Function) -> ir.Block:
 
 def _work(code: Builder, loop: ir.Parallel, count: ir.Operand) -> ir.Operand:
     """Emit an estimate of a loop's cycles without lanes, from the counts that are known before it starts."""
-    known = free_variables([loop])
+    known, forms = free_variables([loop]), Forms([loop])
 
     def count_of(inner: ir.Loop) -> ir.Operand:
         if type(inner) is ir.Parallel and (type(inner.count) is ir.Const or inner.count in known):
             return code.op("to_real", inner.count)
+        if type(inner) is ir.Parallel and (form := forms.of(inner.count)) and loop.index in form.terms:
+            return code.op("*", code.op("to_real", loop.count), ir.constant(ir.REAL, 0.5))  # a triangle
         return ir.constant(ir.REAL, _GUESSED_ITERATIONS)
 
     def of_iteration(loop: ir.Loop) -> ir.Operand:
