@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
+from operator import mul
 from typing import Any, Final
 
 import numpy as np
@@ -14,8 +15,9 @@ from vlad.evaluator.run import Run
 from vlad.primitives.kernels import LARGEST_SMALL
 from vlad.syntax.data import Array
 
-# Up to so many rows, lists of floats take less time than NumPy's calls do.
-_MOST_IN_LISTS: Final = 8
+# Up to so many rows of a matrix, or elements of a right side, lists take less time than NumPy's calls do.
+_MOST_ELIMINATED_IN_LISTS: Final = 10
+_MOST_SUBSTITUTED_IN_LISTS: Final = 25
 
 
 def substitute(run: Run, t: Array, b: Array, lower: float, flip: float, unit: float) -> Any:
@@ -26,8 +28,9 @@ def substitute(run: Run, t: Array, b: Array, lower: float, flip: float, unit: fl
 
         return dtrsm(1.0, t.T, b.T, side=1, lower=int(not lower), trans_a=int(flip), diag=int(unit)).T
     rows = t.T if flip else t
-    if 0 < n * b.size <= 2 * _MOST_IN_LISTS**2 and (x := _substituted_in_lists(rows, b, lower != flip, unit)):
-        return np.array(x).T
+    if 0 < b.size <= _MOST_SUBSTITUTED_IN_LISTS and (unit or not zero_on_diagonal(run, t)):
+        step = 1 if lower != flip else -1
+        return _substituted_in_lists(rows[::step, ::step].tolist(), b[::step].T.tolist(), unit)[::step]
     if n > 3 and (x := _substituted_at_once(rows, b, -1 if lower != flip else 1, unit)) is not None:
         return x
     x = b.copy()
@@ -37,19 +40,14 @@ def substitute(run: Run, t: Array, b: Array, lower: float, flip: float, unit: fl
     return x
 
 
-def _substituted_in_lists(triangle: Array, b: Array, lower: bool, unit: float) -> Any:
-    """The columns of the solution. None at a pivot of 0, by which Python will not divide."""
-    rows, columns, n = triangle.tolist(), b.T.tolist(), len(b)
-    for i in range(n) if lower else range(n - 1, -1, -1):
-        row, known = rows[i], range(i) if lower else range(i + 1, n)
-        if not (pivot := unit or row[i]):
-            return None
-        for x in columns:
-            rest = x[i]
-            for k in known:
-                rest -= row[k] * x[k]
-            x[i] = rest / pivot
-    return columns
+def _substituted_in_lists(lower: list[list[float]], sides: list[list[float]], unit: float) -> Array:
+    columns = []
+    for side in sides:
+        x: list[float] = []
+        for i, row in enumerate(lower):
+            x.append((side[i] - sum(map(mul, row, x))) / (unit or row[i]))
+        columns.append(x)
+    return np.array(columns).T
 
 
 def _substituted_at_once(rows: Array, b: Array, step: int, unit: float) -> Any:
@@ -81,7 +79,7 @@ def eliminate(run: Run, columns: Array) -> tuple[Any, Any]:
 
         packed, swaps, _ = dgetrf(columns.T)
         return packed.T, swaps
-    if 0 < n <= _MOST_IN_LISTS and math.isfinite(columns.sum()):
+    if 0 < n <= _MOST_ELIMINATED_IN_LISTS and math.isfinite(columns.sum()):
         return _eliminated_in_lists(columns.T.tolist())
     a, swaps = columns.T.copy(), np.arange(n)
     for j in range(n - 1):
