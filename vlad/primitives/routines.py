@@ -59,6 +59,8 @@ _ROWS = (
     ForeignRoutine("dpotrf", "letter int inout int ints"),
     # m n a lda tau work lwork info
     ForeignRoutine("dgeqrf", "int int inout int out work int ints"),
+    # m n nb a lda t ldt work info
+    ForeignRoutine("dgeqrt", "int int int inout int work int work ints"),
     # m n k a lda tau work lwork info
     ForeignRoutine("dorgqr", "int int int inout int in work int ints"),
     # jobz uplo n a lda w work lwork iwork liwork info
