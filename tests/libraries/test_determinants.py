@@ -136,6 +136,7 @@ GRADED = {
     "rows that move in their own units": lambda a, e: (GRADES * a, GRADES * e),
     "columns that move in their own units": lambda a, e: (GRADES.T * a, GRADES.T * e),
     "rows that move alike": lambda a, e: (GRADES * a, e),
+    "a graded direction": lambda a, e: (a, np.diag([1, 1e-7, 1e-14, 1e-15, 1e-16, 1e-17])),
     "a diagonal": lambda a, e: (GRADES * np.eye(6), np.eye(6)),
     "Hilbert's": lambda a, e: (hilbert(6), e),
 }
