@@ -67,3 +67,20 @@ def test_the_interior_leaves_room_for_a_whole_window():
 
 def test_it_waits_until_derivatives_are_done():
     assert_unchanged(on_body(lambda body: peel_edges(body, False)), stencil("xplace = modulo xi xn"))
+
+
+@pytest.mark.parametrize("test", ["xsince = - xtime xoffset\n iearly = < xsince 2.0", "iearly = <= xtime xoffset"])
+def test_a_real_that_cancels_may_still_round(test):
+    """(0.3 + 2) − 0.3 is below 2, and 1e17 + 1 is 1e17."""
+    text = stencil(f"xtime = + xoffset xi\n {test}\n xplace = select iearly 0.0 xi")
+    transformed(run, text, *[([k + 0.5 for k in range(9)], 9, offset) for offset in (0.3, 1e17, 2.0)])
+
+
+def test_a_zero_keeps_the_sign_that_modulo_gives_it():
+    steps = """xbefore = - 3.0 xi
+               xafter = %negate xbefore
+               xwrapped = modulo xafter xn
+               xinverse = / 1.0 xwrapped
+               inegative = < xinverse 0.0
+               xplace = select inegative 0.0 xi"""
+    transformed(run, stencil(steps), *INPUTS)

@@ -37,6 +37,10 @@ class Affine:
         return frozenset(self.terms.items())
 
 
+def is_int(term: Hashable) -> bool:
+    return type(term) is ir.Var and term.type == ir.INT
+
+
 class Forms:
     """Those of the values that some statements define. One that has a real as a term holds only if that is whole."""
 
@@ -67,9 +71,13 @@ class Forms:
         if a is None or b is None:
             return None
         if op.name in _SIGNS:
-            return a.plus(b, _SIGNS[op.name])
-        if a.terms and b.terms:
-            product = Affine(0, {(a.constant, a.unknown, b.constant, b.unknown): 1})
+            form = a.plus(b, _SIGNS[op.name])
+        elif a.terms and b.terms:
+            form = Affine(0, {(a.constant, a.unknown, b.constant, b.unknown): 1})
         else:
-            product = a.times(b.constant) if a.terms else b.times(a.constant)
-        return product.plus(item[0]) if item and item[0] else product
+            form = a.times(b.constant) if a.terms else b.times(a.constant)
+        # (t + i) − t need not be i, and no term would be left to say that t must be whole.
+        lost = {*a.terms, *b.terms}.difference(form.terms)
+        if x.type == ir.REAL and not all(map(is_int, lost)):
+            return None
+        return form.plus(item[0]) if item and item[0] else form

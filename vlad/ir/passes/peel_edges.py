@@ -15,9 +15,10 @@ from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 from vlad.ir import nodes as ir
-from vlad.ir.analysis.affine import Affine, Forms
+from vlad.ir.analysis.affine import Affine, Forms, is_int
 from vlad.ir.assumptions import deoptimising
 from vlad.ir.builder import Builder
+from vlad.ir.folding import MINUS_ZERO
 from vlad.ir.parallel import for_each
 from vlad.ir.rewriter import Rewriter
 from vlad.ir.traversal import code_size, walk
@@ -87,12 +88,13 @@ class _Interior:
         }
         self.bounds: list[_Bound] = []
         self.outcomes: dict[ir.Statement, _Outcome] = {}
+        self.reals: list[ir.Var] = []  # all that was found holds only if these are whole
         for op in statements:
-            known = len(self.bounds)
+            known, reals = len(self.bounds), len(self.reals)
             if type(op) is ir.Op and (outcome := self.outcome_of(op)) and len(self.bounds) > known:
                 self.outcomes[op] = outcome
             else:
-                del self.bounds[known:]
+                del self.bounds[known:], self.reals[reals:]
 
     def is_fixed(self, form: Affine) -> bool:
         return all(type(term) is ir.Var and term not in self.changing for term in form.terms)
@@ -102,6 +104,14 @@ class _Interior:
             return None
         a, b = self.forms.of(op.args[0]), self.forms.of(op.args[-1])
         if a is None or b is None or not (self.index in a.terms or self.index in b.terms):
+            return None
+        for term in (*a.terms, *b.terms):
+            if not is_int(term):
+                if type(term) is not ir.Var or term in self.changing:
+                    return None
+                self.reals.append(term)
+        passed_on = op.args[:1] if op.name == "modulo" else op.args if op.name in ("min", "max") else ()
+        if any(map(self.may_be_minus_zero, passed_on)):
             return None
         if op.name == "modulo":
             turns = next((k for k in (0, 1, -1) if self.is_within(a.plus(b, -k), b)), None)
@@ -116,6 +126,16 @@ class _Interior:
         if op.name in ("min", "max"):
             return lambda code, args: args[truth == (op.name == "max")]
         return lambda code, args: ir.TRUE if truth else ir.FALSE
+
+    def may_be_minus_zero(self, x: ir.Operand) -> bool:
+        if type(x) is ir.Const:
+            return x is MINUS_ZERO
+        op = self.forms.makers.get(x)
+        if op and op.name == "+":
+            return all(map(self.may_be_minus_zero, op.args))
+        if op and op.name == "-":
+            return self.may_be_minus_zero(op.args[0]) and not (type(y := op.args[1]) is ir.Const and y.value)
+        return not (op and op.name in ("to_real", "signed_to_real"))
 
     def is_within(self, x: Affine, length: Affine) -> bool:
         known = len(self.bounds)
@@ -140,6 +160,7 @@ class _Interior:
             crossing = crossing.plus(self.inner_counts[term].plus(Affine(-1)), k) if k * side > 0 else crossing
         truth = test(sign * side, 0)
         is_strict = truth != test(0, 0)
+        self.reals += [term for term in crossing.terms if type(term) is ir.Var and term.type == ir.REAL]
         self.bounds.append(_Bound(is_start, crossing.plus(Affine(int(is_strict == is_start)))))
         return truth
 
@@ -162,7 +183,7 @@ class _Interior:
 
     def most_edges(self) -> int | None:
         """The iterations outside the interior, if a constant bounds them."""
-        if any(type(term) is ir.Var and term.type == ir.REAL for _, place in self.bounds for term in place.terms):
+        if self.reals:
             return None
         starts = self.tightest(True)
         ends = [
@@ -230,11 +251,10 @@ class _Peeler(Rewriter):
         starts, ends = [map(self.emitted, interior.tightest(side)) for side in (True, False)]
         first = lesser(reduce(greater, starts, self.emitted(Affine())), count)
         end = greater(reduce(lesser, ends, count), first)
-        for x in self.get({t: None for _, place in interior.bounds for t in place.terms if type(t) is ir.Var}):
-            # All that was found holds only for whole numbers that sums do not round.
-            if x.type == ir.REAL:
-                is_small = code.op("<", code.op("abs", x), ir.constant(ir.REAL, 2.0**40))
-                end = code.op("select", code.op("select", is_small, code.op("is_whole", x), ir.FALSE), end, first)
+        for x in self.get(dict.fromkeys(interior.reals)):
+            # Sums of vast numbers round, though they are whole.
+            is_small = code.op("<", code.op("abs", x), ir.constant(ir.REAL, 2.0**40))
+            end = code.op("select", code.op("select", is_small, code.op("is_whole", x), ir.FALSE), end, first)
         return first, end
 
     def emitted(self, form: Affine) -> ir.Operand:
