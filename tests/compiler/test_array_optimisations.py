@@ -267,3 +267,17 @@ def test_alike_loops_in_lanes_share_their_code():
     kernels = [f for f in reachable(lowered(text).function) if isinstance(f.attributes.schedule, Lanes)]
     assert len(kernels) == 1
     np.testing.assert_allclose(native(text), [np.cos(0.5 * np.arange(50)).sum(), np.cos(2 * np.arange(99)).sum()])
+
+
+@pytest.mark.parametrize(
+    "nothing",
+    [
+        "(iterate k (lambda (t) (+ t (dot w #(1 2 3)))) 0)",
+        "(sum-n 20 (lambda (i) (if (> k 0) (sin (+ i (dot w v))) 0)))",
+        "(sum-n 20 (lambda (i) (if (= (array-length w) 3) (* i (array-ref w 2)) 0)))",
+    ],
+)
+def test_a_length_that_holds_only_in_code_that_never_runs_is_not_that_of_the_gradient(nothing):
+    text = f"""(let ((k (real 0)) (v (make-array (real 20) 1)))
+                 ((gradient (lambda (w) (+ (array-ref w 30) {nothing}))) (make-array (real 40) 2)))"""
+    assert np.array_equal(run_text(text, "native"), np.eye(40)[30])

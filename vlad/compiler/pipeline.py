@@ -29,6 +29,7 @@ from vlad.ir.passes.collect_powers import collect_powers
 from vlad.ir.passes.defer_guards import defer_guards
 from vlad.ir.passes.gather_updates import gather_updates
 from vlad.ir.passes.guard_finite import guard_finite
+from vlad.ir.passes.guard_sizes import guard_sizes
 from vlad.ir.passes.hoist_guards import hoist_guards
 from vlad.ir.passes.horizontal_fusion import horizontal_fusion
 from vlad.ir.passes.hotness import hotness
@@ -76,7 +77,9 @@ SIMPLIFIER = Simplifier(
     scalar_rounds=2,
     fusing_rounds=4,
     speculative=(invariant_lengths,),
-    every_round=(hoist_guards, int_induction, licm),
+    on_sizes=guard_sizes,
+    every_round=(hoist_guards, int_induction),
+    hoisting=licm,
     while_it_helps=vertical_fusion,
     on_short_axes=(unroll, scalar_replacement),
     after_that=(horizontal_fusion, collapse, peel_edges, tabulate_invariants),
@@ -240,7 +243,7 @@ class Compiler:
         analysed = specialise(
             expr, self.environment, kinds, pool, most_steps, disabled, simplifier, self.target.library
         )
-        simplifier = simplifier.for_derivatives(analysed.careful)
+        simplifier = simplifier.without(disabled, analysed.careful)
         # Threads cannot tell which iteration would have failed first.
         target = self.target._replace(threads=False) if NOTHING_FAILS in disabled else self.target
         function = run_passes(analysed.function, passes(target, simplifier), self.check_each_pass)

@@ -75,7 +75,7 @@ def specialise(
     while True:
         try:
             emitter = Emitter(kinds, pool, disabled)
-            simplify = simplifier.for_derivatives(emitter.careful).simplify
+            simplify = simplifier.without(disabled, emitter.careful).simplify
             return _Specialiser(environment, emitter, sensitive, most_steps, simplify, has_library).top_level(expr)
         except SensitivityWanted as request:
             if request.kind in sensitive:

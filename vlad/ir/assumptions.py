@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 NOTHING_FAILS = "nothing fails"
 # Without this one, derivatives are careful: see `partials`.
 FINITE_DERIVATIVES = "derivatives are finite"
+# Without this one, nothing that names the size of an array leaves a sequential loop or a branch: see `guard_sizes`.
+SIZES_HOLD = "the lengths that a loop finds equal are so before it"
 
 
 def deoptimise(assumption: Hashable = NOTHING_FAILS) -> ir.Block:

@@ -2,7 +2,7 @@ from tests.support.ir_text import assert_ir, assert_unchanged, census, checked, 
 from vlad.ir import nodes as ir
 from vlad.ir.passes.licm import licm
 
-hoist = on_body(licm)
+hoist = on_body(lambda body: licm(body, sizes_hold=True))
 A = [1.0, 2.0, 4.0, 8.0]
 
 

@@ -22,13 +22,14 @@ from vlad.ir.traversal import defined, free_variables, walk, with_blocks
 _AFFINE = ops.having(ops.Trait.AFFINE)
 
 
-def licm(block: ir.Block) -> ir.Block:
+def licm(block: ir.Block, sizes_hold: bool) -> ir.Block:
+    """The size that an access names holds before its loop only once `guard_sizes` has seen to that."""
     statements: list[ir.Statement] = []
     for statement in block.statements:
         for inner in statement.blocks:
-            licm(inner)
+            licm(inner, sizes_hold)
         if isinstance(statement, ir.Loop) and statement.body.results is not None:
-            statements += _Hoister(statement).before
+            statements += _Hoister(statement, sizes_hold).before
         statements.append(statement)
     block.statements = statements
     return block
@@ -43,17 +44,17 @@ def _only_computes(branch: ir.If) -> bool:
     )
 
 
-def _is_harmless(op: ir.Op) -> bool:
+def _is_harmless(op: ir.Op, sizes_hold: bool) -> bool:
     """Whether it may run when the program would not run it. The first few words of any array can be read."""
     if op.name == "load":
-        return all(type(x) is ir.Const and 0 <= x.value <= MOST_ELEMENTS for x in op.args[1:])
+        return sizes_hold and all(type(x) is ir.Const and 0 <= x.value <= MOST_ELEMENTS for x in op.args[1:])
     is_arithmetic = ir.REF not in ir.types_of((*op.outs, *op.args))
     return is_arithmetic and ops.OPS[op.name].derivative.rule in (ops.Rule.PARTIALS, ops.Rule.ZERO)
 
 
 class _Hoister:
-    def __init__(self, loop: ir.Loop) -> None:
-        self.loop = loop
+    def __init__(self, loop: ir.Loop, sizes_hold: bool) -> None:
+        self.loop, self.sizes_hold = loop, sizes_hold
         self.before: list[ir.Statement] = []
         self.inside: set[ir.Operand] = {out for statement in walk([loop]) for out in statement.outs}
         self.makers: dict[ir.Operand, ir.Op] = {op.outs[0]: op for op in walk(loop.iteration) if type(op) is ir.Op}
@@ -61,7 +62,8 @@ class _Hoister:
             self.from_parallel(loop)
         else:
             self.from_sequential(loop)
-        self.accumulators()
+        if sizes_hold:
+            self.accumulators()
 
     def invariant(self, statement: ir.Statement) -> bool:
         return self.inside.isdisjoint(statement.args if type(statement) is ir.Op else free_variables([statement]))
@@ -93,14 +95,14 @@ class _Hoister:
         is_sure = True
         for s in loop.header.statements:
             is_read = is_check(s) or (type(s) is ir.Op and s.name == "load")
-            if ((is_read and is_sure) or (type(s) is ir.Op and _is_harmless(s))) and self.invariant(s):
+            if ((is_read and is_sure) or (type(s) is ir.Op and _is_harmless(s, self.sizes_hold))) and self.invariant(s):
                 self.move(s)
             else:
                 staying.append(s)
                 is_sure &= type(s) is ir.Op
         loop.header.statements, staying = staying, []
         for s in loop.body.statements:
-            if type(s) is ir.Op and _is_harmless(s) and self.invariant(s):
+            if type(s) is ir.Op and _is_harmless(s, self.sizes_hold) and self.invariant(s):
                 self.move(s)
             else:
                 staying.append(s)

@@ -12,12 +12,13 @@ run on each function in the same rounds, because inlining brings loops together 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from vlad.ir import nodes as ir
 from vlad.ir.analysis.activity import EFFECT, bits, chosen, live
 from vlad.ir.analysis.congruence import congruent
+from vlad.ir.assumptions import NOTHING_FAILS, SIZES_HOLD
 from vlad.ir.builder import Builder
 from vlad.ir.caches import Cache, cached
 from vlad.ir.parallel import uses_arrays
@@ -43,16 +44,19 @@ _ROUNDS_DONE = Cache[int]()
 class Simplifier(NamedTuple):
     """The schedule. A function with no arrays is pruned `scalar_rounds` times.
 
-    One with arrays is pruned and then goes through the `speculative` passes and those of `every_round`. In each of up
-    to `fusing_rounds`, `while_it_helps` follows, and says whether another round may gain more. Then come those
-    `on_short_axes`, with one more round if they find any. Those `after_that` run once, and a last round clears up.
+    One with arrays is pruned and then goes through the `speculative` passes, `on_sizes`, those of `every_round`, and
+    `hoisting`. In each of up to `fusing_rounds`, `while_it_helps` follows, and says whether another round may gain
+    more. Then come those `on_short_axes`, with one more round if they find any. Those `after_that` run once, and a last
+    round clears up.
     Each of these passes is given a body that nothing else shares, and may change it.
     """
 
     scalar_rounds: int
     fusing_rounds: int
     speculative: tuple[Callable[[ir.Block], ir.Block], ...]
+    on_sizes: Callable[[ir.Block, bool], ir.Block] | None  # is told whether AD is done
     every_round: tuple[Callable[[ir.Block], ir.Block], ...]
+    hoisting: Callable[[ir.Block, bool], ir.Block]  # is told whether `on_sizes` has run
     while_it_helps: Callable[[ir.Block], tuple[ir.Block, bool]]
     on_short_axes: tuple[Callable[[ir.Block], tuple[ir.Block, bool]], ...]
     after_that: tuple[Callable[[ir.Block, bool], ir.Block], ...]  # each is told whether AD is done
@@ -96,8 +100,12 @@ class Simplifier(NamedTuple):
 
     def _loop_passes(self, body: ir.Block, done: int, ad_done: bool) -> tuple[ir.Block, int]:
         """Gives the count of rounds done too, which skips ahead if fusion has nothing left to do."""
-        for loop_pass in self.speculative + self.every_round:
+        for loop_pass in self.speculative:
             body = loop_pass(body)
+        body = self.on_sizes(body, ad_done) if self.on_sizes else body
+        for loop_pass in self.every_round:
+            body = loop_pass(body)
+        body = self.hoisting(body, self.on_sizes is not None)
         last = self.fusing_rounds
         if done > last + 1:
             return body, done
@@ -114,9 +122,10 @@ class Simplifier(NamedTuple):
             body = late_pass(body, ad_done)
         return body, last + 1
 
-    def for_derivatives(self, careful: bool) -> Simplifier:
+    def without(self, disabled: frozenset[Hashable], careful: bool) -> Simplifier:
         """Careful code may be the last resort, and tells −0.0 from +0.0 in a new array."""
-        return self._replace(speculative=(), on_short_axes=()) if careful else self
+        new = self._replace(speculative=(), on_short_axes=()) if careful else self
+        return new if disabled.isdisjoint((SIZES_HOLD, NOTHING_FAILS)) else new._replace(on_sizes=None)
 
 
 def _all(items: Sequence[object]) -> int:

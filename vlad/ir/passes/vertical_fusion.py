@@ -48,7 +48,7 @@ def vertical_fusion(body: ir.Block) -> tuple[ir.Block, bool]:
     fuser = _Fuser(body)
     if not fuser.wanted and not fuser.added_to_zeros:
         return body, False
-    return licm(fuser.copy(body)), bool(fuser.producers)
+    return licm(fuser.copy(body), sizes_hold=False), bool(fuser.producers)
 
 
 def _build_in(loop: ir.Parallel, place: int) -> _Build | None:
