@@ -18,6 +18,7 @@ from vlad.syntax.expander import KEYWORDS
 
 FORMS = """
     and begin case cond declare-arguments define if include lambda let let* letrec letrec* or quote set! unless when λ
+    record record-with
 """
 IN_SCOPE = """
     * *j *j-inverse + - / < <= = > >= J← J→ abs acos append array array->list array-append array-build array-column
@@ -38,6 +39,7 @@ IN_SCOPE = """
     cholesky-solve lu lu-solve solve-lower solve-upper
     argsort array-add-at array-append-along array-argmax array-argmin array-filter array-slice-along array-take
     elementwise fft ifft interpolate linspace mean scan sort variance
+    field record-names record?
 """
 INCLUDED = {
     "linear-map": """

@@ -18,6 +18,7 @@ RUNS += [("array-library", "eval")]
 RUNS += [("attempt", "eval"), ("attempt", "native"), ("numerical-failure", "eval")]
 RUNS += [("linear-systems", "eval"), ("singular-systems", "eval")]
 RUNS += [(name, "eval") for name in ("decompositions", "determinants")]
+RUNS += [("records", "eval"), ("records", "native")]
 # Most of its cases compile an interpreter of terms, for a minute in all.
 LONG_RUNS = [only_long("linear-map", engine) for engine in ("native", "auto")]
 LONG_RUNS += [only_long("numerical", engine) for engine in ("eval", "native")]
@@ -26,6 +27,7 @@ LONG_RUNS += [only_long("numerical-failure", engine) for engine in ("native", "a
 LONG_RUNS += [only_long(f"{name}-systems", engine) for name in ("linear", "singular") for engine in ("native", "auto")]
 LONG_RUNS += [only_long("array-library", engine) for engine in ("native", "auto")]
 LONG_RUNS += [only_long(name, engine) for name in ("decompositions", "determinants") for engine in ("native", "auto")]
+LONG_RUNS += [only_long("records", "auto")]
 
 
 @pytest.mark.parametrize(("name", "engine"), RUNS + LONG_RUNS)

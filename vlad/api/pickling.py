@@ -21,9 +21,10 @@ from vlad.api.session import Session, Step
 from vlad.driver.tiering import needs_no_work
 from vlad.syntax.reader import read
 from vlad.syntax.source import VladError
-from vlad.syntax.toplevel import Define, Include, expand
+from vlad.syntax.toplevel import Define, Include, claimed_keywords, expand
 from vlad.values import reflect
 from vlad.values.environment import Definition
+from vlad.values.records import Record
 from vlad.values.representation import Bundle, Value
 
 # Pickle recurses on nesting, so a value is flattened into entries. Each is a maker, a label, and the places of
@@ -61,8 +62,10 @@ def load_session(package: bytes) -> Session:
     settings, steps = pickle.loads(package[len(_HEADER) :])
     with locking.lock:
         session = Session(settings)
-        for span, entries in steps:
-            (form,) = expand(read(*span)[0], session.program.loader.defined)
+        written = [read(*span)[0] for span, _ in steps]
+        session.program.loader.defined |= claimed_keywords(written)
+        for syntax, (_, entries) in zip(written, steps, strict=True):
+            (form,) = expand(syntax, session.program.loader.defined)
             assert not isinstance(form, Include)
             if isinstance(form, Define) and entries:
                 session.define(form, _value(entries))
@@ -119,6 +122,8 @@ def _flattened(whole: Value, session: Session) -> Flattened:
 def _opened(value: Value, session: Session) -> tuple[Any, Any, tuple[Value, ...]]:
     if type(value) is tuple:
         return tuple, None, value
+    if type(value) is Record:
+        return Record, value.names, (value.values,)
     if type(value) not in (list, Bundle):
         return None, value, ()
     match described := reflect.describe(value):
@@ -139,6 +144,8 @@ def _value(entries: Flattened) -> Value:
         parts = tuple([values[place] for place in places])
         if maker is None or maker is tuple:
             values.append(parts if maker else label)
+        elif maker is Record:
+            values.append(Record(label, *parts))
         elif maker is reflect.Plain:
             values.append(reflect.build(maker(label, parts)))
         else:

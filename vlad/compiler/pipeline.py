@@ -130,7 +130,7 @@ Result = TypeVar("Result")
 # Each is a call that the analysis follows, and takes some tens of microseconds.
 MOST_STEPS = 2_000_000
 
-_NAMED_BY_PAYLOAD = (Family.DISCRETE, Family.CLOSURE, Family.PRIMITIVE, Family.ARRAY)
+_NAMED_BY_PAYLOAD = (Family.DISCRETE, Family.CLOSURE, Family.PRIMITIVE, Family.ARRAY, Family.RECORD)
 
 
 @dataclass(frozen=True, eq=False)

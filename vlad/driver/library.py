@@ -28,6 +28,7 @@ PRELUDE_FILES = (
     "iteration",
     "numbers",
     "structures",
+    "records",
     "arrays",
     "indexing",
     "sorting",

@@ -4,13 +4,24 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TypeAlias
 
 from vlad.driver.library import is_internal, library_at, library_index
 from vlad.folders import prelude_folder
 from vlad.syntax.reader import Syntax, read
 from vlad.syntax.source import Source, Span, VladError
-from vlad.syntax.toplevel import Declare, Define, Expression, Include, expand, with_expectations
+from vlad.syntax.toplevel import (
+    YIELDING,
+    Declare,
+    Define,
+    Expression,
+    Include,
+    claimed_keywords,
+    expand,
+    spliced,
+    with_expectations,
+)
 
 Form: TypeAlias = Define | Declare | Expression
 
@@ -57,6 +68,7 @@ class Loader:
 
     def expand(self, written: list[Syntax], home: Source) -> list[Form]:
         """The same, from forms that are already read. Their includes are sought beside `home`."""
+        self.foresee(written, home)
         forms: list[Form] = []
         pending: list[tuple[Syntax | Form | Include, Source]] = [(syntax, home) for syntax in reversed(written)]
         while pending:
@@ -68,6 +80,20 @@ class Loader:
             else:
                 pending += [(syntax, syntax.source) for syntax in reversed(self._include(item, self._paths.get(home)))]
         return forms
+
+    def foresee(self, written: list[Syntax], home: Source) -> None:
+        """Note the keywords that these forms or their includes will define. Their errors wait for `expand`."""
+        pending, seen = [(written, self._paths.get(home))], set(self._loaded)
+        while pending:
+            forms, including = pending.pop()
+            self.defined |= claimed_keywords(forms)
+            for form in spliced(forms):
+                if form.head == "include" and isinstance(name := form.items[-1].value, str):
+                    with suppress(VladError, OSError):
+                        path = self._find(Include(name, form.span), including)
+                        if os.path.realpath(path) not in seen and not library_at(path):
+                            seen.add(os.path.realpath(path))
+                            pending.append((_forms_that_may_claim(path), path))
 
     def _include(self, include: Include, including: str | None) -> list[Syntax]:
         path = self._find(include, including)
@@ -97,3 +123,10 @@ class Loader:
 
 def _written_forms(source: Source) -> list[Syntax]:
     return [form for form, _ in with_expectations(read(source))]
+
+
+def _forms_that_may_claim(path: str) -> list[Syntax]:
+    """A large file of data is spared a second parse."""
+    with open(path, "rb") as file:
+        source = decode(path, file.read())
+    return read(source) if any(word in source.text for word in ("include", *YIELDING)) else []

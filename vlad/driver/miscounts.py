@@ -17,7 +17,7 @@ from functools import partial
 from typing import NamedTuple, TypeAlias, assert_never
 
 from vlad.syntax import core
-from vlad.syntax.core import Call, Expr, Lambda, PairPattern, Pattern, Variable, variables_of
+from vlad.syntax.core import Call, Expr, Lambda, PairPattern, Pattern, RecordPattern, Variable, variables_of
 from vlad.syntax.source import Span
 from vlad.values.environment import Environment
 from vlad.values.representation import SourceCode
@@ -86,7 +86,7 @@ class Miscounts:
     def _match(self, pattern: Pattern, value: Expr, place: Span) -> None:
         if isinstance(pattern, Variable):
             self._flow(value, pattern)
-        elif isinstance(pattern, PairPattern):
+        elif isinstance(pattern, PairPattern | RecordPattern):
             self._listen(value, partial(self._take_apart, place))
             for variable in variables_of(pattern):
                 self._flow_procedures(value, variable)
@@ -134,7 +134,11 @@ class Miscounts:
                 self._visit_later(expr.callee, *expr.arguments)
                 self._operands[expr.span] += [expr.callee, *expr.arguments]
                 self._call(expr)
-            case core.Cons() | core.Literal() | core.Fail():
+            case core.Cons():
+                self._visit_later(expr.car, expr.cdr)
+            case core.Record():
+                self._visit_later(expr.values)
+            case core.Literal() | core.Fail():
                 pass
             case _:
                 assert_never(expr)
@@ -155,7 +159,7 @@ class Miscounts:
         code = procedure[0].source if type(procedure) is list and isinstance(procedure[0], SourceCode) else None
         given: Sequence[Expr] = call.arguments
         for parameter, argument in zip(_parameters(code) if code else (), given, strict=False):
-            if isinstance(parameter, PairPattern):
+            if isinstance(parameter, PairPattern | RecordPattern):
                 self._listen(argument, partial(self._take_apart, call.span))
         if code and isinstance(code.body, Lambda):
             # It is curried, so its result has parameters of its own, unless it passes them on.

@@ -28,6 +28,7 @@ from vlad.primitives import ieee
 from vlad.primitives.scalar import SCALARS
 from vlad.syntax.data import NIL, Symbol
 from vlad.values.messages import Fault
+from vlad.values.records import Record
 from vlad.values.representation import Code, Entry
 from vlad.values.tangents import add
 
@@ -60,6 +61,7 @@ _GLOBALS: Final = {
     "Fault": Fault,
     "OutOfFuel": OutOfFuel,
     "NIL": NIL,
+    "Record": Record,
     "Symbol": Symbol,
     "add": add,
     **{f.__name__: f for f in (ieee.divide, ieee.push, ieee.pull, ieee.sign, ieee.unless_wiped)},

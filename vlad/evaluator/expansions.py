@@ -17,6 +17,7 @@ from vlad.evaluator.arithmetic import on_reals
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.invocation import Handler, Invocation
 from vlad.evaluator.liveness import finished
+from vlad.evaluator.records import RECORD_HANDLERS
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import CALLER, RUN, ZERO, Atom, Block, Const, Return, Routine, Site, fresh
 from vlad.primitives.procedures import PRIMITIVES, Primitive, names_of_kind
@@ -201,6 +202,7 @@ HANDLERS: Final[dict[str, Handler]] = {
     "symbol?": _predicate(st.IS_SYMBOL),
     "string?": _predicate(st.IS_STRING),
     "array?": _predicate(st.IS_ARRAY),
+    **RECORD_HANDLERS,
     "read-real": _read_real,
     "write-real": _write_real,
     "write": _write,

@@ -78,6 +78,9 @@ class Forward:
                 return [reduce(builder.add, terms)]
             case st.Operation():
                 return [pushed(builder, step, given)]
+            case st.Apply() if step.transpose and given[0] is not ZERO:
+                builder.steps.append(moved := step.on_shadow(given[0]))
+                return moved.results
             case st.Apply():
                 return [ZERO if step.carries is None else given[step.carries]]
             case st.Make():

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Final, NamedTuple, assert_never
 
+from vlad.evaluator import records
 from vlad.evaluator import steps as st
 from vlad.evaluator.arithmetic import on_written_operands, require_written_operands
 from vlad.evaluator.builder import Builder
@@ -21,7 +22,7 @@ from vlad.evaluator.invocation import Invocation, packing
 from vlad.evaluator.liveness import finished, free_variables
 from vlad.evaluator.steps import CALLER, Atom, Block, Const, Place, Return, Routine, Site, Var, fresh
 from vlad.syntax import core
-from vlad.syntax.core import Expr, Lambda, PairPattern, Pattern, Variable, variables_of
+from vlad.syntax.core import Expr, Lambda, PairPattern, Pattern, RecordPattern, Variable, variables_of
 from vlad.syntax.data import NIL, fits_literal
 from vlad.syntax.failures import Failure
 from vlad.syntax.source import Span
@@ -146,6 +147,8 @@ class _Lowering:
                 return self._branch(expr, frame, tail)
             case core.Cons():
                 return builder.cons(self.value(expr.car, frame, tail=False), self.value(expr.cdr, frame, tail=False))
+            case core.Record():
+                return records.made(builder, expr.names, self.value(expr.values, frame, tail=False))
             case core.Fail():
                 return builder.fail(partial(messages.verbatim, expr.message), (), frame.site(expr.span))
             case _:
@@ -223,6 +226,11 @@ class _Lowering:
                 self.builder.require(st.IS_PAIR, value, complain, evidence, site)
                 car, cdr = self.builder.halves(value)
                 pending += ((pattern.cdr, cdr), (pattern.car, car))
+            elif isinstance(pattern, RecordPattern):
+                fits = self.builder.apply(records.has_fields, value, Const(pattern.names))
+                self.builder.require(st.Test(bool, "{0}"), fits, complain, evidence, site)
+                fields = [records.field(self.builder, value, Const(name), site) for name in pattern.names]
+                pending += reversed(list(zip(pattern.patterns, fields, strict=True)))
             elif pattern.value is NIL:
                 self.builder.require(st.IS_NULL, value, complain, evidence, site)
             else:
@@ -324,6 +332,8 @@ def _size_in_line(source: Lambda) -> int | None:
                 pending.append(expr.body)
             case core.Cons():
                 pending += (expr.car, expr.cdr)
+            case core.Record():
+                pending.append(expr.values)
             case core.Global() | core.Local() | core.Literal() | Lambda() | core.Fail():
                 pass
             case _:

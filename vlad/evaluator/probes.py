@@ -8,6 +8,7 @@ from typing import Any, Final
 from vlad.primitives.probes import FIRST_SEED, next_seed
 from vlad.recursion import walk_deeply
 from vlad.syntax.data import is_array
+from vlad.values.records import Record
 from vlad.values.representation import FILLED, Shadow, SourceCode, Value
 from vlad.values.tangents import Memo, fill, write_out
 
@@ -25,6 +26,8 @@ def probe(value: Value) -> Value:
 def _weights(value: Value, seed: float, memo: Memo) -> Shadow:
     if type(value) is float:
         return 0.5 + seed
+    if type(value) is Record:
+        return _weights(value.values, seed, memo)
     if is_array(value):
         import numpy as np
 

@@ -144,6 +144,9 @@ class _Reverse:
             case st.Operation():
                 rules = rules_of(step)
                 return operands[: len(rules)], [rule.pull(builder, step, given[0]) for rule in rules]
+            case st.Apply() if step.transpose:
+                builder.steps.append(moved := step.on_shadow(given[0], transposed=True))
+                return operands[:1], moved.results
             case st.Apply() if step.carries is not None:
                 return [operands[step.carries]], given
             case st.Make():

@@ -21,6 +21,7 @@ from vlad.primitives.ieee import ABSENT
 from vlad.syntax.data import NIL, Marker, Symbol, is_array
 from vlad.syntax.failures import Failure
 from vlad.syntax.source import Span
+from vlad.values.records import Record
 from vlad.values.representation import Code, Procedure, Value
 
 
@@ -64,6 +65,7 @@ class Test(NamedTuple):
 
 IS_REAL: Final = Test(lambda x: type(x) is float, "type({0}) is float")
 IS_PAIR: Final = Test(lambda x: type(x) is tuple, "type({0}) is tuple")
+IS_RECORD: Final = Test(lambda x: type(x) is Record, "type({0}) is Record")
 IS_PROCEDURE: Final = Test(lambda x: type(x) is list, "type({0}) is list")
 IS_BOOLEAN: Final = Test(lambda x: type(x) is bool, "type({0}) is bool")
 IS_STRING: Final = Test(lambda x: type(x) is str, "type({0}) is str")
@@ -106,6 +108,7 @@ class Apply(NamedTuple):
 
     The result has the same shadow as the operand that it `carries`, or else is a constant to every transform.
     Only one with a `site` may fail or have an effect. One that is `boolean` is known to give a bool.
+    One with a `transpose` rearranges its first operand, as the second says, and does the same to its shadow.
     """
 
     results: tuple[Var, ...]
@@ -114,6 +117,13 @@ class Apply(NamedTuple):
     carries: int | None = None
     site: Site | None = None
     boolean: bool = False
+    transpose: Callable[..., Any] | None = None
+
+    def on_shadow(self, shadow: Atom, transposed: bool = False) -> Apply:
+        """The same rearrangement, or else its transpose, of a shadow."""
+        assert self.transpose and callable(self.function)
+        forth, back = (self.transpose, self.function) if transposed else (self.function, self.transpose)
+        return Apply(fresh(1), (shadow, self.operands[1]), forth, carries=0, transpose=back)
 
 
 class Check(NamedTuple):

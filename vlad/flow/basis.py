@@ -1,7 +1,7 @@
 """The AD basis on abstract values. On a static shape each is worked out here, and leaves no code behind.
 
-A bundle of pairs is a pair of bundles. Anything else is wrapped whole: a forward-transformed procedure is
-the procedure and its tangent, side by side, and a reverse-transformed one is the procedure under a mark.
+A bundle of pairs is a pair of bundles, and likewise for records. Anything else is wrapped whole: a forward-transformed
+procedure is the procedure and its tangent, side by side, and a reverse-transformed one is the procedure under a mark.
 Over a boxed value the same recursions become IR functions, which both modes differentiate like any other.
 """
 
@@ -12,7 +12,7 @@ from typing import NoReturn, assert_never
 
 from vlad.flow.calls import Calls, Routine
 from vlad.flow.emitter import Emitter, unreachable
-from vlad.flow.kinds import PAIR_KIND, Family, Kind
+from vlad.flow.kinds import Family, Kind
 from vlad.flow.lattice import bounded
 from vlad.flow.places import Context, Place
 from vlad.flow.shapes import Shape, exposed_kinds, leaf_types, opened
@@ -29,7 +29,6 @@ from vlad.flow.values import (
     assembled,
     kinds_of,
     operands_of,
-    pair,
     tag_of,
 )
 from vlad.ir import nodes as ir
@@ -40,7 +39,7 @@ _ADD = {ir.REAL: "+", ir.REF: "record_add"}
 
 
 def _is_data(kind: Kind) -> bool:
-    return kind is PAIR_KIND or kind.family is Family.DISCRETE
+    return kind.is_structure or kind.family is Family.DISCRETE
 
 
 class Basis:
@@ -66,17 +65,17 @@ class Basis:
         return result
 
     def every(self, name: str, value: Value, accepts: Callable[[Kind], bool]) -> Value:
-        """Whether all that is reached through pairs is acceptable."""
+        """Whether all that is reached through pairs and records is acceptable."""
         self.emitter.check_computed(value.shape)
-        if all(kind is PAIR_KIND or accepts(kind) for kind in exposed_kinds(value.shape)):
+        if all(kind.is_structure or accepts(kind) for kind in exposed_kinds(value.shape)):
             return TRUE
 
+        def each(parts: Sequence[Value]) -> Value:
+            first = self.every(name, parts[0], accepts) if parts else TRUE
+            return self.emitter.branch(tag_of(first), lambda: each(parts[1:]), lambda: FALSE) if parts[1:] else first
+
         def visit(known: Known) -> Value:
-            if known.kind is not PAIR_KIND:
-                return TRUE if accepts(known.kind) else FALSE
-            car, cdr = known.parts
-            first = tag_of(self.every(name, car, accepts))
-            return self.emitter.branch(first, lambda: self.every(name, cdr, accepts), lambda: FALSE)
+            return each(known.parts) if known.kind.is_structure else TRUE if accepts(known.kind) else FALSE
 
         return self.walk(name, visit, value)
 
@@ -120,8 +119,8 @@ class Basis:
         """`j*`. A closure is unboxed before it is zeroed, so a call of the result reads nothing of that zero."""
 
         def visit(known: Known) -> Value:
-            if known.kind is PAIR_KIND:
-                return pair(*[self.forward(part) for part in known.parts])
+            if known.kind.is_structure:
+                return Node(known.kind, tuple([self.forward(part) for part in known.parts]))
             return self._zip(known, self.zero(known))
 
         return self.walk("j*", visit, value)
@@ -161,8 +160,8 @@ class Basis:
         if x.kind not in kinds_of(tangent):
             unreachable()
         other = self.emitter.view(tangent, x.kind)
-        if x.kind is PAIR_KIND:
-            return pair(self.zipped(x.parts[0], other.parts[0]), self.zipped(x.parts[1], other.parts[1]))
+        if x.kind.is_structure:
+            return Node(x.kind, tuple([self.zipped(*both) for both in zip(x.parts, other.parts, strict=True)]))
         return self.emitter.wrapped(Family.BUNDLE, x, other)
 
     def is_forward(self, value: Value) -> Value:
@@ -176,8 +175,8 @@ class Basis:
         """The primal (0) or the tangent (1) of a value that is known to be forward."""
 
         def visit(known: Known) -> Value:
-            if known.kind is PAIR_KIND:
-                return pair(self.half(known.parts[0], index), self.half(known.parts[1], index))
+            if known.kind.is_structure:
+                return Node(known.kind, tuple([self.half(part, index) for part in known.parts]))
             if known.kind.family is Family.BUNDLE:
                 return known.parts[index]
             return known if known.kind.family is Family.DISCRETE else unreachable()
@@ -198,8 +197,8 @@ class Basis:
 
     def _on_procedures(self, name: str, value: Value, change: Callable[[Known], Value]) -> Value:
         def visit(known: Known) -> Value:
-            if known.kind is PAIR_KIND:
-                return pair(*[self._on_procedures(name, part, change) for part in known.parts])
+            if known.kind.is_structure:
+                return Node(known.kind, tuple([self._on_procedures(name, part, change) for part in known.parts]))
             return change(known) if known.kind.is_procedure else known
 
         if not any(kind.is_procedure for kind in exposed_kinds(value.shape)):

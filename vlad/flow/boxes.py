@@ -8,7 +8,7 @@ from functools import partial
 from vlad.flow import shapes
 from vlad.flow.kinds import LENGTH_KIND, PAIR_KIND, Family, Kind, check_computed
 from vlad.flow.shapes import Boxed, Shape, Single
-from vlad.flow.values import NIL, Choice, InBox, Known, Leaf, Node, Value, in_box, pair, without_parts
+from vlad.flow.values import Choice, InBox, Known, Leaf, Node, Value, in_box, without_parts
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
 from vlad.ir.heap_layout import FIRST_LENGTH_TAG, Pool
@@ -89,12 +89,15 @@ def _unboxed_array(code: Builder, kind: Kind, ref: ir.Operand) -> Known:
 
 
 def _unboxed_item(code: Builder, shape: Shape, real: ir.Operand, ref: ir.Operand) -> Known:
-    """An item of a uniform list. Its shape has only reals, (), arrays and pairs, so no tag need be read."""
-    if not shape.parts:
-        return Leaf(real) if shape is shapes.REAL else NIL
-    if isinstance(shape, Single) and shape.kind.family is Family.ARRAY:
-        return _unboxed_array(code, shape.kind, ref)
-    (car, cdr), fields = shape.parts, _fields(code, PAIR_KIND, ref)
-    node = pair(_unboxed_item(code, car, *fields[0:4:2]), _unboxed_item(code, cdr, *fields[1:4:2]))
-    code.remember(("boxed", node), (PAIR_KIND.tag, ir.ZERO, ref))
+    """An item of a uniform list. Its shape has only reals, (), arrays and structures, so no tag need be read."""
+    assert isinstance(shape, Single)
+    kind, count = shape.kind, shape.kind.arity
+    if not count:
+        return without_parts(kind, real, ref)
+    if kind.family is Family.ARRAY:
+        return _unboxed_array(code, kind, ref)
+    fields = _fields(code, kind, ref)
+    parts = [_unboxed_item(code, part, fields[i], fields[count + i]) for i, part in enumerate(shape.parts)]
+    node = Node(kind, tuple(parts))
+    code.remember(("boxed", node), (kind.tag, ir.ZERO, ref))
     return node

@@ -8,6 +8,7 @@ from typing import Any
 from vlad.flow.short_axes import Lengths
 from vlad.syntax.core import Lambda
 from vlad.syntax.data import is_array
+from vlad.values.records import Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +70,8 @@ def split(argument: Any, given: list[Any]) -> Any:
     """The argument of an `Application`. The reals and arrays that it leaves out are added to `given`."""
     if type(argument) is tuple:
         return split(argument[0], given), split(argument[1], given)
+    if type(argument) is Record:
+        return Record(argument.names, split(argument.values, given))
     if type(argument) is not float and not is_array(argument):
         return argument
     given.append(argument)

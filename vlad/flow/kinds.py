@@ -18,7 +18,8 @@ any path down from the value. With the count of D in brackets, the grammar has n
 
     D[2] -> D[1]        D[1] -> sin[0]
 
-A pair has no counter, but takes its parts' counts. That keeps a list of closures distinct from a list that they hold.
+A pair or a record has no counter, but takes its parts' counts. That keeps a list of closures distinct from a list that
+they hold.
 
 The rule is this. For every kind, a value's count is the largest of its parts' counts. For the value's own kind,
 1 is then added. A count stops at a limit, so that there are finitely many states and widening ends.
@@ -54,6 +55,7 @@ class Family(Enum):
     DISCRETE = "discrete"  # payload: the value
     REAL = "real"
     PAIR = "pair"
+    RECORD = "record"  # payload: the sorted names. Parts: the fields
     CLOSURE = "closure"  # payload: the Lambda. Parts: what it captures
     PRIMITIVE = "primitive"  # payload: the name
     BUNDLE = "bundle"  # payload: the kind of both parts, the primal and the tangent
@@ -69,12 +71,23 @@ _PROCEDURES = (Family.CLOSURE, Family.PRIMITIVE, Family.BACKPROPAGATOR, Family.W
 
 
 class Kind:
-    __slots__ = ("arity", "counter", "family", "is_procedure", "payload", "procedure_bit", "tag", "transforms")
+    __slots__ = (
+        "arity",
+        "counter",
+        "family",
+        "is_procedure",
+        "is_structure",
+        "payload",
+        "procedure_bit",
+        "tag",
+        "transforms",
+    )
 
     def __init__(self, family: Family, payload: Any, arity: int, tag: int) -> None:
         self.family = family
         self.payload = payload
         self.arity = arity
+        self.is_structure = family in (Family.PAIR, Family.RECORD)  # the AD basis goes through it to its parts
         self.tag = ir.constant(ir.INT, tag)
         wraps = family in (Family.BUNDLE, Family.REVERSED)
         self.transforms: int = payload.transforms + 1 if wraps else 0
@@ -119,6 +132,9 @@ class Kinds:
 
     def array(self, rank: int) -> Kind:
         return self.get(Family.ARRAY, rank, rank + 1)
+
+    def record(self, names: tuple[str, ...]) -> Kind:
+        return self.get(Family.RECORD, names, len(names))
 
     def count_up_to(self, limit: int) -> None:
         """Set the limit of the counters. Cached grammars keep the old one until `shapes.forget_grammars`."""

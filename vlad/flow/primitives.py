@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn, TypeAlias
 
-from vlad.flow import reflection
+from vlad.flow import records, reflection
 from vlad.flow.array_view import real_of
 from vlad.flow.arrays import ARRAY_HANDLERS, Arrays
 from vlad.flow.attempts import Attempts
@@ -185,6 +185,14 @@ HANDLERS: dict[str, Handler] = {
     "symbol?": _predicate(lambda kind: kind.family is Family.DISCRETE and isinstance(kind.payload, Symbol)),
     "string?": _predicate(lambda kind: kind.family is Family.DISCRETE and isinstance(kind.payload, str)),
     "array?": _predicate(lambda kind: kind.family is Family.ARRAY),
+    "record?": _predicate(records.is_record),
+    "field": lambda p, at, record, name: records.field(p.emitter, at, record, name),
+    "record-names": lambda p, at, record: records.names(p.emitter, at, record),
+    "%with-field": lambda p, at, record, name, x: records.with_field(p.emitter, at, record, name, x),
+    "%fields": lambda p, at, record: records.fields(p.emitter, record),
+    "%with-fields": lambda p, at, record, values: records.with_fields(p.emitter, record, values),
+    "%has-field?": lambda p, at, x, name: records.has_field(p.emitter, x, name),
+    "%same-names?": lambda p, at, record, x: records.same_names(p.emitter, record, x),
     "read-real": lambda p, at: Leaf(p.emitter.effect(at, Action.READ, results=[ir.REAL])[0]),
     "write-real": _write_real,
     "write": _write,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from vlad.flow.derivatives import name_of
 from vlad.flow.kinds import NIL_KIND, PAIR_KIND, Family, Kind
 from vlad.flow.shapes import Boxed, Shape, Single, Union
-from vlad.values.printer import show
+from vlad.values.printer import show, show_name
 
 _MOST_ITEMS = 6
 
@@ -21,6 +21,11 @@ def show_shape(shape: Shape, depth: int = 3) -> str:
         return f"<boxed {_listed([_show_kind(kind) for kind in shape.kinds], ' | ')}{holding}>"
     if isinstance(shape, Union):
         return f"<union {_listed([show_shape(part, depth - 1) for part in shape.alternatives], ' | ')}>"
+    if shape.kind.family is Family.RECORD and shape.parts and depth > 0:
+        fields = zip(shape.kind.payload, shape.parts, strict=True)
+        return (
+            f"(record {_listed([f'({show_name(name)} {show_shape(part, depth - 1)})' for name, part in fields], ' ')})"
+        )
     if shape.kind is not PAIR_KIND or depth <= 0:
         inside_shapes = [show_shape(part, depth - 1) for part in shape.parts if part.dynamic and depth > 0]
         return _show_kind(shape.kind) + (f" holding {_listed(inside_shapes, ', ')}" if inside_shapes else "")

@@ -23,6 +23,13 @@ def probe(basis: Basis, value: Value, of_array: Callable[[Value, Value], Value])
             return Leaf(apply("+", 0.5, seed.operand))
         if family is Family.ARRAY:
             return of_array(known, seed)
+        if family is Family.RECORD:
+            # It has the weights of the list of its fields.
+            fields = []
+            for part in known.parts:
+                own, seed = [Leaf(next_seed(apply, seed.operand, place)) for place in (1.0, 2.0)]
+                fields.append(basis.walk("%probe", visit, part, own))
+            return Node(known.kind, tuple(fields))
         if family not in (Family.PAIR, Family.CLOSURE):
             return basis.zero(known)
         seeds = [Leaf(next_seed(apply, seed.operand, place + 1.0)) for place in range(len(known.parts))]

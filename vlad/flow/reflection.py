@@ -9,7 +9,7 @@ from vlad.primitives.procedures import family_of
 from vlad.syntax.data import Symbol
 from vlad.syntax.instrumentation import instrumented
 
-_WORDS = {Family.CLOSURE: "closure", Family.BUNDLE: "forward", Family.REVERSED: "reverse"}
+_WORDS = {Family.CLOSURE: "closure", Family.BUNDLE: "forward", Family.REVERSED: "reverse", Family.RECORD: "record"}
 
 
 def kind(emitter: Emitter, value: Value) -> Value:

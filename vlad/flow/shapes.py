@@ -105,6 +105,11 @@ class Single(_Shape):
             self.ends_boxed = parts[1].ends_boxed if isinstance(parts[1], Single) else isinstance(parts[1], Boxed)
             self.length, self.pairs = 1 + parts[1].length, 1 + parts[0].pairs + parts[1].pairs
             self.oversize |= self.is_too_long() or self.pairs > MOST_PAIRS
+        elif kind.family is Family.RECORD:
+            # It measures more than the list of its fields, so that a walk that goes on into that list is seen to end.
+            self.size += len(parts) + 1
+            self.pairs = sum([1 + part.pairs for part in parts])
+            self.oversize |= self.pairs > MOST_PAIRS
 
     def is_too_long(self) -> bool:
         return self.length > (LONGEST_BEFORE_A_BOX if self.ends_boxed else LONGEST_LIST)
@@ -255,8 +260,9 @@ def as_item_shape(item: Shape) -> Shape | None:
     if isinstance(item, Boxed):
         return item if list_depth(item) else None
     is_small_tree = 0 < item.pairs <= MOST_PAIRS_IN_AN_ITEM and not item.mixed
-    others = exposed_kinds(item) - {PAIR_KIND, REAL_KIND, NIL_KIND} if is_small_tree else ()
-    return skeleton(item) if is_small_tree and all(kind.family is Family.ARRAY for kind in others) else None
+    others = exposed_kinds(item) - {REAL_KIND, NIL_KIND} if is_small_tree else ()
+    is_numeric = all(kind.is_structure or kind.family is Family.ARRAY for kind in others)
+    return skeleton(item) if is_small_tree and is_numeric else None
 
 
 def list_depth(shape: Shape | None) -> int:
@@ -294,13 +300,13 @@ def leaf_types(shape: Shape) -> tuple[ir.Type, ...]:
 
 
 def exposed_kinds(shape: Shape) -> frozenset[Kind]:
-    """The kinds that can be reached through pairs alone."""
+    """The kinds that can be reached through pairs and records alone."""
     if shape.exposed is None:
         if isinstance(shape, Boxed):
-            kinds = {kind for kind, _ in _reached(shape.roots, [e for e in shape.edges if e[0][0] is PAIR_KIND])}
+            kinds = {kind for kind, _ in _reached(shape.roots, [e for e in shape.edges if e[0][0].is_structure])}
         else:
             kinds = {shape.kind} if isinstance(shape, Single) else set()
-            for part in shape.parts if kinds <= {PAIR_KIND} else ():
+            for part in shape.parts if all(kind.is_structure for kind in kinds) else ():
                 kinds |= exposed_kinds(part)
         shape.exposed = frozenset(kinds)
     return shape.exposed

@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, NoReturn, assert_never
 
+from vlad.flow import records
 from vlad.flow.arguments import refuse_spread_list
 from vlad.flow.arithmetic import apply_to_reals, apply_to_written_operands, require_written_operands
 from vlad.flow.arrays import Arrays
@@ -38,7 +39,7 @@ from vlad.ir.heap_layout import Pool
 from vlad.ir.passes.simplify import Simplifier
 from vlad.primitives.procedures import PRIMITIVES, Primitive
 from vlad.syntax import core
-from vlad.syntax.core import Expr, Lambda, PairPattern, Pattern, Variable
+from vlad.syntax.core import Expr, Lambda, PairPattern, Pattern, RecordPattern, Variable
 from vlad.syntax.source import Span
 from vlad.values import messages
 from vlad.values.arguments import is_taken_as_written
@@ -181,7 +182,9 @@ class _Specialiser:
             else:
                 return self.simple(expr, scope)  # type: ignore[arg-type]
 
-    def simple(self, expr: core.Literal | core.Global | Lambda | core.Cons | core.Fail, scope: _Scope) -> Value:
+    def simple(
+        self, expr: core.Literal | core.Global | Lambda | core.Cons | core.Record | core.Fail, scope: _Scope
+    ) -> Value:
         match expr:
             case core.Literal():
                 return self.constants.value(expr.value)
@@ -191,6 +194,9 @@ class _Specialiser:
                 return self.closure(expr, tuple([self.lookup(variable, scope) for variable in expr.captured]))
             case core.Cons():
                 return pair(self.evaluate(expr.car, scope, False), self.evaluate(expr.cdr, scope, False))
+            case core.Record():
+                values = self.evaluate(expr.values, scope, False)
+                return records.made(self.emitter, self.emitter.kinds.record(expr.names), values)
             case core.Fail():
                 self.emitter.fail(self.place(expr.span, scope), messages.verbatim, expr.message)
             case _:
@@ -229,6 +235,10 @@ class _Specialiser:
             pattern = pattern.cdr
         if isinstance(pattern, Variable):
             bound[pattern] = value
+        elif isinstance(pattern, RecordPattern):
+            fields = records.matched(self.emitter, value, pattern.names, fail)
+            for part, field in zip(pattern.patterns, fields, strict=True):
+                self.match(part, field, bound, fail)
         elif not isinstance(pattern, PairPattern):
             self.emitter.require(equal_atoms(self.emitter, value, self.constants.value(pattern.value)), fail)
 

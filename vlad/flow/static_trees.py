@@ -9,16 +9,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
-from vlad.flow.values import Leaf, Node, Value, pair
+from vlad.flow.kinds import REAL_KIND, Family
+from vlad.flow.values import Leaf, Node, Value
 
 Visit: TypeAlias = Callable[[Sequence[Value]], Value]
 
 
 def only_reals(value: Value) -> bool:
-    """Whether its whole structure is known, and holds only pairs, reals and discrete values."""
+    """Whether its whole structure is known, and holds only pairs, records, reals and discrete values."""
     if isinstance(value, Node):
-        return all(map(only_reals, value.parts)) if value.kind is PAIR_KIND else value.kind.family is Family.DISCRETE
+        return all(map(only_reals, value.parts)) if value.kind.is_structure else value.kind.family is Family.DISCRETE
     return isinstance(value, Leaf) and value.kind is REAL_KIND
 
 
@@ -29,8 +29,8 @@ def zip_reals(f: Visit, values: Sequence[Value]) -> Value:
         return f(values)
     if not (isinstance(first, Node) and first.parts):
         return first
-    halves = [value.parts if isinstance(value, Node) else (value, value) for value in values]
-    return pair(*[zip_reals(f, half) for half in zip(*halves, strict=True)])
+    parts = [value.parts if isinstance(value, Node) else (value,) * len(first.parts) for value in values]
+    return Node(first.kind, tuple([zip_reals(f, alike) for alike in zip(*parts, strict=True)]))
 
 
 def fold_reals(f: Visit, total: Value, value: Value) -> Value:

@@ -81,6 +81,11 @@ class Pool:
         self.data += PAIR.pack(_PAIR_HEADER, car[1], cdr[1], car[2], cdr[2], car[0], cdr[0])
         return ZERO_BYTES + len(self.data) - PAIR.size
 
+    def add_parts(self, parts: Sequence[tuple[int, float, int]]) -> int:
+        """The record of any number of boxed values, or null for none."""
+        tags, reals, refs = zip(*parts, strict=True) if parts else ((), (), ())
+        return self.add(reals, refs, tags) if parts else 0
+
     def add_array(self, reals: bytes) -> int:
         self.data += bytes(-(len(self.data) + WORD) % CACHE_LINE)
         place = ZERO_BYTES + len(self.data)

@@ -10,7 +10,8 @@ from typing import Final
 FORMS: Final[dict[str, dict[str, str]]] = {
     "Procedures and names": {
         "lambda": "(lambda (pattern ...) body ...) is a procedure. A pattern is a name, which fits anything; "
-        "(cons p q), (cons* p ...) or (list p ...), which fits a value built that way; or a literal with no array in "
+        "(cons p q), (cons* p ...) or (list p ...), which fits a value built that way; (record name ... (name p) ...), "
+        "which fits a record that has those fields; or a literal with no array in "
         "it, which fits an equal value. The patterns are packed with cons*, as the arguments of a call are.",
         "λ": "(λ (pattern ...) body ...) is another name for lambda.",
         "define": "(define name value) names a value, and (define (name pattern ...) body ...) a procedure, which may "
@@ -37,6 +38,12 @@ FORMS: Final[dict[str, dict[str, str]]] = {
         "unless": "(unless test body ...) runs the body if test is #f, and is otherwise void.",
         "begin": "(begin form ...) runs the forms in order, and has the value of the last.",
         "quote": "(quote datum), or 'datum, is the datum itself: '(1 x) is the list of a real and a symbol.",
+    },
+    "Making records": {
+        "record": "(record (name value) ...) is a record with those fields. The order of writing is that of "
+        "evaluation, and makes no other difference. A name is a symbol or a string, and takes no quote.",
+        "record-with": "(record-with r (name value) ...) is a copy of the record r with those fields replaced. A name "
+        "that r lacks is an error.",
     },
     "At top level": {
         "include": '(include "name") loads name.vlad or name, once. It is sought beside the including file, then in '
@@ -117,6 +124,13 @@ PRIMITIVES: Final[dict[str, dict[str, str]]] = {
         "symbol?": "(symbol? x) tells whether x is a symbol, such as 'left.",
         "string?": "(string? x) tells whether x is a string.",
         "array?": "(array? x) tells whether x is an array.",
+    },
+    "Reading records": {
+        "field": "(field r name) is the value of a field of the record r. The name is a symbol or a string: "
+        "(field r 'mass). One that r lacks is an error.",
+        "record-names": "(record-names r) is the list of the names of a record, as sorted symbols. flatten takes the "
+        "fields in that order.",
+        "record?": "(record? x) tells whether x is a record.",
     },
     "Input and output": {
         "read-real": "(read-real) is the next real of standard input, where white space separates them.",

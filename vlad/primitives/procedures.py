@@ -143,7 +143,14 @@ _OTHERS = (
     Primitive("real", "structure", 1),
     Primitive("if-procedure", "call", 3),
     *(Primitive(name, "structure", 1) for name in ("null?", "boolean?", "real?", "pair?", "procedure?")),
-    *(Primitive(name, "structure", 1) for name in ("symbol?", "string?", "array?")),
+    *(Primitive(name, "structure", 1) for name in ("symbol?", "string?", "array?", "record?", "record-names")),
+    Primitive("field", "structure", 2),
+    Primitive("%with-field", "structure", 3),  # r name x: what `record-with` does for each field
+    Primitive("%has-field?", "structure", 2),  # x name
+    # The first operand of these is known to be a record.
+    Primitive("%fields", "structure", 1),  # r: the list of its values, in the order of its names
+    Primitive("%with-fields", "structure", 2),  # r values: r's names over a list of as many values
+    Primitive("%same-names?", "structure", 2),  # r x: whether x is a record with just those names
     *(Primitive(name, "identity", 1) for name in ("cons*", "perturb", "unperturb", "sensitize", "unsensitize")),
     Primitive("read-real", "effect", 0),
     Primitive("write-real", "effect", 1),
@@ -199,7 +206,8 @@ _OTHERS = (
     Primitive("%zip-reals", "reflection", 2, compiled_only=True),
     Primitive("%fold-reals", "reflection", 3, compiled_only=True),  # f init x: from the left, on the same condition
     Primitive("%probe", "reflection", 1, "%probe-array"),  # x: x with a fixed weight for each real; see `probes`
-    Primitive("%kind", "reflection", 1),  # x: (family . name), or else closure, forward, reverse or other, twice
+    # x: (family . name), or else closure, forward, reverse, record or other, twice
+    Primitive("%kind", "reflection", 1),
     Primitive("%instrument", "reflection", 2),  # role closure: see `syntax.instrumentation`
     Primitive("%any-tree", "reflection", 2),  # sample x: x, which the compiler boxes as any tree of the data in both
     #
@@ -243,7 +251,7 @@ _OTHERS = (
 PRIMITIVES: dict[str, Numeric | Comparison | Primitive] = NUMERICS | COMPARISONS | {row.name: row for row in _OTHERS}
 
 # A call by name is checked for these counts. Otherwise (cons 1 2 3) would be (cons 1 (cons 2 3)), and never fail.
-WRITTEN_COUNTS = {"cons": (2,), "eq?": (2,)}
+WRITTEN_COUNTS = {"cons": (2,), "eq?": (2,), "field": (2,)}
 # A call by name passes these its written arguments as one proper list.
 LISTED = ("%raise",)
 

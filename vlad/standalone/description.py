@@ -15,7 +15,7 @@ from vlad.standalone.effects import Effects, around
 from vlad.standalone.units import Unit, Units, Version
 from vlad.syntax.source import Span
 from vlad.values import messages
-from vlad.values.printer import show
+from vlad.values.printer import show, show_name
 
 POOL_FILE = "pool.bin"
 
@@ -84,7 +84,11 @@ class _Description:
             facts["described"] = c.text(f"{_TRANSFORMS.get(kind.family, 'the procedure')} {name_of(kind)}")
         if kind.family is Family.CLOSURE:
             names = [c.text(f"the captured {variable.name}") for variable in kind.payload.captured]
-            facts["captured"] = self._constants.array("Text", [*names, "{0}"])
+            facts["steps"] = self._constants.array("Text", [*names, "{0}"])
+        elif kind.family is Family.RECORD:
+            names = [show_name(name) for name in kind.payload]
+            facts["fields"] = self._constants.array("Text", [*map(c.text, names), "{0}"])
+            facts["steps"] = self._constants.array("Text", [*[c.text(f"the field {n}") for n in names], "{0}"])
         return c.fields(**facts)
 
     def _tables(self) -> list[str]:

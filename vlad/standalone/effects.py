@@ -23,10 +23,10 @@ from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.standalone import c_source as c
 from vlad.standalone.constants import Wording
 from vlad.standalone.units import Version
-from vlad.syntax.core import LiteralPattern, PairPattern, Pattern, Variable
+from vlad.syntax.core import LiteralPattern, PairPattern, Pattern, RecordPattern, Variable
 from vlad.syntax.data import NIL
 from vlad.values import messages
-from vlad.values.printer import show
+from vlad.values.printer import show, show_name
 
 # These mark a hole in a template. No text of a program holds a lone surrogate.
 _SHOWN, _BARE = "\ud800", "\ud801"
@@ -61,7 +61,10 @@ class Effects:
         if fails:
             facts["advised"] = int(effect.arguments[0] in ADVISED)
         elif effect.action is Action.ERROR:
-            facts["about_arguments"] = int(messages.about_arguments(messages.RAISED[effect.arguments[0]]([])))
+            kind = messages.RAISED[effect.arguments[0]]
+            facts["about_arguments"] = int(messages.about_arguments(kind([])))
+            if kind is messages.unlike_structures:
+                facts["wording"] = f"WORDING_{Wording.UNLIKE_SHAPES.name}"
         layouts = self._constants.array("const Layout *", map(self._layout, values))
         return c.fields(action=f"ACTION_{effect.action.name}", values=layouts, **facts)
 
@@ -124,6 +127,13 @@ class Effects:
                 return "NULL"
             case PairPattern(car, cdr):
                 made = c.fields(tag="TAG_PAIR", wanted=c.text("a pair"), car=self._pattern(car), cdr=self._pattern(cdr))
+            case RecordPattern(names, patterns):
+                later = "NULL"
+                for name, part in zip(map(show_name, names[::-1]), patterns[::-1], strict=True):
+                    wanted = c.text(f"a record with the field {name}")
+                    field = c.fields(name=c.text(name), wanted=wanted, car=self._pattern(part), cdr=later)
+                    later = self._constants.one("Pattern", field)
+                made = c.fields(is_record=1, wanted=c.text("a record"), cdr=later)
             case LiteralPattern(float() as real):
                 made = c.fields(tag="TAG_REAL", bits=c.bits(real), wanted=c.text(show(real)))
             case LiteralPattern(value):

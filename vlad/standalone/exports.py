@@ -20,6 +20,7 @@ from vlad.syntax.toplevel import Expression
 from vlad.values import reflect
 from vlad.values.consoles import MemoryConsole
 from vlad.values.printer import show_briefly
+from vlad.values.records import Record
 
 _FUEL = 300 * FUEL_PER_MILLISECOND
 
@@ -70,6 +71,9 @@ def _specimen(shape: Shape) -> Any:
         case Family.PAIR:
             car, cdr = _specimen(shape.parts[0]), _specimen(shape.parts[1])
             return None if car is None or cdr is None else (car, cdr)
+        case Family.RECORD:
+            fields = dict(zip(shape.kind.payload, map(_specimen, shape.parts), strict=True))
+            return None if any(field is None for field in fields.values()) else Record.of(fields)
         case Family.ARRAY:
             return numpy.zeros((0,) * shape.kind.payload)
         case Family.DISCRETE:

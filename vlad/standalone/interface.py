@@ -116,7 +116,7 @@ def _for_input(part: Part) -> list[_Parameter]:
 
 
 def _for_output(part: Part) -> list[_Parameter]:
-    name = part.name
+    name = c.identifier(part.name)
     if part.form in ("real", "truth"):
         return [_Parameter("double *" if part.form == "real" else "int *", name)]
     shape = _Parameter("size_t ", f"{name}_shape", f"[{_rank(part)}]")

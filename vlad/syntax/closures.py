@@ -71,6 +71,8 @@ def convert_closures(root: Expr) -> Expr:
                 parts = (expr.test, expr.yes, expr.no)
             case core.Cons():
                 parts = (expr.car, expr.cdr)
+            case core.Record():
+                parts = (expr.values,)
             case _:
                 assert_never(expr)
         pending += [(part, frame) for part in reversed(parts)]

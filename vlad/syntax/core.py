@@ -1,7 +1,7 @@
 """The core language: what is left of a program after expansion and closure conversion.
 
-    expr    = Literal | Local | Global | Lambda | Letrec | Let | If | Cons | Call | Fail
-    pattern = Variable | PairPattern | LiteralPattern
+    expr    = Literal | Local | Global | Lambda | Letrec | Let | If | Cons | Record | Call | Fail
+    pattern = Variable | PairPattern | RecordPattern | LiteralPattern
 
 Nodes compare by identity, and none changes once closure conversion is over. Each binding occurrence is
 its own `Variable`, so nothing shadows. A call keeps its arguments as written: how they are packed
@@ -29,13 +29,21 @@ class PairPattern:
 
 
 @dataclass(slots=True, eq=False)
+class RecordPattern:
+    """Fits a record that has these fields, and perhaps others. They are in the order written."""
+
+    names: tuple[str, ...]
+    patterns: tuple[Pattern, ...]
+
+
+@dataclass(slots=True, eq=False)
 class LiteralPattern:
     """Fits only an equal value. Never a pair: a quoted pair is a `PairPattern` of literals."""
 
     value: Datum
 
 
-Pattern: TypeAlias = Variable | PairPattern | LiteralPattern
+Pattern: TypeAlias = Variable | PairPattern | RecordPattern | LiteralPattern
 
 
 @dataclass(slots=True, eq=False)
@@ -107,6 +115,14 @@ class Cons:
 
 
 @dataclass(slots=True, eq=False)
+class Record:
+    """`values` gives the list of the fields, in the order of the sorted `names`."""
+
+    names: tuple[str, ...]
+    values: Expr
+
+
+@dataclass(slots=True, eq=False)
 class Call:
     """`owner` is the innermost named procedure around the call, or "", for errors to mention.
 
@@ -129,7 +145,7 @@ class Fail:
     span: Span
 
 
-Expr: TypeAlias = Literal | Local | Global | Lambda | Letrec | Let | If | Cons | Call | Fail
+Expr: TypeAlias = Literal | Local | Global | Lambda | Letrec | Let | If | Cons | Record | Call | Fail
 
 
 def variables_of(pattern: Pattern) -> list[Variable]:
@@ -142,4 +158,6 @@ def variables_of(pattern: Pattern) -> list[Variable]:
             variables.append(pattern)
         elif isinstance(pattern, PairPattern):
             pending += (pattern.cdr, pattern.car)
+        elif isinstance(pattern, RecordPattern):
+            pending += reversed(pattern.patterns)
     return variables

@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from vlad.syntax.bodies import Body, Step
-from vlad.syntax.core import Call, Cons, Expr, Fail, Global, If, Lambda, Let, Letrec, Literal, Local, Variable
+from vlad.syntax.core import Call, Cons, Expr, Fail, Global, If, Lambda, Let, Letrec, Literal, Local, Record, Variable
 from vlad.syntax.data import NIL, VOID, Datum, Symbol, is_array
-from vlad.syntax.patterns import Binder
+from vlad.syntax.patterns import Binder, written_fields
 from vlad.syntax.reader import Dotted, Syntax, bad_syntax, to_datum
 from vlad.syntax.source import IN_LIBRARY, Span, VladError
 
@@ -38,13 +38,19 @@ _USAGE = {
     "letrec": "(letrec ((name value) ...) body ...)",
     "letrec*": "(letrec* ((name value) ...) body ...)",
     "quote": "(quote datum)",
+    "record": "(record (name value) ...)",
+    "record-with": "(record-with record (name value) ...)",
     "unless": "(unless test expression ...)",
     "when": "(when test expression ...)",
 }
 
 
+def _usage(form: Syntax) -> str:
+    return f"{form.head} is written {_USAGE[form.head or '']}"
+
+
 def _malformed(form: Syntax, part: Syntax | None = None) -> VladError:
-    return bad_syntax(f"{form.head} is written {_USAGE[form.head or '']}", (part or form).span)
+    return bad_syntax(_usage(form), (part or form).span)
 
 
 def _operands(form: Syntax, fewest: int, most: int | None = None) -> list[Syntax]:
@@ -100,7 +106,9 @@ class Expander:
         self._owner = ""
 
     def keyword(self, form: Syntax) -> str | None:
-        """The name that `form` starts with, unless the program has bound it."""
+        """The name that `form` starts with, unless the program has bound it. Library text sees no such define."""
+        if form.source.library and not self._scope.get(form.head or ""):
+            return form.head
         return form.head if self._is_free(form.head) else None
 
     def expression(self, syntax: Syntax, name: str | None = None) -> Expr:
@@ -384,6 +392,30 @@ class Expander:
             return If(ask("real?"), ask("=", Literal(datum)), Literal(False))
         return ask("eq?", Literal(datum))
 
+    # Records
+
+    def _record(self, form: Syntax) -> Expr:
+        written = written_fields(form.items[1:], _usage(form))
+        values = {name: self.expression(value, name) for name, value in written.items()}
+        names = sorted(values)
+        # The values are found in the order written, so they wait in variables unless that is the order of the list.
+        held = {} if names == list(values) else {name: Variable(name) for name in values}
+        result: Expr = Literal(NIL)
+        for name in reversed(names):
+            result = Cons(Local(held[name]) if held else values[name], result)
+        result = Record(tuple(names), result)
+        for name in reversed(held):
+            result = Let(held[name], values[name], result, form.span)
+        return result
+
+    def _record_with(self, form: Syntax) -> Expr:
+        record, *changes = _operands(form, 1)
+        result = self.expression(record)
+        for (name, value), change in zip(written_fields(changes, _usage(form)).items(), changes, strict=True):
+            operands = [result, Literal(name), self.expression(value, name)]
+            result = self._call(Global("%with-field", IN_LIBRARY), operands, change)
+        return result
+
     # The rest
 
     def _quote(self, form: Syntax) -> Expr:
@@ -414,6 +446,8 @@ _FORMS: dict[str | None, Callable[[Expander, Syntax], Expr]] = {
     "letrec*": Expander._letrec,
     "or": Expander._or,
     "quote": Expander._quote,
+    "record": Expander._record,
+    "record-with": Expander._record_with,
     "set!": Expander._set,
     "unless": Expander._unless,
     "when": Expander._when,

@@ -22,7 +22,7 @@ from functools import cache, reduce
 from typing import Any, Final, NamedTuple, assert_never
 
 from vlad.syntax import core
-from vlad.syntax.core import Expr, Lambda, PairPattern, Pattern, Variable
+from vlad.syntax.core import Expr, Lambda, PairPattern, Pattern, RecordPattern, Variable
 from vlad.syntax.data import NIL
 from vlad.syntax.source import IN_LIBRARY, Span
 
@@ -128,6 +128,9 @@ class _Tracing:
                 return _Traced(self._bind(expr), self._of_captured(expr))
             case core.Cons():
                 return self._pair(self._operand(expr.car), self._operand(expr.cdr))
+            case core.Record():
+                fields = self._operand(expr.values)
+                return _Traced(self._bind(core.Record(expr.names, fields.value)), fields.tracer)
             case core.Let() | core.Letrec():
                 return self._operand(self._past_bindings(expr))
             case core.If() | core.Call():
@@ -182,15 +185,33 @@ class _Tracing:
 
     def _match(self, pattern: Pattern, given: _Traced, span: Span) -> None:
         self._bindings.append(core.Let(pattern, given.value, _NONE, span))
-        self._share_out(pattern, given.tracer)
+        self._share_out(pattern, given.tracer, given.value if _has_record(pattern) else _NONE)
 
-    def _share_out(self, pattern: Pattern, tracer: Expr) -> None:
+    def _share_out(self, pattern: Pattern, tracer: Expr, value: Expr = _NONE) -> None:
+        """Only a record needs its `value`, to know which tracer goes with which name."""
         while isinstance(pattern, PairPattern):
             car, cdr = Variable("car"), Variable("cdr")
             self._bindings.append(
                 core.Let(PairPattern(car, cdr), _library_call("%tracer-halves", tracer), _NONE, IN_LIBRARY)
             )
-            self._share_out(pattern.car, core.Local(car))
+            head, value = (value, value) if value is _NONE else self._halves(value)
+            self._share_out(pattern.car, core.Local(car), head)
             pattern, tracer = pattern.cdr, core.Local(cdr)
+        if isinstance(pattern, RecordPattern):
+            tracers = self._bind(_library_call("%tracers-by-name", value, tracer))
+            for name, part in zip(pattern.names, pattern.patterns, strict=True):
+                own = [self._bind(_library_call("field", each, core.Literal(name))) for each in (tracers, value)]
+                self._share_out(part, *own)
         if isinstance(pattern, Variable):
             self._tracers[pattern] = tracer
+
+    def _halves(self, pair: Expr) -> tuple[Expr, Expr]:
+        car, cdr = Variable("car"), Variable("cdr")
+        self._bindings.append(core.Let(PairPattern(car, cdr), pair, _NONE, IN_LIBRARY))
+        return core.Local(car), core.Local(cdr)
+
+
+def _has_record(pattern: Pattern) -> bool:
+    if isinstance(pattern, PairPattern):
+        return _has_record(pattern.car) or _has_record(pattern.cdr)
+    return isinstance(pattern, RecordPattern)

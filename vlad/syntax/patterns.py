@@ -1,8 +1,8 @@
-"""Patterns, from their written form. `cons`, `cons*` and `list` keep their meaning here, even when rebound."""
+"""Patterns, from their written form. The words that start one keep their meaning here, even when rebound."""
 
 from __future__ import annotations
 
-from vlad.syntax.core import LiteralPattern, PairPattern, Pattern, Variable
+from vlad.syntax.core import LiteralPattern, PairPattern, Pattern, RecordPattern, Variable
 from vlad.syntax.data import NIL, Datum, Symbol, is_array
 from vlad.syntax.reader import Syntax, bad_syntax, to_datum
 
@@ -35,15 +35,31 @@ class Binder:
             return self.packed(parts)
         if head == "list":
             return _chain([self.pattern(part) for part in parts], LiteralPattern(NIL))
-        raise bad_syntax(
-            f"{self.form} needs a pattern here: a name, a literal, (cons p q), (cons* p ...) or (list p ...)",
-            syntax.span,
-        )
+        if head == "record":
+            fields = written_fields(parts, "a record pattern is written (record name ... (name pattern) ...)", True)
+            return RecordPattern(tuple(fields), tuple([self.pattern(part) for part in fields.values()]))
+        forms = "(cons p q), (cons* p ...), (list p ...) or (record name ...)"
+        raise bad_syntax(f"{self.form} needs a pattern here: a name, a literal, {forms}", syntax.span)
 
     def packed(self, parts: list[Syntax]) -> Pattern:
         """The pattern that fits a run of arguments."""
         patterns = [self.pattern(part) for part in parts]
         return _chain(patterns[:-1], patterns[-1]) if patterns else LiteralPattern(NIL)
+
+
+def written_fields(parts: list[Syntax], usage: str, in_pattern: bool = False) -> dict[str, Syntax]:
+    """What each `(name x)` has under its name, a symbol or a string. In a pattern, `name` is `(name name)`."""
+    fields: dict[str, Syntax] = {}
+    for part in parts:
+        label, *content = [part, part] if in_pattern and part.name else part.items or [part]
+        name = label.value if isinstance(label.value, str) else label.name
+        # The text 'k reads as (quote k), which would make a field named quote.
+        if name is None or len(content) != 1 or part.source.text.startswith("'", part.start):
+            raise bad_syntax(usage, part.span)
+        if name in fields:
+            raise bad_syntax(f"the field {name} is named twice", label.span)
+        fields[name] = content[0]
+    return fields
 
 
 def _chain(patterns: list[Pattern], tail: Pattern) -> Pattern:

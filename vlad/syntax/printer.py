@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import assert_never
 
 from vlad.syntax import core
-from vlad.syntax.core import Expr, Lambda, LiteralPattern, PairPattern, Pattern, Variable
+from vlad.syntax.core import Expr, Lambda, LiteralPattern, PairPattern, Pattern, RecordPattern, Variable
 from vlad.syntax.data import Datum
 
 _WIDTH = 100
@@ -36,6 +36,9 @@ class _Printer:
     def pattern(self, pattern: Pattern) -> str:
         if isinstance(pattern, PairPattern):
             return f"(cons {self.pattern(pattern.car)} {self.pattern(pattern.cdr)})"
+        if isinstance(pattern, RecordPattern):
+            fields = zip(pattern.names, pattern.patterns, strict=True)
+            return _form("record", *[f"({self.datum(name)} {self.pattern(part)})" for name, part in fields])
         return self.datum(pattern.value) if isinstance(pattern, LiteralPattern) else self.variable(pattern)
 
     def expr(self, expr: Expr) -> str:
@@ -58,6 +61,8 @@ class _Printer:
                 return _form("if", self.expr(expr.test), self.expr(expr.yes), self.expr(expr.no))
             case core.Cons():
                 return _form("cons", self.expr(expr.car), self.expr(expr.cdr))
+            case core.Record():
+                return _form(f"record ({' '.join(map(self.datum, expr.names))})", self.expr(expr.values))
             case core.Call():
                 return _form(self.expr(expr.callee), *[self.expr(argument) for argument in expr.arguments])
             case core.Fail():

@@ -7,6 +7,7 @@ what an atom means, the comments and the nesting are Scheme's, and are kept on a
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import TypeAlias
 
 import sexpdata
@@ -74,6 +75,15 @@ def bad_syntax(message: str, span: Span) -> VladError:
 def read(source: Source, start: int = 0, end: int | None = None) -> list[Syntax]:
     """Every datum of the text, or of the part from `start` to `end`."""
     return _Reader(source, end).read_from(start)
+
+
+@lru_cache(1024)
+def reads_as_name(text: str) -> bool:
+    """Whether the text, as it stands, is the symbol with that name."""
+    try:
+        return [form.name for form in read(Source("<name>", text))] == [text]
+    except VladError:
+        return False
 
 
 def to_datum(syntax: Syntax) -> Datum:

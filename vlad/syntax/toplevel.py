@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from vlad.recursion import UNLIMITED, with_limit
@@ -14,6 +15,8 @@ from vlad.syntax.source import Source, Span
 
 ARROW = "===>"
 _DEFINING = ("define", "declare-arguments", "include")
+# These are also natural names for a procedure. A program that defines one has it throughout, even above its define.
+YIELDING = ("record", "record-with")
 
 
 class Define(NamedTuple):
@@ -83,6 +86,27 @@ def is_defining(form: Syntax, defined: set[str]) -> bool:
             if form.head == "begin":
                 pending += form.items[1:]
     return False
+
+
+def spliced(forms: Iterable[Syntax]) -> Iterator[Syntax]:
+    """The forms, with those of each `begin` in its place."""
+    pending = list(forms)[::-1]
+    while pending:
+        if (form := pending.pop()).head == "begin":
+            pending += form.items[:0:-1]
+        else:
+            yield form
+
+
+def claimed_keywords(forms: Iterable[Syntax]) -> set[str]:
+    """The `YIELDING` keywords that the forms define."""
+    targets = [form.items[1] for form in spliced(forms) if form.head == "define" and form.items[1:]]
+    claimed = set()
+    for target in targets:
+        while target.items:
+            target = target.items[0]
+        claimed.add(target.name)
+    return {word for word in YIELDING if word in claimed}
 
 
 def expand(form: Syntax, defined: set[str]) -> list[TopLevel]:

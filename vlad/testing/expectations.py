@@ -2,6 +2,8 @@
 
 expected = datum | (error "text") | (multiform datum ... expected)
          | (with-inputs (datum ...) expected) | (within tolerance expected) | (or expected ...)
+
+A record is expected as it prints, `(record (name datum) ...)`, with its fields in any order.
 """
 
 from __future__ import annotations
@@ -10,9 +12,10 @@ import math
 from typing import Any, NamedTuple
 
 from vlad.recursion import UNLIMITED, with_limit
-from vlad.syntax.data import VOID, Datum, is_array
+from vlad.syntax.data import VOID, Datum, Symbol, is_array, items_of, list_length
 from vlad.syntax.reader import Syntax, bad_syntax, read, to_datum
 from vlad.syntax.source import Source, VladError
+from vlad.values.records import Record
 
 
 class Tolerance(NamedTuple):
@@ -69,6 +72,7 @@ def _alternatives(expected: Syntax, outer: Expectation) -> list[Expectation]:
 def is_met(expectation: Expectation, outcome: Outcome) -> bool:
     wanted: list[Any] = list(expectation.printed)
     seen: list[Any] = [datum for line in outcome.lines for datum in _read_back(line)]
+    printed = len(seen)
     if outcome.lines and not expectation.multiform:
         return False
     if expectation.error is not None:
@@ -82,7 +86,7 @@ def is_met(expectation: Expectation, outcome: Outcome) -> bool:
         if outcome.value is not VOID:
             seen.append(outcome.value)
     return len(seen) == len(wanted) and all(
-        matches(value, datum, expectation.tolerance) for value, datum in zip(seen, wanted, strict=True)
+        matches(value, wanted[place], expectation.tolerance, place < printed) for place, value in enumerate(seen)
     )
 
 
@@ -94,11 +98,16 @@ def _read_back(line: str) -> list[Datum]:
         return [line]
 
 
-def matches(value: Any, expected: Datum, tolerance: Tolerance) -> bool:
+def matches(value: Any, expected: Datum, tolerance: Tolerance, read_back: bool = False) -> bool:
+    """A value that was `read_back` from its text has lists for its records."""
     pending: list[tuple[Any, Any]] = [(value, expected)]
     while pending:
         value, expected = pending.pop()
-        if is_array(value) or is_array(expected):
+        if record := value if type(value) is Record else read_back and _as_record(value):
+            if (wanted := _as_record(expected)) is None or wanted.names != record.names:
+                return False
+            pending.append((record.values, wanted.values))
+        elif is_array(value) or is_array(expected):
             # By items, since the text of an empty array cannot give the lengths of its later axes.
             if not (is_array(value) and is_array(expected) and len(value) == len(expected)):
                 return False
@@ -113,6 +122,16 @@ def matches(value: Any, expected: Datum, tolerance: Tolerance) -> bool:
         elif type(value) is not type(expected) or value != expected:
             return False
     return True
+
+
+def _as_record(datum: Any) -> Record | None:
+    """The record that prints as this list, if there is one."""
+    if type(datum) is not tuple or datum[0] is not Symbol("record") or list_length(datum) is None:
+        return None
+    entries = items_of(datum[1])
+    named = [items_of(entry) for entry in entries if list_length(entry) == 2 and type(entry[0]) in (Symbol, str)]
+    fields = {getattr(name, "name", name): value for name, value in named}
+    return Record.of(fields) if len(fields) == len(entries) else None
 
 
 def _items(array: Any) -> list[Any]:

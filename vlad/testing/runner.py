@@ -35,10 +35,11 @@ class Runner:
     def check(self, path: str) -> Iterator[Result]:
         """A result for each case, and for each define or include that fails. May raise OSError."""
         try:
-            forms = with_expectations(read(self.program.loader.open(path)))
+            forms = with_expectations(read(source := self.program.loader.open(path)))
         except VladError as error:
             yield Result(error.span, render(error))
             return
+        self.program.loader.foresee([form for form, expected in forms if expected is None], source)
         for form, expected in forms:
             if expected is None and is_defining(form, self.program.loader.defined):
                 if fault := self._run(form).error:

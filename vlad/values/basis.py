@@ -17,6 +17,7 @@ from vlad.recursion import walk_deeply
 from vlad.syntax.data import is_array
 from vlad.values import messages
 from vlad.values.messages import Fault
+from vlad.values.records import Record
 from vlad.values.representation import FORWARD, REVERSE, Bundle, Procedure, Shadow, Value, name_of
 from vlad.values.tangents import Memo, alike
 
@@ -46,6 +47,8 @@ def _bundle(value: Value, tangent: Shadow, memo: Memo) -> Value:
         return Bundle(value, tangent)
     if kind is list:
         return [FORWARD, value, tangent]
+    if kind is Record:
+        return Record(value.names, _bundle(value.values, tangent, memo))
     if kind is not tuple:
         return Bundle(value, tangent) if is_array(value) else value
     key = (id(value), id(tangent)) if tangent else id(value)
@@ -83,6 +86,9 @@ def _unbundle(value: Value, memo: Memo) -> tuple[Value, Shadow]:
             cdr, cdr_tangent = _unbundle(value[1], memo)
             halves = memo[id(value)] = (car, cdr), (car_tangent, cdr_tangent)
         return halves
+    if kind is Record:
+        values, tangent = _unbundle(value.values, memo)
+        return Record(value.names, values), tangent
     if kind is list and value[0] is FORWARD:
         return value[1], value[2]
     if kind is float or kind is list or is_array(value):
@@ -98,6 +104,8 @@ def zip_shadows(template: Value, primal: Shadow, tangent: Shadow) -> Shadow:
 
 
 def _zip(template: Value, primal: Shadow, tangent: Shadow, memo: Memo) -> Shadow:
+    if type(template) is Record:
+        template = template.values
     if type(template) is not tuple:
         return primal, tangent
     if not (primal or tangent):
@@ -110,12 +118,14 @@ def _zip(template: Value, primal: Shadow, tangent: Shadow, memo: Memo) -> Shadow
 
 
 def unzip_shadow(template: Value, shadow: Shadow) -> tuple[Shadow, Shadow]:
-    if type(template) is not tuple:
+    if type(template) is not tuple and type(template) is not Record:
         return shadow or (ABSENT, ABSENT)
     return walk_deeply(_unzip, template, shadow)
 
 
 def _unzip(template: Value, shadow: Shadow, memo: Memo) -> tuple[Shadow, Shadow]:
+    if type(template) is Record:
+        template = template.values
     if not shadow or type(template) is not tuple:
         return shadow or (ABSENT, ABSENT)
     key = id(template), id(shadow)
@@ -131,7 +141,7 @@ def reverse(value: Value) -> Value:
     """`*j`. A transformed procedure has the shadow of the plain one, so shadows pass through unchanged."""
     if type(value) is list:
         return [REVERSE, value]
-    return walk_deeply(_rewrap, value, True) if type(value) is tuple else value
+    return walk_deeply(_rewrap, value, True) if type(value) in (tuple, Record) else value
 
 
 def unreverse(who: str | Procedure, value: Value) -> Value:
@@ -149,6 +159,9 @@ def _rewrap(value: Value, wrapping: bool, memo: Memo) -> Value:
             car, cdr = _rewrap(value[0], wrapping, memo), _rewrap(value[1], wrapping, memo)
             memo[id(value)] = value if car is value[0] and cdr is value[1] else (car, cdr)
         return memo[id(value)]
+    if type(value) is Record:
+        values = _rewrap(value.values, wrapping, memo)
+        return value if values is value.values else Record(value.names, values)
     if type(value) is not list:
         return value
     if wrapping:

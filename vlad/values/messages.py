@@ -13,15 +13,20 @@ from typing import Final
 
 from vlad.primitives.procedures import COMPARISONS, NUMERICS
 from vlad.recursion import UNLIMITED, with_limit
-from vlad.syntax.core import Call, Global, Lambda, LiteralPattern, PairPattern, Pattern
+from vlad.syntax.core import Call, Global, Lambda, LiteralPattern, PairPattern, Pattern, RecordPattern
 from vlad.syntax.data import MOST_AXES, NIL, fits_literal, is_array, list_length, spread
 from vlad.syntax.failures import Failure, FailureKind, Fields
 from vlad.syntax.source import NumericalError, Span, VladError
-from vlad.values.printer import show, show_briefly
+from vlad.values.printer import show, show_briefly, show_name
+from vlad.values.records import Record
 from vlad.values.representation import Value
 
 _USER_VALUE_WIDTH: Final = 400
 _MOST_SPANS: Final = 10_000
+_MOST_NAMES: Final = 60
+
+# What `wrong_type` calls the name of a field.
+FIELD_NAME: Final = "symbol or a string"
 
 
 class Fault(Exception):
@@ -147,6 +152,11 @@ def pattern_mismatch(pattern: Pattern, value: Value) -> str:
 
 
 @FailureKind
+def no_field(who: str, name: str, names: Sequence[str]) -> str:
+    return f"{who} needs a record with the field {show_name(name)}, but this one has {_names(names)}"
+
+
+@FailureKind
 def not_a_procedure(value: Value) -> str:
     return f"only a procedure can be called, but this is {show_briefly(value)}{_hint(value, '')}"
 
@@ -160,10 +170,7 @@ def unbound(name: str) -> str:
 def unlike_shapes(who: str, x: Value, y: Value) -> str:
     """`who` is "bundle", "plus", an operator that takes a point and a direction or, with the result and the
     sensitivity offered for it, "backpropagator"."""
-    from vlad.values.shape_diff import first_difference
-
-    difference = with_limit(UNLIMITED, lambda: first_difference(x, y))
-    where = f"; {difference}" if difference else ""
+    where = _where_they_differ(x, y)
     if who in ("bundle", "plus"):
         return f"{who} needs two arguments of one shape, but got {show_briefly(x)} and {show_briefly(y)}{where}"
     if who != "backpropagator":
@@ -195,6 +202,12 @@ def user_error(values: Sequence[Value]) -> str:
     return " ".join([value if type(value) is str else show_briefly(value, _USER_VALUE_WIDTH) for value in values])
 
 
+@FailureKind
+def unlike_structures(values: Sequence[Value]) -> str:
+    """The values are two structures, and then the words, as for `user_error`."""
+    return user_error.wording(values[2:]) + _where_they_differ(*values[:2])
+
+
 bad_argument: Final = _AboutArguments(user_error.wording)
 not_a_list: Final = _AboutArguments(user_error.wording)  # its values are the procedure's name, words, and what it found
 numerical: Final = _Numerical(user_error.wording)
@@ -205,6 +218,7 @@ RAISED: Final[dict[str, FailureKind[[Sequence[Value]]]]] = {
     "bad-argument": bad_argument,
     "not-a-list": not_a_list,
     "numerical": numerical,
+    "unlike-shapes": unlike_structures,
 }
 
 
@@ -278,6 +292,18 @@ def _arguments(count: int, noun: str = "argument") -> str:
     return f"{count or 'no'} {noun}{'s' * (count != 1)}"
 
 
+def _names(names: Sequence[str]) -> str:
+    shown = " ".join(map(show_name, names[:_MOST_NAMES])) + " ..." * (len(names) > _MOST_NAMES)
+    return f"the field{'s' * (len(names) > 1)} {shown}" if names else "no fields"
+
+
+def _where_they_differ(x: Value, y: Value) -> str:
+    from vlad.values.shape_diff import first_difference
+
+    difference = with_limit(UNLIMITED, lambda: first_difference(x, y))
+    return f"; {difference}" if difference else ""
+
+
 def _given(argument: Value) -> str:
     return "none" if argument is NIL else f"{len(spread(argument))}: {show_briefly(argument)}"
 
@@ -301,6 +327,13 @@ def _misfit(pattern: Pattern, value: Value) -> tuple[str, Value] | None:
             if type(value) is not tuple:
                 return "a pair", value
             pending += ((pattern.cdr, value[1]), (pattern.car, value[0]))
+        elif isinstance(pattern, RecordPattern):
+            if type(value) is not Record:
+                return "a record", value
+            fields = value.as_dict()
+            if missing := [name for name in pattern.names if name not in fields]:
+                return f"a record with the field {show_name(missing[0])}", value
+            pending += reversed(list(zip(pattern.patterns, [fields[name] for name in pattern.names], strict=True)))
         elif isinstance(pattern, LiteralPattern) and not fits_literal(pattern.value, value):
             return "the end of a list" if pattern.value is NIL else show(pattern.value), value
     return None

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from typing import Final
 
 from vlad.syntax.data import NIL, Array, Marker, is_array
+from vlad.syntax.reader import reads_as_name
+from vlad.values.records import Record
 from vlad.values.representation import Bundle, Value, name_of
 from vlad.values.tangents import fill
 
@@ -33,6 +35,11 @@ def display_line(values: list[Value]) -> str:
     return " ".join([value if type(value) is str else show(value) for value in values])
 
 
+def show_name(name: str) -> str:
+    """The name of a field, as a symbol if it can be written as one."""
+    return name if reads_as_name(name) else _show_atom(name)
+
+
 def show_real(real: float) -> str:
     text = repr(real)
     return _SPECIAL_REALS.get(text) or text.removesuffix(".0")
@@ -52,6 +59,11 @@ def _pieces(value: Value) -> Iterator[str]:
         elif type(value) is tuple:
             yield "("
             pending += (value[1], _REST, value[0])
+        elif type(value) is Record:
+            yield "(record"
+            pending.append(_CLOSE)
+            for name, part in reversed(value.as_dict().items()):
+                pending += (_CLOSE, part, Marker(f" ({show_name(name)} "))
         elif type(value) is Bundle:
             yield "#<bundle "
             pending += (_CLOSE_BUNDLE, fill(value.primal, value.tangent), _SPACE, value.primal)

@@ -1,7 +1,7 @@
 """How the evaluator holds a value.
 
-A datum is as in `syntax.data`. A procedure is a Python list, which is the cheapest thing to build that is
-not a tuple: its code, then what it captures.
+A datum is as in `syntax.data`, and a record as in `records`. A procedure is a Python list, which is the cheapest thing
+to build that is not a tuple: its code, then what it captures.
 
     [SourceCode, captured...]     a closure, in the order of `Lambda.captured`
     [PrimitiveCode]               a primitive

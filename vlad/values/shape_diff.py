@@ -8,7 +8,8 @@ from __future__ import annotations
 from typing import Final, NamedTuple, TypeAlias
 
 from vlad.syntax.data import is_array, list_length
-from vlad.values.printer import show_briefly
+from vlad.values.printer import show_briefly, show_name
+from vlad.values.records import Record
 from vlad.values.representation import FOREIGN, FORWARD, PULLBACK, REVERSE, Bundle, SourceCode, Value, name_of
 from vlad.values.tangents import alike, write_out
 
@@ -53,6 +54,11 @@ def _inside(parts: _Parts) -> list[_Parts] | None:
     if type(x) is tuple and type(y) is tuple:
         number = parts.passed + 1
         return [_entered(x[0], y[0], (number, parts.path)), _Parts(x[1], y[1], parts.path, parts.wholes, number)]
+    if type(x) is Record and type(y) is Record:
+        if x.names != y.names:
+            return None
+        fields = zip(x.as_dict().items(), y.as_dict().values(), strict=True)
+        return [_entered(a, b, (f"the field {show_name(name)}", _path_to(parts))) for (name, a), b in fields]
     if type(x) is Bundle and type(y) is Bundle:
         return [_entered(x.primal, y.primal, ("the primal", _path_to(parts)))]
     if type(x) is list and type(y) is list:
@@ -76,7 +82,7 @@ def _described(parts: _Parts) -> str | None:
     x, y, path = parts.x, parts.y, _path_to(parts)
     if parts.passed and None not in map(list_length, parts.wholes):
         (x, y), path = parts.wholes, parts.path
-    elif path is None and not (is_array(x) and is_array(y)) and not (type(x) is list and type(y) is list):
+    elif path is None and not (type(x) is type(y) and (is_array(x) or type(x) in (list, Record))):
         return None
     steps = []
     while path is not None:
@@ -86,6 +92,8 @@ def _described(parts: _Parts) -> str | None:
         half = _MOST_STEPS_SHOWN // 2
         steps[half:-half] = ["..."]
     place = f" at {' of '.join(map(_step, steps))}" if steps else ""
+    if type(x) is Record and type(y) is Record:
+        return f"they differ{place}: {_record_kind(x, y)} against {_record_kind(y, x)}"
     kind, other_kind = _kind(x), _kind(y)
     return f"they differ{place}: {kind} against {'another procedure' if kind == other_kind else other_kind}"
 
@@ -97,6 +105,13 @@ def _step(step: int | str) -> str:
     return f"the {step}{suffix} item"
 
 
+def _record_kind(record: Record, other: Record) -> str:
+    """By the first name that only it has, or else the first that it lacks."""
+    own = set(record.names) - set(other.names)
+    name = min(own or set(other.names) - set(record.names))
+    return f"a record {'with' if own else 'without'} the field {show_name(name)}"
+
+
 def _kind(value: Value) -> str:
     if type(value) is tuple:
         length = list_length(value)
@@ -106,4 +121,4 @@ def _kind(value: Value) -> str:
         return f"{transform or 'the procedure'} {name_of(value)}"
     if is_array(value):
         return f"an array of the shape ({' '.join(map(str, value.shape))})"
-    return {float: "a real", Bundle: "a bundle"}.get(type(value)) or show_briefly(value)
+    return {float: "a real", Bundle: "a bundle", Record: "a record"}.get(type(value)) or show_briefly(value)

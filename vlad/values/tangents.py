@@ -16,6 +16,7 @@ from vlad.lazy import LazyModule
 from vlad.primitives.ieee import ABSENT
 from vlad.recursion import walk_deeply
 from vlad.syntax.data import NIL, is_array
+from vlad.values.records import Record
 from vlad.values.representation import (
     FILLED,
     FORWARD,
@@ -68,7 +69,7 @@ def _strip(value: Value, memo: Memo) -> Shadow:
     if kind is Bundle:
         return _strip(value.primal, memo), value.tangent
     if kind is not tuple and kind is not list:
-        return value if is_array(value) else ABSENT
+        return _strip(value.values, memo) if kind is Record else value if is_array(value) else ABSENT
     key = id(value)
     if key not in memo:
         if kind is tuple and len(value) == 2:
@@ -97,6 +98,8 @@ def _marked(value: Value, zero: float, memo: Memo) -> Shadow:
 
 
 def _with_zeros(value: Value, zero: float, memo: Memo) -> Shadow:
+    if type(value) is Record:
+        return _marked(value.values, zero, memo)
     return _sparse.with_zeros(value, zero) if is_array(value) else _strip(value, memo)
 
 
@@ -131,6 +134,8 @@ def _fill(template: Value, shadow: Shadow, zero: float, memo: Memo) -> Value:
     if kind is not tuple and kind is not list:
         if is_array(template):
             return _fill_array(template, shadow, zero, memo)
+        if kind is Record:
+            return Record(template.names, _fill(template.values, shadow, zero, memo))
         return Payload(None) if kind is Payload else template
     key = (id(template), id(shadow)) if shadow else id(template)
     if key not in memo:
@@ -193,11 +198,13 @@ def _alike(x: Value, y: Value, hidden: bool, memo: Memo) -> bool:
     if kind is not type(y):
         if hidden and {kind, type(y)} == {float, tuple}:
             return not (x and y)
-        return y is NIL and kind not in (float, tuple, list, Bundle)
+        return y is NIL and kind not in (float, tuple, list, Bundle, Record)
     if x is y or kind is float or kind is Payload:
         return True
     if kind is Bundle:
         return _alike(x.primal, y.primal, hidden, memo)
+    if kind is Record:
+        return x.names == y.names and _alike(x.values, y.values, hidden, memo)
     if kind is not tuple and kind is not list:
         return bool(x == y) or y is NIL
     key = id(x), id(y)

@@ -12,6 +12,7 @@ from vlad.evaluator.run import Run
 from vlad.primitives.ieee import ABSENT
 from vlad.recursion import walk_deeply
 from vlad.syntax.data import is_array
+from vlad.values.records import Record
 from vlad.values.representation import FILLED, FORWARD, REVERSE, Bundle, Shadow, Value
 from vlad.values.sparse_tangents import dense
 from vlad.values.tangents import Memo
@@ -35,6 +36,8 @@ def _parts(value: Value) -> Sequence[Value] | None:
     """The values whose shadows make up this one's shadow, or None for a real or an array."""
     while type(value) is list and value[0] in (FILLED, REVERSE):
         value = value[1]
+    if type(value) is Record:
+        value = value.values
     if type(value) is Bundle:
         return value.primal, value.primal
     if type(value) is list:

@@ -10,13 +10,15 @@ from vlad.native.abi import Word
 from vlad.native.host.kept_list import Image, KeptList
 from vlad.native.host.unmarshal import PAIR_TAG, REAL_TAG, Tag
 from vlad.native.host.workspace import Workspace
-from vlad.syntax.data import is_array, spread
+from vlad.syntax.data import is_array, items_of, spread
+from vlad.values.records import Record
 
 
 class Marshaller:
     def __init__(self, tags: dict[int, Tag]) -> None:
         self._discrete = {payload: tag for tag, (family, payload) in tags.items() if family is Family.DISCRETE}
         self._arrays = {rank: tag for tag, (family, rank) in tags.items() if family is Family.ARRAY}
+        self._records = {names: tag for tag, (family, names) in tags.items() if family is Family.RECORD}
 
     def write(self, items: Any, space: Workspace) -> int:
         """The ref of the first pair."""
@@ -43,6 +45,9 @@ class Marshaller:
             zeros, tags = [0] * value.ndim, [FIRST_LENGTH_TAG + length for length in value.shape]
             record = pool.add([0, *zeros], [shift + pool.add_array(value.tobytes()), *zeros], [TAPE_TAG, *tags])
             return self._arrays[value.ndim], 0.0, shift + record
+        if type(value) is Record:
+            ref = pool.add_parts([self._boxed(field, pool, shift) for field in items_of(value.values)])
+            return self._records[value.names], 0.0, ref and shift + ref
         if type(value) is not tuple:
             return self._discrete[value], 0.0, 0
         *items, end = spread(value)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, assert_never
 
 from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
 from vlad.ir.heap_layout import ARRAY, FIRST_LENGTH_TAG, PAIR, TAPE_TAG, WORD, Record, counts
-from vlad.values import reflect
+from vlad.syntax.data import NIL, packed
+from vlad.values import records, reflect
 
 REAL_TAG: int = REAL_KIND.tag.value
 PAIR_TAG: int = PAIR_KIND.tag.value
@@ -79,6 +80,8 @@ class Reader:
         match family:
             case Family.PAIR:
                 return parts[0], parts[1]
+            case Family.RECORD:
+                return records.Record(payload, packed([*parts, NIL]))
             case Family.DISCRETE | Family.WITHHELD | Family.REAL | Family.LENGTH | Family.TAPE:
                 return payload
             case Family.ARRAY:

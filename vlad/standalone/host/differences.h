@@ -35,11 +35,26 @@ static void describe(Buffer *out, Value value) {
         for (int axis = 0; axis < kind_of(value)->rank; axis++)
             add_format(out, "%c%zu", axis ? ' ' : '(', length_of(value, axis));
         add(out, ")");
+    } else if (is_record(value)) {
+        add(out, "a record");
     } else if (value.tag < FIRST_CONTINUOUS_TAG) {
         add_briefly(out, value);
     } else {
         add(out, is_pair(value) ? "a pair" : value.tag == TAG_REAL ? "a real" : "a bundle");
     }
+}
+
+/* The name of the first field that only `record` has, or else the null text. */
+static Text own_field(Value record, Value other) {
+    const Text *name = kind_of(record)->fields;
+    while (name->bytes && find_field(other, *name) >= 0) name++;
+    return *name;
+}
+
+static void describe_record(Buffer *out, Value record, Value other) {
+    Text own = own_field(record, other);
+    add(out, own.bytes ? "a record with the field " : "a record without the field ");
+    add_text(out, own.bytes ? own : own_field(other, record));
 }
 
 static void add_path(Buffer *out, const Path *path) {
@@ -62,6 +77,12 @@ static void say_where(Buffer *out, Value x, Value y, const Path *path) {
     add(out, "; they differ");
     add_path(out, path);
     add(out, ": ");
+    if (is_record(x) && is_record(y)) {
+        describe_record(out, x, y);
+        add(out, " against ");
+        describe_record(out, y, x);
+        return;
+    }
     size_t first = out->length;
     describe(out, x);
     size_t length = out->length - first;
@@ -96,15 +117,16 @@ static bool search_difference(Search *search, Value whole_x, Value whole_y, cons
         return search_difference(search, part(x, 0), part(y, 0), is_procedure(x) ? path : &primal, depth);
     }
     if (atoms_alike(x, y)) {
-        for (int index = 0; kind->captured && kind->captured[index].bytes; index++) {
-            const Path captured = {kind->captured[index], 0, path};
-            if (search_difference(search, part(x, index), part(y, index), &captured, depth)) return true;
+        for (int index = 0; kind->steps && kind->steps[index].bytes; index++) {
+            const Path step = {kind->steps[index], 0, path};
+            if (search_difference(search, part(x, index), part(y, index), &step, depth)) return true;
         }
         return false;
     }
     if (passed && is_list(x) && is_list(y))
         say_where(search->out, whole_x, whole_y, outer);
-    else if (path || (kind->rank && kind_of(y)->rank) || (is_procedure(x) && is_procedure(y)))
+    else if (path || (kind->rank && kind_of(y)->rank) || (is_procedure(x) && is_procedure(y)) ||
+             (is_record(x) && is_record(y)))
         say_where(search->out, x, y, path);
     return true;
 }

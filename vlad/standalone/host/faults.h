@@ -78,9 +78,31 @@ static void bad_operands(Buffer *out, const Effect *site, Value argument) {
     }
 }
 
+static const Pattern *misfit(const Pattern *pattern, Value *value);
+
+static const Pattern *record_misfit(const Pattern *pattern, Value *value) {
+    Value record = *value;
+    if (!is_record(record)) return pattern;
+    for (const Pattern *field = pattern->cdr; field; field = field->cdr)
+        if (find_field(record, field->name) < 0) return field;
+    for (const Pattern *field = pattern->cdr, *unmet; field; field = field->cdr) {
+        *value = part(record, find_field(record, field->name));
+        if ((unmet = misfit(field->car, value))) return unmet;
+    }
+    return NULL;
+}
+
+/* Whether the pattern is unmet by some part of its value, and not by the whole. */
+static bool is_inside(const Pattern *unmet, const Pattern *pattern) {
+    for (const Pattern *field = pattern->is_record ? pattern->cdr : NULL; field; field = field->cdr)
+        if (field == unmet) return false;
+    return unmet != pattern;
+}
+
 /* The first part of the pattern that is not met, if any. `*value` is then what stands there. */
 static const Pattern *misfit(const Pattern *pattern, Value *value) {
     for (; pattern; pattern = pattern->cdr) {
+        if (pattern->is_record) return record_misfit(pattern, value);
         if (pattern->tag != value->tag) return pattern;
         if (pattern->tag == TAG_REAL && real_from(pattern->bits) != real_from(value->word)) return pattern;
         if (pattern->tag != TAG_PAIR) break;
@@ -101,17 +123,18 @@ static void parameter_mismatch(Buffer *out, const Effect *site, Value argument) 
         Value given = last ? rest : car(rest), found = given;
         const Pattern *parameter = last ? patterns : patterns->car, *unmet = misfit(parameter, &found);
         if (unmet) {
+            bool inside = is_inside(unmet, parameter);
             add_text(out, site->who);
             add(out, " needs ");
             add_text(out, unmet->wanted);
-            add(out, unmet == parameter ? " as " : " where ");
+            add(out, inside ? " where " : " as ");
             if (site->most == 1)
                 add(out, "its argument");
             else
                 add_format(out, "argument %d", position);
-            add(out, unmet == parameter ? ", but got " : ", ");
+            add(out, inside ? ", " : ", but got ");
             add_briefly(out, given);
-            if (unmet != parameter) {
+            if (inside) {
                 add(out, ", has ");
                 add_briefly(out, found);
             }
@@ -125,7 +148,7 @@ static void parameter_mismatch(Buffer *out, const Effect *site, Value argument) 
 static void pattern_mismatch(Buffer *out, const Effect *site, Value value) {
     Value found = value;
     const Pattern *unmet = misfit(site->pattern, &found);
-    bool inside = unmet && unmet != site->pattern;
+    bool inside = unmet && is_inside(unmet, site->pattern);
     add(out, "this pattern needs ");
     add_text(out, unmet ? unmet->wanted : (Text){"another value", 13});
     add(out, inside ? " where " : ", but got ");
@@ -158,6 +181,13 @@ static void from_pieces(Buffer *out, const Effect *site, const int64_t *leaves, 
         else
             add_briefly(out, value);
     }
+}
+
+/* An error whose words the program gave. In one about two shapes, the two values come first. */
+static void add_raised(Buffer *out, const Effect *site, Value values) {
+    bool compares = site->wording == WORDING_UNLIKE_SHAPES;
+    add_items(out, compares ? cdr(cdr(values)) : values, USER_VALUE_WIDTH);
+    if (compares) add_difference(out, car(values), car(cdr(values)));
 }
 
 /* Words a failure, and gives whether it is about arguments, as messages.about_arguments decides. */

@@ -39,29 +39,52 @@ static void add_atom(Buffer *out, Value value, size_t enough) {
     }
 }
 
-static void add_value(Buffer *out, Value value, size_t enough) {
-    Buffer rests = {0};
-    bool continues_list = false;
-    while (!has_enough(out, enough) && !rests.spoilt) {
-        if (is_pair(value)) {
-            Value rest = cdr(value);
-            add(out, continues_list ? " " : "(");
-            add_bytes(&rests, &rest, sizeof rest);
-            value = car(value);
-            continues_list = false;
-            continue;
-        }
-        if (!continues_list || !is_nil(value)) {
-            if (continues_list) add(out, " . ");
-            add_atom(out, value, enough);
-        }
-        if (continues_list) add(out, ")");
-        if (!rests.length) break;
-        memcpy(&value, rests.bytes + (rests.length -= sizeof value), sizeof value);
-        continues_list = true;
+/* What is still to be written of a value: all of it, the rest of a list, a bracket, or a record's fields from `from`. */
+typedef struct {
+    Value value;
+    int from;
+} Pending;
+
+enum { WHOLE = -1, REST = -2, CLOSE = -3 };
+
+static void put_off(Buffer *stack, Value value, int from) { add_bytes(stack, &(Pending){value, from}, sizeof(Pending)); }
+
+static void add_next(Buffer *out, Buffer *stack, Value value, int from, size_t enough) {
+    if (from >= 0) {
+        Text name = kind_of(value)->fields[from];
+        add(out, from ? ")" : "(record");
+        add(out, name.bytes ? " (" : ")");
+        if (!name.bytes) return;
+        add_text(out, name);
+        add(out, " ");
+        put_off(stack, value, from + 1);
+        put_off(stack, part(value, from), WHOLE);
+    } else if (from == CLOSE || (from == REST && is_nil(value))) {
+        add(out, ")");
+    } else if (is_pair(value)) {
+        add(out, from == REST ? " " : "(");
+        put_off(stack, cdr(value), REST);
+        put_off(stack, car(value), WHOLE);
+    } else if (from == REST) {
+        add(out, " . ");
+        put_off(stack, value, CLOSE);
+        put_off(stack, value, WHOLE);
+    } else if (is_record(value)) {
+        put_off(stack, value, 0);
+    } else {
+        add_atom(out, value, enough);
     }
-    out->spoilt |= rests.spoilt;
-    discard(&rests);
+}
+
+static void add_value(Buffer *out, Value value, size_t enough) {
+    Buffer stack = {0};
+    for (Pending next = {value, WHOLE}; !has_enough(out, enough);) {
+        add_next(out, &stack, next.value, next.from, enough);
+        if (stack.spoilt || !stack.length) break;
+        memcpy(&next, stack.bytes + (stack.length -= sizeof next), sizeof next);
+    }
+    out->spoilt |= stack.spoilt;
+    discard(&stack);
 }
 
 static void cut_short(Buffer *out, size_t start, size_t width) {

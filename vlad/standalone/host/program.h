@@ -18,11 +18,12 @@ typedef struct {
 } Text;
 
 /* What a tag stands for. A discrete value or a procedure is `shown` one way. Only a string is also `bare`, and only a
-   procedure `described`. `captured` names the parts of a closure, and ends with a null text. */
+   procedure `described`. `steps` says what each part of a closure or a record is, and `fields` has the names of a
+   record. Both end with a null text. */
 typedef struct {
     int family, rank;
     Text shown, bare, described;
-    const Text *captured;
+    const Text *steps, *fields;
 } Kind;
 
 /* How a value lies in the words that compiled code hands over, as in native/host/unmarshal.py. */
@@ -33,10 +34,12 @@ typedef struct Layout {
     const struct Layout *const *parts;
 } Layout;
 
-/* A variable is the null pattern. A literal is a tag, and perhaps the bits of a real. */
+/* A variable is the null pattern. A literal is a tag, and perhaps the bits of a real. The `cdr`s of a record
+   are its fields, each with its `name`, and its own pattern as the `car`. */
 typedef struct Pattern {
     int64_t tag, bits;
-    Text wanted;
+    bool is_record;
+    Text wanted, name;
     const struct Pattern *car, *cdr;
 } Pattern;
 
@@ -47,8 +50,8 @@ typedef struct {
     int value;
 } Piece;
 
-/* The fields after `values` are for ACTION_FAIL, and `about_arguments` for ACTION_ERROR too. Each wording reads only
-   those that it needs. */
+/* The fields after `values` are for ACTION_FAIL, and `about_arguments` and `wording` for ACTION_ERROR too. Each
+   wording reads only those that it needs. */
 typedef struct {
     Action action;
     const Layout *const *values;
@@ -123,7 +126,7 @@ typedef struct {
     const size_t *lengths;
 } Input;
 
-/* A part of its result. `path` leads there, by 'a' for car and 'd' for cdr. */
+/* A part of its result. `path` leads there, as signatures.py says. */
 typedef struct {
     const char *name, *path;
     enum { REAL, TRUTH, ARRAY, LIST } form;

@@ -5,8 +5,20 @@
 #define UNFIT SIZE_MAX
 
 static bool follow(const char *path, Value *value) {
-    for (; *path && is_pair(*value); path++) *value = part(*value, *path == 'd');
-    return !*path;
+    while (*path) {
+        int index = -1;
+        if (*path == 'a' || *path == 'd') {
+            if (is_pair(*value)) index = *path++ == 'd';
+        } else if (is_record(*value)) {
+            size_t length = 0;
+            for (; *path != ':'; path++) length = 10 * length + (size_t)(*path - '0');
+            index = find_field(*value, (Text){path + 1, length});
+            path += 1 + length;
+        }
+        if (index < 0) return false;
+        *value = part(*value, index);
+    }
+    return true;
 }
 
 /* Counts the reals in a real or in lists of them, and copies them if there is somewhere to. */

@@ -153,7 +153,7 @@ static int32_t perform(int64_t number, int64_t *context, char *heap) {
         put_line(run);
         break;
     case ACTION_ERROR:
-        add_items(&run->text, value_at(site, 0, leaves, heap), USER_VALUE_WIDTH);
+        add_raised(&run->text, site, value_at(site, 0, leaves, heap));
         run->about_arguments = site->about_arguments;
         return run->status = VLAD_ERROR;
     case ACTION_FAIL:

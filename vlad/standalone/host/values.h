@@ -50,6 +50,16 @@ static Value cdr(Value pair) { return part(pair, 1); }
 
 static bool is_pair(Value value) { return value.tag == TAG_PAIR; }
 
+static bool is_record(Value value) { return kind_of(value)->family == FAMILY_RECORD; }
+
+/* The index of a record's field, or -1. */
+static int find_field(Value record, Text name) {
+    const Text *fields = kind_of(record)->fields;
+    for (int index = 0; fields[index].bytes; index++)
+        if (fields[index].length == name.length && !memcmp(fields[index].bytes, name.bytes, name.length)) return index;
+    return -1;
+}
+
 static bool is_nil(Value value) { return value.tag == TAG_NIL; }
 
 static bool is_list(Value value) {
