@@ -281,3 +281,14 @@ def test_a_length_that_holds_only_in_code_that_never_runs_is_not_that_of_the_gra
     text = f"""(let ((k (real 0)) (v (make-array (real 20) 1)))
                  ((gradient (lambda (w) (+ (array-ref w 30) {nothing}))) (make-array (real 40) 2)))"""
     assert np.array_equal(run_text(text, "native"), np.eye(40)[30])
+
+
+def test_the_gradient_of_a_sum_of_no_terms_reads_none_of_their_elements(apart):
+    text = """(define (slopes n k)
+                (define (total w)
+                  (let next ((i 0) (t (array-ref w 1)))
+                    (if (>= i n) t (next (+ i 1) (+ t (* (array-ref w i) (sqr (array-ref w k))))))))
+                (array-slice ((gradient total) (make-array (real 40) 3)) 0 3))
+              (slopes (real 0) (real 1e11))
+              (slopes (real 2) (real 2))"""
+    assert apart(text) == ["#(0 1 0)", "#(9 10 36)"]

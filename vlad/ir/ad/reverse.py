@@ -20,7 +20,7 @@ from vlad.ir.ad import residuals
 from vlad.ir.ad.loop_slopes import loop_slopes
 from vlad.ir.ad.preaccumulate import Preaccumulator
 from vlad.ir.ad.saving import Demand, with_saving
-from vlad.ir.ad.summing_loops import as_parallel
+from vlad.ir.ad.summing_loops import as_parallel, has_fixed_reads
 from vlad.ir.ad.symmetry import by_symmetry, marker_of
 from vlad.ir.analysis.activity import active_variables, bits, chosen
 from vlad.ir.assumptions import unchecked
@@ -509,7 +509,13 @@ class _Sweep:
         if not (found := as_parallel(loop, changed)):
             return None
         counted, parallel = found
-        self.parallel_loop(parallel, self.take(parallel.outs), saves=False)
+        if has_fixed_reads(parallel):
+            # They may move out of the adjoint, and only an iteration has checked their indices.
+            totals, has_run = parallel.outs[1:], self.code.op("ine", parallel.count, ir.FALSE)
+            arms = ir.Block([parallel], totals), ir.Block([], parallel.starts[1:])
+            self.branch(ir.If(totals, (has_run,), *arms), self.take(totals), must_run=False)
+        else:
+            self.parallel_loop(parallel, self.take(parallel.outs), saves=False)
         return [counted]
 
     def sequential_loop(self, loop: ir.While) -> ir.While:

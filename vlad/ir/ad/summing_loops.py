@@ -52,6 +52,17 @@ def as_parallel(loop: ir.While, changed: Sequence[ir.Var]) -> tuple[ir.While, ir
     return ir.While((*loop.outs, count), (*loop.starts, ir.FALSE), loop.header, body), parallel
 
 
+def has_fixed_reads(loop: ir.Parallel) -> bool:
+    """Whether it may read some element in the same place in every iteration."""
+    moving: set[ir.Operand] = {loop.index}
+    for s in walk(loop.iteration):
+        if type(s) is ir.Op and not moving.isdisjoint(s.args):
+            moving.update(s.outs)
+        elif (type(s) is ir.Op and s.name == "load") or (type(s) is ir.Call and ir.REF in ir.types_of(s.args)):
+            return True
+    return False
+
+
 def _counting(loop: ir.While, carried: ir.Var, following: ir.Operand) -> ir.Op | None:
     """The step of a counter. A real one must be whole, or else its steps would round."""
     operations = [op for op in loop.iteration if type(op) is ir.Op]
