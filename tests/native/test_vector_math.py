@@ -33,6 +33,10 @@ every_routine = pytest.mark.parametrize("name", ULPS)
 fused_or_not = pytest.mark.parametrize("fused", [True, False], ids=["fused", "unfused"])
 
 
+def arity(name):
+    return 1 + (name not in ULPS)
+
+
 def unfused(text):
     """`text` with each multiply-add rounded twice."""
     return re.sub(
@@ -52,7 +56,7 @@ def module_with(*callees, functions=()):
 def compiled(name, lanes=4, fused=True, level=OptLevel.FULL):
     """The routine as a function from any number of doubles to an array of its answers."""
     b = Builder("%y", lanes)
-    y = libm(name)(b, *[Register("double", x) for x in ["%x", "%x2"][: 1 + (name in BINARY)]])
+    y = libm(name)(b, *[Register("double", x) for x in ["%x", "%x2"][: arity(name)]])
     function = f"""define void @apply(ptr %place, ptr %second) {{
           %x2 = load {b.wide("double")}, ptr %second, align 8
           %x = load {b.wide("double")}, ptr %place, align 8
@@ -164,7 +168,7 @@ def test_special_values_are_exact(name, xs, expected, fused):
 
 
 def test_each_routine_is_tested():
-    assert ROUTINES.keys() == {*ULPS, *BINARY}
+    assert ROUTINES.keys() == {*ULPS, *BINARY, "power"}
 
 
 @every_routine
@@ -187,6 +191,26 @@ def test_a_function_of_two_reals_is_accurate_and_has_the_edges_of_the_c_librarys
             assert abs(exact - found) / math.ulp(float(exact)) <= BINARY[name], (x, y)
         else:
             assert repr(found) == repr(getattr(math, name)(x, y)), (x, y)
+
+
+@fused_or_not
+def test_a_power_is_accurate_however_large_its_logarithm(fused):
+    random = np.random.default_rng(1)
+    near_one = 1 + random.normal(size=500) * 10 ** random.uniform(-15, -1, 500)
+    xs = np.concatenate([random.uniform(0.5, 3, 1000), 2 ** random.uniform(-1074, 1023, 500), near_one])
+    ys = random.uniform(-1, 1, len(xs)) * 10 ** random.uniform(-1, 2.85, len(xs)) / np.log(xs)
+    for x, y, found in zip(xs.tolist(), ys.tolist(), compiled("power", fused=fused)(xs, ys).tolist(), strict=True):
+        with mpmath.workprec(120):
+            exact = mpmath.power(x, y)
+            assert abs(exact - found) / math.ulp(float(exact)) <= 2, (x, y)
+
+
+def test_a_power_has_the_edges_of_the_c_librarys_and_is_exact_for_a_whole_exponent():
+    pairs = [*product([*SPECIAL, 1, -1, -2, LEAST], [*SPECIAL, 0.3, -0.3, 1, -21, 1e300])]
+    pairs += [*product([2, 0.5, 1e300], [*SPECIAL, 2000.1, -2000.1, 1e300]), (2, 1000), (10, 22), (3, 30), (4, 20.5)]
+    xs, ys = np.array(pairs).T
+    with np.errstate(all="ignore"):
+        assert spelled(compiled("power")(xs, ys)) == spelled(np.float_power(xs, ys))
 
 
 @fused_or_not
@@ -216,5 +240,5 @@ def test_the_unfused_routines_tested_here_really_are(name):
 
 
 def test_routines_that_declare_the_same_intrinsics_share_a_module():
-    callees = [Callee(name, Origin.LIBM, 1 + (name in BINARY), lanes) for name in ROUTINES for lanes in (1, 8)]
+    callees = [Callee(name, Origin.LIBM, arity(name), lanes) for name in ROUTINES for lanes in (1, 8)]
     assert llvm.object_code(module_with(*callees), OptLevel.FULL)

@@ -176,7 +176,7 @@ _ROWS = (
     *_scalars("exp", Work.VECTOR_MATH, Trait.NON_NEGATIVE),
     *_scalars("log sin cos tanh %tanh-slope", Work.VECTOR_MATH, _NO_TRAITS),
     *_scalars("log1p logaddexp sigmoid %sigmoid-slope %lesser-exp", Work.VECTOR_MATH, _NO_TRAITS),
-    *_scalars("expm1 sinh cosh tan asin acos atan %atan2 erf erfc", Work.VECTOR_MATH, _NO_TRAITS),
+    *_scalars("expm1 expt sinh cosh tan asin acos atan %atan2 erf erfc", Work.VECTOR_MATH, _NO_TRAITS),
     *_scalars("cbrt", Work.LIBM, _NO_TRAITS),
     *_scalars("hypot", Work.VECTOR_MATH, Trait.COMMUTATIVE),
     *[_discrete(name, (REAL, REAL), TESTS[name].evaluate, _COMPARISON | Trait.RECOMPUTED, f"whether x {name} y")

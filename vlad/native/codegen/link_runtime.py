@@ -103,8 +103,8 @@ def _in_lanes(callee: Callee) -> _Routine:
     vector, names = wide("double", callee.lanes), "xyz"[: callee.arity]
     signature = f"{vector} @{callee.symbol('${PREFIX}')}({', '.join(f'{vector} %{x}' for x in names)})"
     if callee.name in vector_math.ROUTINES:
-        body, declarations = vector_math.body_of(callee.name, callee.lanes, names)
-        return _Routine("define internal", f"{signature} alwaysinline nounwind", body, (), declarations, False)
+        body, callees, declarations = vector_math.body_of(callee.name, callee.lanes, names, "${PREFIX}")
+        return _Routine("define internal", f"{signature} alwaysinline nounwind", body, callees, declarations, False)
     one_lane = Builder("%one", prefix="${PREFIX}")
     callee(one_lane, *[Register("double", f"%{x}.one") for x in names])
     lines = [

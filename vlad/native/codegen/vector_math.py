@@ -14,8 +14,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 
-from vlad.primitives.lowering import ROUNDER, Builder, Register, Value, bits_of
+from vlad.primitives.lowering import ROUNDER, Builder, Callee, Register, Value, bits_of, runtime
 
 # exp r = 1 + r + r² P(r) for |r| ≤ ln 2 / 2, within 2^-56.
 _EXP = (
@@ -40,6 +41,8 @@ _ATANH = (
     0.15314036081432228,
     0.14796102825542792,
 )
+# The same by its Taylor series, in which the error is small beside the term s³ too.
+_LONG_ATANH = tuple(2 / k for k in range(3, 23, 2))
 # r coth r = 1 + r² P(r²) for |r| ≤ ln 2 / 4, within 2^-59.
 _COTH = (
     0.33333333333333204,
@@ -152,6 +155,7 @@ _LARGEST_ANGLE = 2.0**23
 _FRACTION_BITS = 52
 _EXPONENT_BIAS = 1023
 _SIGN_BIT = 63
+_LEAST_NORMAL = 2.0 ** (1 - _EXPONENT_BIAS)
 
 
 class _Body(Builder):
@@ -159,8 +163,8 @@ class _Body(Builder):
 
     reals_as_bits = True
 
-    def __init__(self, lanes: int) -> None:
-        super().__init__("%v", lanes)
+    def __init__(self, lanes: int, prefix: str) -> None:
+        super().__init__("%v", lanes, prefix=prefix)
         self.declarations: set[str] = set()
 
     def intrinsic(self, name: str, *operands: Value) -> Register:
@@ -173,6 +177,10 @@ class _Body(Builder):
 
     def from_bits(self, word: Register) -> Register:
         return self.convert("bitcast", word, "double")
+
+    def leading(self, x: Register) -> Register:
+        """Its first 26 bits. The product of two such is exact."""
+        return self.from_bits(self.op("and", self.to_bits(x), -(2**27)))
 
     def fma(self, a: Value, b: Value, c: Value) -> Register:
         return self.intrinsic("fmuladd", a, b, c)
@@ -253,7 +261,7 @@ def _sinh(b: _Body, x: Register) -> Register:
 def _erfc(b: _Body, x: Register) -> Register:
     """The argument of exp is split, since its rounding error would be multiplied by x²."""
     a = b.at_most(b.intrinsic("fabs", x), 28.0)
-    high = b.from_bits(b.op("and", b.to_bits(a), -(2**27)))
+    high = b.leading(a)
     rest = b.op("fmul", b.op("fsub", a, high), b.op("fadd", a, high))
     decay = _exp(b, b.op("fneg", b.op("fmul", high, high)), less=rest)
     t = b.fma(b.op("fdiv", a, b.op("fadd", a, 4.0)), 2.0, -1.0)
@@ -271,18 +279,22 @@ def _erf(b: _Body, x: Register) -> Register:
     return b.intrinsic("copysign", b.select(b.compare("olt", size, 1.0), near, far), x)
 
 
-def _log(b: _Body, x: Register) -> Register:
-    """log(2^k (1 + f)) = k ln 2 + 2 atanh s, where s = f / (2 + f) and √½ ≤ 1 + f < √2."""
-    subnormal = b.compare("olt", x, 2.0 ** (1 - _EXPONENT_BIAS))
-    normal = b.select(subnormal, b.op("fmul", x, 2.0**_FRACTION_BITS), x)
+def _mantissa_and_exponent(b: _Body, normal: Register, bias: Value) -> tuple[Register, Register]:
+    """The mantissa is from √½ up to √2. `bias` is the exponent's, plus `ROUNDER`."""
     # Moving √½ up to 1 makes the exponent field step at √2 rather than at 2.
     root_half = bits_of(math.sqrt(0.5))
     moved = b.op("add", b.to_bits(normal), bits_of(1.0) - root_half)
     mantissa = b.from_bits(b.op("add", b.op("and", moved, 2**_FRACTION_BITS - 1), root_half))
     # Not sitofp: before AVX-512, x86 converts 64-bit integers one at a time.
     exponent = b.from_bits(b.op("or", b.op("lshr", moved, _FRACTION_BITS), bits_of(ROUNDER)))
-    bias = ROUNDER + _EXPONENT_BIAS
-    k = b.op("fsub", exponent, b.select(subnormal, bias + _FRACTION_BITS, bias))
+    return mantissa, b.op("fsub", exponent, bias)
+
+
+def _log(b: _Body, x: Register) -> Register:
+    """log(2^k (1 + f)) = k ln 2 + 2 atanh s, where s = f / (2 + f) and √½ ≤ 1 + f < √2."""
+    subnormal, bias = b.compare("olt", x, _LEAST_NORMAL), ROUNDER + _EXPONENT_BIAS
+    normal = b.select(subnormal, b.op("fmul", x, 2.0**_FRACTION_BITS), x)
+    mantissa, k = _mantissa_and_exponent(b, normal, b.select(subnormal, bias + _FRACTION_BITS, bias))
 
     f = b.op("fsub", mantissa, 1.0)
     s = b.op("fdiv", f, b.op("fadd", mantissa, 1.0))
@@ -297,6 +309,39 @@ def _log(b: _Body, x: Register) -> Register:
     k = b.select(b.compare("olt", x, 0.0), math.nan, k)
     k = b.select(b.compare("oeq", x, 0.0), -math.inf, k)
     return b.fma(k, _LN2_HIGH, b.op("fadd", f, tail))
+
+
+def _power(b: _Body, x: Register, y: Register) -> Register:
+    """exp(y log x). The logarithm and the product are each kept in two parts, since exp magnifies their errors.
+
+    A whole or half y is left to the scalar routine, which is exact where it can be. So is anything extreme.
+    """
+    mantissa, k = _mantissa_and_exponent(b, x, ROUNDER + _EXPONENT_BIAS)
+    f, reciprocal = b.op("fsub", mantissa, 1.0), b.op("fdiv", 1.0, b.op("fadd", mantissa, 1.0))
+    f_high, s_high = b.leading(f), b.leading(b.op("fmul", f, reciprocal))
+    # f - s (2 + f), in steps that do not round.
+    minus_s = b.op("fneg", s_high)
+    residual = b.fma(minus_s, b.op("fsub", f, f_high), b.fma(minus_s, f_high, b.fma(minus_s, 2.0, f)))
+    s_low = b.op("fmul", residual, reciprocal)
+    s = b.op("fadd", s_high, s_low)
+    z, whole = b.op("fmul", s, s), b.op("fmul", k, _LN2_HIGH)
+    tail = b.fma(b.op("fmul", s, z), b.polynomial(z, _LONG_ATANH), b.fma(s_low, 2.0, b.op("fmul", k, _LN2_LOW)))
+    log_high = b.leading(b.op("fadd", b.fma(s_high, 2.0, whole), tail))
+    log_low = b.op("fadd", b.fma(s_high, 2.0, b.op("fsub", whole, log_high)), tail)
+
+    y_high = b.leading(y)
+    high = b.op("fmul", y_high, log_high)
+    low = b.fma(b.op("fsub", y, y_high), log_high, b.op("fmul", y, log_low))
+    twice = b.op("fadd", y, y)
+    unusual = [
+        b.compare("oeq", b.intrinsic("floor", twice), twice),
+        b.compare("ult", x, _LEAST_NORMAL),
+        b.compare("oeq", x, math.inf),
+        b.compare("ugt", b.intrinsic("fabs", high), 700.0),
+        b.compare("ogt", b.intrinsic("fabs", b.op("fmul", y, tail)), 0.0625),
+    ]
+    power = _exp(b, high, less=b.op("fneg", low))
+    return b.patch(power, reduce(partial(b.op, "or"), unusual), lambda: runtime("power.of_lane")(b, x, y))
 
 
 def _log1p(b: _Body, x: Register) -> Register:
@@ -438,13 +483,13 @@ def _hypot(b: _Body, x: Register, y: Register) -> Register:
 ROUTINES: dict[str, Callable[..., Register]] = {
     "exp": _exp, "expm1": _expm1, "log": _log, "log1p": _log1p, "sinh": _sinh, "cosh": _cosh, "tanh": _tanh,
     "sin": _sin, "cos": _cos, "tan": _tan, "asin": _asin, "acos": _acos, "atan": _atan, "atan2": _atan2,
-    "erf": _erf, "erfc": _erfc, "hypot": _hypot,
+    "erf": _erf, "erfc": _erfc, "hypot": _hypot, "power": _power,
 }
 # fmt: on
 
 
-def body_of(name: str, lanes: int, parameters: str) -> tuple[str, list[str]]:
-    """The body of a routine with a parameter for each of these letters, and the declarations that it needs."""
-    b = _Body(lanes)
+def body_of(name: str, lanes: int, parameters: str, prefix: str) -> tuple[str, list[Callee], list[str]]:
+    """The body of a routine with a parameter for each of these letters, what it calls, and what it must declare."""
+    b = _Body(lanes, prefix)
     result = ROUTINES[name](b, *[Register("double", f"%{letter}") for letter in parameters])
-    return "\n  ".join(["{\nentry:", *b.lines, f"ret {b.typed(result)}\n}}"]), sorted(b.declarations)
+    return "\n  ".join(["{\nentry:", *b.lines, f"ret {b.typed(result)}\n}}"]), b.callees, sorted(b.declarations)

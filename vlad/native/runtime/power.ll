@@ -30,6 +30,13 @@ general:
   ret double %pow
 }
 
+; For the lanes that `vector_math` leaves.
+define internal double @vlad.power.of_lane(double %x, double %y) alwaysinline memory(none) nounwind willreturn {
+start:
+  %power = call double @vlad.power(double %x, double %y)
+  ret double %power
+}
+
 define internal double @vlad.power.small(double %x, double %y, double %twice) noinline memory(none) nounwind willreturn {
 start:
   %halves = fptosi double %twice to i64
