@@ -92,8 +92,18 @@ def test_a_failure_on_a_thread_is_caught_without_compiling_again(monkeypatch):
     compilations, lower = [], Compiler.lower
     monkeypatch.setattr(Compiler, "lower", lambda *given: compilations.append(lower(*given)) or compilations[-1])
     text = "(map (lambda (i) (attempt (lambda () (total i -1)) (lambda () i))) (list (real 5) 199999 -1))"
-    assert native(ROOT + LONG_SUM + text, threads=2, cache=False) == [5, 199999, 400000]
+    # A small matrix would run in SIMD lanes, which cannot tell which iteration failed.
+    root = "(define (root x) (array-ref (cholesky (* x (identity-matrix 7))) 0 0))"
+    assert native(root + LONG_SUM + text, threads=2, cache=False) == [5, 199999, 400000]
     assert ["threads]" in show_program(each.function) for each in compilations] == [True]
+
+
+def test_a_small_matrix_that_is_indefinite_is_caught_without_compiling_again(monkeypatch):
+    compilations, lower = [], Compiler.lower
+    monkeypatch.setattr(Compiler, "lower", lambda *given: compilations.append(lower(*given)) or compilations[-1])
+    factor = "(lambda () (array-ref (cholesky (array (array 1 r) (array r 1))) 1 1))"
+    text = f"(map (lambda (r) (attempt {factor} (lambda () -1))) (real '(0.6 1.5)))"
+    assert native(text, cache=False) == pytest.approx([0.8, -1]) and len(compilations) == 1
 
 
 def test_the_first_iteration_to_fail_decides_on_threads_too():
