@@ -41,6 +41,7 @@ from vlad.ir.passes.merge_functions import merge_functions
 from vlad.ir.passes.peel_edges import peel_edges
 from vlad.ir.passes.scalar_replacement import scalar_replacement
 from vlad.ir.passes.schedule import schedule
+from vlad.ir.passes.separate_loops import separate_loops
 from vlad.ir.passes.share_reciprocals import share_reciprocals
 from vlad.ir.passes.simplify import Simplifier
 from vlad.ir.passes.sink_loop_header import sink_loop_header
@@ -78,7 +79,7 @@ SIMPLIFIER = Simplifier(
     fusing_rounds=4,
     speculative=(invariant_lengths,),
     on_sizes=guard_sizes,
-    every_round=(hoist_guards, int_induction),
+    every_round=(hoist_guards, separate_loops, int_induction),
     hoisting=licm,
     while_it_helps=vertical_fusion,
     on_short_axes=(unroll, scalar_replacement),

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from tests.support.ir_interpreter import results
-from tests.support.ir_text import census, parse, statements
+from tests.support.ir_text import census, loops, parse, statements
 from vlad.compiler.pipeline import SIMPLIFIER
 from vlad.ir import nodes as ir
 from vlad.ir.ad.reverse import Mode, reverse
@@ -90,3 +90,35 @@ def test_a_loop_undoes_its_updates_and_keeps_no_old_array():
     (record,) = [s for s in statements(adjoint.save) if type(s) is ir.Box]
     assert ir.types_of(record.args) == (ir.REAL, ir.REF)
     assert pulled_back(adjoint, [[2.0, 3.0], 2], 1.0, [0.0, 0.0]) == ([4 * 2.0**3, 2 * 3.0],)
+
+
+@pytest.mark.parametrize(("source", "keeps_arrays"), [("rinner", False), ("router", True)])
+def test_a_nest_undoes_its_updates_unless_the_inner_loop_reads_an_older_array(source, keeps_arrays):
+    """Twice, each element is replaced by the sum of squares of all those from it on."""
+    adjoint = adjoint_of(f"""function f ra in
+                               ipass router = loop 0 ra
+                                 iagain = slt ipass 2
+                                 while iagain
+                                 i rinner = loop 0 router
+                                   igo = slt i in
+                                   while igo
+                                   ileft = isub in i
+                                   ik xsum = parallel 0 0.0 below ileft
+                                     iat = iadd ik i
+                                     x = load {source} iat in
+                                     xsquare = * x x
+                                     xmore = reduce_add xsum xsquare
+                                     iknext = iadd ik 1
+                                     next iknext xmore
+                                   rnew = update rinner i in xsum
+                                   inext = iadd i 1
+                                   next inext rnew
+                                 ilater = iadd ipass 1
+                                 next ilater rinner
+                               xfirst = load router 0 in
+                               return xfirst""")
+    (outer,) = loops(adjoint.save)
+    assert (outer.outs[1] in outer.body.statements[-1].args) == keeps_arrays
+    a, b = 2.0, 3.0
+    slopes = [4 * a * (a * a + b * b), 4 * b * (a * a + b * b) + 4 * b**3]
+    assert pulled_back(adjoint, [[a, b], 2], 1.0, [0.0, 0.0]) == (slopes,)

@@ -37,3 +37,9 @@ def test_a_counter_that_may_be_negative_keeps_its_sign(start, step):
 )
 def test_a_real_that_no_int_could_follow_stays_a_real(start, step):
     assert_unchanged(to_ints, counting(start, step), (2.5,))
+
+
+def test_a_count_down_from_one_less_than_a_length_is_carried_as_an_int():
+    text = counting("xtop", "- x 1.0").replace("xlimit\n", "xlimit in\n xn = to_real in\n xtop = - xn 1.0\n", 1)
+    after = transformed(to_ints, text, (7.0, 5), (7.0, 0))
+    assert ir.types_of(loops(after)[0].outs) == (ir.INT, ir.REAL)

@@ -7,6 +7,7 @@ those names anew; `rewriter.renamed_body` then tells the two definitions apart.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from vlad.ir import nodes as ir
 from vlad.ir import ops
@@ -110,30 +111,58 @@ def _counters(loop: ir.While) -> dict[ir.Var, ir.Operand]:
 def _undone(forward: ir.While, backward: ir.While) -> list[ir.Var]:
     """Make the backward loop undo the updates of each array that it reads. Gives all the states of those.
 
-    Then an iteration saves only the elements that it replaces, and not the array as it was.
+    Then an iteration saves only the elements that it replaces, and not the array as it was. An inner loop that undoes
+    its own updates counts as one.
     """
-    makers: dict[ir.Operand, ir.Op] = {s.outs[0]: s for s in forward.body.statements if type(s) is ir.Op}
+    makers: dict[ir.Operand, ir.Statement] = {out: s for s in forward.body.statements for out in s.outs}
     read, undone = free_variables(backward.body.statements, backward.body.results), list[ir.Var]()
     for array, last in zip(forward.outs, forward.body.results or (), strict=False):
-        updates: list[ir.Op] = []  # from the last
-        while (update := makers.get(updates[-1].args[0] if updates else last)) and update.name == "update":
-            updates.append(update)
-        states = [*[update.outs[0] for update in updates], array]
-        if not updates or updates[-1].args[0] is not array or read.keys().isdisjoint(states):
+        states = _states(array, last, makers) if array.type == ir.REF else []
+        if len(states) < 2 or read.keys().isdisjoint(states):
             continue
         later = ir.Var(ir.REF)
-        undoing: list[ir.Statement] = [ir.Op((states[0],), (later,), "copy")]
-        for update, earlier in zip(updates, states[1:], strict=True):
-            old = ir.Var(ir.REAL)
-            forward.body.statements.insert(
-                forward.body.statements.index(update), ir.Op((old,), update.args[:3], "load")
-            )
-            undoing.append(ir.Op((earlier,), (*update.outs, *update.args[1:3], old), "update"))
-        backward.outs += (later,)
-        backward.args += (array,)
-        backward.body = ir.Block(undoing + backward.body.statements, (*(backward.body.results or ()), array))
-        undone += states
+        done: list[ir.Statement] = [ir.Op((states[0],), (later,), "copy")]
+        rest, loads = backward.body.statements, dict[ir.Statement, ir.Op]()
+        for count, (state, earlier) in enumerate(pairwise(states), 1):
+            if type(update := makers[state]) is ir.Op:
+                load = loads[update] = ir.Op((ir.Var(ir.REAL),), update.args[:3], "load")
+                done.append(ir.Op((earlier,), (state, *update.args[1:3], *load.outs), "update"))
+                continue
+            end, restored = _undoing(rest, state)
+            if not restored or not free_variables(rest[:end], ()).keys().isdisjoint(states[count:]):
+                break
+            done, rest = [*done, *rest[:end], ir.Op((earlier,), (restored,), "copy")], rest[end:]
+        else:
+            forward.body.statements = [s for old in forward.body.statements for s in (loads.get(old), old) if s]
+            backward.outs += (later,)
+            backward.args += (array,)
+            backward.body = ir.Block(done + rest, (*(backward.body.results or ()), array))
+            undone += states
     return undone
+
+
+def _states(array: ir.Var, last: ir.Operand, makers: dict[ir.Operand, ir.Statement]) -> list[ir.Var]:
+    """Those of a carried array, from the last to the first. Empty unless only updates and loops lie between."""
+    states: list[ir.Var] = []
+    while type(last) is ir.Var and (maker := makers.get(last)):
+        states.append(last)
+        if type(maker) is ir.While:
+            last = maker.starts[maker.outs.index(last)]
+        elif type(maker) is ir.Op and maker.name == "update":
+            last = maker.args[0]
+        else:
+            return []
+    return [*states, array] if last is array else []
+
+
+def _undoing(backward: Sequence[ir.Statement], array: ir.Var) -> tuple[int, ir.Var | None]:
+    """The end of the loop that `_undone` made undo this array's updates, and the first state, which it gives."""
+    for end, s in enumerate(backward, 1):
+        if type(s) is ir.While:
+            for out, start, following in zip(s.outs, s.starts, s.body.results or (), strict=False):
+                if start is array is following and out is not array:
+                    return end, out
+    return 0, None
 
 
 def through_loop(forward: ir.While, backward: ir.While) -> None:

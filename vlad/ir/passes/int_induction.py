@@ -17,11 +17,16 @@ from vlad.ir.rewriter import Rewriter
 from vlad.ir.traversal import walk
 
 _LONGEST_STRIDE = 1 << 16
+_ON_INTS = {"+": "iadd", "-": "isub"}
 
 
 def int_induction(body: ir.Block) -> ir.Block:
     statements = walk(body.statements)
-    from_ints = {op.outs[0] for op in statements if type(op) is ir.Op and op.name in ("to_real", "signed_to_real")}
+    from_ints: set[ir.Operand] = set()
+    for op in [s for s in statements if type(s) is ir.Op]:
+        is_sum = op.name in _ON_INTS and all(type(arg) is ir.Const or arg in from_ints for arg in op.args)
+        if is_sum or op.name in ("to_real", "signed_to_real"):
+            from_ints.add(op.outs[0])
     starts = [start for loop in statements if type(loop) is ir.While for _, start, _ in _induction_variables(loop)]
     if any(type(start) is ir.Const or start in from_ints for start in starts):
         return _ToInts(Builder()).copy(body)
@@ -33,7 +38,7 @@ def _induction_variables(loop: ir.While) -> Iterator[tuple[int, ir.Operand, int]
     makers: dict[ir.Operand, ir.Op] = {op.outs[0]: op for op in loop.iteration if type(op) is ir.Op}
     for place, (carried, start, new) in enumerate(zip(loop.outs, loop.args, loop.body.results or (), strict=False)):
         op = makers.get(new)
-        if not op or op.name not in ("+", "-") or op.args[0] is not carried or start is MINUS_ZERO:
+        if not op or op.name not in _ON_INTS or op.args[0] is not carried or start is MINUS_ZERO:
             continue
         if type(stride := op.args[1]) is ir.Const and stride.value.is_integer() and abs(stride.value) < _LONGEST_STRIDE:
             yield place, start, int(stride.value if op.name == "+" else -stride.value)
@@ -43,12 +48,20 @@ class _ToInts(Rewriter):
     def loop(self, loop: ir.Loop) -> None:
         super().loop(self.with_ints(loop) if type(loop) is ir.While and loop.body.results is not None else loop)
 
+    def as_int(self, x: ir.Operand, depth: int = 3) -> ir.Operand | None:
+        """Of a sum of counters, lengths and constants, such as the n − 1 from which a loop counts down."""
+        op = self.code.maker(x)
+        if not op or op.name not in _ON_INTS or not depth:
+            return plain_int(self.code, x)
+        a, b = [self.as_int(arg, depth - 1) for arg in op.args]
+        return self.code.op(_ON_INTS[op.name], a, b) if a and b else None
+
     def with_ints(self, loop: ir.While) -> ir.While:
         outs, starts, following = list(loop.outs), list(loop.args), list(loop.body.results or ())
         header, body = list(loop.header.statements), list(loop.body.statements)
         for place, old_start, stride in _induction_variables(loop):
             (start,) = self.get([old_start])
-            if first := plain_int(self.code, start):
+            if first := self.as_int(start):
                 counter, later = ir.fresh([ir.INT, ir.INT])
                 outs[place], starts[place], following[place] = counter, first, later
                 rises = stride > 0 and is_natural(self.code, start)
