@@ -32,6 +32,16 @@ def with_blocks(s: ir.Statement, change: Callable[[ir.Block], ir.Block]) -> ir.S
             assert_never(s)
 
 
+def replace_loops(block: ir.Block, replaced: Callable[[ir.Loop], list[ir.Statement]]) -> None:
+    """Put statements in the place of each loop at any depth, inner ones first. This changes the block."""
+    statements: list[ir.Statement] = []
+    for s in block.statements:
+        for inner in s.blocks:
+            replace_loops(inner, replaced)
+        statements += replaced(s) if isinstance(s, ir.Loop) else [s]
+    block.statements = statements
+
+
 def walk(statements: Sequence[ir.Statement]) -> list[ir.Statement]:
     """Every statement at any depth, in no particular order."""
     found: list[ir.Statement] = []

@@ -14,7 +14,7 @@ from vlad.ir import nodes as ir
 from vlad.ir import ops
 from vlad.ir.assumptions import NOTHING_FAILS, SIZES_HOLD, guard, is_guard
 from vlad.ir.builder import Builder
-from vlad.ir.traversal import failing_arm, walk
+from vlad.ir.traversal import failing_arm, replace_loops, walk
 
 _PURE = ops.having(ops.Memory.NONE)
 _ACCESSES = ("load", *ops.UPDATES)
@@ -22,23 +22,16 @@ _ACCESSES = ("load", *ops.UPDATES)
 
 def guard_sizes(body: ir.Block, ad_done: bool) -> ir.Block:
     makers: dict[ir.Operand, ir.Op] = {s.outs[0]: s for s in walk(body.statements) if type(s) is ir.Op}
+
+    def guarded(loop: ir.Loop) -> list[ir.Statement]:
+        guards = _Guards(loop, makers).code.statements
+        makers.update({op.outs[0]: op for op in guards if type(op) is ir.Op})
+        return [*guards, loop]
+
     # After the last derivative, a read that has moved does no harm.
     if not ad_done or any(op.name == "instantiate" for op in makers.values()):
-        _guard_within(body, makers)
+        replace_loops(body, guarded)
     return body
-
-
-def _guard_within(block: ir.Block, makers: dict[ir.Operand, ir.Op]) -> None:
-    statements: list[ir.Statement] = []
-    for s in block.statements:
-        for inner in s.blocks:
-            _guard_within(inner, makers)
-        if isinstance(s, ir.Loop):
-            guards = _Guards(s, makers).code.statements
-            makers |= {op.outs[0]: op for op in guards if type(op) is ir.Op}
-            statements += guards
-        statements.append(s)
-    block.statements = statements
 
 
 class _Guards:

@@ -13,27 +13,22 @@ from collections.abc import Sequence
 from vlad.ir import nodes as ir
 from vlad.ir.assumptions import deoptimising, is_check
 from vlad.ir.builder import Builder
-from vlad.ir.traversal import walk
+from vlad.ir.traversal import replace_loops, walk
 
 
 def invariant_lengths(body: ir.Block) -> ir.Block:
     tests: dict[ir.Operand, ir.Op] = {
         s.outs[0]: s for s in walk(body.statements) if type(s) is ir.Op and s.name == "ieq"
     }
+
+    def guarded(loop: ir.Loop) -> list[ir.Statement]:
+        if type(loop) is ir.While and loop.body.results is not None and ir.REF in ir.types_of(loop.outs):
+            return [*_guards_before(loop, tests), loop]
+        return [loop]
+
     if tests:
-        _hoist_within(body, tests)
+        replace_loops(body, guarded)
     return body
-
-
-def _hoist_within(block: ir.Block, tests: dict[ir.Operand, ir.Op]) -> None:
-    statements: list[ir.Statement] = []
-    for s in block.statements:
-        for inner in s.blocks:
-            _hoist_within(inner, tests)
-        if type(s) is ir.While and s.body.results is not None and ir.REF in ir.types_of(s.outs):
-            statements += _guards_before(s, tests)
-        statements.append(s)
-    block.statements = statements
 
 
 def _compared(check: ir.If, tests: dict[ir.Operand, ir.Op]) -> tuple[Sequence[ir.Operand], bool]:

@@ -17,21 +17,16 @@ from vlad.ir.assumptions import deoptimising, guard, is_check
 from vlad.ir.builder import Builder
 from vlad.ir.parallel import Origins
 from vlad.ir.passes.scalar_replacement import MOST_ELEMENTS
-from vlad.ir.traversal import defined, free_variables, walk, with_blocks
+from vlad.ir.traversal import defined, free_variables, replace_loops, walk, with_blocks
 
 _AFFINE = ops.having(ops.Trait.AFFINE)
 
 
 def licm(block: ir.Block, sizes_hold: bool) -> ir.Block:
     """The size that an access names holds before its loop only once `guard_sizes` has seen to that."""
-    statements: list[ir.Statement] = []
-    for statement in block.statements:
-        for inner in statement.blocks:
-            licm(inner, sizes_hold)
-        if isinstance(statement, ir.Loop) and statement.body.results is not None:
-            statements += _Hoister(statement, sizes_hold).before
-        statements.append(statement)
-    block.statements = statements
+    replace_loops(
+        block, lambda loop: [loop] if loop.body.results is None else [*_Hoister(loop, sizes_hold).before, loop]
+    )
     return block
 
 

@@ -10,25 +10,14 @@ from __future__ import annotations
 from vlad.ir import nodes as ir
 from vlad.ir.builder import Builder
 from vlad.ir.rewriter import Rewriter
-from vlad.ir.traversal import free_variables, reachable
+from vlad.ir.traversal import free_variables, reachable, replace_loops
 
 
 def sink_loop_header(root: ir.Function) -> ir.Function:
     for function in reachable(root):
         if function.attributes.hot:
-            _sink_within(function.body)
+            replace_loops(function.body, lambda loop: [loop, *(_sink(loop) if type(loop) is ir.While else ())])
     return root
-
-
-def _sink_within(block: ir.Block) -> None:
-    statements: list[ir.Statement] = []
-    for statement in block.statements:
-        for inner in statement.blocks:
-            _sink_within(inner)
-        statements.append(statement)
-        if type(statement) is ir.While:
-            statements += _sink(statement)
-    block.statements = statements
 
 
 def _sink(loop: ir.While) -> list[ir.Statement]:
