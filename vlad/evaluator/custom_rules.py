@@ -32,7 +32,7 @@ def custom_routine(code: Code, path: str, base: str, routine_of: Callable[[Code,
         return _plain(5 if code is RULED else 2)
     if code is RULED and path in (base + "F", base + "R"):
         return _by_forward_rule(base) if path[-1] == "F" else _by_backward_rule(base)
-    if code is CHECKPOINT and path.find("R") == len(path) - 1:
+    if code is CHECKPOINT and path.find("R") == len(path) - 1 and "W" not in path:
         return _recomputing(path[:-1], len(routine_of(code, path[:-1]).parameters))
     return None
 

@@ -188,6 +188,12 @@ def _series(use: Invocation, f: Atom, x: Atom, coefficients: Atom) -> Atom:
     return enter(use.builder, f, x, coefficients)
 
 
+def _watch(use: Invocation, f: Atom, x: Atom, sites: Atom, decisions: Atom, others: Atom) -> Atom:
+    from vlad.evaluator.watch import enter
+
+    return enter(use.builder, f, x, sites, decisions, others)
+
+
 HANDLERS: Final[dict[str, Handler]] = {
     **{name: lambda use, x: x for name in names_of_kind("identity")},
     "cons": lambda use, car, cdr: use.argument(),
@@ -230,6 +236,8 @@ HANDLERS: Final[dict[str, Handler]] = {
     "%meet-pullback": lambda use: use.builder.apply(Run.meet_pullback, RUN, site=()),
     "%revisited?": lambda use, f: use.builder.apply(Run.revisited, RUN, f, site=()),
     "%series": _series,
+    "%watch": _watch,
+    "%may-switch?": lambda use, f, x: Const(True),
     "%careful?": lambda use: Const(True),
     "%presume": lambda use, claim, test: test,
     "%static?": lambda use, x: Const(False),

@@ -142,6 +142,12 @@ class Machine:
             from vlad.evaluator.taylor_rules import by_series_rule
 
             return by_series_rule(self._kind_of_run.path)
+        if path[-1] == "W":
+            from vlad.evaluator.watch import unwatched_rules, watched
+
+            if code is RULED and path == self._kind_of_run.path + "W":
+                return unwatched_rules(self._kind_of_run.path)
+            return watched(self._routine(run, code, path[:-1]), code, path)
         if path[-1] == "T":
             from vlad.evaluator.taylor import Taylor
 

@@ -47,7 +47,8 @@ def active_atoms(routine: Routine) -> set[Atom]:
     return varied & useful
 
 
-def _sources(step: Step) -> Sequence[Atom]:
+def sources(step: Step) -> Sequence[Atom]:
+    """The operands that a derivative passes through."""
     match step:
         case steps.Operation():
             return step.operands[: len(rules_of(step))]
@@ -71,7 +72,7 @@ def _mark_varied(block: Block, varied: set[Atom]) -> None:
             for arm in (step.yes, step.no):
                 _mark_varied(arm, varied)
                 varied.update([out for out, atom in zip(step.results, arm.end.operands, strict=True) if atom in varied])
-        elif not varied.isdisjoint(_sources(step)):
+        elif not varied.isdisjoint(sources(step)):
             varied.update(step.results)
     if isinstance(block.end, If):
         _mark_varied(block.end.yes, varied)
@@ -94,4 +95,4 @@ def _mark_useful_steps(run: Sequence[Step], useful: set[Atom]) -> None:
                 useful.update([atom for out, atom in zip(step.results, arm.end.operands, strict=True) if out in useful])
                 _mark_useful_steps(arm.steps, useful)
         elif not useful.isdisjoint(step.results):
-            useful.update(_sources(step))
+            useful.update(sources(step))

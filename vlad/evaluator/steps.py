@@ -241,3 +241,8 @@ class Routine(NamedTuple):
 
 def fresh(count: int) -> tuple[Var, ...]:
     return tuple([Var() for _ in range(count)])
+
+
+def unwatched(x: Value) -> Value:
+    """The function of an `Apply` that passes on a derivative, but past which the watch transform sees no switch."""
+    return x

@@ -277,9 +277,11 @@ def _total(code: Builder, lengths: Indices, element: Element) -> ir.Operand:
     return reduced(code, "reduce_add", lengths, element)
 
 
-def _greatest(code: Builder, lengths: Indices, element: Element) -> ir.Operand:
+def _greatest(code: Builder, lengths: Indices, element: Element, watched: bool = True) -> ir.Operand:
     """The greatest element has the derivatives of the mean of the elements that equal it, or NaN if it is NaN."""
-    best = reduced(code, "reduce_max", lengths, element)
+    best = reduced(
+        code, "reduce_max", lengths, element if watched else lambda at: code.op("stop_gradient", element(at))
+    )
     ties = _total(code, lengths, lambda at: code.op("%wins", element(at), best))
     tied = _total(code, lengths, lambda at: code.op("%scale", code.op("%wins", element(at), best), element(at)))
     return code.op("%stand-in", best, code.op("%scale", code.op("%reciprocal", ties), tied))
@@ -320,6 +322,7 @@ ARRAY_HANDLERS: dict[str, Handler] = {
     "%transpose": lambda p, at, m: p.on([m], p.transpose),
     "%total": _over_all(_total),
     "%greatest": _over_all(_greatest),
+    "%shift": _over_all(partial(_greatest, watched=False)),
     "%total-along": _along(_total),
     "%greatest-along": _along(_greatest),
     "%csv": Arrays.csv,

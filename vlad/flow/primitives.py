@@ -21,6 +21,7 @@ from vlad.flow.probes import probe
 from vlad.flow.static_trees import Visit, fold_reals, only_reals, zip_reals
 from vlad.flow.taylor import Series
 from vlad.flow.values import NIL, VOID, Leaf, Value, boolean, items_of, kinds_of, packed, pair, tag_of
+from vlad.flow.watch import Watch
 from vlad.ir import nodes as ir
 from vlad.ir.actions import Action
 from vlad.ir.assumptions import NOTHING_FAILS, guard
@@ -70,6 +71,7 @@ class Primitives(NamedTuple):
     arrays: Arrays
     attempts: Attempts
     kernels: Kernels
+    watch: Watch
 
     def call(self, row: Primitive, argument: Value, at: Place) -> Value:
         def fail() -> NoReturn:
@@ -220,6 +222,8 @@ HANDLERS: dict[str, Handler] = {
     "%meet-pullback": lambda p, at: p.rules.meet_pullback(),
     "%revisited?": lambda p, at, f: boolean(ir.FALSE),
     "%series": lambda p, at, f, x, coefficients: p.series.call(at, f, x, coefficients),
+    "%watch": lambda p, at, f, x, *held: p.watch.call(at, f, x, *held),
+    "%may-switch?": lambda p, at, f, x: p.watch.may_switch(at, f, x),
     "%forward-many": _forward_many,
     "%foreign": lambda p, at, name, work, operands: p.kernels.foreign(name, work, operands),
     "%has-library?": lambda p, at: boolean(ir.TRUE if p.kernels.has_library else ir.FALSE),

@@ -31,6 +31,7 @@ from vlad.flow.primitives import Primitives, equal_atoms
 from vlad.flow.shapes import Shape, forget_grammars
 from vlad.flow.taylor import Series
 from vlad.flow.values import NIL, Choice, InBox, Known, Node, Value, packed, pair, tag_of
+from vlad.flow.watch import Watch
 from vlad.ir import nodes as ir
 from vlad.ir.ad.reverse import Simplify
 from vlad.ir.assumptions import FINITE_DERIVATIVES
@@ -124,7 +125,7 @@ class _Specialiser:
         series, attempts = Series(derivatives), Attempts(emitter, self.apply)
         kernels = Kernels(emitter, self.calls, self.apply, self.prelude, has_library)
         self.primitives = Primitives(
-            emitter, self.apply, self.basis, derivatives, series, rules, arrays, attempts, kernels
+            emitter, self.apply, self.basis, derivatives, series, rules, arrays, attempts, kernels, Watch(derivatives)
         )
         self.routines: dict[Lambda, Routine] = {}
 

@@ -189,6 +189,7 @@ _OTHERS = (
     Primitive("%revisited?", "call", 1),  # f: whether an enclosing rule asked the same of f's lambda; #f if compiled
     # f x cs: ((y . z) . ds), where (f x) is (y . z). Item k of cs is Taylor coefficient k + 1 of x, and so is ds of y
     Primitive("%series", "call", 3),
+    Primitive("%watch", "call", 5),  # f x sites decisions others?: see `switches`
     # (j* f) bundles: the list of results, for a static list of bundles of one primal
     Primitive("%forward-many", "call", 2, compiled_only=True),
     #
@@ -202,6 +203,7 @@ _OTHERS = (
     Primitive("%assume-ordinary", "reflection", 2, compiled_only=True),
     Primitive("%only-reals?", "reflection", 1),  # x: likewise, and x has no array and no procedure
     Primitive("%proven-linear?", "reflection", 2),  # f x: whether f is, on values shaped like x; #f if evaluated
+    Primitive("%may-switch?", "reflection", 2),  # f x: whether f has any of the `switches`; #t if evaluated
     # f structures: like map-reals, where `%only-reals?` holds. A bare real after the first structure is repeated
     Primitive("%zip-reals", "reflection", 2, compiled_only=True),
     Primitive("%fold-reals", "reflection", 3, compiled_only=True),  # f init x: from the left, on the same condition
@@ -232,6 +234,7 @@ _OTHERS = (
     Primitive("%transpose", "array", 1),  # m
     Primitive("%total", "array", 1),  # a
     Primitive("%greatest", "array", 1),  # a
+    Primitive("%shift", "array", 1),  # a: `%greatest`, for a result that does not depend on it, and so no switch
     Primitive("%total-along", "array", 2),  # axis a
     Primitive("%greatest-along", "array", 2),  # axis a
     Primitive("%csv", "array", 2),  # path column, which is #f for the whole table

@@ -10,7 +10,7 @@ from vlad.evaluator.arrays.loops import items_backwards, sum_of_items
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.invocation import Handler, Invocation
 from vlad.evaluator.run import Run
-from vlad.evaluator.steps import IS_REAL, RUN, Atom, Const, Var
+from vlad.evaluator.steps import IS_REAL, RUN, Atom, Const, Var, unwatched
 from vlad.primitives.procedures import PRIMITIVES, Primitive
 from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.core import Literal, Local, Variable
@@ -145,6 +145,10 @@ def _total(use: Invocation, array: Atom, like: Atom) -> Atom:
     return use.builder.elementwise("+", use.builder.conform(array, like), 0.0)
 
 
+def _greatest(use: Invocation, array: Atom) -> Atom:
+    return _real(use.builder.operate(Kernel.GREATEST, array, Const(None)))
+
+
 def _greatest_along(use: Invocation, array: Atom, axis: Atom, shape: Atom) -> Atom:
     return use.builder.operate(Kernel.GREATEST, array, axis)
 
@@ -191,7 +195,8 @@ ARRAY_HANDLERS: Final[dict[str, Handler]] = {
     "%reshape": _reshape,
     "%transpose": lambda use, m: _contiguous(use, use.builder.operate(Kernel.TRANSPOSE, m)),
     "%total": lambda use, a: _total(use, a, Const(0.0)),
-    "%greatest": lambda use, a: _real(use.builder.operate(Kernel.GREATEST, a, Const(None))),
+    "%greatest": _greatest,
+    "%shift": lambda use, a: _greatest(use, use.builder.apply(unwatched, a, carries=0)),
     "%total-along": _along(_total_along),
     "%greatest-along": _along(_greatest_along),
     "%csv": lambda use, path, column: use.builder.apply(_read_table, RUN, path, column, site=use.site),

@@ -209,3 +209,10 @@ def shares(x: Array, best: Value, axis: int | None) -> Any:
     """The part of the derivative of `greatest` that falls to each element."""
     ties = x == best
     return ties / ties.sum(axis=axis, keepdims=True)
+
+
+def winners(x: Array, axis: int | None) -> Array:
+    """1 for the first element that `greatest` could take, and 0 for the others."""
+    mask = np.zeros(x.size if axis is None else x.shape)
+    np.put_along_axis(mask, np.expand_dims(x.argmax(axis), axis or 0), 1.0, axis or 0)
+    return mask.reshape(x.shape)
