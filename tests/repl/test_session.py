@@ -5,10 +5,12 @@ import math
 import sys
 
 import pytest
+from prompt_toolkit.document import Document
 
 from vlad.driver.tiering import Settings
 from vlad.repl.balance import Balance
 from vlad.repl.commands import obey
+from vlad.repl.completion import ScopeCompleter
 from vlad.repl.sampling import sample
 from vlad.repl.session import Session
 from vlad.syntax.reader import read
@@ -40,6 +42,19 @@ def repl(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
     monkeypatch.setenv("LINES", "24")
     return Repl()
+
+
+def test_tab_completes_the_names_of_fields(repl):
+    repl('(define r (record (zeta 1) ("zinc mass" 2)))', "(define l (list (record (zebra 1))))")
+    repl("(define (f (record zenith)) zenith)")
+
+    def offered(text):
+        return [each.text for each in ScopeCompleter(repl.session).get_completions(Document(text), None)]
+
+    assert offered("(field r 'z") == ["'zeta", '"zinc mass"']
+    assert offered('(field r "zi') == ['"zinc mass"']
+    assert offered("(field s 'ze") == ["'zebra", "'zenith", "'zeta"]
+    assert offered("(lambda ((record ze") == ["zebra", "zenith", "zero", "zero?", "zeta"]
 
 
 # Entries
