@@ -5,6 +5,7 @@
     c  a small count  g  a closure on reals  t  a tree of pairs                         m  an n × w matrix
     i  an index < n   u  a real, a pair, a symbol or '()                                s  a definite w × w matrix
     j  an index < w   o  a vector and a real                                            z  a vector of any length
+                      e  a record of a real, a pair and a symbol
 
 `T` is the type that is wanted, and `A` another. `@r1` is a new name for a real, `@_loop` any other new name, and
 `#` an irregular constant, which keeps rounding from deciding a branch. `{r @v1}` is a hole for a real that should use
@@ -35,12 +36,12 @@ class Form(NamedTuple):
     weight: float
 
 
-FIXED = "rrrrrpqvvkmo"  # any two values of one of these can be added
+FIXED = "rrrrrpqvvkmoee"  # any two values of one of these can be added
 DATA = FIXED + "latuz"
 ANY = DATA + "ggb"
 
 # The feature that a type needs.
-TYPE_FEATURES = {"g": "closures", "u": "unions", "l": "lists", "a": "lists", "t": "trees"}
+TYPE_FEATURES = {"g": "closures", "u": "unions", "l": "lists", "a": "lists", "t": "trees", "e": "records"}
 TYPE_FEATURES |= dict.fromkeys("vioz", "arrays") | dict.fromkeys("kmjs", "matrices")
 
 HELPERS = {
@@ -78,6 +79,7 @@ FROM_REAL = {
     "c": ["(floor (+ 2.5 # (tame $)))"],
     "p": ["(cons $ {r.})", "(cons {r.} $)"],
     "q": ["(list $ {r.} 0.4 {r.})", "(list {r.} {r.} $ {r.})"],
+    "e": ["(record (k $) (at {p.}) (name 'n))", "(record (name 'n) (at (cons {r.} $)) (k {r.}))"],
     "g": ["(wave $ {r.})", "(let ((@r1 $)) (lambda (@r2) (* @r1 @r2)))"],
     "l": ["(orbit {c.} $)", "(list $ {r.})"],
     "a": ["(list (cons $ {r.}) (cons 0.2 {r.}))"],
@@ -99,6 +101,11 @@ TO_REAL = {
     "c": ["(* 0.3 $)"],
     "p": ["(* $)", "((identity -) $)", "(car $)"],
     "q": ["(dot $ '(0.5 -0.3 0.8 0.2))", "(let (((list @r1 @r2 @r3 @r4) $)) (- (* @r1 @r2) (* @r3 @r4)))"],
+    "e": [
+        "(field $ 'k)",
+        "(let (((record (k @r1) (at (cons @r2 @r3))) $)) (+ (* @r1 @r2) @r3))",
+        "(array-sum (flatten $))",
+    ],
     "g": ["($ {r.})"],
     "l": ["(weigh-list $)", "(sum $)"],
     "a": ["(fold (lambda (@r1 (cons @r2 @r3)) (+ (* 0.5 @r1) (* @r2 @r3))) 0.1 $)"],
@@ -118,6 +125,7 @@ SQUASHED = dict.fromkeys("rvkmz", ("(sin $)", "(atan $)", "(tanh $)", "(* 0.5 $)
     "p": ("(let (((cons @r1 @r2) $)) (cons (sin @r2) (* 0.5 @r1)))",),
     "o": ("(let (((cons @v1 @r1) $)) (cons (* 0.5 @v1) (sin @r1)))",),
     "q": ("(map sin $)",),
+    "e": ("(map-reals sin $)",),
 }
 
 # Leaves that need no variable. Any other type is made from a real.
@@ -343,6 +351,24 @@ _add(
 )  # fmt: skip
 _add("", "t", 9, "(grow {c} {r})", "(cons {t} {t.})", "(cons {r} {t})", "(map-tree (lambda (@r1) {r @r1}) {t})", "{r}")
 _add("trees", "r", 5, "{t>}", "(let ((@t1 {t})) (if (pair? @t1) (let (((cons @t2 @t3) @t1)) {r @t2 @t3}) @t1))")
+
+# Records
+
+_add(
+    "", "e", 8,
+    "(record (k {r}) (name 'n) (at {p}))", "(record-with {e} (k {r}))", "(record-with {e.} (k {r}) (at {p}))",
+    "(let ((@e1 {e})) (record-with @e1 (at (cons (field @e1 'k) {r @e1}))))", "(unflatten {e.} (array {r} {r.} {r.}))",
+)  # fmt: skip
+_add(
+    "records", ANY, 8,
+    "(field (record (b {A}) (a {T})) 'a)", "(let (((record (k @r1) (at @p1)) {e})) {T @r1 @p1})",
+    "((lambda (@r1 (record (z (record (y @A1))))) {T @r1 @A1}) {r.} (record (z (record (y {A}) (x {r.})))))",
+    "(field (record-with (record (a {A.}) (b {r})) (a {T})) 'a)", "(field (record (a {T}) (b {T})) (if {b} 'a 'b))",
+    "(field (if {b} (record (a {T}) (b {A.})) (record (c {r.}) (b {A}) (a {T.}))) 'a)",
+    "(field (iterate {c.} (lambda (@_inner) (record (a {T.}) (inner @_inner))) (record (a {T}))) 'a)",
+    "(field (last (map-n (lambda (@c1) (record (a {T @c1}) (b {r.}))) (+ 1 {c.}))) 'a)",
+    others=ANY,
+)  # fmt: skip
 
 # Effects
 

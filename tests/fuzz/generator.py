@@ -21,7 +21,7 @@ FEATURES = {
     "closures": 0.25, "unions": 0.12, "lists": 0.06, "trees": 0.02, "loops": 0.22, "recursion": 0.06,
     "arrays": 0.13, "matrices": 0.02, "algebra": 0.1, "forward": 0.2, "reverse": 0.2, "taylor": 0.007,
     "rules": 0.04, "checkpoints": 0.04, "implicit": 0.004, "effects": 0.12, "errors": 0.04, "singular": 0.07,
-    "stop-gradient": 0.02, "mistakes": 0.03, "whole-numbers": 0.02,
+    "stop-gradient": 0.02, "mistakes": 0.03, "whole-numbers": 0.02, "records": 0.1,
 }  # fmt: skip
 
 
@@ -119,7 +119,7 @@ class _Writer:
     def case(self, features: frozenset[str], size: int, operator: str) -> Case:
         random = self.random
         inputs = [Variable("x", "r"), Variable("y", "r"), *[Variable(name, name) for name in _types("vm", features)]]
-        result = "r" if operator == "reverse" else random.choice(_types("rrrrrrrrpvvvmltu", features))
+        result = "r" if operator == "reverse" else random.choice(_types("rrrrrrrrpvvvmltuee", features))
         scope = Scope(tuple(inputs), features)
         if "growth" in features:
             body = self.filled(random.choice(LINEAR_PROGRAMS), {}, scope, size - 1, ())

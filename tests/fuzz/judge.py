@@ -18,6 +18,7 @@ from vlad.native.llvm import host_target
 from vlad.syntax.source import Source, VladError
 from vlad.values.consoles import MemoryConsole
 from vlad.values.printer import show
+from vlad.values.records import Record
 
 from . import cases
 from .cases import Case, Sample, Verdict
@@ -231,6 +232,9 @@ def _spelling(value: Any, reals: list[float]) -> Iterator[str]:
         if isinstance(part := pending.pop(), tuple):
             pending += reversed(part)
             yield "pair"
+        elif isinstance(part, Record):
+            pending.append(part.values)
+            yield str(part.names)
         elif isinstance(part, float | np.ndarray):
             reals += np.ravel(part).tolist()
             yield str(np.shape(part))

@@ -28,7 +28,7 @@ def test_the_engines_and_their_oracles_agree_on_random_programs():
     assert [(entry.seed, entry.outcome, entry.detail) for entry in entries if entry.outcome in cases.FAULTS] == []
     assert sum(entry.outcome == cases.COMPARED for entry in entries) >= 0.9 * len(SEEDS)
     assert {label for entry in entries for label in entry.reached} >= PATHS
-    assert {feature for entry in entries for feature in entry.features} >= {*THEMES, "whole-numbers"}
+    assert {feature for entry in entries for feature in entry.features} >= {*THEMES, "whole-numbers", "records"}
 
 
 def test_a_campaign_goes_on_from_its_log(tmp_path):
