@@ -19,7 +19,7 @@ def printed_reals(name, engine):
     result = CommandHere(ROOT)("run", "--engine", engine, f"examples/{name}.vlad")
     assert result.returncode == 0, result.stderr
     values = " ".join(line.partition(": ")[2] for line in result.stdout.splitlines())
-    return [float(word) for word in re.sub("[#()]", " ", values).split()]
+    return [float(word) for word in re.sub(r"\([a-z]+|[#()]", " ", values).split()]
 
 
 def test_the_gaussian_process_finds_the_most_likely_settings(engine):
@@ -44,7 +44,7 @@ def test_the_gaussian_process_finds_the_most_likely_settings(engine):
     across = covariance(settings, xs, points)
     weights = np.linalg.solve(of_samples(settings), across)
     deviations = np.sqrt(settings[1] ** 2 - (across * weights).sum(axis=0))
-    expected = [*settings, -best.fun, *ys @ weights, *deviations]
+    expected = [*settings[[1, 0, 2]], -best.fun, *ys @ weights, *deviations]
     assert_allclose(printed_reals("gaussian-process", engine), expected, rtol=1e-5)
 
 

@@ -191,8 +191,10 @@ def test_misuse_is_an_error_in_the_users_text(program, text, words):
 
 
 def test_the_gaussian_mixtures_gradient_is_the_closed_form():
-    example = vlad.load(ROOT / "examples" / "gaussian-mixture.vlad", engine="eval")
-    (logits, means, factors), points = example.parameters, example.points
+    text = (ROOT / "examples" / "gaussian-mixture.vlad").read_text()
+    text += "(define (listed (record logits means factors)) (list logits means factors))"
+    example = vlad.loads(text + "(define given (listed parameters)) (define found (listed slopes))", engine="eval")
+    (logits, means, factors), points = example.given, example.points
     covariances = [factor @ factor.T for factor in factors]
     densities = [
         multivariate_normal(mean, covariance).logpdf(points)
@@ -208,5 +210,5 @@ def test_the_gaussian_mixtures_gradient_is_the_closed_form():
             ((pulls.T * share) @ pulls + (2 * example.degrees - share.sum()) * precision) @ factor - factor
         )
     by_logits = shares.sum(axis=1) - len(points) * softmax(logits)
-    for actual, expected in zip(example.slopes, (by_logits, by_means, by_factors), strict=True):
+    for actual, expected in zip(example.found, (by_logits, by_means, by_factors), strict=True):
         assert_close(actual, expected)
