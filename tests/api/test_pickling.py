@@ -44,6 +44,14 @@ def test_a_process_unpickles_one_callable_only_once():
     assert shipped(f) is shipped(f)
 
 
+def test_a_closure_pickles_with_the_records_that_it_captures():
+    text = """(define ((force (record k (at (record rest)))) x) (* k (- x rest)))
+              (define spring (record (k (sqr 2)) (at (record (rest 1)))))
+              (define (stiffened k) (let ((r (record-with spring (k k)))) (lambda (x) ((force r) x))))"""
+    assert shipped(vlad.loads(text, engine="eval").stiffened(3))(5) == 12
+    assert shipped(vlad.loads("(define (f x) (record x)) (define (record x) (* 2 x))", engine="eval").f)(4) == 8
+
+
 def test_a_closure_pickles_with_what_it_captures():
     module = vlad.loads("(define k 10) (define ((weigh l) x) (* k x (sum l)))", engine="eval")
     assert shipped(module.weigh([1.0] * 3000))(2) == 60_000

@@ -76,6 +76,14 @@ def test_a_change_deep_in_a_large_uniform_list_is_noticed():
     assert [compiled(text, k) for k in "778"] == [("7", 0), ("7", 1), ("8", 0)]
 
 
+def test_the_names_and_the_fields_of_a_record_are_part_of_the_key():
+    text = """(define r (let ((k (read-real))) (if (> (read-real) 0) (record (a k)) (record (b k)))))
+              (map-reals sqr r)"""
+    found = [compiled(text, inputs) for inputs in ("2 1", "2 1", "3 1", "2 0")]
+    assert [value for value, _ in found] == ["(record (a 4))"] * 2 + ["(record (a 9))", "(record (b 4))"]
+    assert [hits for _, hits in found] == [0, 1, 0, 0]
+
+
 def test_shadowing_a_prelude_name_is_noticed():
     assert compiled("(define (sqs x) x) (sqr (real 3))")[0] == "9"
     assert compiled("(define (sqr x) x) (sqr (real 3))")[0] == "3"

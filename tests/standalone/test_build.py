@@ -3,6 +3,7 @@
 import math
 import os
 import random
+import re
 import resource
 import shlex
 import shutil
@@ -95,7 +96,7 @@ def test_any_value_prints_as_the_evaluator_has_it(menu):
     assert result[0] == 0 and result == evaluated("1 3")
 
 
-@pytest.mark.parametrize("choice", range(10, 44))
+@pytest.mark.parametrize("choice", range(10, 54))
 def test_an_error_reads_as_the_evaluators_does(menu, choice):
     """`host/faults.h`, `differences.h` and `report.h` must keep to the words of their Python originals."""
     result = execute(menu, stdin=f"{choice} 3")
@@ -227,6 +228,7 @@ def build_library_and_caller(folder):
     (folder / "data.csv").write_text("y\n1\n2\n6\n")
     examples = {"rosenbrock-gradient": "#(0)", "table": "(cons* 1 #(0))", "above/*x*/": "(cons* '(1 2 3) 0)"}
     examples |= {"in<=?": "(cons* 0 '(0 0))", "exchange": "(cons* #(0) #(0))"}
+    examples["spring"] = "(cons* (record (mass 1) (k 1) (name 'a)) (record (xs #(0)) (rest (record (at 0)))))"
     names = ["log-likelihood", "∇log-likelihood", "depth", "root", "hello", *examples]
     words = [f"--export={name}" for name in names] + [f"--example={name}={text}" for name, text in examples.items()]
     limits = "--cpu=generic", "--max-memory=64M", "--max-depth=1.1e6"
@@ -241,6 +243,13 @@ def build_library_and_caller(folder):
 
 def test_a_c_program_gets_gradients_sizes_and_errors_on_any_thread(library):
     assert execute(library / "a.out") == (0, "hello\n", "")
+
+
+def test_the_parameters_for_a_record_are_named_for_its_fields(library):
+    declared = (library / "libfit.h").read_text().partition("int fit_spring(")[2].partition(";")[0]
+    inputs = ["k", "mass", "state_rest_at", "state_xs", "state_xs_length"]
+    forces = [f"result_forces_in_N{suffix}" for suffix in ("", "_capacity", "_shape")]
+    assert re.findall(r"(\w+)(?:\[1])?[,)]", declared) == [*inputs, "result_checks_stiff_p", *forces, "result_period"]
 
 
 def test_a_library_leaks_nothing(library):

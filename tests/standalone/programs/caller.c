@@ -72,6 +72,14 @@ static void check_errors(void) {
     CHECK(fit_root(4, &result) == VLAD_OK && result == 2);
 }
 
+static void check_records(void) {
+    double xs[] = {2, 4}, forces[2], period;
+    int stiff;
+    CHECK(fit_spring(6, 3, 1, xs, 2, &stiff, forces, 2, NULL, &period) == VLAD_OK);
+    CHECK(stiff && forces[0] == 6 && forces[1] == 18 && period == 0.5);
+    CHECK(fit_spring(6, -3, 1, xs, 2, &stiff, forces, 2, NULL, &period) == VLAD_ERROR && says("(record (other 0))"));
+}
+
 static void *work(void *argument) {
     double number = *(double *)argument, result;
     char own[32];
@@ -106,6 +114,7 @@ int main(void) {
     check_sizes();
     check_sharing();
     check_errors();
+    check_records();
     check_threads();
     return 0;
 }
