@@ -300,7 +300,7 @@ def test_no_closure_pair_or_heap_reaches_the_ir_of_a_static_program(here):
     ((derivative (lambda (x) (magnitude (iterate (read-real) step (list x 1))))) (read-real))"""
     ir = here("explain", "--emit", "ir", "-e", text).stdout
     assert "loop" in ir
-    assert not re.search(r"\b(box|unbox|record_add|densify|r\d+)\b", ir)
+    assert not re.search(r"\b(box|unbox|deep_add|densify|r\d+)\b", ir)
 
 
 def test_a_static_kernel_stays_unboxed_when_dynamic_code_calls_it(here):

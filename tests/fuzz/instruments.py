@@ -77,7 +77,7 @@ class Instruments:
         self._note({label: routine in writer.linker.routines for routine, label in _ROUTINES.items()})
         seen = {
             "loops": any(isinstance(s, ir.Loop) for s in statements),
-            "records": any(type(s) is ir.Box for s in statements),
+            "boxes": any(type(s) is ir.Box for s in statements),
             "recursive functions": any(function.recursive for function in functions),
             "in_place": any(type(s) is ir.Op and s.name in ops.STORES for s in statements),
             "careful derivatives": writer.target.negative_zeros,

@@ -65,7 +65,7 @@ BREACHES = [
     (Property.NO_AD_MARKERS, "hot muted", ""),
     (Property.NO_AD_MARKERS, "hot", "ry = mark_sparse r"),
     (Property.ARRAYS_ARE_VALUES, "hot", "iy = store r 0 1 x"),
-    (Property.ARRAYS_ARE_VALUES, "hot", "ry = record_add_in_place r r 0"),
+    (Property.ARRAYS_ARE_VALUES, "hot", "ry = deep_add_in_place r r 0"),
     (Property.ARRAYS_ARE_VALUES, "hot", "ry = trim r 0"),
     (Property.ARRAYS_IN_PLACE, "hot", "ry = update r 0 1 x"),
     (Property.GUARDED, "hot", "xy = assume_finite x"),

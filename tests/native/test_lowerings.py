@@ -58,7 +58,7 @@ def test_the_writer_records_the_routines_that_it_links_directly_or_not():
 
 
 def test_every_symbol_that_a_module_defines_has_its_prefix():
-    (module,) = writer_of("record_add", prefix="unit_").modules()
+    (module,) = writer_of("deep_add", prefix="unit_").modules()
     defined = [f.name for f in llvm.parse_assembly(module.text).functions if not f.is_declaration]
     assert len(defined) > 3
     assert [name for name in defined if not name.startswith("unit_")] == []

@@ -4,7 +4,7 @@ To valgrind, vlad's heap is one mapping, in which every access is fine. So these
 code moves the top of the heap it calls `programs/watch_heap.c`, which also puts a red zone after each array. Valgrind
 then sees an overrun of an array, a use of memory that was given back, and a use of an element that was never written.
 
-It still cannot see an overrun of a record, of a constant, or of an array that compacting has moved, nor a stale ref
+It still cannot see an overrun of a box, of a constant, or of an array that compacting has moved, nor a stale ref
 into memory that is in use again. It cannot run AVX-512, so the builds are for AVX2 at most.
 """
 

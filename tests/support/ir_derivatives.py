@@ -1,6 +1,6 @@
 """Jacobians of IR functions: by each transform, and by finite differences, which judge them.
 
-Each has a row for each real in the arguments, inside records and arrays too, and a column for each in the results.
+Each has a row for each real in the arguments, inside boxes and arrays too, and a column for each in the results.
 """
 
 from functools import partial

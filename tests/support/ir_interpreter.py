@@ -1,6 +1,6 @@
 """Runs IR in plain Python, by the meanings in `vlad/ir/ops.py`, as the judge of the passes and the transforms.
 
-A real is a float and an int is an int. A ref is None for null, a tuple for a record, or a list for an array. Only the
+A real is a float and an int is an int. A ref is None for null, a tuple for a box, or a list for an array. Only the
 values of the scalar primitives are vlad's own, and `tests/primitives/` checks those. What would be undefined in
 compiled code, such as reading outside an array or before it is filled, fails an assertion.
 """
@@ -167,17 +167,17 @@ def _instantiate(array, size):
     return [0.0] * size if array is None else _write_out(array)
 
 
-def _record_add(x, y):
+def _deep_add(x, y):
     if x is None or y is None or type(x) is int:
         return y if x is None else x
     if type(x) is float:
         return x + y
-    sums = [_record_add(a, b) for a, b in zip_longest(x, y)]
+    sums = [_deep_add(a, b) for a, b in zip_longest(x, y)]
     return tuple(sums) if type(x) is tuple else sums
 
 
-def _record_add_in_place(x, y, may_take_y):
-    total = _record_add(x, y if may_take_y else deepcopy(y))
+def _deep_add_in_place(x, y, may_take_y):
+    total = _deep_add(x, y if may_take_y else deepcopy(y))
     if type(x) is not list:
         return total
     x[:] = total
@@ -298,7 +298,7 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "reduce_add": operator.add,
     "add_term": operator.add,
     "reduce_max": max,
-    "record_add": _record_add,
+    "deep_add": _deep_add,
     "densify": densify,
     "densify_marked": lambda x, y, zero: _with_zeros(densify(x, y), zero),
     "conforms": lambda tag, ref, other_tag, other_ref: (tag, _shape(ref)) == (other_tag, _shape(other_ref)),
@@ -314,7 +314,7 @@ MEANINGS = {name: row.evaluate for name, row in SCALARS.items()} | {
     "foreign": _foreign,
     "store": _store,
     "store_add": _store_add,
-    "record_add_in_place": _record_add_in_place,
+    "deep_add_in_place": _deep_add_in_place,
     "product_add": _product_add,
     "matvec_add": lambda *x: _product_add(*x[:3], 0, *x[3:10], 0, x[10], 1, *x[11:]),
     "clone": deepcopy,

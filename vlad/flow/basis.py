@@ -35,7 +35,7 @@ from vlad.ir import nodes as ir
 from vlad.values import messages
 
 # The operation that adds two leaves. Ints are tags and lengths, which two values of one shape share.
-_ADD = {ir.REAL: "+", ir.REF: "record_add"}
+_ADD = {ir.REAL: "+", ir.REF: "deep_add"}
 
 
 def _is_data(kind: Kind) -> bool:

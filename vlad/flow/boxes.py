@@ -1,4 +1,4 @@
-"""Into boxes and out of them. A boxed value is a tag, a real, and a ref to the record of its boxed parts."""
+"""Into boxes and out of them. A boxed value is a tag, a real, and a ref to the box of its boxed parts."""
 
 from __future__ import annotations
 
@@ -37,10 +37,10 @@ def _boxed_node(code: Builder, pool: Pool, node: Node) -> Sequence[ir.Operand]:
     if not node.parts:
         return node.kind.tag, ir.ZERO, ir.NULL
     parts = [boxed_leaves(code, pool, part) for part in node.parts]
-    # A record holds the reals first, then the refs, then the tags.
+    # A box holds the reals first, then the refs, then the tags.
     fields = [part[column] for column in (1, 2, 0) for part in parts]
     constants = [field for field in fields if isinstance(field, ir.Const)]
-    return node.kind.tag, ir.ZERO, pool.record(constants) if len(constants) == len(fields) else code.box(fields)
+    return node.kind.tag, ir.ZERO, pool.box(constants) if len(constants) == len(fields) else code.box(fields)
 
 
 def _boxed_choice(code: Builder, pool: Pool, value: Choice) -> Sequence[ir.Operand]:
@@ -72,7 +72,7 @@ def unboxed(code: Builder, value: InBox, kind: Kind) -> Known:
     elif kind is PAIR_KIND and value.shape.item_shape:
         parts[0] = _unboxed_item(code, value.shape.item_shape, *fields[0:4:2])
     node = Node(kind, tuple(parts))
-    # Boxing it again then reuses the record that it came from.
+    # Boxing it again then reuses the box that it came from.
     code.remember(("boxed", node), (kind.tag, ir.ZERO, value.ref))
     return node
 

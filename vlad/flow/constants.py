@@ -111,7 +111,7 @@ class Constants:
             case _:
                 assert_never(description)
 
-    def _residual(self, residual: float | heap_layout.Record | bytes | None) -> Leaf:
+    def _residual(self, residual: float | heap_layout.DetachedBox | bytes | None) -> Leaf:
         if isinstance(residual, float):
             return Leaf(ir.constant(ir.REAL, residual))
         return Leaf(ir.constant(ir.REF, self.emitter.pool.add_tree(residual, {})))

@@ -188,7 +188,7 @@ class Derivatives:
         return is_linear(function, ((1 << shapes[1].width) - 1) << shapes[0].width)
 
     def _hold(self, leaves: Sequence[ir.Operand]) -> tuple[Leaf, ...]:
-        """Ints go in a record, where `zero` and `plus` leave them alone."""
+        """Ints go in a box, where `zero` and `plus` leave them alone."""
         ints = [leaf for leaf in leaves if leaf.type == ir.INT]
         others = [leaf for leaf in leaves if leaf.type != ir.INT]
         return tuple([Leaf(leaf) for leaf in others + ([self.emitter.code.box(ints)] if ints else [])])

@@ -43,7 +43,7 @@ class Emitter:
         self.code = Builder()
         self.pool = pool
         self.withheld_procedures = 0  # the `procedure_bit` of each withheld sensitivity
-        # Refs to records that hold only zeros. A transform is given null instead, so most are never made.
+        # Refs to boxes that hold only zeros. A transform is given null instead, so most are never made.
         self.zeros: set[ir.Operand] = {ir.NULL}
         self.branches = 0  # run-time branches around the code being emitted
         self.latest: Span | None = None  # the last place in the user's text that was reached
@@ -253,7 +253,7 @@ class Emitter:
                 self.put(part, part_shape, leaves)
 
     def densified(self, primal: ir.Operand, change: ir.Operand) -> ir.Operand:
-        """The record `change`, with its nulls written out as zeros in the structure of `primal`."""
+        """The box `change`, with its nulls written out as zeros in the structure of `primal`."""
         return self._copy_of(change, self.code.op("densify", primal, change))
 
     def instantiated(self, buffer: ir.Operand, lengths: Sequence[ir.Operand]) -> ir.Operand:

@@ -63,7 +63,7 @@ class Family(Enum):
     BACKPROPAGATOR = "backpropagator"  # payload: a Pullback. Parts: its residuals
     ARRAY = "array"  # payload: the rank. Parts: a tape that is its buffer, then each length
     LENGTH = "length"
-    TAPE = "tape"  # a record of residuals, or the buffer of an array
+    TAPE = "tape"  # a box of residuals, or the buffer of an array
     WITHHELD = "withheld"  # a procedure's sensitivity that was not computed. Payload: the procedure's kind
 
 

@@ -47,7 +47,7 @@ class Choice:
 
 
 class InBox:
-    """A boxed value. `real` is the value if it is a real, and `ref` is the record of its parts if it has any."""
+    """A boxed value. `real` is the value if it is a real, and `ref` is the box of its parts if it has any."""
 
     __slots__ = ("real", "ref", "shape", "tag")
 

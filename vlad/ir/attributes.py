@@ -44,7 +44,7 @@ class SeriesRule(NamedTuple):
 
     Both functions take the arguments and the results, and give values of the results' types.
     If `by_order`, the steps also take the arguments' first coefficients, and the order of the one that is wanted.
-    `size(code, arguments and results, place)` counts the reals of an array among them, and is None for a record.
+    `size(code, arguments and results, place)` counts the reals of an array among them, and is None for a box.
     """
 
     steps: Function | None

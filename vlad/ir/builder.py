@@ -180,25 +180,25 @@ class Builder:
     def box(self, fields: Sequence[ir.Operand]) -> ir.Operand:
         if all(field is ir.ZERO or field is ir.NULL for field in fields):
             return ir.NULL
-        record: ir.Var | None = self._known.get(("box", *fields))
-        if record is None:
-            record = self._known["box", *fields] = ir.Var(ir.REF)
-            statement = self._origin[record] = ir.Box((record,), tuple(fields))
+        box: ir.Var | None = self._known.get(("box", *fields))
+        if box is None:
+            box = self._known["box", *fields] = ir.Var(ir.REF)
+            statement = self._origin[box] = ir.Box((box,), tuple(fields))
             self.append(statement)
-        return record
+        return box
 
-    def unbox(self, record: ir.Operand, types: Sequence[ir.Type]) -> Sequence[ir.Operand]:
-        if record is ir.NULL:
+    def unbox(self, box: ir.Operand, types: Sequence[ir.Type]) -> Sequence[ir.Operand]:
+        if box is ir.NULL:
             return [ir.ZEROS[type] for type in types]
-        origin = self._origin.get(record)
+        origin = self._origin.get(box)
         # A layout that differs belongs to an arm that cannot be taken.
         if type(origin) is ir.Box and [field.type for field in origin.args[: len(types)]] == list(types):
             return origin.args[: len(types)]
-        key = ("unbox", record, *types)
+        key = ("unbox", box, *types)
         outs: tuple[ir.Var, ...] | None = self._known.get(key)
         if outs is None:
             outs = self._known[key] = ir.fresh(types)
-            self.append(ir.Unbox(outs, (record,)))
+            self.append(ir.Unbox(outs, (box,)))
         return outs
 
     def call(
@@ -271,7 +271,7 @@ class Builder:
 
 
 def _stays_an_array(loop: ir.Parallel, carried: ir.Var) -> bool:
-    """Whether each iteration hands on an array if it is given one. A `record_add` or a call may give a sparse one."""
+    """Whether each iteration hands on an array if it is given one. A `deep_add` or a call may give a sparse one."""
     makers: dict[ir.Operand, ir.Statement] = {out: s for s in walk([loop]) for out in s.outs}
     pending: list[ir.Operand] = [carried]
     seen: set[ir.Operand] = set()

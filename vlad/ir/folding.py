@@ -262,7 +262,7 @@ _RULES: dict[str, Rule] = {
     "%push": lambda code, name, partial, gauge, t: t if t is MINUS_ZERO else None,
     "copy": lambda code, name, x: x,
     "stop_gradient": lambda code, name, x: x if type(x) is ir.Const else None,
-    "record_add": lambda code, name, x, y: y if x is ir.NULL else x if y is ir.NULL else None,
+    "deep_add": lambda code, name, x, y: y if x is ir.NULL else x if y is ir.NULL else None,
     "densify": lambda code, name, x, y: ir.NULL if x is ir.NULL else None,
     "densify_marked": lambda code, name, x, y, zero: ir.NULL if x is ir.NULL else None,
 }

@@ -1,12 +1,12 @@
-"""How records lie in the heap, for the compiler, the run-time support and the host alike.
+"""How boxes lie in the heap, for the compiler, the run-time support and the host alike.
 
-A ref is a byte offset. The heap starts with zeros, which is how a null ref reads as a record of them,
-and the program's constants follow. A record is a header word with three counts, then that many reals,
+A ref is a byte offset. The heap starts with zeros, which is how a null ref reads as a box of them,
+and the program's constants follow. A box is a header word with three counts, then that many reals,
 refs and ints, of 8 bytes each.
 
 An array is a header word with the bit `ARRAY` and its size, then that many reals.
 
-A boxed value is a tag, a real and a ref. The record of one with n parts has n of each.
+A boxed value is a tag, a real and a ref. The box of one with n parts has n of each.
 """
 
 from __future__ import annotations
@@ -44,11 +44,11 @@ PAIR = struct.Struct("=q2d4q")
 _PAIR_HEADER = header((ir.REAL, ir.REAL, ir.REF, ir.REF, ir.INT, ir.INT))
 
 
-class Record(NamedTuple):
-    """A record outside any heap. None is a null ref, and bytes are the reals of an array."""
+class DetachedBox(NamedTuple):
+    """A box outside any heap. None is a null ref, and bytes are the reals of an array."""
 
     reals: tuple[float, ...]
-    refs: tuple[Record | bytes | None, ...]
+    refs: tuple[DetachedBox | bytes | None, ...]
     ints: tuple[int, ...]
 
 
@@ -57,11 +57,11 @@ class SavedPullback(NamedTuple):
 
     tables: Any
     kind: Any
-    residuals: tuple[float | Record | bytes | None, ...]
+    residuals: tuple[float | DetachedBox | bytes | None, ...]
 
 
 class Pool:
-    """Records that are known when compiling."""
+    """Boxes that are known when compiling."""
 
     def __init__(self) -> None:
         self.data = bytearray()
@@ -69,20 +69,20 @@ class Pool:
 
     def add(self, reals: Sequence[float], refs: Sequence[int], ints: Sequence[int]) -> int:
         head = len(reals) | len(refs) << COUNT_BITS | len(ints) << 2 * COUNT_BITS
-        record = struct.pack(f"=q{len(reals)}d{len(refs) + len(ints)}q", head, *reals, *refs, *ints)
-        place = self._places.get(record)
+        box = struct.pack(f"=q{len(reals)}d{len(refs) + len(ints)}q", head, *reals, *refs, *ints)
+        place = self._places.get(box)
         if place is None:
-            place = self._places[record] = ZERO_BYTES + len(self.data)
-            self.data += record
+            place = self._places[box] = ZERO_BYTES + len(self.data)
+            self.data += box
         return place
 
     def add_pair(self, car: tuple[int, float, int], cdr: tuple[int, float, int]) -> int:
-        """The record of two boxed values, quickly: data sets are made of these."""
+        """The box of two boxed values, quickly: data sets are made of these."""
         self.data += PAIR.pack(_PAIR_HEADER, car[1], cdr[1], car[2], cdr[2], car[0], cdr[0])
         return ZERO_BYTES + len(self.data) - PAIR.size
 
     def add_parts(self, parts: Sequence[tuple[int, float, int]]) -> int:
-        """The record of any number of boxed values, or null for none."""
+        """The box of any number of boxed values, or null for none."""
         tags, reals, refs = zip(*parts, strict=True) if parts else ((), (), ())
         return self.add(reals, refs, tags) if parts else 0
 
@@ -93,18 +93,16 @@ class Pool:
         self.data += reals
         return place
 
-    def add_tree(self, record: Record | bytes | None, placed: dict[int, int]) -> int:
-        if record is None:
+    def add_tree(self, box: DetachedBox | bytes | None, placed: dict[int, int]) -> int:
+        if box is None:
             return 0
-        if isinstance(record, bytes):
-            return self.add_array(record)
-        if id(record) not in placed:
-            placed[id(record)] = self.add(
-                record.reals, [self.add_tree(ref, placed) for ref in record.refs], record.ints
-            )
-        return placed[id(record)]
+        if isinstance(box, bytes):
+            return self.add_array(box)
+        if id(box) not in placed:
+            placed[id(box)] = self.add(box.reals, [self.add_tree(ref, placed) for ref in box.refs], box.ints)
+        return placed[id(box)]
 
-    def record(self, fields: Sequence[ir.Const]) -> ir.Const:
+    def box(self, fields: Sequence[ir.Const]) -> ir.Const:
         reals, refs, ints = (
             [field.value for field in fields if field.type == type] for type in (ir.REAL, ir.REF, ir.INT)
         )

@@ -5,8 +5,8 @@
     statement = Op | Box | Unbox | If | While | Parallel | Call | Host
 
 There are three types. A `real` is a double. An `int` is a tag, a truth value or a count, and has no derivative.
-A `ref` points at an array, whose lengths are held in ints beside it, or at an immutable record of reals, refs and ints.
-The tangent or sensitivity of a record is a record of the same reals and refs. `NULL` reads as a record of zeros, so it
+A `ref` points at an array, whose lengths are held in ints beside it, or at an immutable box of reals, refs and ints.
+The tangent or sensitivity of a box is a box of the same reals and refs. `NULL` reads as a box of zeros, so it
 is the zero of every one.
 
 Every statement has `outs`, `args` and `blocks`, so a pass that has no business with a kind of statement need not know
@@ -108,13 +108,13 @@ class Op(_Simple):
 @final
 @dataclass(slots=True, eq=False)
 class Box(_Simple):
-    """Makes a record of its arguments, which are in `FIELD_ORDER`."""
+    """Makes a box of its arguments, which are in `FIELD_ORDER`."""
 
 
 @final
 @dataclass(slots=True, eq=False)
 class Unbox(_Simple):
-    """Reads the first fields of a record."""
+    """Reads the first fields of a box."""
 
 
 @final

@@ -31,7 +31,7 @@ class Rule(Enum):
     PARTIALS = auto()  # by the partial derivatives of a row of `primitives.scalar`
     IDENTITY = auto()  # the result has the value of one argument
     MARKER = auto()  # as IDENTITY, and the tangent gets the same mark
-    SUM = auto()  # of two reals or two records
+    SUM = auto()  # of two reals or two boxes
     SELECT = auto()
     LOAD = auto()
     UPDATE = auto()
@@ -46,11 +46,11 @@ class Derivative(NamedTuple):
 
 class Memory(Enum):
     NONE = auto()
-    INSPECT = auto()  # reads the structure of a record or an array, but no real in it
+    INSPECT = auto()  # reads the structure of a box or an array, but no real in it
     LOAD = auto()
     NEW_ARRAY = auto()  # which nothing else refers to
     MAYBE_NEW_ARRAY = auto()  # an array that may be an argument, or not yet written out
-    MAYBE_NEW_RECORD = auto()
+    MAYBE_NEW_BOX = auto()
     UPDATE = auto()  # gives an array like its first argument but for one element
     # Only the pass `in_place`, and those after it, make these three. Their order matters.
     STORE = auto()  # changes one element. The result means nothing
@@ -258,15 +258,15 @@ _ROWS = (
               "the greater, with no derivative"),
     _like("+", "add_term", Work.INSTRUCTION, _ARITHMETIC, "x + y, in a sum that has been unrolled, which may be fused"),
 
-    # Records.
-    Operation("record_add", (REF, REF), REF, _by(Rule.SUM, 0, 1), Memory.MAYBE_NEW_RECORD, Work.INSTRUCTION, None,
-              Trait.PASSES_ON, "the deep sum of two records or arrays, with the ints of x"),
-    Operation("densify", (REF, REF), REF, _by(Rule.IDENTITY, 1), Memory.MAYBE_NEW_RECORD, Work.INSTRUCTION, None,
+    # Boxes.
+    Operation("deep_add", (REF, REF), REF, _by(Rule.SUM, 0, 1), Memory.MAYBE_NEW_BOX, Work.INSTRUCTION, None,
+              Trait.PASSES_ON, "the deep sum of two boxes or arrays, with the ints of x"),
+    Operation("densify", (REF, REF), REF, _by(Rule.IDENTITY, 1), Memory.MAYBE_NEW_BOX, Work.INSTRUCTION, None,
               _NO_TRAITS, "y, with its nulls written out as zeros and its ints taken from x"),
-    Operation("densify_marked", (REF, REF, REAL), REF, _by(Rule.IDENTITY, 1), Memory.MAYBE_NEW_RECORD,
+    Operation("densify_marked", (REF, REF, REAL), REF, _by(Rule.IDENTITY, 1), Memory.MAYBE_NEW_BOX,
               Work.INSTRUCTION, None, _NO_TRAITS, "`densify`, with the last argument in the place of each zero"),
     Operation("all_finite", (REF,), INT, _ZERO, Memory.LOAD, Work.SCALAR_ROUTINE, None, Trait.BOOLEAN,
-              "whether every real in a record is finite, at any depth"),
+              "whether every real in a box is finite, at any depth"),
     Operation("conforms", (INT, REF, INT, REF), INT, _ZERO, Memory.INSPECT, Work.SCALAR_ROUTINE, None, Trait.BOOLEAN,
               "whether two boxed values, each a tag and a ref, have one shape"),
 
@@ -285,7 +285,7 @@ _ROWS = (
     Operation("mark_sparse", (REF,), REF, _by(Rule.MARKER, 0), Memory.NONE, Work.INSTRUCTION, None, _NO_TRAITS,
               "x, a sensitivity with one element that is not zero, which need never be written out"),
     Operation("one_hot", (INT, INT, REAL), REF, _by(Rule.NEVER, 2), Memory.MAYBE_NEW_ARRAY, Work.SCALAR_ROUTINE, None,
-              _NO_TRAITS, "a sparse array of y elements with z at x. Only `instantiate` and `record_add` can take it"),
+              _NO_TRAITS, "a sparse array of y elements with z at x. Only `instantiate` and `deep_add` can take it"),
     Operation("foreign", (REF, REF, INT, REF, REF, REF), REF, _by(Rule.NEVER, 1, 3, 4, 5), Memory.NEW_ARRAY,
               Work.SCALAR_ROUTINE, None, _NO_TRAITS,
               "the z elements that a routine of LAPACK writes, by the plan x, from the numbers y and three arrays"),
@@ -295,8 +295,8 @@ _ROWS = (
               "`update` or `init`, in place"),
     Operation("store_add", _ELEMENT, INT, _by(Rule.NEVER, 0, 3), Memory.STORE, Work.ACCUMULATION, None, _NO_TRAITS,
               "`scatter_add`, in place"),
-    Operation("record_add_in_place", (REF, REF, INT), REF, _by(Rule.NEVER, 0, 1), Memory.ADD_IN_PLACE,
-              Work.INSTRUCTION, None, _NO_TRAITS, "`record_add`, into x. If z, it may take over y instead"),
+    Operation("deep_add_in_place", (REF, REF, INT), REF, _by(Rule.NEVER, 0, 1), Memory.ADD_IN_PLACE,
+              Work.INSTRUCTION, None, _NO_TRAITS, "`deep_add`, into x. If z, it may take over y instead"),
     Operation("product_add", (*_MATRIX * 3, INT, INT, INT, REAL), INT, _by(Rule.NEVER, 0, 4, 8, 15),
               Memory.ADD_IN_PLACE, Work.SCALAR_ROUTINE, None, _NO_TRAITS,
               "C += s A B, in place, given C, A, B, their three lengths, and s. A matrix is an array, the place of its "
@@ -314,7 +314,7 @@ _ROWS = (
     # Arrays that may be lazy: see the pass `lazy_arrays`.
     _lazy("lazy_clone", (REF,), REF, Memory.MAYBE_NEW_ARRAY, "`clone`, in constant time. x must never change again"),
     _lazy("lazy_instantiate", (REF, INT), REF, Memory.MAYBE_NEW_ARRAY, "`instantiate`, in constant time"),
-    _lazy("lazy_densify", (REF, REF), REF, Memory.MAYBE_NEW_RECORD, "`densify`, in constant time for each array"),
+    _lazy("lazy_densify", (REF, REF), REF, Memory.MAYBE_NEW_BOX, "`densify`, in constant time for each array"),
     _lazy("lazy_load", (REF, INT, INT), REAL, Memory.LOAD, "`load`"),
     _lazy("lazy_store", _ELEMENT, REF, Memory.ADD_IN_PLACE, "`update`. It takes over the array"),
     _lazy("lazy_store_add", _ELEMENT, REF, Memory.ADD_IN_PLACE, "`scatter_add`. It takes over the array"),
@@ -333,7 +333,7 @@ def having(*wanted: Trait | Memory | Work) -> frozenset[str]:
     return frozenset(row.name for row in OPS.values() if not {row.memory, row.work, *row.traits}.isdisjoint(wanted))
 
 
-ALLOCATING: Final = having(Memory.NEW_ARRAY, Memory.MAYBE_NEW_ARRAY, Memory.MAYBE_NEW_RECORD, Memory.ADD_IN_PLACE)
+ALLOCATING: Final = having(Memory.NEW_ARRAY, Memory.MAYBE_NEW_ARRAY, Memory.MAYBE_NEW_BOX, Memory.ADD_IN_PLACE)
 UPDATES: Final = having(Memory.UPDATE)
 STORES: Final = having(Memory.STORE)
 

@@ -71,16 +71,16 @@ class ChainRule(NamedTuple):
     def zero(self, type: ir.Type) -> ir.Operand:
         return MINUS_ZERO if self.careful and type == ir.REAL else ir.ZEROS[type]
 
-    def unboxed(self, code: Builder, record: ir.Operand, types: Sequence[ir.Type]) -> Sequence[ir.Operand]:
-        fields = code.unbox(record, types)
+    def unboxed(self, code: Builder, box: ir.Operand, types: Sequence[ir.Type]) -> Sequence[ir.Operand]:
+        fields = code.unbox(box, types)
         if not self.careful:
             return fields
-        # A null record reads as +0.0.
-        is_null = code.op("ieq", record, ir.NULL)
+        # A null box reads as +0.0.
+        is_null = code.op("ieq", box, ir.NULL)
         return [code.op("select", is_null, MINUS_ZERO, x) if x.type == ir.REAL else x for x in fields]
 
     def add(self, code: Builder, a: ir.Operand, b: ir.Operand) -> ir.Operand:
-        return code.op("record_add" if a.type == ir.REF else "+" if self.careful else "d+", a, b)
+        return code.op("deep_add" if a.type == ir.REF else "+" if self.careful else "d+", a, b)
 
 
 def as_operand(x: ir.Operand | float) -> ir.Operand:

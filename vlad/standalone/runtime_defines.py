@@ -1,6 +1,6 @@
 """The value of a define that an executable works out when it runs.
 
-Its shape is known when building. The host puts its leaves in a record of the pool, its *home*, and later code loads
+Its shape is known when building. The host puts its leaves in a box of the pool, its *home*, and later code loads
 them from there as it would any constant. The first and last versions of a unit may give different shapes: an array
 built from no items has one axis. Each shape then has a home, and a flag in the pool says which was filled. Later code
 assumes that it was the first, unless assumptions are disabled, and then it branches on the flag.
@@ -23,7 +23,7 @@ from vlad.standalone.units import Unit
 
 
 class _Home(NamedTuple):
-    """`fields` has the place in the record of each leaf."""
+    """`fields` has the place in the box of each leaf."""
 
     shape: Shape
     ref: int
@@ -67,7 +67,7 @@ def _home(shape: Shape, pool: Pool) -> _Home:
 
 
 def _reserve(pool: Pool, types: Sequence[ir.Type]) -> int:
-    """Make room for a record of zeros. `Pool.add` would share it with an equal record, and this one will change."""
+    """Make room for a box of zeros. `Pool.add` would share it with an equal box, and this one will change."""
     ref = ZERO_BYTES + len(pool.data)
     pool.data += struct.pack("=q", header(types)) + bytes(WORD * len(types))
     return ref

@@ -18,23 +18,23 @@ from vlad.ir.printer import PREFIXES
 from vlad.primitives.draws import STREAMS
 
 A, B = [0.3, 0.7, 1.9], [1.1, -0.4, 0.6]
-RECORD, OTHER = (0.3, (0.7, A), 5), (1.3, (0.2, B), 5)
+BOX, OTHER = (0.3, (0.7, A), 5), (1.3, (0.2, B), 5)
 
 # For those whose arguments are not just any reals.
 ARGUMENTS = {
-    "select": [(1, 0.3, 0.7), (0, 0.3, 0.7), (1, A, B), (0, RECORD, OTHER)],
+    "select": [(1, 0.3, 0.7), (0, 0.3, 0.7), (1, A, B), (0, BOX, OTHER)],
     "copy": [(0.3,), (A,)],
-    "opaque": [(0.3,), (RECORD,)],
+    "opaque": [(0.3,), (BOX,)],
     "assume_ordinary": [(0.3, 0)],
-    "assume_finite": [(0.3,), (RECORD,)],
+    "assume_finite": [(0.3,), (BOX,)],
     "assume_all_finite": [(A, 3)],
     "%push": [(0.3, 1.0, 0.7)],
     "%pull": [(0.3, 1.0, 0.7)],
     "expt": [(0.3, 0.7), (1.9, -0.4), (2.2, 2.0)],
     "small_power": [(0.3, 3.0), (1.9, -2.5)],
-    "record_add": [(A, B), (RECORD, OTHER)],
-    "densify": [(RECORD, OTHER)],
-    "densify_marked": [(RECORD, OTHER, -0.0)],
+    "deep_add": [(A, B), (BOX, OTHER)],
+    "densify": [(BOX, OTHER)],
+    "densify_marked": [(BOX, OTHER, -0.0)],
     "instantiate": [(A, 3)],
     "mark_sparse": [(A,)],
     "load": [(A, 1, 3)],

@@ -87,8 +87,8 @@ def test_a_loop_undoes_its_updates_and_keeps_no_old_array():
                                 next inext rnew
                               xlast = load rstate 1 in
                               return xlast""")
-    (record,) = [s for s in statements(adjoint.save) if type(s) is ir.Box]
-    assert ir.types_of(record.args) == (ir.REAL, ir.REF)
+    (box,) = [s for s in statements(adjoint.save) if type(s) is ir.Box]
+    assert ir.types_of(box.args) == (ir.REAL, ir.REF)
     assert pulled_back(adjoint, [[2.0, 3.0], 2], 1.0, [0.0, 0.0]) == ([4 * 2.0**3, 2 * 3.0],)
 
 

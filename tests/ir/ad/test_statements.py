@@ -41,7 +41,7 @@ RECURSION = """function power x in
                    yield xp
                  return xy"""
 
-RECORDS = """function f rpair xk
+BOXES = """function f rpair xk
                xa rinner itag = unbox rpair
                xb = unbox rinner
                xp = * xa xb
@@ -84,7 +84,7 @@ CASES = {
     "a loop": (LOOP, 0.3, 1.7, 3),
     "a loop that stops at once": (LOOP, 0.3, 1.7, 0),
     "a recursion": (RECURSION, 1.3, 3),
-    "records": (RECORDS, (0.3, (0.7,), 5), 1.9),
+    "boxes": (BOXES, (0.3, (0.7,), 5), 1.9),
     "a parallel loop": (PARALLEL, A, 1.3, 3),
     "a parallel loop that overwrites": (OVERWRITING, A, 1.3, 3),
     "a checkpoint": (CHECKPOINT, 0.3),

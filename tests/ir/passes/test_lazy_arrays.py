@@ -66,7 +66,7 @@ def test_the_original_of_a_lazy_copy_is_not_updated_in_place():
     assert (found["lazy_clone"], found["store"], found["densify"]) == (2, 0, 1)
 
 
-def test_a_record_still_holds_its_lazy_array_where_its_variable_may_also_be_an_array():
+def test_a_box_still_holds_its_lazy_array_where_its_variable_may_also_be_an_array():
     found = operations(
         """function f ra in ik
              i rkept = loop 0 @0

@@ -32,7 +32,7 @@ def test_a_sensitivity_of_one_element_is_never_written_out():
                 rzeros = zeros in
                 rone = scatter_add rzeros i in x
                 rsparse = mark_sparse rone
-                rtotal = record_add rsum rsparse
+                rtotal = deep_add rsum rsparse
                 return rtotal"""
     assert census(stripped(text, ([1.0, 2.0], 1, 2, 5.0)))["one_hot"] == 1
 

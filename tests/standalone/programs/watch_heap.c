@@ -18,7 +18,7 @@ void watch_open(const int64_t *context, char *heap) {
     if (context[WORD_THREADS] && room > 0) VALGRIND_MAKE_MEM_UNDEFINED(heap + top, room);
 }
 
-/* A record may have slots that are never written, and yet are added up, so it counts as defined. */
+/* A box may have slots that are never written, and yet are added up, so it counts as defined. */
 void watch_top(int64_t *context, char *heap, int64_t top) {
     int64_t old = context[WORD_TOP];
     if (top > old) VALGRIND_MAKE_MEM_DEFINED(heap + old, top - old);

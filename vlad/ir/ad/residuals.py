@@ -1,4 +1,4 @@
-"""Gets the primal's values to the backward code: as results, in a record, on a tape, or by computing them again.
+"""Gets the primal's values to the backward code: as results, in a box, on a tape, or by computing them again.
 
 The backward block names the primal's own variables. Each function here puts statements in front of it that define
 those names anew; `rewriter.renamed_body` then tells the two definitions apart.
@@ -13,10 +13,10 @@ from vlad.ir import nodes as ir
 from vlad.ir import ops
 from vlad.ir.traversal import defined, free_variables, needed_for
 
-# More residuals than this travel in a record, so that each level of calls or branches copies one pointer.
+# More residuals than this travel in a box, so that each level of calls or branches copies one pointer.
 MOST_UNBOXED = 32
 
-# A record with this many wanted fields is saved by its ref, and read again.
+# A box with this many wanted fields is saved by its ref, and read again.
 _FEWEST_REREAD = 2
 
 _CHEAPER_THAN_SAVING = ops.having(ops.Trait.RECOMPUTED)
@@ -37,7 +37,7 @@ def _to_save(
         for unbox in reversed(reread):
             for out in unbox.outs:
                 needed.pop(out, None)
-            needed |= {record: None for record in unbox.args if type(record) is ir.Var and record in inner}
+            needed |= {ref: None for ref in unbox.args if type(ref) is ir.Var and ref in inner}
         read = {out for unbox in reread for out in unbox.outs}
         missing = inner - set(needed) - read
         again: list[ir.Statement] = [
@@ -81,10 +81,10 @@ def hand_over(
     saved = _to_save(forward, local, backward, recompute)
     if not boxed and len(saved) <= MOST_UNBOXED:
         return saved
-    record, fields = ir.Var(ir.REF), ir.in_field_order(saved)
-    forward.append(ir.Box((record,), fields))
-    backward.statements.insert(0, ir.Unbox(fields, (record,)))
-    return (record,)
+    box, fields = ir.Var(ir.REF), ir.in_field_order(saved)
+    forward.append(ir.Box((box,), fields))
+    backward.statements.insert(0, ir.Unbox(fields, (box,)))
+    return (box,)
 
 
 def through_branch(forward: Sequence[ir.Block], backward: Sequence[ir.Block]) -> tuple[ir.Var, ...]:
@@ -168,7 +168,7 @@ def _undoing(backward: Sequence[ir.Statement], array: ir.Var) -> tuple[int, ir.V
 def through_loop(forward: ir.While, backward: ir.While) -> None:
     """Make each forward iteration push its residuals on a tape, and the backward loop pop them until it is empty.
 
-    The tape is a linked list of records. With no residuals it is only a count.
+    The tape is a linked list of boxes. With no residuals it is only a count.
     """
     visible = [*forward.outs, *defined(forward.header.statements)]
     for_header = _to_save(forward.header.statements, visible, backward.header, recompute=True)

@@ -91,7 +91,7 @@ def reverse(function: ir.Function, varied: int, seeded: int, mode: Mode) -> Adjo
     attributes = Attributes(saves_residuals=True, muted=recomputes or function.attributes.muted)
     save = ir.Function(f"{function.name}.save", parameters, (*ir.types_of(results), ir.REF), attributes)
     back = ir.Function(f"{function.name}.back", (), ir.types_of(wanted))
-    # A recursive call needs these signatures before the residuals are known, so on a cycle they travel in one record.
+    # A recursive call needs these signatures before the residuals are known, so on a cycle they travel in one box.
     adjoint = Adjoint(save, back, [len(parameters) + len(results)], bits(p in active for p in parameters))
     threaded = {p: ir.Var(ir.REF) for p in wanted if p.type == ir.REF and uses_arrays(function)}
     adjoint.threaded = bits(p in threaded for p in parameters)

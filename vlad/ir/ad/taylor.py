@@ -2,8 +2,8 @@
 
     f(x) = sin x * k      becomes      f'(x, xs, n) = (sin x * k, scaled(k, sine(x, xs, n), n))
 
-It is forward mode with a series (see `taylor_arithmetic`) in the place of each tangent. The series of a record is a
-record of those of its reals and refs. Each operation gains one call, so the size of the code does not depend on n.
+It is forward mode with a series (see `taylor_arithmetic`) in the place of each tangent. The series of a box is a
+box of those of its reals and refs. Each operation gains one call, so the size of the code does not depend on n.
 """
 
 from __future__ import annotations

@@ -4,7 +4,7 @@
                                                                        if d > 0 then a else b,  log + d·(3 − x)
 
 The activity analysis says which operations are switches. Whatever has none is left as it is, and is shared with the
-plain code. The log is a chain of records, so a call that wants only the result pays nothing for the margins.
+plain code. The log is a chain of boxes, so a call that wants only the result pays nothing for the margins.
 """
 
 from __future__ import annotations
@@ -23,8 +23,8 @@ from vlad.primitives.scalar import Term, term_value
 from vlad.primitives.switches import ORDER_MARGINS, SWITCHES
 
 _MINUS_ONE: Final = ir.constant(ir.REAL, -1.0)
-# A margin, its site, its decision, and the record before.
-_RECORD: Final[tuple[ir.Type, ...]] = (ir.REAL, ir.REAL, ir.REAL, ir.REF)
+# A margin, its site, its decision, and the entry before.
+_ENTRY: Final[tuple[ir.Type, ...]] = (ir.REAL, ir.REAL, ir.REAL, ir.REF)
 
 
 class Held(NamedTuple):
@@ -78,8 +78,8 @@ class Watcher:
 def columns(code: Builder, log: Log) -> Sequence[ir.Operand]:
     """The arrays of the margins, the sites and the decisions."""
 
-    def iteration(index: ir.Operand, record: ir.Operand, *arrays: ir.Operand) -> list[ir.Operand]:
-        margin, *labels, earlier = code.unbox(record, _RECORD)
+    def iteration(index: ir.Operand, entry: ir.Operand, *arrays: ir.Operand) -> list[ir.Operand]:
+        margin, *labels, earlier = code.unbox(entry, _ENTRY)
         place = code.op("isub", code.op("isub", log.length, ir.TRUE), index)
         row = [margin, *[code.op("stop_gradient", label) for label in labels]]
         return [earlier, *[code.op("update", a, place, log.length, x) for a, x in zip(arrays, row, strict=True)]]
@@ -180,6 +180,6 @@ class _Watch(Rewriter):
         is_held, decision = code.provided(code.op("ult", log.next_held, held.length), next_held, [ir.FALSE, ir.ZERO])
         known["d"] = decision = code.op("select", is_held, decision, natural)
         is_reported = code.op("or", is_held, held.reports_others)
-        record = code.box([self._value(margin, known), site, decision, log.last])
+        entry = code.box([self._value(margin, known), site, decision, log.last])
         place, length = code.op("iadd", log.next_held, is_held), code.op("iadd", log.length, is_reported)
-        self.log = Log(place, length, code.op("select", is_reported, record, log.last))
+        self.log = Log(place, length, code.op("select", is_reported, entry, log.last))

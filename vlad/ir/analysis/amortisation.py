@@ -192,7 +192,7 @@ class Amortisation:
                 arrays = [x for x in (*s.args, *s.outs) if x.type == ir.REF and type(x) is ir.Var]
                 if s.name in _SIZE_ARGUMENT:
                     sizes |= dict.fromkeys(arrays, self.amount(s.args[_SIZE_ARGUMENT[s.name]]))
-                elif s.name in (*_PASS_ON, "select", "clone", "record_add_in_place"):
+                elif s.name in (*_PASS_ON, "select", "clone", "deep_add_in_place"):
                     links += [(array, s.outs[0]) for array in arrays]
             elif type(s) is ir.Call:
                 inner = dict(self._sizes_in(s.function))

@@ -3,7 +3,7 @@
 Inner loops are part of an iteration, so this is outer-loop vectorisation, as in ISPC. A value is *uniform* if all lanes
 have the same; it then stays a scalar and is computed once. An index is *linear* if it goes up by one from lane to lane,
 so that its elements are side by side, and *strided* if it moves by some other uniform step. Anything else is *varying*.
-An array or a record that an iteration makes is *wide* if it holds varying values: it has a vector in the place of each.
+An array or a box that an iteration makes is *wide* if it holds varying values: it has a vector in the place of each.
 Refs must be uniform. Both arms of a varying branch run, each under a mask. An inner loop whose test varies *diverges*:
 it runs until its last lane has finished, and a lane that finishes sooner keeps its values.
 """

@@ -62,7 +62,7 @@ def _is_plain(s: ir.Statement) -> bool:
 
 def _is_barrier(statement: ir.Statement) -> bool:
     """Whether it may change in place what a loop before it reads, other than by adding to what it carries."""
-    changes = ("update",) if isinstance(statement, ir.Loop) else ("update", "scatter_add", "record_add")
+    changes = ("update",) if isinstance(statement, ir.Loop) else ("update", "scatter_add", "deep_add")
     return any(s.name in changes if type(s) is ir.Op else isinstance(s, ir.While | ir.Call) for s in walk([statement]))
 
 

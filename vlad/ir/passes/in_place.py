@@ -185,15 +185,13 @@ class _Cloner:
         if type(s) is ir.Call:
             args = self.handed(s.args, self.demands(s.function, s.function.parameters), live, statements)
             s = ir.Call(s.outs, args, s.function, s.trace)
-        elif type(s) is ir.Op and owned and s.name == "record_add":
+        elif type(s) is ir.Op and owned and s.name == "deep_add":
             a, b = s.args if self.may_take(s.args[0], s.args, live) else s.args[::-1]
             takes_both = ir.TRUE if self.may_take(b, s.args, live) else ir.FALSE
             self.unique.difference_update([b] if takes_both is ir.TRUE else [])
             self.copied(b)
             statements.append(
-                ir.Op(
-                    s.outs, (*self.handed((a, b), (True, False), live, statements), takes_both), "record_add_in_place"
-                )
+                ir.Op(s.outs, (*self.handed((a, b), (True, False), live, statements), takes_both), "deep_add_in_place")
             )
             self.unique |= owned
             return

@@ -40,7 +40,7 @@ _ON_ELEMENTS = {"load": "lazy_load", "update": "lazy_store", "init": "lazy_store
 
 def _is_copy(op: ir.Op) -> bool:
     """Whether it may copy its last ref."""
-    return op.name == "clone" or (op.name == "record_add_in_place" and op.args[2] is ir.FALSE)
+    return op.name == "clone" or (op.name == "deep_add_in_place" and op.args[2] is ir.FALSE)
 
 
 def _refs(operands: Sequence[ir.Operand]) -> list[ir.Operand]:
@@ -71,10 +71,10 @@ class LazyArrays:
         self.terms: list[Holder] = []  # of sums that are not paid for
         for f in self.functions:
             for op, block in placed(f.body):
-                if type(op) is ir.Op and (op.name in (*_FILLING, "record_add") or _is_copy(op)):
+                if type(op) is ir.Op and (op.name in (*_FILLING, "deep_add") or _is_copy(op)):
                     if self.is_paid(f, block, op.outs[0]):
                         self.paid.append((f, op))
-                    elif op.name == "record_add":
+                    elif op.name == "deep_add":
                         self.terms += [(f, term) for term in op.args]
                     else:
                         self.unpaid[op] = f
@@ -145,7 +145,7 @@ class LazyArrays:
                     sources += outs if name == "one_hot" else []
                     if name not in _NEVER_NULL:
                         edges += [((f, arg), out) for arg in _refs(s.args) for out in outs]
-                    if name in ("record_add_in_place", "copy", "opaque") and s.args[0] is not ir.NULL:
+                    if name in ("deep_add_in_place", "copy", "opaque") and s.args[0] is not ir.NULL:
                         owner_edges += [((f, s.args[0]), out) for out in outs]
                     elif repeats(block):
                         renewed += outs
@@ -164,7 +164,7 @@ class LazyArrays:
 
 class _Rewriter:
     """Copies one function. It adds to `lazy` each holder that may have a lazy array, and to `holding` each that may
-    have a record with one inside. The copy is right once nothing more is added.
+    have a box with one inside. The copy is right once nothing more is added.
 
     `renamed` has the arrays that are written out in the current block, and `originals` has their earlier names.
     """
@@ -194,7 +194,7 @@ class _Rewriter:
         return (self.function, operand) in self.lazy
 
     def holds(self, operand: ir.Operand) -> bool:
-        """One variable may have an array at one time and a record at another, which `write_out` leaves as it is."""
+        """One variable may have an array at one time and a box at another, which `write_out` leaves as it is."""
         return (self.function, self.originals.get(operand, operand)) in self.holding
 
     def get(self, operands: Sequence[ir.Operand]) -> tuple[ir.Operand, ...]:
@@ -300,7 +300,7 @@ class _Rewriter:
         given_lazy, holds = any(map(self.is_lazy, args)), any(map(self.holds, args))
         if op in self.plan.unpaid and (name != "instantiate" or given_lazy or result in self.sparse):
             self.mark(result, True, name == "densify")
-            if name == "record_add_in_place":
+            if name == "deep_add_in_place":
                 return ir.Op(op.outs, (args[0], self.emit("lazy_clone", args[1]), ir.TRUE), name)
             if name == "zeros":
                 return ir.Op(op.outs, (ir.NULL, *args), "lazy_instantiate")

@@ -60,5 +60,5 @@ def _adds_only_zeros(loop: ir.Parallel, zeros: set[ir.Operand]) -> bool:
     _propagate([loop], zeros)
     operations = [op for op in statements if type(op) is ir.Op]
     own = {op.outs[0] for op in operations if op.name in ("alloc", "zeros")}
-    writes = [op for op in operations if op.name in (*ops.STORES, "record_add_in_place") and op.args[0] not in own]
+    writes = [op for op in operations if op.name in (*ops.STORES, "deep_add_in_place") and op.args[0] not in own]
     return bool(writes) and all(op.name == "store_add" and op.args[3] in zeros for op in writes)

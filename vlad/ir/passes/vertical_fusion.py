@@ -88,7 +88,7 @@ class _Fuser(Rewriter):
         self.updated = {
             array
             for s in walk(body.statements)
-            if isinstance(s, ir.Loop) or (type(s) is ir.Op and s.name in ("update", "scatter_add", "record_add"))
+            if isinstance(s, ir.Loop) or (type(s) is ir.Op and s.name in ("update", "scatter_add", "deep_add"))
             for array in s.args
         }
         self.producers: dict[ir.Operand, _Build] = {}

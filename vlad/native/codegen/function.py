@@ -190,22 +190,22 @@ class FunctionWriter(InstructionWriter):
         self.add(f"store double {total}, ptr {address}")
 
     def prefetch(self, address: str, distance: int) -> None:
-        """A processor's own prefetcher misses a walk along records, and does badly across pages."""
+        """A processor's own prefetcher misses a walk along boxes, and does badly across pages."""
         ahead = self.value(f"getelementptr i8, ptr {address}, i64 {distance}")
         self.add(f"call void @llvm.prefetch.p0(ptr {ahead}, i32 0, i32 3, i32 1)")
 
     def unbox(self, unbox: ir.Unbox) -> None:
-        record, place = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {self.name(unbox.args[0])}"), 1
+        start, place = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {self.name(unbox.args[0])}"), 1
         if self.function.recursive:
-            self.prefetch(record, -_PREFETCH_BYTES)
+            self.prefetch(start, -_PREFETCH_BYTES)
         for out in unbox.outs:
             if self.uses[out]:
                 self.cut_if_long()
-                self.add(f"{self.name(out)} = load {self.type_of(out)}, ptr {self.slot(record, place)}, align {WORD}")
+                self.add(f"{self.name(out)} = load {self.type_of(out)}, ptr {self.slot(start, place)}, align {WORD}")
             place += self.lanes_of(out) or 1
 
     def field(self, box: ir.Box, operand: ir.Operand) -> tuple[str, int]:
-        """A field of a new record, with its type, and the number of words that it takes."""
+        """A field of a new box, with its type, and the number of words that it takes."""
         return self.typed([operand])[0], 1
 
     def box(self, box: ir.Box) -> None:
@@ -216,13 +216,13 @@ class FunctionWriter(InstructionWriter):
         place = self.names[box.outs[0]] = self.load(Word.TOP)
         top = self.value(f"add nuw i64 {place}, {WORD * (len(types) + 1)}")
         self.store(Word.TOP, top)
-        record = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {place}")
+        start = self.value(f"getelementptr inbounds i8, ptr %heap, i64 {place}")
         if self.function.recursive and self.function.attributes.saves_residuals:
-            self.prefetch(record, _PREFETCH_BYTES)
-        self.add(f"store i64 {header(types)}, ptr {record}")
+            self.prefetch(start, _PREFETCH_BYTES)
+        self.add(f"store i64 {header(types)}, ptr {start}")
         for index, (field, _) in zip(accumulate([words for _, words in fields], initial=1), fields, strict=False):
             self.cut_if_long()
-            self.add(f"store {field}, ptr {self.slot(record, index)}, align {WORD}")
+            self.add(f"store {field}, ptr {self.slot(start, index)}, align {WORD}")
 
     def host(self, host: ir.Host) -> None:
         module, exchange = self.module, self.word(Word.EXCHANGE)
@@ -331,7 +331,7 @@ class FunctionWriter(InstructionWriter):
     ) -> list[str]:
         """If the heap's top is past `due`, compact all above `mark`, with the refs among these values as the roots.
 
-        Compaction moves records, so this gives new names for the values. One more follows them, for when the next is
+        Compaction moves boxes, so this gives new names for the values. One more follows them, for when the next is
         due. If there was no compaction, that is `otherwise`, or else `due` still.
         """
         label = self.unique("compact")

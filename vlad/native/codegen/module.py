@@ -38,7 +38,7 @@ class Module(NamedTuple):
 class ModuleWriter:
     """Writes a module for each partition of a program. Every symbol that they define starts with `prefix`.
 
-    It records what it writes: `sites`, `traces`, `exchange_words` and `linker.routines` are complete once all the
+    It notes what it writes: `sites`, `traces`, `exchange_words` and `linker.routines` are complete once all the
     `modules` have been written.
     """
 

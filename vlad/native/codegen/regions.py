@@ -1,7 +1,7 @@
 """Decides where heap memory is freed.
 
 The heap is a bump allocator: to allocate is to raise its *top*. A *region* is all that some stretch of code allocates,
-and so lies between the top as it was at the start, the *mark*, and the top now. Records are immutable and arrays hold
+and so lies between the top as it was at the start, the *mark*, and the top now. Boxes are immutable and arrays hold
 only reals, so nothing below the mark can point into the region. When the stretch ends, all of its region is therefore
 garbage but for what its own results reach:
 
@@ -119,7 +119,7 @@ class Regions:
     def only_grows(self, loop: ir.Loop) -> bool:
         """Whether each carried ref is a tape, or is saved on one, so that compacting would free little.
 
-        A tape's next value is a record that holds the last or, as it is read back, a field of the last.
+        A tape's next value is a box that holds the last or, as it is read back, a field of the last.
         """
         makers: dict[ir.Operand, ir.Statement] = {out: s for s in loop.iteration for out in s.outs}
         on_tape: set[ir.Operand] = set()

@@ -187,7 +187,7 @@ class VectorWriter(FunctionWriter):
         return more if mask == ALL else self.value(f"select <{width} x i1> {mask}, {reals} {more}, {reals} {total}")
 
     def field(self, box: ir.Box, operand: ir.Operand) -> tuple[str, int]:
-        """In a wide record, all the fields of one type are vectors."""
+        """In a wide box, all the fields of one type are vectors."""
         if box.outs[0] in {ir.REAL: self.lanes.wide, ir.INT: self.lanes.wide_ints, ir.REF: set()}[operand.type]:
             return f"{wide(TYPES[operand.type], self.width)} {self.vector(operand)}", self.width
         return super().field(box, operand)

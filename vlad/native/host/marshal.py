@@ -43,8 +43,8 @@ class Marshaller:
             return REAL_TAG, value, 0
         if is_array(value):
             zeros, tags = [0] * value.ndim, [FIRST_LENGTH_TAG + length for length in value.shape]
-            record = pool.add([0, *zeros], [shift + pool.add_array(value.tobytes()), *zeros], [TAPE_TAG, *tags])
-            return self._arrays[value.ndim], 0.0, shift + record
+            box = pool.add([0, *zeros], [shift + pool.add_array(value.tobytes()), *zeros], [TAPE_TAG, *tags])
+            return self._arrays[value.ndim], 0.0, shift + box
         if type(value) is Record:
             ref = pool.add_parts([self._boxed(field, pool, shift) for field in items_of(value.values)])
             return self._records[value.names], 0.0, ref and shift + ref

@@ -8,9 +8,10 @@ from enum import Enum, auto
 from typing import Any, NamedTuple, assert_never
 
 from vlad.flow.kinds import PAIR_KIND, REAL_KIND, Family
-from vlad.ir.heap_layout import ARRAY, FIRST_LENGTH_TAG, PAIR, TAPE_TAG, WORD, Record, counts
+from vlad.ir.heap_layout import ARRAY, FIRST_LENGTH_TAG, PAIR, TAPE_TAG, WORD, DetachedBox, counts
 from vlad.syntax.data import NIL, packed
-from vlad.values import records, reflect
+from vlad.values import reflect
+from vlad.values.records import Record
 
 REAL_TAG: int = REAL_KIND.tag.value
 PAIR_TAG: int = PAIR_KIND.tag.value
@@ -49,7 +50,7 @@ class Reader:
         self.borrowed = borrowed or {}
         self._constants: dict[int, Any] = {}
         self._boxed: dict[tuple[int, int], Any] = {}
-        self._records: dict[int, Record | None] = {0: None}
+        self._boxes: dict[int, DetachedBox | None] = {0: None}
 
     def value(self, layout: Layout, words: Iterator[int]) -> Any:
         match layout.form:
@@ -66,7 +67,7 @@ class Reader:
             case Form.LENGTH:
                 return next(words)
             case Form.TAPE:
-                return self.record(next(words))
+                return self.box(next(words))
             case Form.BOXED:
                 return self.boxed(next(words), _real(next(words)), next(words))
             case Form.UNION:
@@ -81,7 +82,7 @@ class Reader:
             case Family.PAIR:
                 return parts[0], parts[1]
             case Family.RECORD:
-                return records.Record(payload, packed([*parts, NIL]))
+                return Record(payload, packed([*parts, NIL]))
             case Family.DISCRETE | Family.WITHHELD | Family.REAL | Family.LENGTH | Family.TAPE:
                 return payload
             case Family.ARRAY:
@@ -109,7 +110,7 @@ class Reader:
         if tag == REAL_TAG:
             return real
         if tag == TAPE_TAG:
-            return self.record(ref)
+            return self.box(ref)
         if tag == PAIR_TAG:
             return self._list(ref)
         value = self._boxed.get((tag, ref))
@@ -134,16 +135,16 @@ class Reader:
             value = self._boxed[PAIR_TAG, place] = car, value
         return value
 
-    def record(self, ref: int) -> Record | bytes | None:
+    def box(self, ref: int) -> DetachedBox | bytes | None:
         if ref in self.borrowed:
             return bytes(self.borrowed[ref])
         (header,) = struct.unpack_from("=q", self.heap, ref)
         if header & ARRAY:
             return bytes(self.heap[ref + WORD : ref + WORD * (header - ARRAY + 1)])
-        if ref not in self._records:
+        if ref not in self._boxes:
             reals, refs, ints = self.fields(ref)
-            self._records[ref] = Record(reals, tuple([self.record(inner) for inner in refs]), ints)
-        return self._records[ref]
+            self._boxes[ref] = DetachedBox(reals, tuple([self.box(inner) for inner in refs]), ints)
+        return self._boxes[ref]
 
 
 def _real(word: int) -> float:

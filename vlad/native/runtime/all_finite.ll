@@ -1,6 +1,6 @@
-; The IR's `all_finite`: whether every real that a record or an array reaches is finite.
+; The IR's `all_finite`: whether every real that a box or an array reaches is finite.
 ;
-; It loops on a record's last ref and recurses on the others, so a list takes no stack. If the stack runs out, or a sum
+; It loops on a box's last ref and recurses on the others, so a list takes no stack. If the stack runs out, or a sum
 ; overflows, it says no, which only makes the program run again with care.
 
 define internal i64 @vlad.all_finite(ptr %context, ptr %heap, i64 %first) nounwind {
@@ -16,8 +16,8 @@ start:
   %stack.limit = getelementptr i64, ptr %context, i64 $STACK_LIMIT
   %lowest = load ptr, ptr %stack.limit
   %deep = icmp ult ptr %here, %lowest
-  br i1 %deep, label %no, label %record
-record:
+  br i1 %deep, label %no, label %box
+box:
   %this = phi i64 [%first, %start], [%next, %ref]
   %null = icmp eq i64 %this, 0
   br i1 %null, label %yes, label %look.up
@@ -71,7 +71,7 @@ after.reals:
 ref:
   %next = load i64, ptr %place
   %is.last = icmp eq i64 %index, %last
-  br i1 %is.last, label %record, label %inner
+  br i1 %is.last, label %box, label %inner
 inner:
   %inner.finite = call i1 @vlad.all_finite.from(ptr %context, ptr %heap, i64 %next)
   br i1 %inner.finite, label %field, label %no

@@ -112,7 +112,7 @@ one:
 both:
   %is.page = icmp eq i64 %height, 0
   %header = select i1 %is.page, i64 $PAGE_HEADER, i64 $NODE_HEADER
-  %new = call i64 @vlad.lazy.record(ptr %context, ptr %heap, i64 %b, i64 %header, i64 $PAGE_BYTES)
+  %new = call i64 @vlad.lazy.box(ptr %context, ptr %heap, i64 %b, i64 %header, i64 $PAGE_BYTES)
   %lower = sub i64 %height, 3
   br i1 %is.page, label %page, label %each
 page:
@@ -135,7 +135,7 @@ done:
   ret i64 %new
 }
 
-; The IR's `record_add_in_place`. Either term may be null or lazy. If only b is written out, the sum is made in b where
+; The IR's `deep_add_in_place`. Either term may be null or lazy. If only b is written out, the sum is made in b where
 ; %may.take allows that, and otherwise in a copy of it.
 define internal i64 @vlad.sum.in_place(ptr %context, ptr %heap, i64 %a, i64 %b, i64 %may.take) noinline nounwind {
 start:
@@ -188,8 +188,8 @@ done:
   ret i64 %sum
 }
 
-; The part of record_add.ll for an array that it finds in a record.
-define internal i64 @vlad.sum.in_record(ptr %context, ptr %heap, i64 %a, i64 %b, i1 %densify, i1 %lazily) noinline nounwind {
+; The part of deep_add.ll for an array that it finds in a box.
+define internal i64 @vlad.sum.in_box(ptr %context, ptr %heap, i64 %a, i64 %b, i1 %densify, i1 %lazily) noinline nounwind {
 start:
   %a.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %a)
   %b.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %b)

@@ -1,4 +1,4 @@
-; A copying collector for the records above %mark. Those that the roots reach are moved down to the mark.
+; A copying collector for the boxes above %mark. Those that the roots reach are moved down to the mark.
 ;
 ; They are first copied above the heap's top, breadth first (Cheney's algorithm), with their refs already set
 ; to where they will end up. The heap's mapping is twice its limit, so there is room. One memmove then brings
@@ -11,11 +11,11 @@ start:
   call void @vlad.compact.evacuate(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %roots, i64 %count)
   br label %scan
 scan:
-  %next = phi i64 [%scratch, %start], [%after, %record]
+  %next = phi i64 [%scratch, %start], [%after, %box]
   %end = load i64, ptr %context
   %more = icmp ult i64 %next, %end
-  br i1 %more, label %record, label %finish
-record:
+  br i1 %more, label %box, label %finish
+box:
   %place = getelementptr i8, ptr %heap, i64 %next
   %header = load i64, ptr %place
   %reals = and i64 %header, $COUNT_MASK
@@ -26,7 +26,7 @@ record:
   %fields = getelementptr i64, ptr %place, i64 1
   %first.ref = getelementptr i64, ptr %fields, i64 %reals
   call void @vlad.compact.evacuate(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %first.ref, i64 %refs)
-  %bytes = call i64 @vlad.record.bytes(i64 %header)
+  %bytes = call i64 @vlad.box.bytes(i64 %header)
   %after = add i64 %next, %bytes
   br label %scan
 finish:
@@ -51,8 +51,8 @@ finish:
   ret i64 %due
 }
 
-; Copies the records that these refs point at, unless that is done, and updates the refs.
-; The header of a copied record becomes a forwarding pointer: its final ref, negated.
+; Copies the boxes that these refs point at, unless that is done, and updates the refs.
+; The header of a copied box becomes a forwarding pointer: its final ref, negated.
 define internal void @vlad.compact.evacuate(ptr %context, ptr %heap, i64 %mark, i64 %shift, ptr %refs, i64 %count) nounwind {
 start:
   br label %each
@@ -64,24 +64,24 @@ each:
 look:
   %place = getelementptr i64, ptr %refs, i64 %index
   %ref = load i64, ptr %place
-  ; An older record stays where it is, and so does a borrowed array, which lies outside the heap.
+  ; An older box stays where it is, and so does a borrowed array, which lies outside the heap.
   %past.mark = sub i64 %ref, %mark
   %stays = icmp uge i64 %past.mark, %shift
   br i1 %stays, label %each, label %newer
 newer:
-  %record = getelementptr i8, ptr %heap, i64 %ref
-  %header = load i64, ptr %record
+  %box = getelementptr i8, ptr %heap, i64 %ref
+  %header = load i64, ptr %box
   %moved = icmp slt i64 %header, 0
   br i1 %moved, label %update, label %copy
 copy:
-  %bytes = call i64 @vlad.record.bytes(i64 %header)
+  %bytes = call i64 @vlad.box.bytes(i64 %header)
   %free = load i64, ptr %context
   %top = add i64 %free, %bytes
   store i64 %top, ptr %context
   %target = getelementptr i8, ptr %heap, i64 %free
-  call void @llvm.memcpy.p0.p0.i64(ptr %target, ptr %record, i64 %bytes, i1 false)
+  call void @llvm.memcpy.p0.p0.i64(ptr %target, ptr %box, i64 %bytes, i1 false)
   %forward = sub i64 %shift, %free
-  store i64 %forward, ptr %record
+  store i64 %forward, ptr %box
   br label %update
 update:
   %negated = phi i64 [%header, %newer], [%forward, %copy]
@@ -92,7 +92,7 @@ done:
   ret void
 }
 
-define internal i64 @vlad.record.bytes(i64 %header) nounwind {
+define internal i64 @vlad.box.bytes(i64 %header) nounwind {
   %reals = and i64 %header, $COUNT_MASK
   %upper = lshr i64 %header, $COUNT_BITS
   %refs = and i64 %upper, $COUNT_MASK

@@ -39,14 +39,14 @@ same.kind:
   %trivial = or i1 %tape, %identical
   br i1 %trivial, label %yes, label %look.up
 look.up:
-  ; A pair of records that was met before did agree, or the walk would have ended there.
+  ; A pair of boxes that was met before did agree, or the walk would have ended there.
   %before = call i64 @vlad.memo.look_up(ptr %context, i64 %a, i64 %b, i64 1)
   %shared = icmp ne i64 %before, 0
   br i1 %shared, label %yes, label %parts
 parts:
-  %a.record = getelementptr i8, ptr %heap, i64 %a
-  %b.record = getelementptr i8, ptr %heap, i64 %b
-  %header = load i64, ptr %a.record
+  %a.box = getelementptr i8, ptr %heap, i64 %a
+  %b.box = getelementptr i8, ptr %heap, i64 %b
+  %header = load i64, ptr %a.box
   %count = lshr i64 %header, $INTS_SHIFT
   br label %part
 part:
@@ -54,10 +54,10 @@ part:
   %index = add i64 %previous, 1
   %ref.index = add i64 %index, %count
   %tag.index = add i64 %ref.index, %count
-  %a.ref.place = getelementptr i64, ptr %a.record, i64 %ref.index
-  %b.ref.place = getelementptr i64, ptr %b.record, i64 %ref.index
-  %a.tag.place = getelementptr i64, ptr %a.record, i64 %tag.index
-  %b.tag.place = getelementptr i64, ptr %b.record, i64 %tag.index
+  %a.ref.place = getelementptr i64, ptr %a.box, i64 %ref.index
+  %b.ref.place = getelementptr i64, ptr %b.box, i64 %ref.index
+  %a.tag.place = getelementptr i64, ptr %a.box, i64 %tag.index
+  %b.tag.place = getelementptr i64, ptr %b.box, i64 %tag.index
   %a.part = load i64, ptr %a.ref.place
   %b.part = load i64, ptr %b.ref.place
   %a.part.tag = load i64, ptr %a.tag.place

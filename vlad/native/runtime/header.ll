@@ -1,4 +1,4 @@
-; The header of a record or an array. A borrowed array lies outside the heap and has no header word, so its
+; The header of a box or an array. A borrowed array lies outside the heap and has no header word, so its
 ; header is looked up in the list of borrowed arrays, which trampoline.ll fills. That list is a count, and then
 ; a ref and a header for each array.
 define internal i64 @vlad.header(ptr %context, ptr %heap, i64 %ref) nounwind {

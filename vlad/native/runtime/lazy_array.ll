@@ -2,16 +2,16 @@
 ; elements in which it differs from that. Neither the base nor a page in its tree ever changes. So a copy shares them,
 ; and an update makes only a page and the path to it, as in Bagwell's tries.
 ;
-; It is a record with the words below. The mark tells it from any other record with the same header.
+; It is a box with the words below. The mark tells it from any other box with the same header.
 ;
 ;     header, the eight reals of the open page, base, root, mark, size, the open page's number or -1, credit
 ;
 ; The open page is the one last written, and hides any older state of itself. The array's owner changes it in place.
-; The others hang in a tree of records, eight to a node. A subtree is null if it has no page, and its height is given
+; The others hang in a tree of boxes, eight to a node. A subtree is null if it has no page, and its height is given
 ; in bits of a page's number.
 ; The credit is the count of updates that cost as much as writing the array out, which is then done.
 ;
-; The heap has room past its limit for a few records, so the caller checks it afterwards.
+; The heap has room past its limit for a few boxes, so the caller checks it afterwards.
 
 define internal i1 @vlad.lazy.is(ptr %heap, i64 %ref, i64 %header) nounwind {
 start:
@@ -26,21 +26,21 @@ no:
 }
 
 define internal i64 @vlad.lazy.get(ptr %heap, i64 %ref, i64 %word) alwaysinline nounwind {
-  %record = getelementptr i8, ptr %heap, i64 %ref
-  %place = getelementptr i64, ptr %record, i64 %word
+  %box = getelementptr i8, ptr %heap, i64 %ref
+  %place = getelementptr i64, ptr %box, i64 %word
   %found = load i64, ptr %place
   ret i64 %found
 }
 
 define internal void @vlad.lazy.set(ptr %heap, i64 %ref, i64 %word, i64 %value) alwaysinline nounwind {
-  %record = getelementptr i8, ptr %heap, i64 %ref
-  %place = getelementptr i64, ptr %record, i64 %word
+  %box = getelementptr i8, ptr %heap, i64 %ref
+  %place = getelementptr i64, ptr %box, i64 %word
   store i64 %value, ptr %place
   ret void
 }
 
-; A new record with this header, and the fields of another, which may be null.
-define internal i64 @vlad.lazy.record(ptr %context, ptr %heap, i64 %like, i64 %header, i64 %bytes) alwaysinline nounwind {
+; A new box with this header, and the fields of another, which may be null.
+define internal i64 @vlad.lazy.box(ptr %context, ptr %heap, i64 %like, i64 %header, i64 %bytes) alwaysinline nounwind {
   %ref = load i64, ptr %context
   %top = add i64 %ref, %bytes
   store i64 %top, ptr %context
@@ -53,7 +53,7 @@ define internal i64 @vlad.lazy.record(ptr %context, ptr %heap, i64 %like, i64 %h
 
 ; One that has just the elements of its base.
 define internal i64 @vlad.lazy.over(ptr %context, ptr %heap, i64 %base, i64 %size) noinline nounwind {
-  %new = call i64 @vlad.lazy.record(ptr %context, ptr %heap, i64 0, i64 $LAZY_HEADER, i64 $LAZY_BYTES)
+  %new = call i64 @vlad.lazy.box(ptr %context, ptr %heap, i64 0, i64 $LAZY_HEADER, i64 $LAZY_BYTES)
   %credit = udiv i64 %size, $ELEMENTS_PER_UPDATE
   call void @vlad.lazy.set(ptr %heap, i64 %new, i64 $LAZY_BASE, i64 %base)
   call void @vlad.lazy.set(ptr %heap, i64 %new, i64 $LAZY_MARK, i64 $MARK_OF_LAZY)
@@ -65,7 +65,7 @@ define internal i64 @vlad.lazy.over(ptr %context, ptr %heap, i64 %base, i64 %siz
 
 ; The copy has its own credit, so that many copies of one array do not each write it out at their first update.
 define internal i64 @vlad.lazy.copy(ptr %context, ptr %heap, i64 %lazy) nounwind {
-  %new = call i64 @vlad.lazy.record(ptr %context, ptr %heap, i64 %lazy, i64 $LAZY_HEADER, i64 $LAZY_BYTES)
+  %new = call i64 @vlad.lazy.box(ptr %context, ptr %heap, i64 %lazy, i64 $LAZY_HEADER, i64 $LAZY_BYTES)
   %size = call i64 @vlad.lazy.get(ptr %heap, i64 %lazy, i64 $LAZY_SIZE)
   %credit = udiv i64 %size, $ELEMENTS_PER_UPDATE
   call void @vlad.lazy.set(ptr %heap, i64 %new, i64 $LAZY_CREDIT, i64 %credit)
@@ -120,7 +120,7 @@ define internal i64 @vlad.lazy.branch(i64 %number, i64 %height) alwaysinline nou
   double -0.0, double -0.0, double -0.0, double -0.0, double -0.0, double -0.0, double -0.0, double -0.0
 ]
 
-; Where the reals of a page are: in the record itself, in the tree, in the base, or among zeros.
+; Where the reals of a page are: in the box itself, in the tree, in the base, or among zeros.
 define internal ptr @vlad.lazy.page(ptr %heap, i64 %lazy, i64 %number) noinline nounwind {
 start:
   %open = call i64 @vlad.lazy.get(ptr %heap, i64 %lazy, i64 $LAZY_OPEN)
@@ -153,8 +153,8 @@ zeros:
   %zero.page = select i1 $NEGATIVE_ZEROS, ptr @vlad.lazy.negative_zeros, ptr %heap
   ret ptr %zero.page
 found:
-  %record = phi i64 [%lazy, %start], [%node, %present], [%within, %absent]
-  %elements = call ptr @vlad.array.elements(ptr %heap, i64 %record)
+  %box = phi i64 [%lazy, %start], [%node, %present], [%within, %absent]
+  %elements = call ptr @vlad.array.elements(ptr %heap, i64 %box)
   ret ptr %elements
 }
 
@@ -192,7 +192,7 @@ done:
 ; A new one with the same elements, in which this page is open, or none if the number is -1.
 define internal i64 @vlad.lazy.opened(ptr %context, ptr %heap, i64 %lazy, i64 %number) noinline nounwind {
 start:
-  %new = call i64 @vlad.lazy.record(ptr %context, ptr %heap, i64 %lazy, i64 $LAZY_HEADER, i64 $LAZY_BYTES)
+  %new = call i64 @vlad.lazy.box(ptr %context, ptr %heap, i64 %lazy, i64 $LAZY_HEADER, i64 $LAZY_BYTES)
   %open = call i64 @vlad.lazy.get(ptr %heap, i64 %lazy, i64 $LAZY_OPEN)
   %same = icmp eq i64 %open, %number
   br i1 %same, label %done, label %other
@@ -209,13 +209,13 @@ level:
   br i1 %is.page, label %hang, label %descend
 descend:
   %old = call i64 @vlad.lazy.get(ptr %heap, i64 %parent, i64 %word)
-  %node = call i64 @vlad.lazy.record(ptr %context, ptr %heap, i64 %old, i64 $NODE_HEADER, i64 $PAGE_BYTES)
+  %node = call i64 @vlad.lazy.box(ptr %context, ptr %heap, i64 %old, i64 $NODE_HEADER, i64 $PAGE_BYTES)
   call void @vlad.lazy.set(ptr %heap, i64 %parent, i64 %word, i64 %node)
   %lower = sub i64 %height, 3
   %branch = call i64 @vlad.lazy.branch(i64 %open, i64 %lower)
   br label %level
 hang:
-  %page = call i64 @vlad.lazy.record(ptr %context, ptr %heap, i64 %lazy, i64 $PAGE_HEADER, i64 $PAGE_BYTES)
+  %page = call i64 @vlad.lazy.box(ptr %context, ptr %heap, i64 %lazy, i64 $PAGE_HEADER, i64 $PAGE_BYTES)
   call void @vlad.lazy.set(ptr %heap, i64 %parent, i64 %word, i64 %page)
   br label %closed
 closed:

@@ -101,7 +101,7 @@ failed:
 }
 
 ; The array with this page open and less credit, or written out if the credit is spent. To open another page takes a
-; new record, since an old one may not point at a newer tree.
+; new box, since an old one may not point at a newer tree.
 define internal i64 @vlad.lazy.writable(ptr %context, ptr %heap, i64 %lazy, i64 %number) noinline nounwind {
 start:
   %credit = call i64 @vlad.lazy.get(ptr %heap, i64 %lazy, i64 $LAZY_CREDIT)

@@ -39,8 +39,8 @@ static Value part(Value value, int index) {
         for (int before = 0; before < index; before++) leaves += value.layout->parts[before]->width;
         return view(value.layout->parts[index], leaves, value.heap);
     }
-    const int64_t *record = (const int64_t *)(value.heap + value.word), *field = record + 1 + index;
-    int64_t count = *record & ((1 << COUNT_BITS) - 1);
+    const int64_t *box = (const int64_t *)(value.heap + value.word), *field = box + 1 + index;
+    int64_t count = *box & ((1 << COUNT_BITS) - 1);
     return boxed(field[2 * count], field[0], field[count], value.heap);
 }
 

@@ -1,17 +1,17 @@
-; The IR's `record_add`, the deep sum of two records. With %densify it is the IR's `densify`, which gives the
-; reals of the second record in the structure of the first. With %lazily too, its long arrays are left lazy.
+; The IR's `deep_add`, the deep sum of two boxes. With %densify it is the IR's `densify`, which gives the
+; reals of the second box in the structure of the first. With %lazily too, its long arrays are left lazy.
 ; With %marking it is `densify_marked`, which also puts %zero in the place of each zero.
 ;
-; It loops on a record's last ref and recurses on the others, so a list takes no stack. If the heap or the stack
+; It loops on a box's last ref and recurses on the others, so a list takes no stack. If the heap or the stack
 ; runs out, it gives null and leaves the heap's top past the limit, which the caller checks.
 
-define internal i64 @vlad.record_add(ptr %context, ptr %heap, i64 %first, i64 %second, double %zero, i1 %densify, i1 %lazily, i1 %marking) nounwind {
+define internal i64 @vlad.deep_add(ptr %context, ptr %heap, i64 %first, i64 %second, double %zero, i1 %densify, i1 %lazily, i1 %marking) nounwind {
   call void @vlad.memo.clear(ptr %context)
-  %result = call i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, double %zero, i1 %densify, i1 %lazily, i1 %marking)
+  %result = call i64 @vlad.deep_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, double %zero, i1 %densify, i1 %lazily, i1 %marking)
   ret i64 %result
 }
 
-define internal i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, double %zero, i1 %densify, i1 %lazily, i1 %marking) noinline nounwind {
+define internal i64 @vlad.deep_add.from(ptr %context, ptr %heap, i64 %first, i64 %second, double %zero, i1 %densify, i1 %lazily, i1 %marking) noinline nounwind {
 start:
   %answer = alloca i64
   %heap.limit = getelementptr i64, ptr %context, i64 $HEAP_LIMIT
@@ -19,8 +19,8 @@ start:
   %limit = load i64, ptr %heap.limit
   %lowest = load ptr, ptr %stack.limit
   %deep = icmp ult ptr %answer, %lowest
-  br label %record
-record:
+  br label %box
+box:
   %place = phi ptr [%answer, %start], [%ref.place, %ref]
   %a = phi i64 [%first, %start], [%a.ref, %ref]
   %given = phi i64 [%second, %start], [%b.ref, %ref]
@@ -30,8 +30,8 @@ record:
   br i1 %a.null, label %done, label %compare
 compare:
   ; Only the residuals of two backpropagators can differ in layout. The second then counts as zero.
-  %a.record = getelementptr i8, ptr %heap, i64 %a
-  %given.record = getelementptr i8, ptr %heap, i64 %given
+  %a.box = getelementptr i8, ptr %heap, i64 %a
+  %given.box = getelementptr i8, ptr %heap, i64 %given
   %header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %a)
   %given.header = call i64 @vlad.header(ptr %context, ptr %heap, i64 %given)
   %is.array = icmp uge i64 %header, $ARRAY
@@ -39,18 +39,18 @@ compare:
   %is.elements = or i1 %is.array, %is.lazy
   br i1 %is.elements, label %array, label %layouts
 array:
-  %whole = call i64 @vlad.sum.in_record(ptr %context, ptr %heap, i64 %a, i64 %given, i1 %densify, i1 %lazily)
+  %whole = call i64 @vlad.sum.in_box(ptr %context, ptr %heap, i64 %a, i64 %given, i1 %densify, i1 %lazily)
   store i64 %whole, ptr %place
   br i1 %marking, label %mark, label %done
 mark:
-  %marked = call i64 @vlad.record_add.marked(ptr %context, ptr %heap, i64 %whole, double %zero)
+  %marked = call i64 @vlad.deep_add.marked(ptr %context, ptr %heap, i64 %whole, double %zero)
   store i64 %marked, ptr %place
   br label %done
 layouts:
   %difference = xor i64 %header, %given.header
   %unlike = and i64 %difference, $DIFFERENTIABLE_MASK
   %alike = icmp eq i64 %unlike, 0
-  %b.record = select i1 %alike, ptr %given.record, ptr %heap
+  %b.box = select i1 %alike, ptr %given.box, ptr %heap
   %copy = or i1 %alike, %densify
   store i64 %a, ptr %place
   br i1 %copy, label %look.up, label %done
@@ -80,14 +80,14 @@ allocate:
   %top = add i64 %new, %bytes
   store i64 %top, ptr %context
   store i64 %new, ptr %place
-  %new.record = getelementptr i8, ptr %heap, i64 %new
-  call void @llvm.memcpy.p0.p0.i64(ptr %new.record, ptr %a.record, i64 %bytes, i1 false)
+  %new.box = getelementptr i8, ptr %heap, i64 %new
+  call void @llvm.memcpy.p0.p0.i64(ptr %new.box, ptr %a.box, i64 %bytes, i1 false)
   br label %field
 field:
   %previous = phi i64 [0, %allocate], [%index, %real], [%index, %inner]
   %index = add i64 %previous, 1
-  %ref.place = getelementptr i64, ptr %new.record, i64 %index
-  %b.place = getelementptr i64, ptr %b.record, i64 %index
+  %ref.place = getelementptr i64, ptr %new.box, i64 %index
+  %b.place = getelementptr i64, ptr %b.box, i64 %index
   %is.real = icmp ule i64 %index, %reals
   br i1 %is.real, label %real, label %after.reals
 real:
@@ -107,9 +107,9 @@ ref:
   %a.ref = load i64, ptr %ref.place
   %b.ref = load i64, ptr %b.place
   %is.last = icmp eq i64 %index, %last
-  br i1 %is.last, label %record, label %inner
+  br i1 %is.last, label %box, label %inner
 inner:
-  %combined = call i64 @vlad.record_add.from(ptr %context, ptr %heap, i64 %a.ref, i64 %b.ref, double %zero, i1 %densify, i1 %lazily, i1 %marking)
+  %combined = call i64 @vlad.deep_add.from(ptr %context, ptr %heap, i64 %a.ref, i64 %b.ref, double %zero, i1 %densify, i1 %lazily, i1 %marking)
   store i64 %combined, ptr %ref.place
   br label %field
 done:
@@ -118,7 +118,7 @@ done:
 }
 
 ; A copy of an array that is written out, with %zero in the place of each zero.
-define internal i64 @vlad.record_add.marked(ptr %context, ptr %heap, i64 %array, double %zero) noinline nounwind {
+define internal i64 @vlad.deep_add.marked(ptr %context, ptr %heap, i64 %array, double %zero) noinline nounwind {
 start:
   %copy = call i64 @vlad.array.clone(ptr %context, ptr %heap, i64 %array)
   %size = call i64 @vlad.array.size(ptr %context, ptr %heap, i64 %copy)
