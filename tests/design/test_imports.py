@@ -96,7 +96,7 @@ def test_a_foreign_library_stays_behind_one_module():
 
     assert users_of("llvmlite") == {"vlad.native.llvm"}
     assert users_of("sexpdata") == {"vlad.syntax.reader"}
-    assert users_of("clevercsv") == {"vlad.values.csv_files"}
+    assert users_of("clevercsv") == {"vlad.values.csv.sheets"}
 
 
 def test_no_file_of_tests_imports_a_test_module_or_a_conftest():

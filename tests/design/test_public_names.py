@@ -35,6 +35,7 @@ IN_SCOPE = """
     sqrt stop-gradient string? sum sum-n symbol? tan tangent tanh taylor third transpose unflatten unperturb unsensitize
     v+ v- value-and-gradient vjp write write-real zero zero?
     eigh expm lstsq qr svd
+    read-table write-csv
     acosh asinh atanh attempt cbrt log-sigmoid logaddexp sign softplus
     cholesky-solve lu lu-solve solve-lower solve-upper
     argsort array-add-at array-append-along array-argmax array-argmin array-filter array-slice-along array-take

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from vlad.syntax.source import VladError
-from vlad.values.csv_files import read_table
+from vlad.values.csv.reading import csv_file
 
 ROWS = [[1900, 30.5, 4], [1901, -47.25, 6.125], [1902, 1e-3, 9.8]]
 CLEAN = "year,hare,lynx\n1900,30.5,4\n1901,-47.25,6.125\n1902,1e-3,9.8\n"
@@ -22,9 +22,13 @@ def write(tmp_path):
     return written
 
 
+def read_csv(path, column):
+    return csv_file(path).reals(column)
+
+
 def refusal(path, column=None):
     with pytest.raises(VladError) as caught:
-        read_table(path, column)
+        read_csv(path, column)
     assert path in caught.value.message
     return caught.value.message
 
@@ -62,13 +66,13 @@ SAME_TABLE = {
 
 @pytest.mark.parametrize("content", SAME_TABLE.values(), ids=SAME_TABLE)
 def test_each_way_of_writing_a_table_gives_its_numbers(write, content):
-    assert read_table(write(content), None).tolist() == ROWS
-    assert read_table(write(content), "hare").tolist() == [row[1] for row in ROWS]
+    assert read_csv(write(content), None).tolist() == ROWS
+    assert read_csv(write(content), "hare").tolist() == [row[1] for row in ROWS]
 
 
 @pytest.mark.parametrize("content", [HEADLESS, "Pelts\n" + HEADLESS, EUROPEAN.partition("\n")[2]])
 def test_with_no_header_the_first_row_is_kept_and_no_column_has_a_name(write, content):
-    assert read_table(write(content), None).tolist() == ROWS
+    assert read_csv(write(content), None).tolist() == ROWS
     assert "no header" in refusal(write(content), "1900")
 
 
@@ -89,21 +93,21 @@ def test_with_no_header_the_first_row_is_kept_and_no_column_has_a_name(write, co
     ],
 )
 def test_small_tables(write, content, rows):
-    assert read_table(write(content), None).tolist() == rows
+    assert read_csv(write(content), None).tolist() == rows
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_a_name_survives_its_encoding(write, encoding):
-    assert read_table(write("année;coût €\n1;2,5\n2;3,5\n".encode(encoding)), "coût €").tolist() == [2.5, 3.5]
+    assert read_csv(write("année;coût €\n1;2,5\n2;3,5\n".encode(encoding)), "coût €").tolist() == [2.5, 3.5]
 
 
 def test_a_name_is_found_in_any_case_but_an_exact_match_wins(write):
     path = write("Time, x ,X\n1,2,3\n")
-    assert [read_table(path, name)[0] for name in ("TIME", " time ", "x", "X")] == [1, 1, 2, 3]
+    assert [read_csv(path, name)[0] for name in ("TIME", " time ", "x", "X")] == [1, 1, 2, 3]
 
 
 def test_a_header_may_hold_numbers(write):
-    assert read_table(write("place,1900,1901\nnorth,1,2\nsouth,3,4\n"), "1901").tolist() == [2, 4]
+    assert read_csv(write("place,1900,1901\nnorth,1,2\nsouth,3,4\n"), "1901").tolist() == [2, 4]
 
 
 @pytest.mark.parametrize(("name", "count"), [("wolf", "no column"), ("ab", "2 columns")])
@@ -121,7 +125,7 @@ def test_a_bad_cell_is_located_unless_its_column_is_not_asked_for(write, cell, l
     path = write("\n".join(lines))
     assert f'line {line}, column 2 ("b")' in refusal(path)
     assert f'line {line}, column 2 ("b")' in refusal(path, "b")
-    assert read_table(path, "c").tolist() == [3, 6, 9]
+    assert read_csv(path, "c").tolist() == [3, 6, 9]
 
 
 @pytest.mark.parametrize(
@@ -163,7 +167,7 @@ def test_a_file_that_cannot_be_read_gives_the_cause(tmp_path):
 def test_a_long_file_keeps_every_bit(write):
     rows = np.random.default_rng(0).normal(size=(3000, 3))
     text = "a;b;c\n" + "".join(";".join(map(repr, row)).replace(".", ",") + "\n" for row in rows.tolist())
-    assert np.array_equal(read_table(write(text), None), rows)
+    assert np.array_equal(read_csv(write(text), None), rows)
 
 
 @pytest.mark.parametrize("column", [None, "b"])

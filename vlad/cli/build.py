@@ -6,7 +6,7 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from vlad.cli import options
@@ -26,7 +26,7 @@ from vlad.standalone.units import Units
 from vlad.syntax.core import Expr
 from vlad.syntax.toplevel import Define, Expression, expression
 from vlad.values.consoles import StreamConsole
-from vlad.values.csv_files import files_read
+from vlad.values.csv.reading import files_read
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +64,7 @@ def execute(arguments: argparse.Namespace) -> int:
         fast_math=arguments.fast_math,
     )
     with files_read() as tables:
-        units = (_build_library if arguments.shared else _build_executable)(arguments, settings)
+        units = (_build_library if arguments.shared else _build_executable)(arguments, settings, tables)
     for warning in units.warnings:
         complain(f"vlad build: warning: {warning}")
     for path in tables:
@@ -72,20 +72,21 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _build_executable(arguments: argparse.Namespace, settings: Settings) -> Units:
+def _build_executable(arguments: argparse.Namespace, settings: Settings, tables: Iterable[str]) -> Units:
     loader = Loader(arguments.include_folders)
     forms = options.load_program(arguments, loader)
     output = _writable(arguments.output, forms)
     compiler = toolchain.find_compiler()
     units = compile_forms(forms, loader.defined, settings, _target(arguments), arguments.print_values)
+    units.snapshots.refuse_written(tables)
     toolchain.link(compiler, units, settings, output)
     actions = {e.action for unit in units.linked for version in unit.versions for e in version.executable.effects}
-    if not arguments.print_values and actions.isdisjoint({Action.WRITE, Action.PRINT}):
+    if not arguments.print_values and actions.isdisjoint({Action.WRITE, Action.PRINT, Action.WRITE_CSV}):
         units.warnings["the program writes nothing; --print-values would print its top-level values"] = None
     return units
 
 
-def _build_library(arguments: argparse.Namespace, settings: Settings) -> Units:
+def _build_library(arguments: argparse.Namespace, settings: Settings, tables: Iterable[str]) -> Units:
     # What a define reads when building could be mistaken for what the library will read, so there is no input.
     program = Program(StreamConsole(sys.stdout, None), settings, arguments.include_folders)
     forms = options.load_program(arguments, program.loader)
@@ -105,6 +106,7 @@ def _build_library(arguments: argparse.Namespace, settings: Settings) -> Units:
     exports = with_limit(
         UNLIMITED, lambda: [export(program, units, name, places.get(name), examples.get(name)) for name in names]
     )
+    units.snapshots.refuse_written(tables)
     toolchain.link(compiler, units, settings, output, interface.functions(prefix, exports))
     with toolchain.replacing(header) as partial:
         partial.write_text(interface.header(prefix, exports), encoding="utf-8")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 from vlad.compiler.cache import Entry
 from vlad.flow.call_pattern import Application
 from vlad.ir import nodes as ir
-from vlad.ir.assumptions import NOTHING_FAILS
+from vlad.ir.assumptions import NOTHING_FAILS, Schema
 from vlad.ir.target import Target
 from vlad.native.host.executable import Deoptimised, Loaded
 from vlad.syntax.core import Expr
@@ -37,11 +37,12 @@ class Prepared(NamedTuple):
 
     def without(self, assumption: Hashable) -> Disabled:
         """The assumptions that the next compilation must not make."""
+        if isinstance(assumption, Schema):
+            return self.disabled | {assumption}
         if NOTHING_FAILS in self.disabled:
             raise ir.CompilerBug("code that makes no assumption has deoptimised")
-        return self.disabled | {
-            assumption if len(self.disabled) < _MOST_DISABLED and assumption not in self.disabled else NOTHING_FAILS
-        }
+        is_few = sum([not isinstance(each, Schema) for each in self.disabled]) < _MOST_DISABLED
+        return self.disabled | {assumption if is_few and assumption not in self.disabled else NOTHING_FAILS}
 
 
 Code = TypeVar("Code", bound=Prepared | None)
@@ -51,13 +52,16 @@ def run_deoptimising(
     code: Code, recompile: Callable[[Disabled], Code], run: Callable[[Prepared], Any], replay: Replay
 ) -> tuple[Any, Code]:
     """The value of the first run that does not deoptimise, and its code. Both are None if there is no code to run."""
+    met: set[Hashable] = set()
     while code is not None:
-        replay.restart(not code.loaded.executable.may_deoptimise)
+        replay.restart(not code.loaded.executable.may_start_again)
         try:
             return run(code), code
         except Deoptimised as deoptimised:
             disabled = code.without(deoptimised.assumption)
-        code = recompile(disabled)
+            met.add(deoptimised.assumption)
+        # A file that changes between runs would otherwise leave a branch for every schema that it ever had.
+        code = recompile(frozenset([each for each in disabled if each in met or not isinstance(each, Schema)]))
     return None, code
 
 

@@ -55,6 +55,7 @@ PRELUDE_FILES = (
     "implicit",
     "series",
     "output",
+    "files",
     "python",
 )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import chain, islice, repeat
 from operator import length_hint
-from typing import Any, ClassVar, Final, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Final, NamedTuple
 
 from vlad.values import messages
 from vlad.values.linker import Linker
@@ -15,6 +15,9 @@ from vlad.values.printer import display_line, show
 from vlad.values.replay import Replay
 from vlad.values.representation import FILLED, Code, Entry, LinkedCode, Payload, Procedure, Value
 from vlad.values.tangents import write_out
+
+if TYPE_CHECKING:
+    from vlad.values.csv.reading import CsvFile
 
 _TICKS_BETWEEN_CHECKS: Final = 1 << 15
 # The fuel for calling NumPy, and the elements that it then works through for one unit more.
@@ -206,6 +209,16 @@ class Run:
     def _write_line(self, line: str) -> None:
         if not self._muted:
             self._replay.write_line(line)
+
+    def write_file(self, write: Callable[[], None]) -> None:
+        if not self._muted:
+            self._replay.write_file(write)
+
+    def read_file(self, path: str) -> CsvFile:
+        file = self._replay.read_file(path)
+        if self._muted and self._replay.has_changed(path):
+            raise Fault(messages.changed_file_in_a_rule(path))
+        return file
 
     def read_real(self) -> float:
         if self._muted:

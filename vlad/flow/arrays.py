@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NoReturn, TypeAlias
 
+from vlad.flow import files
 from vlad.flow.array_view import (
     ArrayView,
     Element,
@@ -22,9 +23,8 @@ from vlad.flow.comprehensions import Comprehensions
 from vlad.flow.emitter import Emitter, unreachable
 from vlad.flow.kinds import NIL_KIND, PAIR_KIND, REAL_KIND
 from vlad.flow.places import Place
-from vlad.flow.values import NIL, InBox, Known, Leaf, Value, boolean, items_of, kinds_of, packed, tag_of
+from vlad.flow.values import NIL, InBox, Known, Leaf, Value, boolean, items_of, kinds_of, packed
 from vlad.ir import nodes as ir
-from vlad.ir.actions import Action
 from vlad.ir.assumptions import guard
 from vlad.ir.builder import Builder
 from vlad.ir.indices import LARGEST_OFFSET, unknown_terms
@@ -264,14 +264,6 @@ class Arrays:
         operands = [left.value(emitter), right.value(emitter), *flags]
         return emitter.branch(large, lambda: self.call_lowering("%matmul", operands, at), by_loops)
 
-    def csv(self, at: Place, path: Value, column: Value) -> Value:
-        def read(rank: int) -> Value:
-            request = packed([path, column, NIL])
-            buffer, *lengths = self.emitter.effect(at, Action.TABLE, request, results=ir.array_types(rank))
-            return self.emitter.array(buffer, lengths)
-
-        return self.emitter.branch(tag_of(column), lambda: read(1), lambda: read(2))
-
 
 def _total(code: Builder, lengths: Indices, element: Element) -> ir.Operand:
     return reduced(code, "reduce_add", lengths, element)
@@ -325,7 +317,9 @@ ARRAY_HANDLERS: dict[str, Handler] = {
     "%shift": _over_all(partial(_greatest, watched=False)),
     "%total-along": _along(_total),
     "%greatest-along": _along(_greatest),
-    "%csv": Arrays.csv,
+    "%csv": lambda p, at, path, column: files.read_csv(p.emitter, at, path, column),
+    "%table": lambda p, at, path: files.read_table(p.emitter, at, path),
+    "%write-csv": lambda p, at, path, table: files.write_csv(p.emitter, at, path, table),
     "%matmul": lambda p, at, m, b: with_arrays(p.emitter, [m, b], partial(p.matmul, at)),
     **{name: _in_prelude(name) for name in ("%factorise", "%solve-factored", "%cholesky", "%det", "%log-det")},
 }

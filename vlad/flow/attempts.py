@@ -23,7 +23,7 @@ from vlad.ir import nodes as ir
 from vlad.ir.actions import Action, Site
 from vlad.ir.attributes import Attributes
 from vlad.ir.builder import Builder, Unreachable
-from vlad.ir.traversal import defined, free_variables, reachable, reads_input, walk
+from vlad.ir.traversal import defined, effects, free_variables, reachable, reads_input, walk
 
 
 class Attempts:
@@ -52,6 +52,9 @@ class Attempts:
         function = ir.Function("thunk", args, ir.types_of(results) if shape else None, Attributes(noinline=True))
         function.finish(ir.Block(statements, results if shape else None))
         differentiable = any(result.type != ir.INT for result in results)
+        actions = {effect.site.action for effect in effects(function)}
+        if differentiable and Action.WRITE_CSV in actions and not actions.isdisjoint((Action.TABLE, Action.FIELDS)):
+            emitter.refuse("the thunk of an attempt both reads and writes files, so it cannot be run again")
         place = _seek(code, ir.constant(ir.INT, -1)) if differentiable and _may_read(function) else ()
         stopped = [arg if arg.type == ir.INT else code.op("stop_gradient", arg) for arg in args]
         failed, *found = code.call(_catching(function), stopped)

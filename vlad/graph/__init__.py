@@ -51,13 +51,13 @@ atan2, hypot, maximum, minimum = map(binary, ("atan2", "hypot", "maximum", "mini
 
 def from_csv(path: str | os.PathLike[str], column: str | None = None) -> Array:
     """The matrix of a file's rows without its header, or else the column that has the header `column`."""
-    from vlad.values.csv_files import read_table
+    from vlad.values.csv.reading import csv_file
 
     if not isinstance(path, str | os.PathLike):
         raise GraphError(f"from_csv needs the path of a file, but got a {type(path).__name__}")
     if not isinstance(column, str | None):
         raise GraphError(f"from_csv needs a header as its column, but got a {type(column).__name__}")
-    return read_table(os.fspath(path), column)
+    return csv_file(os.fspath(path)).reals(column).copy()
 
 
 def __dir__() -> list[str]:

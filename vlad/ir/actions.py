@@ -17,6 +17,8 @@ class Action(Enum):
     READ = "read"  # none
     SEEK = "seek"  # none. It takes a place in the input to go back to, or -1 to stay, and gives the place before
     TABLE = "table"  # the path of a CSV file, and a column
+    FIELDS = "fields"  # a path, and the schemas that the code takes. It gives a row for each column, and which it found
+    WRITE_CSV = "write_csv"  # a path, and a table as `%write-csv` takes it
     ERROR = "error"  # a key of `messages.RAISED`, and the list of values that make up the message
     FAIL = "fail"  # a function of `values.messages`, and its arguments
 

@@ -10,7 +10,7 @@ error that the user sees is the evaluator's.
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from vlad.ir import nodes as ir
 from vlad.ir.actions import Action, Site
@@ -25,6 +25,13 @@ NOTHING_FAILS = "nothing fails"
 FINITE_DERIVATIVES = "derivatives are finite"
 # Without this one, nothing that names the size of an array leaves a sequential loop or a branch: see `guard_sizes`.
 SIZES_HOLD = "the lengths that a loop finds equal are so before it"
+
+
+class Schema(NamedTuple):
+    """A file's columns: the name of each, and its levels if it is text. As an assumption, that the file has others."""
+
+    path: str
+    fields: tuple[tuple[str, tuple[str, ...] | None], ...]
 
 
 def deoptimise(assumption: Hashable = NOTHING_FAILS) -> ir.Block:

@@ -238,6 +238,9 @@ _OTHERS = (
     Primitive("%total-along", "array", 2),  # axis a
     Primitive("%greatest-along", "array", 2),  # axis a
     Primitive("%csv", "array", 2),  # path column, which is #f for the whole table
+    Primitive("%table", "array", 1),  # path
+    # path table: a matrix, or a list of (name . column), where a column is a vector or (codes . levels)
+    Primitive("%write-csv", "array", 2),
     Primitive("%matmul", "array", 2, "%matmul-by-rules"),  # m b
     # Both engines call the lowerings of these. They are primitives so that a tracer takes each as one operation.
     Primitive("%factorise", "array", 1, "%factorise-in-steps"),  # m

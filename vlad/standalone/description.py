@@ -13,8 +13,10 @@ from vlad.native.host.unmarshal import Form, Layout
 from vlad.standalone import c_source as c
 from vlad.standalone.effects import Effects, around
 from vlad.standalone.units import Unit, Units, Version
+from vlad.syntax.data import Symbol
 from vlad.syntax.source import Span
 from vlad.values import messages
+from vlad.values.csv.writing import text_cell
 from vlad.values.printer import show, show_name
 
 POOL_FILE = "pool.bin"
@@ -79,6 +81,8 @@ class _Description:
             facts["shown"] = c.text(show(kind.payload))
             if isinstance(kind.payload, str):
                 facts["bare"] = c.text(kind.payload)
+            if self._units.snapshots.written and isinstance(kind.payload, str | Symbol):
+                facts["cell"] = c.text(text_cell(kind.payload if isinstance(kind.payload, str) else kind.payload.name))
         elif kind.is_procedure:
             facts["shown"] = c.text(f"#<procedure {name_of(kind)}>")
             facts["described"] = c.text(f"{_TRANSFORMS.get(kind.family, 'the procedure')} {name_of(kind)}")

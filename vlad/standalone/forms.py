@@ -7,7 +7,7 @@ its value. Any other runs when the executable does, and later forms are compiled
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -25,6 +25,7 @@ from vlad.syntax.core import Expr, Fail, Global, Literal
 from vlad.syntax.source import Span, VladError
 from vlad.syntax.toplevel import Define, Expression
 from vlad.values.environment import Definition, Environment
+from vlad.values.replay import Replay
 
 _FUEL = 30 * FUEL_PER_MILLISECOND
 _MOST_BYTES = 32 << 20
@@ -35,6 +36,11 @@ class _NoConsole:
         raise OutOfFuel
 
     def read_token(self) -> NoReturn:
+        raise OutOfFuel
+
+
+class _NoEffects(Replay):
+    def write_file(self, write: Callable[[], None]) -> NoReturn:
         raise OutOfFuel
 
 
@@ -92,7 +98,7 @@ class _TopLevel:
 
     def _value(self, expr: Expr, span: Span) -> Any:
         try:
-            value = self._machine.evaluate(expr, _FUEL)
+            value = self._machine.evaluate(expr, _FUEL, _NoEffects(_NoConsole()))
             # Compiled code cannot call a backpropagator that the evaluator made.
             if Fingerprint(Literal(value), Environment(self._all.library)).repeatable:
                 return value

@@ -123,10 +123,16 @@ class Units:
         # All versions are linked into one file, so each has symbols of its own.
         prefix = f"vlad_host_{self._count}_"
         advice: dict[Span, str] = {}
-        for host in [s for f in reachable(lowered.function) for s in walk(f.body.statements) if type(s) is ir.Host]:
+        hosts = [s for f in reachable(lowered.function) for s in walk(f.body.statements) if type(s) is ir.Host]
+        # Writes come first, so that a file which is missing until one of them is refused for that reason.
+        for host in sorted(hosts, key=lambda host: host.site.action is not Action.WRITE_CSV):
             place = host.trace[0] if host.trace else span
             if host.site.action is Action.TABLE:
                 self.snapshots.take(host.site.arguments[0], len(host.outs) - 1, place)
+            elif host.site.action is Action.FIELDS:
+                self.snapshots.take_fields(host.site.arguments[0], host.site.arguments[1], place)
+            elif host.site.action is Action.WRITE_CSV:
+                self.snapshots.note_written(host.site.arguments[0], place)
             elif host.site.action is Action.FAIL and host.site.arguments[0] in ADVISED:
                 kind, *fields = host.site.arguments
                 advice[place] = advice.get(place) or self._adviser.about(kind, fields, place)

@@ -273,6 +273,11 @@ def read_in_a_rule() -> str:
 
 
 @FailureKind
+def changed_file_in_a_rule(path: str) -> str:
+    return f"{path} has changed, so it cannot be read by a derivative rule, nor by a procedure that is run again"
+
+
+@FailureKind
 def rule_needs_itself() -> str:
     return "a derivative rule needs itself, as when it passes a tangent to its own procedure"
 

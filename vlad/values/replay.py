@@ -9,14 +9,25 @@ are already out:
 
 A short run may also hold its output back, to be dropped if the run is abandoned. A read still releases what
 was written before it, which may be a prompt.
+
+Writing a file counts as a line, and is never held back. A file that is read is remembered under the *moment* of
+reading: the counts of the reals read and the files written by then. So a new run finds what the first did,
+although that has since overwritten it, and a loop reads a file only once.
 """
 
 from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from vlad.syntax.numerals import parse_real
 from vlad.values import messages
 from vlad.values.consoles import Console
 from vlad.values.messages import Fault
+
+if TYPE_CHECKING:
+    from vlad.values.csv.reading import CsvFile
 
 
 class Replay:
@@ -28,6 +39,8 @@ class Replay:
         self._held: list[str] = []
         self.position = self._lines_out = self._to_skip = 0
         self._final = self._holding = False
+        self._files_written: list[int] = []  # for each, the lines before it
+        self._files_read: dict[str, dict[tuple[int, int], CsvFile]] = {}  # by path, and then by moment
 
     def restart(self, final: bool = False, holding: bool = False) -> None:
         """A new run begins. One that is `final` cannot be abandoned, so its input need not be remembered."""
@@ -77,3 +90,28 @@ class Replay:
         if not self._final:
             self.reals.append(real)
         return real
+
+    def write_file(self, write: Callable[[], None]) -> None:
+        if self._to_skip:
+            self._to_skip -= 1
+            return
+        self.release()
+        write()
+        self._files_written.append(self._lines_out)
+        self._lines_out += 1
+
+    def read_file(self, path: str) -> CsvFile:
+        moment = self.position, bisect_left(self._files_written, self.progress()[1])
+        versions = self._files_read.setdefault(path, {})
+        if moment not in versions:
+            from vlad.values.csv.reading import csv_file
+
+            if self._final:
+                versions.clear()
+            versions[moment] = csv_file(path)
+        return versions[moment]
+
+    def has_changed(self, path: str) -> bool:
+        """Whether two reads of a file have found it different."""
+        first, *others = self._files_read[path].values()
+        return any(each.content != first.content for each in others)

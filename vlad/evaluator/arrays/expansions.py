@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from vlad.evaluator.arrays import Kernel
+from vlad.evaluator.arrays import Kernel, files
 from vlad.evaluator.arrays.loops import items_backwards, sum_of_items
 from vlad.evaluator.builder import Builder
 from vlad.evaluator.invocation import Handler, Invocation
 from vlad.evaluator.run import Run
 from vlad.evaluator.steps import IS_REAL, RUN, Atom, Const, Var, unwatched
 from vlad.primitives.procedures import PRIMITIVES, Primitive
-from vlad.recursion import UNLIMITED, with_limit
 from vlad.syntax.core import Literal, Local, Variable
-from vlad.syntax.source import VladError
 from vlad.values import messages
 from vlad.values.messages import Fault
 from vlad.values.representation import SourceCode, Value
@@ -106,20 +104,6 @@ def _constant_result(builder: Builder, f: Atom) -> Atom | None:
     return result if builder.outcome(IS_REAL, result) else None
 
 
-def _read_table(run: Run, path: str, column: str | bool) -> Value:
-    def read() -> Value:
-        from vlad.values.csv_files import read_table
-
-        return read_table(path, column if isinstance(column, str) else None)
-
-    try:
-        table = with_limit(UNLIMITED, read)
-    except VladError as error:
-        raise Fault(messages.verbatim(error.message)) from None
-    run.allot(table.size)
-    return table
-
-
 # Reducing
 
 
@@ -199,7 +183,9 @@ ARRAY_HANDLERS: Final[dict[str, Handler]] = {
     "%shift": lambda use, a: _greatest(use, use.builder.apply(unwatched, a, carries=0)),
     "%total-along": _along(_total_along),
     "%greatest-along": _along(_greatest_along),
-    "%csv": lambda use, path, column: use.builder.apply(_read_table, RUN, path, column, site=use.site),
+    "%csv": lambda use, path, column: use.builder.apply(files.read_csv, RUN, path, column, site=use.site),
+    "%table": lambda use, path: use.builder.apply(files.read_table, RUN, path, site=use.site),
+    "%write-csv": lambda use, path, table: use.builder.apply(files.write_csv, RUN, path, table, site=use.site),
     "%matmul": _product,
     **dict.fromkeys(("%factorise", "%solve-factored", "%cholesky", "%det", "%log-det"), _in_prelude),
 }

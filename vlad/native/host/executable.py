@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, assert_never
 
 from vlad.ir.actions import Action
-from vlad.ir.assumptions import NOTHING_FAILS
+from vlad.ir.assumptions import NOTHING_FAILS, Schema
 from vlad.native.abi import ENTRY, LIBRARY_SITE, Trap, Word
 from vlad.native.host.blas import library_table
 from vlad.native.host.unmarshal import Layout, Reader, Tag
@@ -53,6 +53,10 @@ class Executable(NamedTuple):
     exchange_words: int
     may_deoptimise: bool = False
     loops: bool = False
+
+    @property
+    def may_start_again(self) -> bool:
+        return self.may_deoptimise or any(effect.action is Action.FIELDS for effect in self.effects)
 
 
 class Loaded:
@@ -157,11 +161,20 @@ class Run:
             case Action.SEEK:
                 self.context[Word.EXCHANGE] = self.replay.seek(self.context[Word.EXCHANGE])
             case Action.TABLE:
-                from vlad.values.csv_files import read_table
-
                 path, (column, _) = values[0]
-                words = self.space.words_of(read_table(path, None if column is False else column))
-                self.context[Word.EXCHANGE : Word.EXCHANGE + len(words)] = [*words]
+                reals = self.replay.read_file(path).reals(None if column is False else column)
+                self._give(self.space.words_for_reading(reals))
+            case Action.FIELDS:
+                (path, _), schemas = values
+                fields = self.replay.read_file(path).fields()
+                if (schema := Schema(path, fields.fields)) not in schemas:
+                    raise Deoptimised(schema)
+                self._give([*self.space.words_for_reading(fields.matrix), schemas.index(schema)])
+            case Action.WRITE_CSV:
+                from vlad.values.csv.writing import write_csv
+
+                path, (table, _) = values[0]
+                self.replay.write_file(lambda: write_csv(path, table, lambda: bool(self.context[Word.INTERRUPTED])))
             case Action.ERROR:
                 raise messages.located(messages.RAISED[values[0]](items_of(values[1])), ())
             case Action.FAIL:
@@ -170,6 +183,9 @@ class Run:
                 raise Deoptimised(values[0])
             case _:
                 assert_never(action)
+
+    def _give(self, words: list[int]) -> None:
+        self.context[Word.EXCHANGE : Word.EXCHANGE + len(words)] = [*words]
 
     def error(self) -> BaseException:
         error = self.raised

@@ -84,6 +84,8 @@ class ReusableWorkspace(Workspace):
     def reset(self) -> None:
         """Make it ready for a run on the fast path."""
         self.host = None
+        self._lent.clear()
+        self._copied.clear()
         for context in self.contexts:
             context[Word.HOST] = trampoline().refusing_host.address
             context[Word.BORROWED] = self.header_address + WORD * WorkspaceHeader.BORROWED
@@ -94,7 +96,7 @@ class ReusableWorkspace(Workspace):
     def borrowed(self) -> dict[int, Any]:
         first = WorkspaceHeader.BORROWED + 1
         listed = self.header[first : first + 2 * self.header[WorkspaceHeader.BORROWED]]
-        return {
+        return super().borrowed() | {
             ref: (ctypes.c_double * (header - ARRAY)).from_address(self.address + ref + WORD)
             for ref, header in zip(listed[::2], listed[1::2], strict=True)
         }

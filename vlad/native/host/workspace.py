@@ -13,6 +13,7 @@ import sys
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 from vlad.ir.heap_layout import ARRAY, CACHE_LINE, WORD, ZERO_BYTES
 from vlad.native.abi import HEAP_SLACK, MOST_CHUNKS, Word
@@ -54,6 +55,9 @@ class Workspace:
         self.heap[ZERO_BYTES:start] = pool
         self.address = address_of(self.heap)
         self.host: Any = None  # a ctypes function, for `Word.HOST`
+        # By the id of an array: see `words_for_reading`.
+        self._copied: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        self._lent: dict[int, tuple[Any, int, memoryview]] = {}
 
         context_bytes = -(-WORD * (Word.EXCHANGE + exchange_words) // mmap.PAGESIZE) * mmap.PAGESIZE
         self._context_pages = reserved(context_bytes * (threads + 1))
@@ -87,9 +91,24 @@ class Workspace:
         numpy.frombuffer(self.heap, count=value.size, offset=ref + WORD).reshape(value.shape)[...] = value
         return [ref, *value.shape]
 
+    def words_for_reading(self, array: Any) -> list[int]:
+        """`words_of` an array that never changes. A loop may ask for it often, so from the second time it is lent.
+
+        It then lies outside the heap, where no reset frees it. Compiled code never updates what an effect gave it.
+        """
+        if id(array) not in self._copied or array.nbytes < mmap.PAGESIZE:
+            self._copied[id(array)] = array
+            return self.words_of(array)
+        if id(array) not in self._lent:
+            memory = reserved(CACHE_LINE + array.nbytes)
+            struct.pack_into("=q", memory, CACHE_LINE - WORD, ARRAY | array.size)
+            (elements := memoryview(memory)[CACHE_LINE : CACHE_LINE + array.nbytes])[:] = array.tobytes()
+            self._lent[id(array)] = array, address_of(memory) + CACHE_LINE - WORD - self.address, elements
+        return [self._lent[id(array)][1], *array.shape]
+
     def borrowed(self) -> dict[int, Any]:
         """The elements of each array that lies outside the heap, by its ref."""
-        return {}
+        return {ref: elements for _, ref, elements in self._lent.values()}
 
     def run(self, work: Callable[[], None]) -> None:
         """Does the work on a thread with a large stack. This thread only waits, so that it can receive Ctrl-C."""

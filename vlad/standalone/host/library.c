@@ -4,6 +4,7 @@
 #define _GNU_SOURCE
 #include <stdatomic.h>
 
+#include "arguments.h"
 #include "results.h"
 #include "run.h"
 

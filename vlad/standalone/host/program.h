@@ -19,10 +19,10 @@ typedef struct {
 
 /* What a tag stands for. A discrete value or a procedure is `shown` one way. Only a string is also `bare`, and only a
    procedure `described`. `steps` says what each part of a closure or a record is, and `fields` has the names of a
-   record. Both end with a null text. */
+   record. Both end with a null text. A string or a symbol is a `cell` of a CSV file, if the program writes one. */
 typedef struct {
     int family, rank;
-    Text shown, bare, described;
+    Text shown, bare, described, cell;
     const Text *steps, *fields;
 } Kind;
 

@@ -3,6 +3,7 @@
    A unit that deoptimises starts again as its next version. As in values/replay.py, that run is given
    the same input, and skips the lines that are already out. */
 #pragma once
+#include "csv.h"
 #include "faults.h"
 #include "lapack.h"
 #include "report.h"
@@ -118,18 +119,40 @@ static void seek(Run *run, int64_t *leaf) {
     *leaf = (int64_t)before;
 }
 
-/* There is a table for each path and column that can get here. */
-static void read_table(Run *run, Value request, int64_t *leaves) {
+/* There is a table for each path and column that can get here. Compiled code never updates what an effect gave it,
+   so it reads the pool itself. */
+static void read_table(Run *run, int64_t path, int64_t column, int64_t *leaves) {
     const Table *table = vlad_host_program.tables;
-    while (table->path != car(request).tag || table->column != car(cdr(request)).tag) table++;
-    const double *elements = (const double *)(request.heap + table->elements) + 1;
-    const Input array = {.reals = elements, .rank = table->rank, .lengths = table->lengths};
+    while (table->path != path || table->column != column) table++;
     if (table->problem.bytes) {
         add_text(&run->text, table->problem);
         run->status = VLAD_ERROR;
-    } else if (!push_array(run->space, &array, false, leaves)) {
-        run_out_of_memory(run);
+        return;
     }
+    leaves[0] = table->elements;
+    for (int axis = 0; axis < table->rank; axis++) leaves[axis + 1] = (int64_t)table->lengths[axis];
+}
+
+/* It counts as a line, so a new start does not write it again. */
+static void write_csv(Run *run, Value request) {
+    if (run->lines_to_skip) {
+        run->lines_to_skip--;
+        return;
+    }
+    run->lines_out++;
+    Text path = kind_of(car(request))->bare;
+    Buffer content = {0};
+    add_table(&content, car(cdr(request)));
+    const char *problem = content.spoilt ? NULL : replace_file(path, &content);
+    if (content.spoilt) run_out_of_memory(run);
+    if (problem) {
+        add(&run->text, "cannot write ");
+        add_text(&run->text, path);
+        add(&run->text, ": ");
+        add(&run->text, problem);
+        run->status = VLAD_ERROR;
+    }
+    discard(&content);
 }
 
 /* Compiled code calls this at each effect, and goes on only if it gives 0. */
@@ -143,7 +166,16 @@ static int32_t perform(int64_t number, int64_t *context, char *heap) {
     case ACTION_DEOPTIMISE: run->deoptimised = true; return 1;
     case ACTION_READ: read_real(run, leaves); break;
     case ACTION_SEEK: seek(run, leaves); break;
-    case ACTION_TABLE: read_table(run, value_at(site, 0, leaves, heap), leaves); break;
+    case ACTION_TABLE: {
+        Value request = value_at(site, 0, leaves, heap);
+        read_table(run, car(request).tag, car(cdr(request)).tag, leaves);
+        break;
+    }
+    case ACTION_FIELDS:
+        read_table(run, car(value_at(site, 0, leaves, heap)).tag, TAG_NIL, leaves);
+        leaves[3] = 0; /* The code was made for the one schema that the file had. */
+        break;
+    case ACTION_WRITE_CSV: write_csv(run, value_at(site, 0, leaves, heap)); break;
     case ACTION_WRITE:
         add_value(&run->text, value_at(site, 0, leaves, heap), SIZE_MAX);
         put_line(run);
