@@ -3,7 +3,7 @@
 ;
 ; A job holds the arguments of the loop's function, a word each: the first iteration, the end, an estimate of the
 ; work, the reals that the loop reduces, the arrays that any iteration may add to, and then the rest. Each chunk
-; gets a copy of the job, with neutral elements for those reals and zeros of its own for those arrays.
+; gets a copy of the job, with neutral elements for those reals. Each but the first gets zeros of its own for those arrays.
 declare i32 @pthread_attr_init(ptr)
 declare i32 @pthread_attr_setstacksize(ptr, i64)
 declare i32 @pthread_attr_destroy(ptr)
@@ -25,7 +25,7 @@ define internal i64 @vlad.fork.chunks(ptr %context, i64 %count, double %work, i6
   %bounded = select i1 %few, double %share, double 1.0e+3
   %many = fptosi double %bounded to i64
   %words = sitofp i64 %private to double
-  %least.for.two = call double @llvm.fmuladd.f64(double %words, double 64.0, double ${LEAST_CHUNK_WORK}.0)
+  %least.for.two = call double @llvm.fmuladd.f64(double %words, double 16.0, double ${LEAST_CHUNK_WORK}.0)
   %half = fmul double %work, 0.5
   %halves = fcmp oge double %half, %least.for.two
   %fewest = select i1 %halves, i64 2, i64 1
@@ -119,7 +119,8 @@ cut:
   store i64 %to, ptr %to.place
   %own.reals = getelementptr i64, ptr %own, i64 $FIRST_TOTAL
   call void @llvm.memcpy.p0.p0.i64(ptr %own.reals, ptr %neutral, i64 %real.bytes, i1 false)
-  br label %clear
+  %is.first = icmp eq i64 %chunk, 0
+  br i1 %is.first, label %copied, label %clear
 clear:
   %word = phi i64 [%first.array, %cut], [%next.word, %clear.one]
   %to.clear = icmp ult i64 %word, %after.arrays
@@ -163,7 +164,9 @@ real:
   br label %field
 after.reals:
   %is.array = icmp ult i64 %index, %after.arrays
-  br i1 %is.array, label %whole.array, label %gathered
+  %is.later = icmp ne i64 %each, 0
+  %is.private = and i1 %is.array, %is.later
+  br i1 %is.private, label %whole.array, label %gathered
 whole.array:
   %a = load i64, ptr %total.place
   %b = load i64, ptr %finished.place
