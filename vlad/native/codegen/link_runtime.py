@@ -63,6 +63,8 @@ _NUMBERS = {
     "WORKER_STACK_BYTES": 16 << 20,
     "WORKER_STACK_ROOM": 12 << 20,  # what recursion may use of it
 }
+# A file that has these names defines its routines once for each.
+_FORMS = {"FORM": "wide", "WIDTH": "${TILE_WIDTH}"}, {"FORM": "narrow", "WIDTH": "${REGISTER_WIDTH}"}
 # These index the hand-written files, once. A definition is of a function or of a constant array.
 _DECLARATION = re.compile(r"^declare .*", re.M)
 _DEFINITION = re.compile(r"^(define internal|define|@\S+ = internal) (.*) ([{\[]\n(?:.*\n)*?[}\]])$", re.M)
@@ -87,8 +89,10 @@ class _Routine(NamedTuple):
 @cache
 def _hand_written() -> dict[str, _Routine]:
     routines = {}
-    for path in (Path(__file__).parents[1] / "runtime").glob("*.ll"):
-        text = _MENTION.sub(r"@${PREFIX}vlad.\1", path.read_text(encoding="utf-8"))
+    folder = Path(__file__).parents[1] / "runtime"
+    files = [Template(path.read_text(encoding="utf-8")) for path in folder.glob("*.ll")]
+    for form in dict.fromkeys(file.safe_substitute(each) for file in files for each in _FORMS):
+        text = _MENTION.sub(r"@${PREFIX}vlad.\1", form)
         declarations = _DECLARATION.findall(text)
         for linkage, signature, body in _DEFINITION.findall(text):
             name, *callees = _MENTION.findall(linkage + signature + body)

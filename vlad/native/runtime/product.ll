@@ -42,7 +42,7 @@ bands:
   %i.more = icmp sgt i64 %i.left, 0
   br i1 %i.more, label %panels, label %slabs
 panels:
-  %j = phi i64 [0, %bands], [%j.next, %multiply]
+  %j = phi i64 [0, %bands], [%j.next, %multiplied]
   %j.left = sub i64 %n, %j
   %j.more = icmp sgt i64 %j.left, 0
   br i1 %j.more, label %multiply, label %bands
@@ -52,7 +52,15 @@ multiply:
   %b.part = call ptr @vlad.product.at(ptr %b, i64 %p, i64 %b.down, i64 %j, i64 %b.across)
   %c.part = call ptr @vlad.product.at(ptr %c, i64 %i, i64 %c.down, i64 %j, i64 %c.across)
   call void @vlad.product.pack(ptr %panel, ptr %b.part, i64 %b.down, i64 %b.across, i64 %depth, i64 %columns)
-  call void @vlad.product.tiles(ptr %c.part, i64 %c.down, i64 %c.across, ptr %a.part, i64 %a.down, i64 %a.across, ptr %panel, i64 %rows, i64 %columns, i64 %depth, double %scale)
+  %is.narrow = icmp sle i64 %columns, $REGISTER_WIDTH
+  br i1 %is.narrow, label %narrow, label %wide
+narrow:
+  call void @vlad.product.tiles.narrow(ptr %c.part, i64 %c.down, i64 %c.across, ptr %a.part, i64 %a.down, i64 %a.across, ptr %panel, i64 %rows, i64 %columns, i64 %depth, double %scale)
+  br label %multiplied
+wide:
+  call void @vlad.product.tiles.wide(ptr %c.part, i64 %c.down, i64 %c.across, ptr %a.part, i64 %a.down, i64 %a.across, ptr %panel, i64 %rows, i64 %columns, i64 %depth, double %scale)
+  br label %multiplied
+multiplied:
   %j.next = add i64 %j, $TILE_WIDTH
   br label %panels
 done:
@@ -65,12 +73,6 @@ define internal ptr @vlad.product.at(ptr %first, i64 %i, i64 %down, i64 %j, i64 
   %place = add i64 %above, %before
   %element = getelementptr double, ptr %first, i64 %place
   ret ptr %element
-}
-
-define internal <$TILE_WIDTH x double> @vlad.product.splat(double %x) alwaysinline nounwind {
-  %first = insertelement <$TILE_WIDTH x double> poison, double %x, i64 0
-  %all = shufflevector <$TILE_WIDTH x double> %first, <$TILE_WIDTH x double> poison, <$TILE_WIDTH x i32> zeroinitializer
-  ret <$TILE_WIDTH x double> %all
 }
 
 ; A panel that is too narrow repeats its last column.
@@ -132,118 +134,4 @@ gathered:
   br i1 %j.more, label %four, label %done
 done:
   ret void
-}
-
-; A tile that is too short repeats its last row. What is repeated is not added to C.
-define internal void @vlad.product.tiles(ptr %c, i64 %c.down, i64 %c.across, ptr %a, i64 %a.down, i64 %a.across, ptr %panel, i64 %rows, i64 %columns, i64 %depth, double %scale) noinline nounwind {
-start:
-  %tile = alloca [6 x <$TILE_WIDTH x double>], align 64
-  %last = sub i64 %rows, 1
-  %is.whole = icmp eq i64 %columns, $TILE_WIDTH
-  %is.dense = icmp eq i64 %c.across, 1
-  %is.simple = and i1 %is.whole, %is.dense
-  br label %begin
-begin:
-  %i = phi i64 [0, %start], [%i.next, %added]
-  %i0 = add i64 %i, 0
-  %row0 = call i64 @llvm.smin.i64(i64 %i0, i64 %last)
-  %a0 = call ptr @vlad.product.at(ptr %a, i64 %row0, i64 %a.down, i64 0, i64 0)
-  %i1 = add i64 %i, 1
-  %row1 = call i64 @llvm.smin.i64(i64 %i1, i64 %last)
-  %a1 = call ptr @vlad.product.at(ptr %a, i64 %row1, i64 %a.down, i64 0, i64 0)
-  %i2 = add i64 %i, 2
-  %row2 = call i64 @llvm.smin.i64(i64 %i2, i64 %last)
-  %a2 = call ptr @vlad.product.at(ptr %a, i64 %row2, i64 %a.down, i64 0, i64 0)
-  %i3 = add i64 %i, 3
-  %row3 = call i64 @llvm.smin.i64(i64 %i3, i64 %last)
-  %a3 = call ptr @vlad.product.at(ptr %a, i64 %row3, i64 %a.down, i64 0, i64 0)
-  %i4 = add i64 %i, 4
-  %row4 = call i64 @llvm.smin.i64(i64 %i4, i64 %last)
-  %a4 = call ptr @vlad.product.at(ptr %a, i64 %row4, i64 %a.down, i64 0, i64 0)
-  %i5 = add i64 %i, 5
-  %row5 = call i64 @llvm.smin.i64(i64 %i5, i64 %last)
-  %a5 = call ptr @vlad.product.at(ptr %a, i64 %row5, i64 %a.down, i64 0, i64 0)
-  br label %term
-term:
-  %p = phi i64 [0, %begin], [%p.next, %term]
-  %along = phi i64 [0, %begin], [%along.next, %term]
-  %sum0 = phi <$TILE_WIDTH x double> [splat (double -0.0), %begin], [%more0, %term]
-  %sum1 = phi <$TILE_WIDTH x double> [splat (double -0.0), %begin], [%more1, %term]
-  %sum2 = phi <$TILE_WIDTH x double> [splat (double -0.0), %begin], [%more2, %term]
-  %sum3 = phi <$TILE_WIDTH x double> [splat (double -0.0), %begin], [%more3, %term]
-  %sum4 = phi <$TILE_WIDTH x double> [splat (double -0.0), %begin], [%more4, %term]
-  %sum5 = phi <$TILE_WIDTH x double> [splat (double -0.0), %begin], [%more5, %term]
-  %b.place = getelementptr <$TILE_WIDTH x double>, ptr %panel, i64 %p
-  %b = load <$TILE_WIDTH x double>, ptr %b.place, align 64
-  %more0 = call <$TILE_WIDTH x double> @vlad.product.step(ptr %a0, i64 %along, <$TILE_WIDTH x double> %b, <$TILE_WIDTH x double> %sum0)
-  %more1 = call <$TILE_WIDTH x double> @vlad.product.step(ptr %a1, i64 %along, <$TILE_WIDTH x double> %b, <$TILE_WIDTH x double> %sum1)
-  %more2 = call <$TILE_WIDTH x double> @vlad.product.step(ptr %a2, i64 %along, <$TILE_WIDTH x double> %b, <$TILE_WIDTH x double> %sum2)
-  %more3 = call <$TILE_WIDTH x double> @vlad.product.step(ptr %a3, i64 %along, <$TILE_WIDTH x double> %b, <$TILE_WIDTH x double> %sum3)
-  %more4 = call <$TILE_WIDTH x double> @vlad.product.step(ptr %a4, i64 %along, <$TILE_WIDTH x double> %b, <$TILE_WIDTH x double> %sum4)
-  %more5 = call <$TILE_WIDTH x double> @vlad.product.step(ptr %a5, i64 %along, <$TILE_WIDTH x double> %b, <$TILE_WIDTH x double> %sum5)
-  %along.next = add i64 %along, %a.across
-  %p.next = add i64 %p, 1
-  %p.more = icmp ult i64 %p.next, %depth
-  br i1 %p.more, label %term, label %summed
-summed:
-  %kept0 = getelementptr <$TILE_WIDTH x double>, ptr %tile, i64 0
-  store <$TILE_WIDTH x double> %more0, ptr %kept0, align 64
-  %kept1 = getelementptr <$TILE_WIDTH x double>, ptr %tile, i64 1
-  store <$TILE_WIDTH x double> %more1, ptr %kept1, align 64
-  %kept2 = getelementptr <$TILE_WIDTH x double>, ptr %tile, i64 2
-  store <$TILE_WIDTH x double> %more2, ptr %kept2, align 64
-  %kept3 = getelementptr <$TILE_WIDTH x double>, ptr %tile, i64 3
-  store <$TILE_WIDTH x double> %more3, ptr %kept3, align 64
-  %kept4 = getelementptr <$TILE_WIDTH x double>, ptr %tile, i64 4
-  store <$TILE_WIDTH x double> %more4, ptr %kept4, align 64
-  %kept5 = getelementptr <$TILE_WIDTH x double>, ptr %tile, i64 5
-  store <$TILE_WIDTH x double> %more5, ptr %kept5, align 64
-  %left = sub i64 %rows, %i
-  %height = call i64 @llvm.smin.i64(i64 %left, i64 6)
-  %corner = call ptr @vlad.product.at(ptr %c, i64 %i, i64 %c.down, i64 0, i64 0)
-  br i1 %is.simple, label %row, label %part
-row:
-  %r = phi i64 [0, %summed], [%r.next, %row]
-  %from = getelementptr <$TILE_WIDTH x double>, ptr %tile, i64 %r
-  %to = call ptr @vlad.product.at(ptr %corner, i64 %r, i64 %c.down, i64 0, i64 0)
-  %sums = load <$TILE_WIDTH x double>, ptr %from, align 64
-  %olds = load <$TILE_WIDTH x double>, ptr %to, align 8
-  %scales = call <$TILE_WIDTH x double> @vlad.product.splat(double %scale)
-  %news = call <$TILE_WIDTH x double> @llvm.fmuladd.v${TILE_WIDTH}f64(<$TILE_WIDTH x double> %scales, <$TILE_WIDTH x double> %sums, <$TILE_WIDTH x double> %olds)
-  store <$TILE_WIDTH x double> %news, ptr %to, align 8
-  %r.next = add i64 %r, 1
-  %r.more = icmp ult i64 %r.next, %height
-  br i1 %r.more, label %row, label %added
-part:
-  %s = phi i64 [0, %summed], [%s.next, %parted]
-  br label %element
-element:
-  %j = phi i64 [0, %part], [%j.next, %element]
-  %source = getelementptr [$TILE_WIDTH x double], ptr %tile, i64 %s, i64 %j
-  %target = call ptr @vlad.product.at(ptr %corner, i64 %s, i64 %c.down, i64 %j, i64 %c.across)
-  %sum = load double, ptr %source
-  %old = load double, ptr %target
-  %new = call double @llvm.fmuladd.f64(double %scale, double %sum, double %old)
-  store double %new, ptr %target
-  %j.next = add i64 %j, 1
-  %j.more = icmp ult i64 %j.next, %columns
-  br i1 %j.more, label %element, label %parted
-parted:
-  %s.next = add i64 %s, 1
-  %s.more = icmp ult i64 %s.next, %height
-  br i1 %s.more, label %part, label %added
-added:
-  %i.next = add i64 %i, 6
-  %i.more = icmp ult i64 %i.next, %rows
-  br i1 %i.more, label %begin, label %done
-done:
-  ret void
-}
-
-define internal <$TILE_WIDTH x double> @vlad.product.step(ptr %row, i64 %along, <$TILE_WIDTH x double> %b, <$TILE_WIDTH x double> %sum) alwaysinline nounwind {
-  %place = getelementptr double, ptr %row, i64 %along
-  %one = load double, ptr %place
-  %a = call <$TILE_WIDTH x double> @vlad.product.splat(double %one)
-  %more = call <$TILE_WIDTH x double> @llvm.fmuladd.v${TILE_WIDTH}f64(<$TILE_WIDTH x double> %a, <$TILE_WIDTH x double> %b, <$TILE_WIDTH x double> %sum)
-  ret <$TILE_WIDTH x double> %more
 }
