@@ -198,6 +198,7 @@ def test_a_power_is_accurate_however_large_its_logarithm(fused):
     random = np.random.default_rng(1)
     near_one = 1 + random.normal(size=500) * 10 ** random.uniform(-15, -1, 500)
     xs = np.concatenate([random.uniform(0.5, 3, 1000), 2 ** random.uniform(-1074, 1023, 500), near_one])
+    xs = xs[xs != 1]
     ys = random.uniform(-1, 1, len(xs)) * 10 ** random.uniform(-1, 2.85, len(xs)) / np.log(xs)
     for x, y, found in zip(xs.tolist(), ys.tolist(), compiled("power", fused=fused)(xs, ys).tolist(), strict=True):
         with mpmath.workprec(120):

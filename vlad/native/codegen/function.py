@@ -18,13 +18,14 @@ from vlad.native.codegen.lowerings import LOWERINGS, TYPES, template
 from vlad.native.codegen.packed_loops import PackWriter
 from vlad.native.codegen.writer import NOT_VECTORISED, RARELY, InstructionWriter, phis, result_type
 from vlad.primitives import powers
-from vlad.primitives.lowering import Lowering, wide
+from vlad.primitives.lowering import Lowering, runtime, wide
 
 if TYPE_CHECKING:
     from vlad.native.codegen.module import ModuleWriter
 
 _GARBAGE_PER_CALL = 1 << 10  # the bytes that one level of a recursion may allocate and not compact
 _PREFETCH_BYTES = 1280
+_POWER_BY_LANE = runtime("power.of_lane")
 _DIVISIONS = ops.having(ops.Work.DIVISION)
 
 
@@ -127,6 +128,9 @@ class FunctionWriter(InstructionWriter):
             self.names[out] = self.value(f"select {wide('i1', lanes)} {self.flag(op.args[0], lanes)}, {choices}")
         elif name == "small_power" and type(exponent := op.args[1]) is ir.Const:
             self.lower(powers.lowering(exponent.value), op, [self.name_for(arg, out) for arg in op.args])
+        elif name == "expt" and type(op.args[0]) is ir.Const:
+            # A power of 10 or of 2 is often a change of units, so in lanes too it has the evaluator's bits.
+            self.lower(_POWER_BY_LANE, op, [self.name_for(arg, out) for arg in op.args])
         elif name in ("d+", "d-") and not lanes and (fused := self.fused(op)):
             self.names[out] = fused
         elif name == "add_term" and (product := self.products.get(op.args[1])):
