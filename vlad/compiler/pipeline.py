@@ -39,6 +39,7 @@ from vlad.ir.passes.invariant_lengths import invariant_lengths
 from vlad.ir.passes.licm import licm
 from vlad.ir.passes.merge_functions import merge_functions
 from vlad.ir.passes.peel_edges import peel_edges
+from vlad.ir.passes.reuse_buffers import reuse_buffers
 from vlad.ir.passes.scalar_replacement import scalar_replacement
 from vlad.ir.passes.schedule import schedule
 from vlad.ir.passes.separate_loops import separate_loops
@@ -109,6 +110,7 @@ def passes(target: Target, simplifier: Simplifier = SIMPLIFIER) -> tuple[Pass, .
         ),
         Pass("in_place", partial(in_place, target=target), ranked | as_values | guarded, as_stores, spoils=as_values),
         Pass("append_in_place", append_in_place, needs=as_stores | unscheduled),
+        Pass("reuse_buffers", reuse_buffers, needs=as_stores | unscheduled),
         Pass("skip_zero_loops", skip_zero_loops, needs=as_stores | unscheduled | Property.NO_AD_MARKERS),
         Pass("gather_updates", partial(gather_updates, target=target), needs=ranked | as_stores | unscheduled),
         Pass("schedule", partial(schedule, target=target), needs=ranked | as_stores | unscheduled, spoils=unscheduled),

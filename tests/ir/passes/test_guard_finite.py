@@ -51,3 +51,19 @@ def test_an_array_inside_a_parallel_loop_is_added_up_by_a_loop_which_can_take_la
 def test_every_element_of_an_array_is_tested(mark):
     after = guarded(f"function f ra\n rb = {mark}\n return rb", ([1.0, 2.0, 3.0],))
     assert outcome(after, [1.0, 2.0, -math.inf]).stopped_by == "deoptimise"
+
+
+def test_an_elementwise_result_is_added_up_as_it_is_made():
+    text = """function f ra
+                rempty = alloc 3
+                i rb = parallel 0 rempty below 3
+                  x = load ra i 3
+                  xinverse = / 1.0 x
+                  rmore = init rb i 3 xinverse
+                  inext = iadd i 1
+                  next inext rmore
+                rc = assume_all_finite rb 3
+                return rc"""
+    after = guarded(text, ([1.0, 2.0, 4.0],))
+    assert (census(after)["all_finite"], census(after)[ir.Parallel]) == (0, 1)
+    assert outcome(after, [1.0, 0.0, 4.0]).stopped_by == "deoptimise"

@@ -15,18 +15,18 @@ from vlad.ir.traversal import needed_for, reachable, use_counts, walk
 
 def append_in_place(root: ir.Function) -> ir.Function:
     for function in reachable(root) if uses_arrays(root) else ():
-        _improve(function.body)
+        _improve(function.body, function.body)
     return root
 
 
-def _improve(block: ir.Block) -> None:
+def _improve(block: ir.Block, whole: ir.Block) -> None:
     for s in list(block.statements):
         if type(s) is ir.Parallel:
             if copy := _copy_in(s):
-                _drop_copy(block, s, *copy)
+                _drop_copy(block, whole, s, *copy)
         else:
             for inner in s.blocks:
-                _improve(inner)
+                _improve(inner, whole)
 
 
 def _copy_in(loop: ir.Parallel) -> tuple[ir.Operand, ir.Operand] | None:
@@ -37,7 +37,7 @@ def _copy_in(loop: ir.Parallel) -> tuple[ir.Operand, ir.Operand] | None:
     return None
 
 
-def _drop_copy(block: ir.Block, copy: ir.Parallel, source: ir.Operand, target: ir.Operand) -> None:
+def _drop_copy(block: ir.Block, whole: ir.Block, copy: ir.Parallel, source: ir.Operand, target: ir.Operand) -> None:
     statements = block.statements
     allocations: dict[ir.Operand, ir.Op] = {s.outs[0]: s for s in statements if type(s) is ir.Op and s.name == "alloc"}
     end = statements.index(copy) - 1
@@ -50,7 +50,7 @@ def _drop_copy(block: ir.Block, copy: ir.Parallel, source: ir.Operand, target: i
         s for s in walk(filling) if type(s) is ir.Op and s.name in ("load", *ops.STORES) and s.args[0] is source
     ]
     sizing = needed_for(filling, new.args)
-    if use_counts(block)[source] != len(accesses) + 1 or not all(map(_touches_no_memory, sizing)):
+    if use_counts(whole)[source] != len(accesses) + 1 or not all(map(_touches_no_memory, sizing)):
         return
     grows, room = ir.Var(ir.INT), ir.Var(ir.INT)
     statements[start : end + 2] = [

@@ -69,6 +69,8 @@ class _Guarding(Rewriter):
                 if size and self.in_parallel and s not in self.unpaid:
                     # A call would keep the loop around it out of SIMD lanes.
                     suspects[self.total(value, *size)] = None
+                elif size and (total := self.total_as_it_is_filled(value, *size)):
+                    suspects[total] = None
                 elif value.type == ir.REAL:
                     suspects[value] = None
                 else:
@@ -101,6 +103,25 @@ class _Guarding(Rewriter):
             return [self.code.op("reduce_add", total, self.code.op("load", array, index, size))]
 
         return for_each(self.code, size, [ir.ZERO], add)[0]
+
+    def total_as_it_is_filled(self, array: ir.Operand, size: ir.Operand) -> ir.Var | None:
+        """Has the loop that made the array add it up too, if that loop is so cheap that reading it again would show."""
+        loop = next((s for s in reversed(self.code.statements) if array in s.outs), None)
+        if type(loop) is not ir.Parallel or loop.count is not size or loop.starts[0] is not ir.FALSE:
+            return None
+        body = [s for s in loop.iteration if type(s) is ir.Op]
+        following = dict[ir.Operand, ir.Operand](zip(loop.outs, loop.body.results or (), strict=False))
+        fill = next((op for op in body if op.outs[0] is following.get(array)), None)
+        if (
+            len(body) < len(loop.iteration)
+            or not fill
+            or (fill.name, *fill.args[:3]) != ("init", array, loop.index, size)
+        ):
+            return None
+        total, more = ir.fresh([ir.REAL, ir.REAL])
+        loop.outs, loop.args = (*loop.outs, total), (*loop.starts, ir.ZERO, size)
+        loop.body = ir.Block([*body, ir.Op((more,), (total, fill.args[3]), "reduce_add")], (*following.values(), more))
+        return total
 
     def guard(self, suspects: dict[ir.Operand, None]) -> None:
         code, pending, covered = self.code, list(suspects), set[ir.Operand]()
