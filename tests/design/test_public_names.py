@@ -51,7 +51,7 @@ INCLUDED = {
         adam adam-with least-squares least-squares-with minimize minimize-with multivariate-argmax multivariate-argmax-F
         multivariate-argmax-R multivariate-argmin multivariate-argmin-F multivariate-argmin-R multivariate-max
         multivariate-max-F multivariate-max-R newton newton-with nint nint-with nint2 nint2-with odeint odeint-at
-        odeint-at-with odeint-until odeint-until-with odeint-with rk4
+        odeint-at-with odeint-until odeint-until-with odeint-with rk4 root-between
     """,
     "operational": """
         activity-profile appoint-property change-basis neural-tensor-series property-measure tensor-network

@@ -69,6 +69,13 @@ def test_the_nan_checks_neither_stop_at_a_rejected_trial_nor_keep_its_calls():
     assert "sqrt made a NaN" in error.message and [call.column for call in error.calls] == [1]
 
 
+def test_a_solver_of_equations_makes_no_nan_of_its_own():
+    text = """(include "numerical")
+              (list (newton (lambda (x) (sqr (- x 1))) 1) (root-between log 0 3)
+                    ((gradient (lambda (a) (car (fixed-point (lambda (x y) (cons (+ a (/ x y)) 2)) '(0 . 2))))) 1))"""
+    assert InProcess("eval")(text, debug_nan=True) == pytest.approx([1, 1, 2])
+
+
 def test_a_thunk_that_cannot_fail_compiles_to_the_same_code_as_its_body():
     gradient = "((gradient (lambda (x) {})) (read-real))"
     body = "(sum-n (read-real) (lambda (i) (sin (* i x))))"

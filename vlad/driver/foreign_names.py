@@ -127,6 +127,7 @@ ANSWERS = _table(
         "quad integrate": "nint",
         "dblquad": "nint2",
         "fsolve root": "newton",
+        "brentq root_scalar fzero uniroot": "root-between",
         "curve_fit leastsq": "least-squares",
         # Python
         "def": "define",

@@ -53,6 +53,8 @@ PRELUDE_FILES = (
     "rules",
     "transposition",
     "implicit",
+    "zeros",
+    "fixed-point",
     "series",
     "output",
     "files",
