@@ -15,24 +15,27 @@ __all__ = [
     "VladError",
     "__version__",
     "evaluate",
+    "explain",
     "grad",
     "hessian",
     "hvp",
     "jacobian",
     "load",
     "loads",
+    "record",
     "value_and_grad",
     "vmap",
 ]
 __version__ = "0.1.0"
-_HOMES = ("syntax.data", "syntax.source", "api.warning", "api.module", "api.operators")
+_HOMES = ("syntax.data", "syntax.source", "api.warning", "api.module", "api.operators", "api.procedure", "api.frames")
 
 if TYPE_CHECKING:
     from typing import Any
 
+    from vlad.api.frames import record
     from vlad.api.module import Module, evaluate, load, loads
     from vlad.api.operators import grad, hessian, hvp, jacobian, value_and_grad, vmap
-    from vlad.api.procedure import Procedure
+    from vlad.api.procedure import Procedure, explain
     from vlad.api.warning import PerformanceWarning
     from vlad.syntax.data import Symbol
     from vlad.syntax.source import NumericalError, VladError

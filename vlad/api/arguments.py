@@ -9,15 +9,16 @@ from typing import Any, TypeAlias
 
 import numpy
 
-from vlad.api.reals import WHOLE_NUMBERS_END, array_of, real_of, refuse_units
+from vlad.api.fields import converted, fields_of
+from vlad.api.reals import WHOLE_NUMBERS_END, array_of, is_array_like, real_of, refuse_units
 from vlad.syntax.data import NIL, VOID, Symbol, packed
 from vlad.syntax.source import VladError
+from vlad.values.records import Record
 from vlad.values.representation import Value
 
 # Gives the value of a `Procedure`, and None for anything else.
 Unwrap: TypeAlias = Callable[[Any], Value]
 
-_ARRAY_PROTOCOLS = ("__array__", "__array_interface__")
 _SHORT_FLOATS = {float, numpy.float64, numpy.float32}
 
 
@@ -26,12 +27,14 @@ def to_value(given: Any, unwrap: Unwrap, copying: bool = False) -> Value:
         return packed([*[item if type(item) is float else to_value(item, unwrap, copying) for item in given], NIL])
     if isinstance(given, tuple):
         return packed([to_value(item, unwrap, copying) for item in given])
+    if (fields := fields_of(given)) is not None:
+        return Record.of(converted(fields, lambda part: to_value(part, unwrap, copying)))
     value = unwrap(given) or datum(given)
     return value.copy() if copying and isinstance(value, numpy.ndarray) else value
 
 
 def datum(given: Any) -> Value:
-    """The value of an object that is no list, tuple or procedure."""
+    """The value of an object that is no list, tuple, record or procedure."""
     if type(given) in _SHORT_FLOATS or (type(given) is int and -WHOLE_NUMBERS_END <= given <= WHOLE_NUMBERS_END):
         return float(given)
     if type(given) is numpy.ndarray:
@@ -52,14 +55,11 @@ def datum(given: Any) -> Value:
     raise VladError(_unfit(given))
 
 
-def is_array_like(given: Any) -> bool:
-    return any(hasattr(type(given), protocol) for protocol in _ARRAY_PROTOCOLS)
-
-
 def _unfit(given: Any) -> str:
     shown = f"the {type(given).__name__} {reprlib.repr(given)}"
     if isinstance(given, complex):
         return f"the only numbers are reals, but an argument is {shown}"
     if callable(given):
         return f"a procedure must be written in VLAD, but an argument is {shown}"
-    return f"an argument must be a real, an array, a list, a tuple, a string, a bool or a procedure, but is {shown}"
+    kinds = "a real, an array, a list, a tuple, a dict, a dataclass, a string, a bool or a procedure"
+    return f"an argument must be {kinds}, but is {shown}"

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any, assert_never
 
 import numpy
 
-from vlad.api.arguments import Unwrap, is_array_like, to_value
-from vlad.api.reals import as_ndarray
+from vlad.api.arguments import Unwrap, to_value
+from vlad.api.fields import converted, fields_of, maker_of, sequence_like
+from vlad.api.reals import as_ndarray, is_array_like
 from vlad.api.session import Session
 from vlad.driver.fallback import compiler_faults
 from vlad.flow.call_pattern import Application, UnknownElements
@@ -16,6 +18,7 @@ from vlad.flow.kinds import NIL_KIND, PAIR_KIND, REAL_KIND, Family
 from vlad.flow.shapes import Boxed, Shape, Single, Union
 from vlad.syntax.data import NIL, Symbol, is_array
 from vlad.syntax.source import Obstacle, VladError
+from vlad.values.records import Record
 from vlad.values.representation import Value
 
 # `%batch-item` in prelude/python.vlad gives #t and #f for the elements of an array that is paired with this.
@@ -34,7 +37,9 @@ def _with_arrays(given: Any, axes: int) -> Any:
     if isinstance(given, list | tuple):
         if _starts_with_real(given):
             return given
-        return (list if isinstance(given, list) else tuple)([_with_arrays(part, axes) for part in given])
+        return sequence_like(given, [_with_arrays(part, axes) for part in given])
+    if (fields := fields_of(given)) is not None:
+        return maker_of(given)(converted(fields, lambda part: _with_arrays(part, axes)))
     if not is_array_like(given):
         return given
     array = as_ndarray(given)
@@ -54,13 +59,17 @@ def is_plain(given: Any) -> bool:
 
 
 def holds_booleans(batch: Any) -> bool:
-    return batch is _BOOLEANS or (isinstance(batch, list | tuple) and any(map(holds_booleans, batch)))
+    return batch is _BOOLEANS or any(map(holds_booleans, _parts_of(batch)))
 
 
 def has_no_items(batch: Any, axes: int) -> bool:
-    if isinstance(batch, list | tuple):
-        return not _starts_with_real(batch) and any(has_no_items(part, axes) for part in batch)
-    return is_array(batch) and 0 in batch.shape[:axes]
+    if is_array(batch):
+        return 0 in batch.shape[:axes]
+    return not _starts_with_real(batch) and any(has_no_items(part, axes) for part in _parts_of(batch))
+
+
+def _parts_of(batch: Any) -> Iterable[Any]:
+    return batch if isinstance(batch, list | tuple) else (fields_of(batch) or {}).values()
 
 
 def item_of(batch: Any, lengths: list[int]) -> Any:
@@ -71,7 +80,9 @@ def item_of(batch: Any, lengths: list[int]) -> Any:
         item = item_of(batch[1], lengths)
         return (_BOOLEANS, item) if item.ndim else True
     if isinstance(batch, list | tuple):
-        return type(batch)([item_of(part, lengths) for part in batch])
+        return sequence_like(batch, [item_of(part, lengths) for part in batch])
+    if (fields := fields_of(batch)) is not None:
+        return converted(fields, lambda part: item_of(part, lengths))
     if not is_array(batch) or not batch.ndim:
         raise VladError("vmap needs an array, of rank 1 or more, for each mapped argument")
     lengths.append(len(batch))
@@ -81,6 +92,8 @@ def item_of(batch: Any, lengths: list[int]) -> Any:
 def stacked(length: int, zeros: Value) -> Value:
     if type(zeros) is tuple:
         return stacked(length, zeros[0]), stacked(length, zeros[1])
+    if type(zeros) is Record:
+        return Record(zeros.names, stacked(length, zeros.values))
     return zeros if zeros is NIL else numpy.zeros((length, *numpy.shape(zeros)))
 
 
@@ -112,6 +125,8 @@ def _zeros(shape: Shape) -> Value:
             raise VladError(f"{_NO_ITEMS} that depends on the item")
         case Single() if shape.kind is PAIR_KIND:
             return _zeros(shape.parts[0]), _zeros(shape.parts[1])
+        case Single() if shape.kind.family is Family.RECORD:
+            return Record.of(dict(zip(shape.kind.payload, map(_zeros, shape.parts), strict=True)))
         case Single() if shape.kind.family is Family.ARRAY:
             # A length that depends on the item is 0, as there is none.
             lengths = [part.value.value if isinstance(part, Single) and part.value else 0 for part in shape.parts[1:]]

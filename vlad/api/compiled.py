@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from vlad.api import locking
 from vlad.compiler.engine import Disabled, Prepared, run_deoptimising
 from vlad.driver.fallback import compiler_faults
+from vlad.flow.call_pattern import Application
 from vlad.native.abi import MARSHALLED
 from vlad.native.host.fast_call import FastCall
 from vlad.native.host.kept_list import KeptList
@@ -16,6 +17,8 @@ from vlad.syntax.source import Obstacle
 from vlad.values.replay import Replay
 from vlad.values.representation import Value
 
+Prepare: TypeAlias = Callable[[Application, Disabled], Prepared]
+
 # One odd call must not slow all that follow it. Once this many have deoptimised, calls start at the slower variant.
 _MOST_DEOPTIMISED_CALLS = 3
 
@@ -23,7 +26,8 @@ _MOST_DEOPTIMISED_CALLS = 3
 class Compiled:
     """`prepare` compiles with some assumptions disabled. The methods raise the `Obstacle` that it met, if it did."""
 
-    def __init__(self, prepare: Callable[[Disabled], Prepared], leaves: Sequence[Any], limits: Limits) -> None:
+    def __init__(self, application: Application, prepare: Prepare, leaves: Sequence[Any], limits: Limits) -> None:
+        self.application = application
         self._prepare = prepare
         self._ranks = [MARSHALLED if type(leaf) in (tuple, KeptList) else getattr(leaf, "ndim", 0) for leaf in leaves]
         self._limits = limits
@@ -58,7 +62,7 @@ class Compiled:
 
     def _made(self, disabled: Disabled) -> Prepared | Obstacle:
         try:
-            prepared = self._prepare(disabled)
+            prepared = self._prepare(self.application, disabled)
             with compiler_faults():
                 self._fast_calls[disabled] = FastCall(prepared.loaded, self._ranks, self._limits)
         except Obstacle as obstacle:

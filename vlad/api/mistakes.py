@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from vlad.api.arguments import Unwrap, to_value
+from vlad.api.fields import fields_of
 from vlad.driver.program import Program
 from vlad.syntax.core import Call, Expr, Global, Literal
 from vlad.syntax.data import NIL, list_length
@@ -70,5 +71,5 @@ def _met_a_list(failure: Failure) -> bool:
 def _holds_a_list(given: Any) -> bool:
     pending = [given]
     while pending and not isinstance(pending[-1], list):
-        pending += item if isinstance(item := pending.pop(), tuple) else ()
+        pending += item if isinstance(item := pending.pop(), tuple) else (fields_of(item) or {}).values()
     return bool(pending)

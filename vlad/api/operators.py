@@ -16,21 +16,24 @@ from typing import Any, ClassVar
 from vlad.api import batches
 from vlad.api.arguments import to_value
 from vlad.api.procedure import Procedure, parameters
-from vlad.api.results import NUMERIC, Sample, nested, sample_of
+from vlad.api.results import NUMERIC, Anywhere, Sample, nested, sample_of
 from vlad.api.session import CONSOLE
 from vlad.syntax.source import VladError
 from vlad.values.replay import Replay
 from vlad.values.representation import Value
 
 
-def grad(f: Procedure, argnums: int | Sequence[int] = 0) -> Procedure:
-    """The gradient of `f`, whose result is a real, by the argument at `argnums`, or a tuple of them for several."""
-    return _applied(f, _Grad, _checked_argnums(argnums))
+def grad(f: Procedure, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Procedure:
+    """The gradient of `f`, whose result is a real, by the argument at `argnums`, or a tuple of them for several.
+
+    With `has_aux`, `f` gives `(cons value aux)`, and the result is `(gradient, aux)`.
+    """
+    return _applied(f, _GradAndAux if has_aux else _Grad, _checked_argnums(argnums))
 
 
-def value_and_grad(f: Procedure, argnums: int | Sequence[int] = 0) -> Procedure:
-    """As `grad`, but gives the pair of the value and the gradient, from one call of `f`."""
-    return _applied(f, _ValueAndGrad, _checked_argnums(argnums))
+def value_and_grad(f: Procedure, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Procedure:
+    """As `grad`, but gives `(value, gradient)`, or with `has_aux` `((value, aux), gradient)`, from one call of `f`."""
+    return _applied(f, _ValueAuxAndGrad if has_aux else _ValueAndGrad, _checked_argnums(argnums))
 
 
 def jacobian(f: Procedure, argnums: int | Sequence[int] = 0) -> Procedure:
@@ -148,6 +151,20 @@ class _ValueAndGrad(_Derivative):
 
     def _sample(self, arguments: tuple[Any, ...]) -> Sample:
         return NUMERIC, self._point(arguments)
+
+
+class _GradAndAux(_Derivative):
+    _name, _operator = "grad", "%gradient-and-aux"
+
+    def _sample(self, arguments: tuple[Any, ...]) -> Sample:
+        return self._point(arguments), Anywhere()
+
+
+class _ValueAuxAndGrad(_Derivative):
+    _name, _operator = "value_and_grad", "%value-aux-and-gradient"
+
+    def _sample(self, arguments: tuple[Any, ...]) -> Sample:
+        return (NUMERIC, Anywhere()), self._point(arguments)
 
 
 class _Jacobian(_Derivative):

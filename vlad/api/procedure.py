@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy
 
-from vlad.api import batches, locking, mistakes, pickling
+from vlad.api import batches, locking, mistakes, pickling, warm_calls
 from vlad.api.arguments import to_value
 from vlad.api.results import NUMERIC, Converter, Sample
 from vlad.api.session import CONSOLE, Session
@@ -63,8 +63,11 @@ class Procedure:
         value = fast_path(arguments)
         if value is not None:
             return value if convert is None else convert(value)
+        return self._with_clear_errors(self._call, arguments)
+
+    def _with_clear_errors(self, work: Callable[[tuple[Any, ...]], Any], arguments: tuple[Any, ...]) -> Any:
         try:
-            return self._call(arguments)
+            return work(arguments)
         except VladError as error:
             passed_on = self._passed_on(len(arguments))
             mistakes.advise(error, self._session.program, self.__name__, self._definition, arguments, passed_on)
@@ -166,19 +169,41 @@ class Procedure:
         value = compiled.run(tuple(signature.leaves), replay)
         convert = converter(self._session, self._sample(arguments), fresh=True).convert
         result = convert(value)
-        if signature.flat:
+        if signature.is_plain:
             fast_call = compiled.usual()
-            self._remember(
-                fast_call, signature, None if fast_call.gives_numbers and _are_same(result, value) else convert
-            )
+            needs_no_conversion = fast_call.gives_numbers and _are_same(result, value)
+            self._remember(arguments, fast_call, signature, None if needs_no_conversion else convert)
         return result
 
-    def _remember(self, fast_call: FastCall, signature: Signature, convert: Callable[[Any], Any] | None) -> None:
+    def _remember(
+        self,
+        arguments: tuple[Any, ...],
+        fast_call: FastCall,
+        signature: Signature,
+        convert: Callable[[Any], Any] | None,
+    ) -> None:
         leaves, given = tuple(signature.leaves), signature.argument_leaves
         fast_path = fast_call.fast_path_like(leaves[:given], leaves[given:], LONGEST_SHORT + 1)
-        self._session.dependents.add(self)
         # With no items compiled code gives an empty vector, which is right only if every result is a vector.
-        self._latest = _unless_empty(fast_path) if self._maps and convert else fast_path, convert
+        if self._maps and convert:
+            fast_path = _unless_empty(fast_path)
+        if opening := warm_calls.for_arguments_like(arguments, given, fast_path):
+            self._session.dependents.add(self)
+            self._latest = opening, convert
+
+    def _explanation(self, arguments: tuple[Any, ...]) -> str:
+        from vlad.driver.explanation import call_explanation
+
+        callee = self._callee(len(arguments))
+        mistakes.check_count(callee.value, arguments, self._value_of)
+        given = self._as_batches(arguments) if self._maps else arguments
+        with locking.lock:
+            return call_explanation(
+                self.__name__,
+                self._place(),
+                lambda: self._compiled(callee, given)[1].application,
+                self._session.program,
+            )
 
     def _compiled(self, callee: Callee, arguments: tuple[Any, ...]) -> tuple[Signature, Compiled]:
         """The compiler may refuse one way of passing lists, and take another."""
@@ -224,6 +249,14 @@ class Procedure:
         """An error with no place in the program's text is put at the procedure's definition."""
         error.span = error.span or self._place()
         return error.with_traceback(None)
+
+
+def explain(f: Procedure, *args: Any) -> str:
+    """What `vlad explain` says of the call `f(*args)`, which is compiled but not run."""
+    if not isinstance(f, Procedure):
+        raise VladError(f"explain needs a procedure that is written in VLAD, but got a {type(f).__name__}")
+    text: str = f._with_clear_errors(f._explanation, args)
+    return text
 
 
 def _unless_empty(fast_path: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -14,6 +14,7 @@ from vlad.syntax.source import VladError
 # Below this, rounding to a double loses only part of a fraction, as reading 0.1 does. `runtime/trampoline.ll` agrees.
 WHOLE_NUMBERS_END = 2**53
 _SQUARE_OF_THAT = 2.0**106
+_ARRAY_PROTOCOLS = ("__array__", "__array_interface__")
 # What pandas, Polars and Arrow call the columns of a table, and the items of a column as Python's own numbers.
 _COLUMNS = ("iter_columns", "itercolumns")
 _ITEMS = ("tolist", "to_list", "to_pylist")
@@ -41,6 +42,10 @@ def real_of(number: Any) -> float:
     if abs(real) >= WHOLE_NUMBERS_END and real != exact:
         raise _not_held(exact, real)
     return real
+
+
+def is_array_like(given: Any) -> bool:
+    return any(hasattr(type(given), protocol) for protocol in _ARRAY_PROTOCOLS)
 
 
 def array_of(given: Any) -> bool | float | Array:
@@ -73,10 +78,10 @@ def as_ndarray(given: Any) -> Any:
         refuse_units(array)
         # A table with a gap or with columns of several types converts itself, and may round or fill as it does.
         if plain.dtype.kind == "O" or (plain.dtype.kind == "f" and not (abs(plain) < WHOLE_NUMBERS_END).all()):
-            for column in _columns(given):
+            for column in columns_of(given) or [given]:
                 _refuse_lossy_column(column)
     _of_reals(plain)
-    if any(not callable(mask := _attribute(each, "mask")) and numpy.any(mask) for each in (given, array)):
+    if any(not callable(mask := attribute(each, "mask")) and numpy.any(mask) for each in (given, array)):
         raise VladError("an array must hold only reals, but this one has masked items; fill or drop them")
     return plain
 
@@ -84,11 +89,11 @@ def as_ndarray(given: Any) -> Any:
 def refuse_units(given: Any) -> None:
     """astropy has `unit`, and pint and unyt `units`. xarray wraps them in its `data`, and pandas in its `dtype`."""
     holders = (
-        [given] if isinstance(given, numpy.ndarray) else [given, *[_attribute(given, a) for a in ("data", "dtype")]]
+        [given] if isinstance(given, numpy.ndarray) else [given, *[attribute(given, a) for a in ("data", "dtype")]]
     )
     for holder in holders:
         for name in "unit", "units":
-            unit = _attribute(holder, name)
+            unit = attribute(holder, name)
             if unit is not None and not callable(unit) and str(unit) not in ("", "dimensionless"):
                 raise VladError(
                     f"vlad has no units, but this {type(given).__name__} is in {unit}; "
@@ -96,7 +101,7 @@ def refuse_units(given: Any) -> None:
                 )
 
 
-def _attribute(given: Any, name: str) -> Any:
+def attribute(given: Any, name: str) -> Any:
     """Never through `__getattr__`, by which a table would offer a column of that name."""
     return getattr(given, name, None) if hasattr(type(given), name) or name in getattr(given, "__dict__", ()) else None
 
@@ -107,20 +112,21 @@ def _of_reals(array: Any) -> Any:
     return array
 
 
-def _columns(given: Any) -> list[Any]:
-    if _attribute(given, "iloc") is not None and given.ndim == 2:
+def columns_of(given: Any) -> list[Any] | None:
+    """None unless it is a data frame."""
+    if attribute(given, "iloc") is not None and given.ndim == 2:
         return [column for _, column in given.items()]
-    return next((list(columns()) for name in _COLUMNS if (columns := _attribute(given, name))), [given])
+    return next((list(columns()) for name in _COLUMNS if (columns := attribute(given, name))), None)
 
 
 def _refuse_lossy_column(column: Any) -> None:
     refuse_units(column)
-    dtype = _attribute(column, "dtype")
+    dtype = attribute(column, "dtype")
     # pandas' nullable types have a missing value of their own, which is not NaN.
     if not isinstance(getattr(dtype, "na_value", math.nan), float) and column.isna().any():
         raise VladError("an array must hold only reals, but this one has missing items; fill or drop them")
     if getattr(dtype, "kind", None) != "f" and (
-        items := next(filter(None, [_attribute(column, a) for a in _ITEMS]), None)
+        items := next(filter(None, [attribute(column, a) for a in _ITEMS]), None)
     ):
         for item in items() if getattr(column, "ndim", 1) == 1 else ():
             if type(item) is int:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakSet
 
@@ -145,7 +144,7 @@ class Session:
                 del self._compiled[next(iter(self._compiled))]
 
             def compile_for(chosen: Lengths) -> Compiled:
-                return Compiled(partial(self._prepare, replace(structure, lengths=chosen)), signature.leaves, limits)
+                return Compiled(replace(structure, lengths=chosen), self._prepare, signature.leaves, limits)
 
             return self._compiled.setdefault(structure, Variants()).made_for(lengths, compile_for)
 

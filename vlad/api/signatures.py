@@ -5,21 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from enum import Enum, auto
-from functools import cache
+from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from vlad.api.arguments import datum, to_value
+from vlad.api.fields import converted, fields_of
 from vlad.flow.call_pattern import Application, Given, Unknown, UnknownClosure, UnknownList
 from vlad.flow.places import Refusal
 from vlad.flow.shapes import MOST_PAIRS_IN_AN_ITEM
 from vlad.native.host.kept_list import KeptList
 from vlad.syntax.data import NIL, is_array, items_of, packed, spread
 from vlad.values import reflect
+from vlad.values.records import Record
 from vlad.values.representation import Bundle, Value
 
 # A list up to this long may be unrolled, so that no pair of it is left at run time.
 LONGEST_UNROLLED = 16
 _LONGEST_TUPLE = 100
+_MOST_FIELDS = 500
 _MOST_CAPTURED = 200
 # A list is written out as a tree, so one that shares its parts may have this many pairs more than it really has.
 _MOST_REPEATED_PAIRS = 1_000_000
@@ -28,7 +32,7 @@ _unknown = cache(Unknown)
 
 
 class Lists(Enum):
-    """Which lists are boxed, and so are leaves. A long list among the arguments always is."""
+    """Which lists are boxed, and so are leaves. A long list among the arguments is, unless it is levels."""
 
     SHORT_UNROLLED = auto()  # of those that a closure captures, no more are boxed than it takes to make that small
     BOXED = auto()
@@ -66,25 +70,29 @@ class Signature:
         self._unrolling = lists is not Lists.BOXED
         self.leaves: list[Any] = []
         self.unrolls = self.boxes_captured = False
+        # Whether the arguments hold no procedure and no boxed list, so that a next call's may be opened as they are.
+        self.is_plain = True
         argument = self._tuple(arguments)
         self.argument_leaves = len(self.leaves)
         self.application = Application(self._procedure(callee), argument)
-        # Whether each argument is one leaf, so that the next call's arguments may be tried as they are.
-        self.flat = self.argument_leaves == len(arguments) and all(
-            not isinstance(given, list | tuple) and not unwrap(given) for given in arguments
-        )
 
     def _argument(self, given: Any) -> Any:
         if isinstance(given, tuple):
             return self._tuple(given)
         if not isinstance(given, list):
+            if (fields := fields_of(given)) is not None:
+                return Record.of(converted({name: fields[name] for name in _few(sorted(fields))}, self._argument))
             callee = self._unwrap(given)
+            self.is_plain &= not callee
             return self._procedure(callee) if callee else _leaf_pattern(datum(given), self.leaves)
         if not given:
             return NIL
         if self._unrolling and len(given) <= LONGEST_UNROLLED:
             self.unrolls = True
             return packed([*[self._argument(item) for item in given], NIL])
+        if len(given) > LONGEST_UNROLLED and _are_levels(given):
+            return _constant_list(tuple(given))
+        self.is_plain = False
         self.leaves.append(value := to_value(given, lambda item: (callee := self._unwrap(item)) and callee.value))
         pattern = _list_pattern(items_of(value), self._unrolling)
         self.unrolls |= _unrolls(pattern)
@@ -133,6 +141,8 @@ class _ClosureSplitter:
         self._count(1)
         if type(value) is tuple:
             return self._pairs(value)
+        if type(value) is Record:
+            return Record.of({name: self.pattern(part) for name, part in value.as_dict().items()})
         if type(value) not in (list, Bundle):
             return _leaf_pattern(datum(value) if is_array(value) else value, self.leaves)
         if isinstance(closure := reflect.describe(value), reflect.Plain):
@@ -165,6 +175,8 @@ def _is_plain_data(tree: Value) -> bool:
             repeated += id(part) in seen
             seen.add(id(part))
             pending += part
+        elif type(part) is Record:
+            pending.append(part.values)
         elif type(part) in (list, Bundle):
             return False
     return not pending
@@ -181,6 +193,22 @@ def _short(items: Sequence[Any]) -> Sequence[Any]:
     if len(items) > _LONGEST_TUPLE:
         raise Refusal(f"cannot compile this: a tuple has more than {_LONGEST_TUPLE} items; use a list or an array")
     return items
+
+
+def _are_levels(items: list[Any]) -> bool:
+    """Each string is compiled in, even of a boxed list. These fix their own order too, so boxing would only cost."""
+    return all(type(item) is str for item in items) and all(a < b for a, b in pairwise(items))
+
+
+@lru_cache(maxsize=256)
+def _constant_list(levels: tuple[str, ...]) -> Given:
+    return Given(packed([*levels, NIL]))
+
+
+def _few(names: Sequence[str]) -> Sequence[str]:
+    if len(names) > _MOST_FIELDS:
+        raise Refusal(f"cannot compile this: a record has more than {_MOST_FIELDS} fields; use a list or an array")
+    return names
 
 
 def _atom_pattern(value: Value) -> Any:
@@ -200,6 +228,9 @@ def _list_pattern(items: list[Value], unrolling: bool) -> UnknownList:
 def _item_pattern(value: Value, unrolling: bool) -> Any:
     if type(value) is list:
         raise Refusal(f"cannot compile this: a list of more than {LONGEST_UNROLLED} items holds a procedure")
+    if type(value) is Record:
+        fields = value.as_dict()
+        return Record.of({name: _item_pattern(fields[name], unrolling) for name in _few(value.names)})
     if type(value) is not tuple:
         return _atom_pattern(value)
     *items, end = parts = spread(value)
@@ -209,12 +240,14 @@ def _item_pattern(value: Value, unrolling: bool) -> Any:
 
 
 def _parts_of(pattern: Any) -> list[Any]:
+    if type(pattern) is Record:
+        return [part for field in items_of(pattern.values) for part in _parts_of(field)]
     return [*_parts_of(pattern[0]), *_parts_of(pattern[1])] if type(pattern) is tuple else [pattern]
 
 
 def _unrolls(pattern: UnknownList) -> bool:
     """Whether the length of a list inside is part of it."""
-    return any(type(item) is tuple and NIL in _parts_of(item) for item in pattern.items)
+    return any(type(item) in (tuple, Record) and NIL in _parts_of(item) for item in pattern.items)
 
 
 def _is_better_boxed(item: Any) -> bool:

@@ -1,21 +1,23 @@
-"""What the compiler makes of a form, in words or at one of its stages, for `vlad explain` and `,explain`."""
+"""What the compiler makes of a form or a call, in words or at a stage: `vlad explain`, `,explain`, `vlad.explain`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from vlad.driver.fallback import compiler_faults, place_of
 from vlad.driver.program import Program
 from vlad.driver.tiering import needs_no_work, refuse_backpropagator
+from vlad.flow.call_pattern import Application
 from vlad.flow.printer import show_shape
 from vlad.ir import nodes as ir
 from vlad.ir.assumptions import NOTHING_FAILS
 from vlad.ir.printer import show_program
 from vlad.ir.traversal import code_size, reachable, walk
 from vlad.recursion import UNLIMITED, with_limit
+from vlad.syntax.core import Expr
 from vlad.syntax.printer import show_core
-from vlad.syntax.source import Obstacle
+from vlad.syntax.source import Obstacle, Span
 from vlad.syntax.toplevel import Define, Expression
 from vlad.values.printer import show
 
@@ -37,47 +39,71 @@ _STAGES = {
 STAGES = ("core", *_STAGES)
 
 
+class _Work(NamedTuple):
+    code: Expr | Application
+    span: Span | None
+    is_define: bool = False
+
+
 def explanation(form: Define | Expression, program: Program, stage: str | None) -> list[str]:
     subject = f"{form.span}: the value of {form.name}" if isinstance(form, Define) else f"{form.span}: this expression"
     if stage == "core":
         return [f"; {subject}\n{with_limit(UNLIMITED, lambda: show_core(form.value, show))}"]
     if isinstance(form, Define) and needs_no_work(form.value):
         return []
+    work = _Work(form.value, form.span, isinstance(form, Define))
     try:
         if not stage:
-            return with_limit(UNLIMITED, lambda: list(_verdict(subject, form, program)))
+            return with_limit(UNLIMITED, lambda: list(_verdict(subject, work, program)))
         with compiler_faults():
-            return [f"; {subject}", with_limit(UNLIMITED, lambda: _STAGES[stage](_lowered(form, program)))]
+            return [f"; {subject}", with_limit(UNLIMITED, lambda: _STAGES[stage](_lowered(work, program)))]
     except Obstacle as obstacle:
-        comment = "; " if stage else ""
-        return [f"{comment}{subject} is left to the evaluator", f"{comment}  {_reason(obstacle, form)}"]
+        return [f"; {line}" if stage else line for line in _refusal(subject, obstacle, form.span)]
 
 
-def _lowered(form: Define | Expression, program: Program, disabled: frozenset[str] = frozenset()) -> Lowered:
+def call_explanation(name: str, span: Span | None, application: Callable[[], Application], program: Program) -> str:
+    """Of a call from Python to the procedure at `span`. To find its `application` may meet an `Obstacle` too."""
+    subject = _placed(span, f"this call of {name}")
+    try:
+        work = _Work(application(), span)
+        return "\n".join(with_limit(UNLIMITED, lambda: list(_verdict(subject, work, program))))
+    except Obstacle as obstacle:
+        return "\n".join(_refusal(subject, obstacle, span))
+
+
+def _lowered(work: _Work, program: Program, disabled: frozenset[str] = frozenset()) -> Lowered:
     with compiler_faults():
         from vlad.compiler.pipeline import Compiler
 
         settings = program.engine.settings
         compiler = Compiler(program.environment, settings.fast_math, settings.target)
-        return compiler.lower(form.value, disabled=disabled, is_define=isinstance(form, Define))
+        return compiler.lower(work.code, disabled=disabled, is_define=work.is_define)
 
 
-def _reason(obstacle: Obstacle, form: Define | Expression) -> str:
-    return f"{place_of(obstacle, form.span) or form.span}: {obstacle.message}"
+def _placed(span: Span | None, text: str) -> str:
+    return f"{span}: {text}" if span else text
 
 
-def _verdict(subject: str, form: Define | Expression, program: Program) -> Iterator[str]:
+def _reason(obstacle: Obstacle, span: Span | None) -> str:
+    return _placed(place_of(obstacle, span) or span, obstacle.message)
+
+
+def _refusal(subject: str, obstacle: Obstacle, span: Span | None) -> list[str]:
+    return [f"{subject} is left to the evaluator", f"  {_reason(obstacle, span)}"]
+
+
+def _verdict(subject: str, work: _Work, program: Program) -> Iterator[str]:
     # The engine is asked for code that is ready to run, so whatever would stop it in a run stops it here.
-    prepared = program.engine.prepare(form.value, is_define=isinstance(form, Define))
-    if isinstance(form, Define) and program.engine.settings.engine != "native":
+    prepared = program.engine.prepare(work.code, is_define=work.is_define)
+    if work.is_define and program.engine.settings.engine != "native":
         refuse_backpropagator(prepared)
-    yield from _account(subject, _lowered(form, program))
+    yield from _account(subject, _lowered(work, program))
     if prepared.loaded.executable.may_deoptimise:
         try:
-            _lowered(form, program, frozenset({NOTHING_FAILS}))
+            _lowered(work, program, frozenset({NOTHING_FAILS}))
         except Obstacle as obstacle:
             yield "  at an empty array, a stretched axis or an error in an array loop, it may be left to the evaluator"
-            yield f"    {_reason(obstacle, form)}"
+            yield f"    {_reason(obstacle, work.span)}"
 
 
 def _account(subject: str, lowered: Lowered) -> Iterator[str]:

@@ -13,10 +13,12 @@ from vlad.ir.heap_layout import WORD
 from vlad.native.host.trampoline import ReusableWorkspace
 from vlad.native.host.unmarshal import Form, Layout, Reader, Tag
 from vlad.recursion import deeply
+from vlad.syntax.data import NIL
+from vlad.values.records import Record
 
 Read: TypeAlias = Callable[[ReusableWorkspace], Any]
 
-# A layout may share its parts, and so be vast as a tree. Pairs deeper than this are left to `Reader`.
+# A layout may share its parts, and so be vast as a tree. Structures deeper than this are left to `Reader`.
 _DEEPEST = 10
 
 
@@ -37,6 +39,8 @@ def reader_of(layout: Layout, tags: dict[int, Tag], first: int = 0, depth: int =
         car = reader_of(layout.parts[0], tags, first, depth + 1)
         cdr = reader_of(layout.parts[1], tags, first + layout.parts[0].width, depth + 1)
         return lambda space: (car(space), cdr(space))
+    if family is Family.RECORD and depth < _DEEPEST:
+        return _record_reader(layout, tags, first, depth)
     if family is Family.ARRAY:
         return _array_reader(layout, tags, first)
 
@@ -55,6 +59,22 @@ def is_numbers(layout: Layout, tags: dict[int, Tag]) -> bool:
 
 def _family(layout: Layout, tags: dict[int, Tag]) -> Family | None:
     return tags[layout.content].family if layout.form is Form.NODE else None
+
+
+def _record_reader(layout: Layout, tags: dict[int, Tag], first: int, depth: int) -> Read:
+    names, fields = tags[layout.content].payload, []
+    for part in layout.parts:
+        fields.append(reader_of(part, tags, first, depth + 1))
+        first += part.width
+    fields.reverse()
+
+    def read(space: ReusableWorkspace) -> Record:
+        values: Any = NIL
+        for field in fields:
+            values = field(space), values
+        return Record(names, values)
+
+    return read
 
 
 def _array_reader(layout: Layout, tags: dict[int, Tag], first: int) -> Read:
