@@ -3,7 +3,7 @@
 import math
 from fractions import Fraction
 from functools import cache
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -189,6 +189,71 @@ def test_nested_derivatives_keep_their_digits_along_directions_with_a_great_part
 def test_derivatives_of_a_low_coefficient_keep_their_digits_along_such_a_direction(engine):
     a, e = np.random.default_rng(5).integers(-9, 9, (2, 5, 5)) / 8 + [[[0]], [[1e6]]]
     assert_allclose(model(engine).curvature_of_series(a, e), 12 * exact_series(a, e)[4], rtol=1e-8)
+
+
+def graded(random, n):
+    return 10.0 ** random.integers(-12, 12, n)
+
+
+HARD = {
+    "plain": lambda random, n: random.normal(size=(n, n)),
+    "near a low rank": lambda random, n: of_rank(random, n, 2) + 1e-7 * random.normal(size=(n, n)),
+    "offset": lambda random, n: random.normal(size=(n, n)) + 1e4,
+    "a graded diagonal": lambda random, n: np.diag(graded(random, n)),
+    "graded columns": lambda random, n: random.normal(size=(n, n)) * graded(random, n),
+    "graded rows": lambda random, n: random.normal(size=(n, n)) * graded(random, n)[:, None],
+    "Hilbert's": lambda random, n: hilbert(n),
+}
+USUAL_PAIRS = [
+    ("graded rows", "near a low rank"),
+    ("offset", "near a low rank"),
+    ("Hilbert's", "near a low rank"),
+    ("a graded diagonal", "offset"),
+]
+
+
+def assert_backward_stable(found, exact, *matrices):
+    """The error may be what some hundreds of roundings of each element would do to the exact result."""
+    random, expected = np.random.default_rng(0), exact(*matrices)
+    rounded = [exact(*(m * (1 + 4e-16 * random.normal(size=m.shape)) for m in matrices)) for _ in range(2)]
+    allowed = 1e-9 * abs(expected) + 300 * abs(np.array(rounded) - expected).max(axis=0)
+    assert np.all(abs(np.array(found) - expected) <= allowed), (found, expected)
+
+
+@SLOW_TO_COMPILE
+@pytest.mark.parametrize(
+    ("matrix", "direction"), [pair if pair in USUAL_PAIRS else only_long(*pair) for pair in product(HARD, repeat=2)]
+)
+def test_high_orders_lose_no_more_than_rounding_the_matrices_would(engine, matrix, direction):
+    random = np.random.default_rng(6)
+    a, e = HARD[matrix](random, 6), HARD[direction](random, 6)
+    found = [*model(engine).series(a, e, 5)[1:], model(engine).nests(a, e)[2] / 6]
+    assert_backward_stable(found, lambda a, e: exact_series(a, e)[[1, 2, 3, 4, 5, 3]], a, e)
+
+
+@BOTH
+@pytest.mark.parametrize(("n", "rank"), [(3, 1), (4, 1), (4, 2)])
+def test_a_small_matrix_near_a_low_rank_keeps_the_digits_of_its_derivatives(engine, n, rank):
+    random = np.random.default_rng(n)
+    a = random.normal(size=(n, rank)) @ random.normal(size=(rank, n)) + 1e-9 * random.normal(size=(n, n))
+    assert_allclose(model(engine).cofactors(a), exact_cofactors(a), rtol=0, atol=1e-5 * abs(exact_cofactors(a)).max())
+
+
+@SLOW_TO_COMPILE
+@pytest.mark.parametrize("n", [3, 4])
+@pytest.mark.parametrize("matrix", ["plain", "near"])
+@pytest.mark.parametrize("direction", ["plain", "near"])
+def test_each_order_of_a_small_matrix_is_as_sound_near_rank_one(engine, n, matrix, direction):
+    random = np.random.default_rng(n)
+    noise = {"plain": 1, "near": 1e-9}
+    a, e = (np.outer(*random.normal(size=(2, n))) + noise[k] * random.normal(size=(n, n)) for k in (matrix, direction))
+    assert_backward_stable(model(engine).nests(a, e), lambda a, e: exact_series(a, e)[1:4] * [1, 2, 6], a, e)
+
+
+def test_a_coefficient_that_is_zero_for_want_of_rank_is_not_nan():
+    random = np.random.default_rng(12)
+    a, e = np.pad(of_rank(random, 7, 2), (0, 1)), of_rank(random, 8, 5) + 1e-7 * random.normal(size=(8, 8))
+    assert_near(model("eval").series(a, e, 4), np.zeros(5), 1e-15)
 
 
 def test_a_coefficient_that_cancels_in_every_frame_is_right_or_nan():
