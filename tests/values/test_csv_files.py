@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.support.tables import each_cell
 from vlad.syntax.source import VladError
 from vlad.values.csv.reading import csv_file
 
@@ -33,10 +34,6 @@ def refusal(path, column=None):
     return caught.value.message
 
 
-def each_cell(change, text=CLEAN, separator=","):
-    return "".join(separator.join(map(change, line.split(separator))) + "\n" for line in text.splitlines())
-
-
 SAME_TABLE = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
@@ -49,9 +46,9 @@ SAME_TABLE = {
     "no last newline": CLEAN.rstrip(),
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
-    "quoted": each_cell('"{}"'.format),
-    "padded": each_cell("  {} ".format),
-    "quoted and padded": each_cell(' "{}" '.format),
+    "quoted": each_cell('"{}"'.format, CLEAN),
+    "padded": each_cell("  {} ".format, CLEAN),
+    "quoted and padded": each_cell(' "{}" '.format, CLEAN),
     "title": "Pelts\n" + CLEAN,
     "title with separators": "Pelts;;\n;;\n" + EUROPEAN,
     "title with a comma and a year": "Pelts, 1921\n" + CLEAN,

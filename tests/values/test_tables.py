@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.profiles import examples
+from tests.support.tables import each_cell
 from vlad.syntax.data import NIL, Symbol, packed
 from vlad.syntax.source import VladError
 from vlad.values.csv import columns, reading, sheets
@@ -39,20 +40,16 @@ def refusal(content):
     return caught.value.message
 
 
-def each_cell(change, text=CLEAN, separator=","):
-    return "".join(separator.join(map(change, line.split(separator))) + "\n" for line in text.splitlines())
-
-
 SAME_TABLE = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "decimal commas": EUROPEAN,
     "tabs and decimal commas": EUROPEAN.replace(";", "\t"),
-    "quoted": each_cell('"{}"'.format),
+    "quoted": each_cell('"{}"'.format, CLEAN),
     "quoted decimal commas": each_cell('"{}"'.format, EUROPEAN, ";").replace(";", ","),
-    "padded": each_cell("  {} ".format),
-    "quoted and padded": each_cell(' "{}" '.format),
+    "padded": each_cell("  {} ".format, CLEAN),
+    "quoted and padded": each_cell(' "{}" '.format, CLEAN),
     "CRLF and BOM": EUROPEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
     "title": "Trial 7\n" + CLEAN,
@@ -89,6 +86,16 @@ def test_each_way_of_writing_a_table_gives_its_columns(content):
         ("land,1990,1991\nChad,1,2\n", {"1990": [1], "1991": [2], "land": ["Chad"]}),
         ("t,0.5\n1,2\n", {"0.5": [2], "t": [1]}),
         ("a,b\n", {"a": [], "b": []}),
+        ("a;b\n1.234;0.5\n850;2\n", {"a": [1.234, 850], "b": [0.5, 2]}),
+        ("a;b\n1.2340;1\n12.500;2\n", {"a": [1.234, 12.5], "b": [1, 2]}),
+        (
+            "ion,who,x\nK,Nan,Na\nNa,Al,2\nNA,nan,3\n",
+            {"ion": ["K", "Na", None], "who": ["Nan", "Al", None], "x": [None, 2, 3]},
+        ),
+        ("site,grade\r\r\nA,x\r\r\nB,y\r\r\nC,z\r\r\nD,6\r\r\n", {"grade": list("xyz6"), "site": list("ABCD")}),
+        ("Run,one\n\nt,y\n\n1,2\n\n3,4\n", {"t": [1, 3], "y": [2, 4]}),
+        (",0,1\n0,1.5,2\n1,2.5,3\n", {"0": [1.5, 2.5], "1": [2, 3], "column-1": [0, 1]}),
+        ("who,x\na,0\nb,1\nc,1\n,2\n", {"who": ["a", "b", "c", None], "x": [0, 1, 1, 2]}),
     ],
 )
 def test_small_tables(content, table):
@@ -113,6 +120,13 @@ def test_small_tables(content, table):
         ("a,b,a\n1,2,3\n", 'line 1, column 3 ("a"): column 1 has this name too'),
         ("ann,1.5\nbob,2.5\n", "line 1: this is data, and the file has no header"),
         ("who,x\nann,1\nbob,2\nTotal,3\n", "line 4"),
+        ("wer;x\nann;1,5\nbob;2\nSumme;3,5\n", "line 4, column 2"),
+        ("who,x\nann,0.1\nbob,0.2\ncy,0.4\n,0.7\n", 'line 5, column 2 ("x"): this is the total'),
+        ("Ort;Einwohner\nA;850\nB;12.500\n", 'line 3, column 2 ("Einwohner"): "12.500" is unclear'),
+        ("a;b\n45.000;1\n52.300;2\n", "if it is a decimal mark, write 45.0000"),
+        ('a,b\n"1,23,400",1\n"12,50,000",2\n', "thousands"),
+        ("t,y\ns,m\n0,1\n1,2\n", "remove this row if it is units"),
+        ("site,x\r\r\nA,bdl\r\r\nB,4\r\r\nC,5\r\r\n", 'column 2 ("x"): "bdl" is not a number'),
         ("a,b\n1,2\n3\n", "line 3, column 2"),
         ('a,b\n1,"x\n2,y\n', "line 2: a quote is never closed"),
         ("a,b\n1,\0\n", "line 2"),

@@ -8,10 +8,13 @@ from typing import Final
 NUMBER: Final = re.compile(r"[-+−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 # A cell that is NaN in a column of numbers, and has no level in a column of text.
 GAP: Final = re.compile(r"|#?n/a|na|[-+−]?nan", re.IGNORECASE | re.ASCII)
+# Among text, these gaps are sodium and a person's name.
+WORDS_LIKE_GAPS: Final = ("Na", "Nan")
 INFINITY: Final = re.compile(r"[-+−]?inf(?:inity)?", re.IGNORECASE | re.ASCII)
 # Digits that are grouped, or several numbers with spaces between them. Taking these for text would hide a mistake.
 GARBLED_NUMBER: Final = re.compile(
-    rf"[-+−]?\d{{1,3}}(?:[.,'’ \xa0\u202f]\d{{3}})+(?:[.,]\d+)?|{NUMBER.pattern}(?:\s+{NUMBER.pattern})+"
+    r"[-+−]?\d{1,3}(?:,\d\d)*(?:[.,'’ \xa0\u2009\u202f]\d{3})+(?:[.,]\d+)?"
+    rf"|{NUMBER.pattern}(?:\s+{NUMBER.pattern})+"
 )
 # A comment, or the line that tells Excel the separator.
 REMARK: Final = re.compile(r"#\s|sep=.?$")

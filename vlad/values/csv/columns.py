@@ -77,7 +77,10 @@ class Column:
         indices = np.frombuffer(each, np.int64)
         if np.array(votes)[indices].sum() < 0:
             return None
-        named = [cells.unescaped(cell) if vote else None for cell, vote in zip(distinct, votes, strict=True)]
+        named = [
+            cells.unescaped(cell) if vote or cell in cells.WORDS_LIKE_GAPS else None
+            for cell, vote in zip(distinct, votes, strict=True)
+        ]
         levels = sorted({level for level in named if level is not None})
         codes: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
         return Text(np.array([codes.get(level, math.nan) for level in named], np.float64)[indices], tuple(levels))

@@ -41,7 +41,7 @@ def heading_of(rows: list[Row], wanted: str | None = None) -> Heading:
         if (
             header is None
             or cells.REMARK.match(rows[header].cells[0])
-            or (is_below_title and (row.follows_blank or row.extent > rows[header].extent))
+            or (is_below_title and (_is_set_off(rows[index:]) or row.extent > rows[header].extent))
         ):
             header = index
     if header is not None:
@@ -57,6 +57,9 @@ def heading_with_names(rows: list[Row]) -> Heading:
     if heading.has_header or not (data := rows[heading.start :]) or data[0].extent < heading.width:
         return heading
     first, numbers = data[0].cells, list(filter(cells.NUMBER.fullmatch, data[0].cells))
+    # As pandas writes a frame whose columns have no names.
+    if len(first) > 2 and first == ["", *map(str, range(len(first) - 1))]:
+        return _headed(rows, heading.start)
     words = [place for place, cell in enumerate(first) if cells.is_words(cell)]
     has_years = len(numbers) > 1 and all(map(_YEAR.fullmatch, numbers))
     heads_numbers = any(
@@ -78,6 +81,16 @@ def is_like_a_header(row: Row) -> bool:
 
 def _headed(rows: list[Row], header: int) -> Heading:
     return Heading(header + 1, True, rows[header].extent)
+
+
+def _is_set_off(rows: list[Row]) -> bool:
+    """Whether the first follows a blank row that means something.
+
+    On Windows, Python's `csv` often puts one after every row. Then only words over numbers throughout are a header.
+    """
+    first, *below = rows
+    is_double_spaced = all(row.follows_blank for row in below)
+    return first.follows_blank and not (is_double_spaced and any(map(_has_words, below)))
 
 
 def _usual_width(rows: list[Row]) -> int:

@@ -25,7 +25,10 @@ from vlad.values.printer import show_briefly
 from vlad.values.records import Record
 from vlad.values.representation import Value
 
-_TOTAL: Final = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
+_TOTAL: Final = re.compile(
+    r"(?:(?:grand )?total[es]?|total général|totaal|sum(?:a|ma|me)?|somm?[ae]|gesamt(?:summe|ergebnis)?):?",
+    re.IGNORECASE,
+)
 
 
 class Field(NamedTuple):
@@ -84,7 +87,7 @@ class Table:
     def _cells_of(self, row: Row) -> list[str]:
         count = len(row.cells)
         if count < self._width or (count > self._width and row.extent > self._width):
-            problem = f"the table has {self._width} columns, but this row has {count}"
+            problem = f"the table has {self._width} column{'s' * (self._width > 1)}, but this row has {count}"
             if count > self._width and self._separator == ",":
                 problem += "; is there a decimal comma, or a comma between thousands?"
             raise self._fault(row.line, min(count, self._width), problem)
@@ -198,8 +201,12 @@ class Table:
             self._refuse_total(place)
             return reals
         if column.is_garbled() or (text := column.text()) is None:
-            is_word = cells.is_words(column.cell(len(reals))) and not column.is_garbled()
-            raise self._bad_cell(len(reals), place, ", as most of its column is; write NA for a gap" * is_word)
+            row = len(reals)
+            is_word = cells.is_words(column.cell(row)) and not column.is_garbled()
+            is_remark = self._width > 1 and not any(cells.NUMBER.fullmatch(each.cell(row)) for each in self._columns)
+            advice = ", as most of its column is; write NA for a gap"
+            advice += ", or remove this row if it is units, a remark or another header" * is_remark
+            raise self._bad_cell(row, place, advice * is_word)
         return text
 
     def _leading_reals(self, place: int) -> Array:
@@ -210,28 +217,43 @@ class Table:
     def _decimal_mark(self, place: int) -> str:
         """What the column shows beyond doubt, or else the table, or else what goes with the separator."""
         column = self._columns[place]
-        has_comma = "," in column.joined
-        if not has_comma and ("." not in column.joined or not self._has_comma):
+        if "," not in column.joined and not ("." in column.joined and self._may_have_decimal_commas):
             return "."
-        marks = (each.sure_mark for each in (column, *self._columns))
-        return next(filter(None, marks), "," if self._separator == ";" and has_comma else ".")
+        return column.sure_mark or self._sure_mark or ("," if self._separator == ";" else ".")
 
     @cached_property
-    def _has_comma(self) -> bool:
-        return any("," in column.joined for column in self._columns)
+    def _sure_mark(self) -> str | None:
+        return next(filter(None, (column.sure_mark for column in self._columns)), None)
+
+    @cached_property
+    def _may_have_decimal_commas(self) -> bool:
+        return self._separator == ";" or any("," in column.joined for column in self._columns)
 
     def _refuse_total(self, place: int) -> None:
         """The label of a last row of totals is in another column, so nothing else would stop it passing for data."""
-        if self._ends_in_total:
-            with np.errstate(all="ignore"):
-                total = np.nansum((reals := self._leading_reals(place))[:-1])
-            if math.isclose(reals[-1], total, rel_tol=0.01):
-                problem = "this is the total of the rows above, not data; remove the row"
-                raise self._fault(self._line(self._length - 1), place, problem)
+        if not (self._ends_in_total or self._ends_without_label):
+            return
+        reals = self._leading_reals(place)
+        with np.errstate(all="ignore"):
+            total = np.nansum(above := reals[:-1])
+        # With no label the sum must be exact, and of too many terms to be chance.
+        if (
+            math.isclose(reals[-1], total, rel_tol=0.01)
+            if self._ends_in_total
+            else math.isclose(reals[-1], total) and math.isfinite(total) and np.count_nonzero(above > 0) > 2
+        ):
+            problem = "this is the total of the rows above, not data; remove the row"
+            raise self._fault(self._line(self._length - 1), place, problem)
 
     @cached_property
     def _ends_in_total(self) -> bool:
         return any(_TOTAL.fullmatch(column.last_cell()) for column in self._columns)
+
+    @cached_property
+    def _ends_without_label(self) -> bool:
+        """Whether the first column, being text, is empty in the last row."""
+        labels = self._columns[0]
+        return self._length > 0 and not labels.last_cell() and cells.is_words(labels.cell(0))
 
     # Messages
 
@@ -244,6 +266,9 @@ class Table:
             if cells.GARBLED_NUMBER.fullmatch(cell):
                 advice = "; write no mark between thousands, and commas or tabs between cells"
             problem = f"{shown} is not a number{advice}"
+        elif ("." if mark == "," else ",") in cell and not self._sure_mark:
+            remedy = f"write no mark between thousands or, if it is a decimal mark, write {cell}0"
+            problem = f"{shown} is unclear, since its mark may set off the thousands; {remedy}"
         elif ("." if mark == "," else ",") in cell:
             remedy = "write one mark, and none between thousands"
             problem = f"{shown} is unclear, since its column seems to have {mark} as the decimal mark; {remedy}"
