@@ -3,6 +3,7 @@
 import math
 from collections import OrderedDict, defaultdict
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -176,6 +177,46 @@ def test_record_gives_the_columns_of_a_frame_as_read_table_would():
     assert np.array_equal(table["site"]["codes"], [1, math.nan, 0], equal_nan=True)
 
 
+class Encoded:
+    """As a dictionary-encoded column of Arrow, whose array has a wrong value in each gap."""
+
+    def __init__(self, *items):
+        self.null_count, self.to_pylist = items.count(None), lambda: list(items)
+
+    def __array__(self, dtype=None, copy=None):
+        items = self.to_pylist()
+        return np.array([items[0] if item is None else item for item in items])
+
+
+@pytest.mark.parametrize(
+    ("column", "reals"),
+    [
+        (Encoded(5, None, 7), [5, math.nan, 7]),
+        (Encoded(0.5, None), [0.5, math.nan]),
+        (np.array([True, None, False]), [1, math.nan, 0]),
+        (np.array([1.5, 2], object), [1.5, 2]),
+    ],
+)
+def test_record_gives_nan_for_a_gap_among_numbers_of_any_type(column, reals):
+    assert np.array_equal(vlad.record(Frame(("x", column)))["x"], reals, equal_nan=True)
+
+
+def test_a_gap_that_a_column_fills_in_its_array_is_never_a_value(model):
+    text = vlad.record(Frame(("x", Encoded("b", None))))["x"]
+    assert text["levels"] == ["b"] and np.array_equal(text["codes"], [0, math.nan], equal_nan=True)
+    with pytest.raises(vlad.VladError, match="missing items"):
+        model.same(Encoded(5, None, 7))
+
+
+def test_a_gap_that_a_frame_casts_to_an_integer_is_refused(model):
+    class Cast(Frame):
+        def __array__(self, dtype=None, copy=None):
+            return np.array([[1], [-(2**63)]])
+
+    with pytest.raises(vlad.VladError, match="missing items"):
+        model.same(Cast(("x", SimpleNamespace(isna=lambda: np.array([False, True])))))
+
+
 def test_a_column_with_many_levels_keeps_them_apart_from_those_of_the_last_call(engine):
     f = vlad.evaluate("(lambda ((record codes levels)) (list-ref levels (array-ref codes 7)))", engine=engine)
     for prefix in "aab":
@@ -196,6 +237,8 @@ def test_record_names_the_parts_of_a_named_tuple_and_of_a_structured_array():
         (Frame((0, np.ones(1))), "must be strings"),
         (Frame(("day", np.zeros(1, "M8[D]"))), "in the field day, .* dates"),
         (Frame(("id", np.array([2**53 + 1]))), "in the field id, .* cannot hold"),
+        (Frame(("id", Encoded(2**53 + 1, None))), "in the field id, .* cannot hold"),
+        (Frame(("x", np.array([1.5, "low"], object))), "in the field x, .* the float 1.5 and the str 'low'"),
     ],
 )
 def test_record_refuses_what_has_no_names_or_would_lose_something(given, words):

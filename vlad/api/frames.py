@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+import reprlib
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy
 
 from vlad.api.fields import converted, fields_of, named
-from vlad.api.reals import array_of, attribute, columns_of
+from vlad.api.reals import array_of, attribute, columns_of, has_missing_items, items_of, real_of, refuse_units
 from vlad.syntax.source import VladError
 
 
@@ -36,15 +38,32 @@ def _named_columns(table: Any) -> list[tuple[Any, Any]]:
 
 def _numbers_or_text(column: Any) -> Any:
     cells = numpy.asanyarray(column)
-    if cells.dtype.kind not in "OUT" or cells.ndim > 1:
-        return array_of(column)
-    if not cells.ndim:
+    if not cells.ndim and cells.dtype.kind in "OUT":
         return cells.item()
-    texts = cells.tolist()
-    gaps = column.isna().tolist() if attribute(column, "isna") else [text is None for text in texts]
-    texts = [None if is_gap else text for text, is_gap in zip(texts, gaps, strict=True)]
-    if not all(text is None or isinstance(text, str) for text in texts):
+    if cells.ndim != 1 or cells.dtype.kind not in "OUTfiub" or numpy.ma.isMaskedArray(cells):
         return array_of(column)
-    levels = sorted(set(texts) - {None})
+    if cells.dtype.kind in "fiub" and not has_missing_items(column):
+        return array_of(column)
+    items = _items(column, cells)
+    kinds = {type(item): item for item in items if item is not None}
+    are_reals = [issubclass(kind, Real | numpy.bool_) and not issubclass(kind, numpy.timedelta64) for kind in kinds]
+    if all(are_reals) and (kinds or cells.dtype.kind in "fiub"):
+        refuse_units(column)
+        return numpy.array([math.nan if item is None else real_of(item) for item in items], numpy.float64)
+    if not all(issubclass(kind, str) for kind in kinds):
+        found = " and ".join([f"the {kind.__name__} {reprlib.repr(item)}" for kind, item in kinds.items()])
+        raise VladError(f"a column must hold only reals or only text, but this one holds {found}")
+    levels = sorted(set(items) - {None})
     codes = {level: code for code, level in enumerate(levels)}
-    return {"codes": numpy.array([codes.get(text, math.nan) for text in texts], numpy.float64), "levels": levels}
+    return {"codes": numpy.array([codes.get(text, math.nan) for text in items], numpy.float64), "levels": levels}
+
+
+def _items(column: Any, cells: Any) -> list[Any]:
+    """With None for a gap. They are asked of the column, whose array may have filled or rounded them."""
+    items = items_of(column) or cells.tolist()
+    gaps = column.isna().tolist() if attribute(column, "isna") else [_is_nan(item) for item in items]
+    return [None if is_gap else item for item, is_gap in zip(items, gaps, strict=True)]
+
+
+def _is_nan(item: Any) -> bool:
+    return isinstance(item, float) and math.isnan(item)

@@ -19,6 +19,7 @@ _ARRAY_PROTOCOLS = ("__array__", "__array_interface__")
 _COLUMNS = ("iter_columns", "itercolumns")
 _ITEMS = ("tolist", "to_list", "to_pylist")
 
+_MISSING_ITEMS = "an array must hold only reals, but this one has missing items; fill or drop them"
 _NOT_REALS = {
     "c": "complex numbers",
     "O": "Python objects, as a ragged one does",
@@ -80,6 +81,11 @@ def as_ndarray(given: Any) -> Any:
         if plain.dtype.kind == "O" or (plain.dtype.kind == "f" and not (abs(plain) < WHOLE_NUMBERS_END).all()):
             for column in columns_of(given) or [given]:
                 _refuse_lossy_column(column)
+        elif plain.dtype.kind != "f" or attribute(given, "iloc") is None:
+            for column in columns_of(given) or [given]:
+                # pandas casts the NaN of a categorical column to an integer, if the other columns are integers.
+                if has_missing_items(column) or (attribute(column, "isna") and column.isna().any()):
+                    raise VladError(_MISSING_ITEMS)
     _of_reals(plain)
     if any(not callable(mask := attribute(each, "mask")) and numpy.any(mask) for each in (given, array)):
         raise VladError("an array must hold only reals, but this one has masked items; fill or drop them")
@@ -119,16 +125,31 @@ def columns_of(given: Any) -> list[Any] | None:
     return next((list(columns()) for name in _COLUMNS if (columns := attribute(given, name))), None)
 
 
+def has_missing_items(column: Any) -> bool:
+    """Whether it has gaps that its array does not show as NaN."""
+    # pandas' nullable types have a missing value of their own.
+    if not isinstance(getattr(attribute(column, "dtype"), "na_value", math.nan), float):
+        return bool(column.isna().any())
+    # Arrow's array of a dictionary-encoded column has one of the other values in each gap.
+    nulls = attribute(column, "null_count")
+    if isinstance(nulls, int) and nulls:
+        cells = numpy.asarray(column)
+        return cells.dtype.kind != "f" or bool(numpy.isnan(cells).sum() < nulls)
+    return False
+
+
+def items_of(column: Any) -> list[Any]:
+    """As Python's own objects. There are none if it does not offer them."""
+    items = next(filter(None, [attribute(column, name) for name in _ITEMS]), None)
+    return items() if items and getattr(column, "ndim", 1) == 1 else []
+
+
 def _refuse_lossy_column(column: Any) -> None:
     refuse_units(column)
-    dtype = attribute(column, "dtype")
-    # pandas' nullable types have a missing value of their own, which is not NaN.
-    if not isinstance(getattr(dtype, "na_value", math.nan), float) and column.isna().any():
-        raise VladError("an array must hold only reals, but this one has missing items; fill or drop them")
-    if getattr(dtype, "kind", None) != "f" and (
-        items := next(filter(None, [attribute(column, a) for a in _ITEMS]), None)
-    ):
-        for item in items() if getattr(column, "ndim", 1) == 1 else ():
+    if has_missing_items(column):
+        raise VladError(_MISSING_ITEMS)
+    if getattr(attribute(column, "dtype"), "kind", None) != "f":
+        for item in items_of(column):
             if type(item) is int:
                 real_of(item)
 
