@@ -244,3 +244,11 @@ def test_record_names_the_parts_of_a_named_tuple_and_of_a_structured_array():
 def test_record_refuses_what_has_no_names_or_would_lose_something(given, words):
     with pytest.raises(vlad.VladError, match=words):
         vlad.record(given)
+
+
+@pytest.mark.parametrize(
+    ("v", "words"), [(np.ones(3), "the field mass has 2 items and the field v has 3"), (5, "the field v is 5")]
+)
+def test_vmap_names_the_field_that_does_not_fit(model, v, words):
+    with pytest.raises(vlad.VladError, match=words):
+        vlad.vmap(model.energy)({"v": v, "mass": np.ones(2)})
