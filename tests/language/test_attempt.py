@@ -76,6 +76,14 @@ def test_a_solver_of_equations_makes_no_nan_of_its_own():
     assert InProcess("eval")(text, debug_nan=True) == pytest.approx([1, 1, 2])
 
 
+def test_a_search_for_a_minimum_makes_no_nan_of_its_own():
+    text = """(include "numerical")
+              (list (car (minimize (lambda (x y) (expt (- x 1) 4)) '(0 . 0)))
+                    (car (least-squares-with '((upper 2 . +inf.0)) (lambda (x y) (list (- x 5) (* x y))) '(0 . 1)))
+                    (minimize-with '((lower . 3)) sqr 4))"""
+    assert InProcess("eval")(text, debug_nan=True) == pytest.approx([1, 2, 3])
+
+
 def test_a_thunk_that_cannot_fail_compiles_to_the_same_code_as_its_body():
     gradient = "((gradient (lambda (x) {})) (read-real))"
     body = "(sum-n (read-real) (lambda (i) (sin (* i x))))"

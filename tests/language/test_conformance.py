@@ -20,6 +20,7 @@ RUNS += [("linear-systems", "eval"), ("singular-systems", "eval")]
 RUNS += [(name, "eval") for name in ("decompositions", "determinants")]
 RUNS += [("records", "eval"), ("records", "native")]
 RUNS += [("roots", "eval")]
+RUNS += [("minima", "eval")]
 # Most of its cases compile an interpreter of terms, for a minute in all.
 LONG_RUNS = [only_long("linear-map", engine) for engine in ("native", "auto")]
 LONG_RUNS += [only_long("numerical", engine) for engine in ("eval", "native")]
@@ -29,6 +30,7 @@ LONG_RUNS += [only_long(f"{name}-systems", engine) for name in ("linear", "singu
 LONG_RUNS += [only_long("array-library", engine) for engine in ("native", "auto")]
 LONG_RUNS += [only_long(name, engine) for name in ("decompositions", "determinants") for engine in ("native", "auto")]
 LONG_RUNS += [only_long("records", "auto")]
+LONG_RUNS += [only_long("minima", engine) for engine in ("native", "auto")]
 LONG_RUNS += [only_long("roots", engine) for engine in ("native", "auto")]
 
 
