@@ -127,6 +127,16 @@ def _system(random):
     return _known_path(random, n, {"m": m, "q": _orthogonal(random, n)})
 
 
+def _graded(random):
+    """Most of its Jacobian is 0 or nearly, so that units could mislead the choice of pivots."""
+    n = random.randint(2, 8)
+    m = _gaussian(random, n, n) * [
+        [random.choice((0, 1, log_uniform(random, 1e-18, 1))) for _ in range(n)] for _ in range(n)
+    ]
+    m = (m + 3 * np.eye(n))[random.sample(range(n), n)]
+    return _known_path(random, n, {"m": m, "q": np.eye(n)})
+
+
 def _ill_conditioned(random):
     n = random.randint(2, 5)
     m = _orthogonal(random, n) * np.geomspace(1, log_uniform(random, 1e-18, 1e-4), n) @ _orthogonal(random, n)
@@ -149,6 +159,12 @@ def _relaxation(random):
 def _restless(random):
     parameters = {"slope": sign(random), "start": random.uniform(1, 3)}
     return _in_units(random, log_uniform(random, 1e-7, 1), parameters, None, decades=4)
+
+
+def _scaling(random):
+    """Sinkhorn's plan for two rows and two columns keeps the kernel's cross ratio, which is exp 2a."""
+    parameters = {"rows": np.array([[unit(random)], [unit(random)]]), "columns": np.array([unit(random), unit(random)])}
+    return Draw(random.uniform(-2, 2), parameters, lambda a: 1 / (1 + mpmath.exp(-a)), well_posed=False)
 
 
 def _chain(random):
@@ -178,6 +194,7 @@ PROBLEMS = [
     Problem("newton", "zeroless", f"(newton {SHIFTED} {START})", _zeroless(len(ZEROLESS)), _one_of(ZEROLESS), 0),
     Problem("newton", "degenerate", f"(newton {SHIFTED} {START})", _degenerate, _one_of(DEGENERATE), 1),
     Problem("newton", "system", f"(array-ref (newton {COUPLED} {START}) which)", _system),
+    Problem("newton", "graded", f"(array-ref (newton {COUPLED} {START}) which)", _graded),
     Problem(
         "newton",
         "ill-conditioned",
@@ -211,6 +228,14 @@ PROBLEMS = [
         f"(fixed-point-with '((max-iterations . 500)) (lambda (x) (+ origin (* x-unit (+ a (* slope {U}))))) {START})",
         _restless,
         highest_order=0,
+    ),
+    Problem(
+        "fixed-point",
+        "scaling",
+        """(let* ((k (* rows columns (exp (* a (identity-matrix 2)))))
+                  (u (fixed-point (lambda (u) (/ (matmul k (/ (matmul u k))))) #(1 1))))
+             (/ (* (array-ref u 0) (array-ref k 0 0)) (array-ref (matmul u k) 0)))""",
+        _scaling,
     ),
     Problem(
         "fixed-point",
