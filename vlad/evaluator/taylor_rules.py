@@ -3,6 +3,7 @@
     #f                        y = y₀ + ∫ forward (x, y₀, x′), in Taylor mode at one order less
     (residual . correction)   y[k] = correction (x₀, y₀, coefficient k of residual (x, y)), for k = 1, 2, and so on
     (steps)                   y[k] = coefficient k of steps (x, x[1], k)
+    (reals along)             y[1..n] = along (x₀, coefficients 1 to n of reals (x))
 
 A procedure in that place, which Taylor mode passes through, is only for the compiler's matrix procedures.
 """
@@ -33,13 +34,18 @@ def by_series_rule(base: str) -> Routine:
     (y,) = builder.call_for(1, (procedure, argument), base, RULED)
 
     def choose(rule: Value, x: Value, xs: Shadow) -> Procedure:
-        write = (_by_order if rule[1] is NIL else _implicitly) if type(rule) is tuple else _by_slope
-        return with_limit(UNLIMITED, lambda: _for_order(write, base, order_of(x, xs)))
+        return with_limit(UNLIMITED, lambda: _for_order(_writer_for(rule), base, order_of(x, xs)))
 
     builder.apply(Run.mute, RUN, site=())
     (ys,) = builder.call_for(1, (builder.apply(choose, rule, x, xs), forward, rule, x, y, xs), "")
     builder.apply(Run.unmute, RUN, site=())
     return Routine(parameters, Block(tuple(builder.steps), Return((y, ys))))
+
+
+def _writer_for(rule: Value) -> Callable[..., Atom]:
+    if type(rule) is not tuple:
+        return _by_slope
+    return _by_order if rule[1] is NIL else _at_once if type(rule[1]) is tuple else _implicitly
 
 
 @cache
@@ -80,6 +86,20 @@ def _by_order(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, x:
         _, series = _in_taylor_mode(builder, base, steps, (x, first, Const(float(order))), (shorter, ZERO, ZERO))
         found.append(builder.split(series, order)[-1])
     return builder.shadow(found)
+
+
+def _at_once(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, x: Atom, y: Atom, xs: Atom) -> Atom:
+    reals, along, _ = parts_of(builder.halves, rule, 3)
+    vector, series = _in_taylor_mode(builder, base, reals, (x,), (xs,))
+    items: Atom = ZERO
+    for coefficient in builder.split(series, n):
+        items = builder.shadow((coefficient, items))
+    given = builder.operate(Kernel.STACK, items, builder.apply(f"({n}, len({{0}}))", vector), Const(-1))
+    (found,) = builder.call_for(1, (along, builder.pack((x, builder.elementwise("+", given, 0.0)))), base)
+    shape = builder.apply("{0}.shape", found)
+    return builder.shadow(
+        [marked(builder, builder.operate(Kernel.TAKE, found, Const(k), shape), ZERO) for k in range(n)]
+    )
 
 
 def _implicitly(builder: Builder, base: str, n: int, forward: Atom, rule: Atom, x: Atom, y: Atom, xs: Atom) -> Atom:

@@ -11,13 +11,13 @@ from functools import cache, partial
 
 from vlad.flow.calls import Calls, Routine, Specialised
 from vlad.flow.emitter import Apply, Emitter, unreachable
-from vlad.flow.kinds import NIL_KIND, PAIR_KIND
+from vlad.flow.kinds import NIL_KIND, PAIR_KIND, Family
 from vlad.flow.lattice import bounded
 from vlad.flow.marks import handed_out, with_opaque_arrays, with_zeros, zero_like
 from vlad.flow.places import Context, Place
 from vlad.flow.shapes import Shape, Single, leaf_types, opened, skeleton
 from vlad.flow.tangents import arrays_in, lengths_of, shadow_of, written_out
-from vlad.flow.values import FALSE, TRUE, Known, Leaf, Value, assembled, kinds_of
+from vlad.flow.values import FALSE, NIL, TRUE, Known, Leaf, Value, assembled, kinds_of, operands_of, packed
 from vlad.ir import nodes as ir
 from vlad.ir.ad.reverse import NeedsItself
 from vlad.ir.analysis.activity import bits, chosen
@@ -48,9 +48,13 @@ class RuleMaker:
         made = self._outlined(at, ("by-rules", forward.shape, backward.shape), (procedure, x), x_shape)
         y_shape = bounded(opened(made.result or unreachable()))
         if made.function not in self._wrappers:
+            many = None
+            if isinstance(forward, Known) and forward.kind is PAIR_KIND:
+                forward, for_many = forward.parts
+                many = cache(partial(self._rule_for_many, for_many, x_shape, y_shape))
             sides = enumerate((forward, backward))
             push, pull = [cache(partial(self._rule, rule, x_shape, y_shape, side)) for side, rule in sides]
-            rules = CustomRules(push, pull, cache(partial(self._series_rule, series, x_shape, y_shape)))
+            rules = CustomRules(push, pull, cache(partial(self._series_rule, series, x_shape, y_shape)), many)
             self._wrap(made, y_shape, Attributes(rules=rules))
         return self._call_wrapper(at, made, (procedure, x), y_shape)
 
@@ -134,6 +138,29 @@ class RuleMaker:
 
         return self._muted((*leaves[0], *leaves[1], *changes), types, by_rule)
 
+    def _rule_for_many(self, rule: Value, x: Shape, y: Shape, *masks: int) -> ir.Function:
+        """It is given a list of changes of x, and gives a list of those of y."""
+        emitter, xs, ys = self.emitter, ir.fresh(leaf_types(x)), ir.fresh(leaf_types(y))
+        changes = [{leaf: ir.Var(leaf.type) for leaf in xs if leaf.type != ir.INT} for _ in masks]
+        real = bits(leaf.type != ir.INT for leaf in ys)
+
+        def written(given: dict[ir.Var, ir.Var], mask: int) -> Value:
+            used = {leaf: given[leaf] for leaf in chosen(xs, mask) if leaf in given}
+            return written_out(emitter, x, xs, [used.get(leaf, ir.ZEROS[leaf.type]) for leaf in xs])
+
+        def by_rule() -> list[ir.Operand]:
+            listed = packed([*map(written, changes, masks), NIL])
+            rest = self.apply(rule, [assembled(x, iter(xs)), listed], Place(None, Context(tail=False)))
+            tangents: list[ir.Operand] = []
+            for _ in masks:
+                assert isinstance(rest, Known)
+                found, rest = shadow_of(emitter, y, ys, rest.parts[0], None), rest.parts[1]
+                tangents += chosen(with_zeros(emitter, y, ys, found, MINUS_ZERO) if emitter.careful else found, real)
+            return tangents
+
+        given = [change for direction in changes for change in direction.values()]
+        return self._muted((*xs, *ys, *given), ir.types_of(chosen(ys, real)) * len(masks), by_rule)
+
     def _series_rule(self, rule: Value, x: Shape, y: Shape) -> SeriesRule:
         arrays = dict([*arrays_in(x, 0), *arrays_in(y, x.width)])
 
@@ -143,10 +170,34 @@ class RuleMaker:
         if isinstance(rule, Known) and rule.kind is PAIR_KIND:
             if kinds_of(rule.parts[1])[0] is NIL_KIND:
                 return SeriesRule(self._for_order(rule.parts[0], x, y), None, size, self.emitter.refuse, by_order=True)
+            if isinstance(others := rule.parts[1], Known) and others.kind is PAIR_KIND:
+                reals, along = self._at_once(rule.parts[0], others.parts[0], x, y)
+                return SeriesRule(reals, along, size, self.emitter.refuse, at_once=True)
             residual, correction = [self._like_result(part, x, y, changed) for changed, part in enumerate(rule.parts)]
             return SeriesRule(residual, correction, size, self.emitter.refuse)
         steps = None if rule.shape is FALSE.shape else self._like_result(rule, x, y, False)
         return SeriesRule(steps, None, size, self.emitter.refuse)
+
+    def _at_once(self, reals: Value, along: Value, x: Shape, y: Shape) -> tuple[ir.Function, ir.Function]:
+        emitter, at = self.emitter, Place(None, Context(tail=False))
+        given = [(ir.fresh(leaf_types(x)), ir.fresh(leaf_types(y))) for _ in range(2)]
+        series, order = ir.Var(ir.REF), ir.Var(ir.INT)
+
+        def result_of(procedure: Value, *arguments: Value) -> Sequence[ir.Operand]:
+            array = self.apply(procedure, arguments, at)
+            assert isinstance(array, Known) and array.kind.family is Family.ARRAY
+            return operands_of(array)
+
+        def vector() -> Sequence[ir.Operand]:
+            return result_of(reals, assembled(x, iter(given[0][0])))[:1]
+
+        def coefficients() -> Sequence[ir.Operand]:
+            value = assembled(x, iter(given[1][0]))
+            lengths = (order, *result_of(reals, value)[1:])
+            return result_of(along, value, emitter.array(emitter.instantiated(series, lengths), lengths))[:1]
+
+        first = self._muted((*given[0][0], *given[0][1]), (ir.REF,), vector)
+        return first, self._muted((*given[1][0], *given[1][1], series, order), (ir.REF,), coefficients)
 
     def _for_order(self, steps: Value, x: Shape, y: Shape) -> ir.Function:
         xs, ys, order = ir.fresh(leaf_types(x)), ir.fresh(leaf_types(y)), ir.Var(ir.REAL)

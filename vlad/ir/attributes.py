@@ -25,11 +25,13 @@ class CustomRules(NamedTuple):
     `forward` and `backward` take a mask of the varied arguments, and give a function of the arguments, the results,
     and the tangents of the arguments or the sensitivities of the results. Ints have neither. The forward function
     ignores the tangents outside the mask, and the backward one returns only the sensitivities inside it.
+    `forward_many` takes several masks, and its function takes and gives the tangents of each direction in turn.
     """
 
     forward: Callable[[int], Function]
     backward: Callable[[int], Function]
     series: Callable[[], SeriesRule]
+    forward_many: Callable[..., Function] | None = None
 
 
 class Gradient(NamedTuple):
@@ -44,6 +46,7 @@ class SeriesRule(NamedTuple):
 
     Both functions take the arguments and the results, and give values of the results' types.
     If `by_order`, the steps also take the arguments' first coefficients, and the order of the one that is wanted.
+    If `at_once`, the steps give a vector, and the correction takes its series and the order, and gives the result's.
     `size(code, arguments and results, place)` counts the reals of an array among them, and is None for a box.
     """
 
@@ -52,6 +55,7 @@ class SeriesRule(NamedTuple):
     size: Callable[..., Operand | None]
     refuse: Callable[[str], NoReturn]
     by_order: bool = False
+    at_once: bool = False
 
 
 @dataclass(slots=True, eq=False)

@@ -174,6 +174,8 @@ _OTHERS = (
     #   a procedure                pass through (series x y)
     #   (residual . correction)    make (residual x y) zero by adding (correction x y r); y is one real or array
     #   (steps)                   take each coefficient k from (steps x x₁ k), where x₁ is coefficient 1 of x
+    #   (reals along)             (along x cs) has a row for each coefficient of the vector y, as cs has for (reals x)
+    # In compiled code `forward` may be (forward . many), where (many x dxs) lists the tangents for several directions.
     # A `backward` that is given in a list marks its own zeros, as `chain_rule` says. For any other, an engine does.
     # None of these procedures captures anything, and the output of a rule is muted.
     Primitive("%with-rules", "call", 5),

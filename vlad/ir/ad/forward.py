@@ -15,6 +15,7 @@ from typing import Protocol, assert_never
 from vlad.ir import nodes as ir
 from vlad.ir.ad.preaccumulate import Preaccumulator
 from vlad.ir.analysis.activity import bits, chosen, varied_results, varied_variables
+from vlad.ir.attributes import CustomRules
 from vlad.ir.builder import Builder
 from vlad.ir.caches import Cache
 from vlad.ir.ops import OPS, Rule
@@ -51,7 +52,7 @@ def forward(
     transform = _Forward(varied, careful, caller)
     transform.received(function.parameters, new.parameters)
     if rules := function.attributes.rules:
-        results_by_rule = transform.by_rule(function, [rules.forward(mask) for mask in directions], outs)
+        results_by_rule = transform.by_rule(function, rules, directions, outs)
         return new.finish(ir.Block(transform.code.statements, tuple(results_by_rule)))
     return new.finish(transform.copy(function.body, outs))
 
@@ -176,12 +177,20 @@ class _Forward(Rewriter):
             callee = forward(call.function, *masks, careful=self.chain.careful)
             self.received(call.outs, self.code.call(callee, args, call.trace))
 
-    def by_rule(self, function: ir.Function, rules: Sequence[ir.Function], outs: Sequence[ir.Var]) -> list[ir.Operand]:
+    def by_rule(
+        self, function: ir.Function, rules: CustomRules, masks: Sequence[int], outs: Sequence[ir.Var]
+    ) -> list[ir.Operand]:
+        groups: list[tuple[ir.Function, Sequence[_Direction]]]
+        if rules.forward_many and len(masks) > 1:
+            groups = [(rules.forward_many(*masks), self.directions)]
+        else:
+            groups = [(rules.forward(mask), [d]) for mask, d in zip(masks, self.directions, strict=True)]
         args = self.get(function.parameters)
         results = self.code.call(function, args)
         self.bind(outs, results)
-        for d, rule in zip(self.directions, rules, strict=True):
-            given = [d.tangent(parameter) for parameter in function.parameters if parameter.type != ir.INT]
-            tangents = self.code.call(rule, [*args, *results, *given])
-            d.tangents.update(zip([out for out in outs if out.type != ir.INT], tangents, strict=True))
+        for rule, group in groups:
+            given = [d.tangent(p) for d in group for p in function.parameters if p.type != ir.INT]
+            tangents = iter(self.code.call(rule, [*args, *results, *given]))
+            for d in group:
+                d.tangents.update({out: next(tangents) for out in outs if out.type != ir.INT})
         return self.passed(outs, outs)

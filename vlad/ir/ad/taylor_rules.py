@@ -1,9 +1,10 @@
-"""Taylor mode through a function that has custom rules, in whichever of four ways its `SeriesRule` says.
+"""Taylor mode through a function that has custom rules, in whichever of five ways its `SeriesRule` says.
 
     by steps       y = steps (x, y₀), in Taylor mode
     by its slope   y = y₀ + ∫ forward (x, y₀, x′), in Taylor mode at one order less
     implicitly     y[k] = correction (x₀, y₀, coefficient k of steps (x, y)), for each k in turn
     by order       y[k] = coefficient k of steps (x, x[1], k)
+    at once        y[1..n] = correction (x₀, coefficients 1 to n of steps (x))
 
 The order is a run-time value, so a rule that calls its own function makes a recursion, and no more code.
 """
@@ -49,6 +50,8 @@ class ByRules:
     def series(self, given: dict[int, ir.Operand], n: ir.Operand) -> Sequence[ir.Operand]:
         """The series of each result that is no int. `given` has those of the varied arguments, by place."""
         code, steps, correction = self.code, self.rule.steps, self.rule.correction
+        if steps and correction and self.rule.at_once:
+            return code.call(correction, [*self.leaves, *self.through(steps, self.leaves, given, n)[1], n])
         if steps and correction:
             return [self.implicitly(steps, correction, given, n)]
         if steps and self.rule.by_order:
