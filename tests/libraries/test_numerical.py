@@ -42,11 +42,18 @@ def test_a_list_of_loops_is_not_unrolled(here):
     assert loops(20) == loops(40)
 
 
-def test_a_gradient_through_odeint_neither_prints_nor_reads_more_than_its_value_does(run):
-    """Each stretch is run again in the backward pass. y is exp(-2 k t), with the 2 from the input."""
+def test_a_gradient_through_odeint_prints_no_more_than_its_value_does(run):
+    """The steps are taken again for the derivative. y is exp(-2 k t)."""
     text = """(include "numerical")
-              (define (decay k) (odeint (lambda (t y) (print t) (* -1 k (read-real) y)) 1 0 0.1))"""
-    plain = run.printed(text + "(decay 1)", inputs="2 " * 1000)
-    *times, slope = run.printed(text + "(print ((gradient decay) 1))", inputs="2 " * len(plain))
+              (define (decay k) (odeint (lambda (t y) (print t) (* -2 k y)) 1 0 0.1))"""
+    plain = run.printed(text + "(decay 1)")
+    *times, slope = run.printed(text + "(print ((gradient decay) 1))")
     assert times == plain
     assert float(slope) == pytest.approx(-0.2 * math.exp(-0.2), rel=1e-7)
+
+
+def test_a_derivative_through_odeint_never_reads_input(here):
+    """It calls f where the value did not, so no input could be replayed there."""
+    text = """(include "numerical") ((gradient (lambda (k) (odeint (lambda (t y) (* k (read-real))) 1 0 1))) 1)"""
+    result = here("run", "--engine", "eval", "-e", text, stdin="2 " * 5000)
+    assert "read-real cannot be called by a derivative rule" in result.stderr

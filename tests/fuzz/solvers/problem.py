@@ -42,6 +42,8 @@ class Problem:
     definitions: str = ""
     """Defines for the expression to use, beside those of (include "numerical")."""
     highest_order: int = 3
+    is_slow: bool = False
+    """If so, only the long profile of the tests evaluates it."""
 
 
 def unit(random: Random, decades: float = 12) -> float:

@@ -3,7 +3,7 @@
 import mpmath
 import pytest
 
-from tests.support.profiles import only_long
+from tests.support.profiles import only_long, only_long_if
 
 from .catalogue import problems
 from .problem import Draw, Problem
@@ -13,6 +13,7 @@ from .trials import BLOCK, Outcome, program, trial_of, verdict_of
 @pytest.mark.parametrize("problem", problems(), ids=lambda problem: f"{problem.solver}/{problem.name}")
 @pytest.mark.parametrize(("engine", "seeds"), [("eval", range(1)), only_long("native", range(4 * BLOCK))])
 def test_no_answer_is_wrong_and_few_are_refused(problem, engine, seeds):
+    only_long_if(problem.is_slow)
     verdicts = {seed: verdict_of(trial_of(problem, seed), engine) for seed in seeds}
     assert {seed: verdict for seed, verdict in verdicts.items() if verdict.outcome is Outcome.WRONG} == {}
     assert sum(verdict.outcome is Outcome.REFUSED for verdict in verdicts.values()) <= len(seeds) // 50
