@@ -19,6 +19,12 @@ def test_the_corners(here, engine):
     assert re.fullmatch(r"[1-9]\d* passed, 0 failed\n", result.stdout), result.stdout + result.stderr
 
 
+@pytest.mark.parametrize("engine", [only_long(engine) for engine in ("eval", "native", "auto")])
+def test_hard_integrals(here, engine):
+    result = here("test", CORNERS.with_name("integrals.vlad"), "--engine", engine)
+    assert re.fullmatch(r"[1-9]\d* passed, 0 failed\n", result.stdout), result.stdout + result.stderr
+
+
 def test_a_name_needs_its_include(run):
     assert 'it needs (include "numerical")' in run.error("(minimize sqr 1)").message
 

@@ -70,6 +70,7 @@ SMOOTH = [
     "(newton (lambda (y) (- (* y y y) x)) 1)",
     "(fixed-point (lambda (y) (cos (* 0.1 x y))) 1)",
     "((derivative (lambda (y) (* x (exp y)))) x)",
+    "(nint (lambda (y) (exp (* x y))) 0 x)",
 ]
 
 
