@@ -34,6 +34,13 @@ def test_no_two_libraries_define_one_name():
     assert [name for name, count in counts.items() if count > 1] == []
 
 
+def test_no_name_is_defined_twice_in_the_prelude():
+    """The later definition would silently take the place of the earlier, in every file."""
+    text = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "prelude").rglob("*.vlad"))
+    counts = Counter(re.findall(r"^\(define \(*([^\s)]+)", text, re.MULTILINE))
+    assert [name for name, count in counts.items() if count > 1] == []
+
+
 def test_small_systems_of_lists_are_solved_with_pivots(run):
     assert run.shown("(solve (real '((0 2 1) (1 0 0) (3 0 1))) (real '(7 1 6)))") == "#(1 2 3)"
     assert run("((gradient (lambda (a) (array-sum (solve (list (list a 1) '(1 0)) '(2 3))))) 0)") == -3
