@@ -157,6 +157,19 @@ def _many(random):
     return _draw(random, _uniform(random, count), lambda a: [mpmath.log(a * each) for each in w], 1.0, w=w)
 
 
+def _wells(random):
+    """Many unknowns in one unit. Some may start on a ridge, and the first follows the mean square of the others."""
+    count = 40
+    start = [random.choice((-1, 1)) * random.uniform(0.5, 2) for _ in range(count)]
+    for _ in range(random.randrange(3)):
+        start[random.randrange(count)] = 0
+    depths = np.array([log_uniform(random, 0.1, 10) for _ in range(count - 1)])
+    draw = _draw(random, start, None, random.uniform(0.5, 2), depths=depths)
+    for name in ("units", "origin"):
+        draw.parameters[name][:] = draw.parameters[name][0]
+    return _first_only(draw, lambda a: a)
+
+
 U0, U1, U2 = (f"(array-ref u {i})" for i in range(3))
 CONVEX = "(let ((z (matmul m u))) (+ level (array-sum (- (exp z) (* a w z)))))"
 VALLEY = f"(array (- a {U0}) (* (sqrt steepness) (- {U1} (sqr {U0}))))"
@@ -166,6 +179,8 @@ DECAY = f"(- (+ (* {U0} (exp (* -1 {U1} t))) {U2}) y (* a noise))"
 POLYNOMIAL = "(- (matmul m u) (* (exp a) y))"
 CHAIN = """(let ((z (- u (log (* a w)))) (n (array-length u)))
     (+ (array-sum (- (exp z) z)) (array-sum (sqr (- (array-slice z 1 n) (array-slice z 0 (- n 1)))))))"""
+WELLS = f"""(let ((squares (sqr (array-slice u 1 (array-length u)))))
+    (+ (sqr (- {U0} (mean squares))) (array-sum (* depths (sqr (- squares a))))))"""
 BOTTOMLESS = f"""(let ((v {U1}))
     (+ (cosh (- {U0} a)) (cond ((= (array-ref shares 0) 1) (- (* v v))) ((= (array-ref shares 1) 1) (exp v))
                                ((= (array-ref shares 2) 1) (* v v v)) (else v))))"""
@@ -187,6 +202,7 @@ PROBLEMS = [
     _problem("minimize", "decay", _squares(DECAY), _decay),
     _problem("minimize", "polynomial", _squares(POLYNOMIAL), _polynomial, highest_order=0),
     _problem("minimize", "many", CHAIN, _many, highest_order=1),
+    _problem("minimize", "wells", WELLS, _wells, highest_order=1),
     _problem("least-squares", "valley", VALLEY, _valley),
     _problem("least-squares", "boxed", LINEAR, _boxed, bounded=True),
     _problem("least-squares", "decay", DECAY, _decay),
