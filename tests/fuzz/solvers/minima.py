@@ -72,10 +72,10 @@ def _first_only(draw, exact):
     return Draw(draw.a, draw.parameters | {"which": 0.0}, lambda a: origin + size * exact(a), size, offset=origin)
 
 
-def _ripple(random):
+def _ripple(random, tolerance=1e-7):
     """Σ z² + b·cos z, in z = u − log a, looks quadratic from afar. It is convex, as b is under 2."""
-    a = random.uniform(0.5, 2)
-    return _draw(random, _uniform(random, 3, -9, 9), lambda a: [mpmath.log(a)] * 3, a, b=random.uniform(-1.9, 1.9))
+    a, b = random.uniform(0.5, 2), random.uniform(-1.9, 1.9)
+    return _draw(random, _uniform(random, 3, -9, 9), lambda a: [mpmath.log(a)] * 3, a, tolerance=tolerance, b=b)
 
 
 def _quartic(random):
@@ -203,6 +203,7 @@ PROBLEMS = [
     _problem("minimize", "polynomial", _squares(POLYNOMIAL), _polynomial, highest_order=0),
     _problem("minimize", "many", CHAIN, _many, highest_order=1),
     _problem("minimize", "wells", WELLS, _wells, highest_order=1),
+    _problem("multivariate-argmin", "ripple", RIPPLE, lambda random: _ripple(random, tolerance=1e-3)),
     _problem("least-squares", "valley", VALLEY, _valley),
     _problem("least-squares", "boxed", LINEAR, _boxed, bounded=True),
     _problem("least-squares", "decay", DECAY, _decay),
