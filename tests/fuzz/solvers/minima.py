@@ -13,10 +13,12 @@ POSED = """(define (posed u origin units) (+ origin (* units u)))
 TIMES = np.linspace(0, 4, 9)
 
 
-def _draw(random, start, exact, a, well_posed=True, tolerance=1e-7, **parameters):
-    """`exact` gives all of u, or is None if there is no minimum."""
+def _draw(random, start, exact, a, well_posed=True, tolerance=1e-7, alike=False, **parameters):
+    """`exact` gives all of u, or is None if there is no minimum. `alike` gives the unknowns one unit and one origin."""
     units = np.array([unit(random) for _ in start])
     origin = np.array([offset(random, each) for each in units])
+    if alike:
+        units[:], origin[:] = units[0], origin[0]
     which = random.randrange(len(start))
     parameters |= {"start": np.array(start, float), "units": units, "origin": origin, "which": float(which)}
     parameters |= {"f-unit": unit(random)}
@@ -152,9 +154,9 @@ def _polynomial(random):
 
 def _many(random):
     """More unknowns than secants confirm, or than a Hessian is formed for: a chain of springs, each in its own well."""
-    count = random.choice((250, 40))
+    count, alike = random.choice((250, 40)), random.random() < 0.5
     w = _uniform(random, count, 0.5, 3)
-    return _draw(random, _uniform(random, count), lambda a: [mpmath.log(a * each) for each in w], 1.0, w=w)
+    return _draw(random, _uniform(random, count), lambda a: [mpmath.log(a * each) for each in w], 1.0, alike=alike, w=w)
 
 
 def _wells(random):
@@ -164,9 +166,7 @@ def _wells(random):
     for _ in range(random.randrange(3)):
         start[random.randrange(count)] = 0
     depths = np.array([log_uniform(random, 0.1, 10) for _ in range(count - 1)])
-    draw = _draw(random, start, None, random.uniform(0.5, 2), depths=depths)
-    for name in ("units", "origin"):
-        draw.parameters[name][:] = draw.parameters[name][0]
+    draw = _draw(random, start, None, random.uniform(0.5, 2), alike=True, depths=depths)
     return _first_only(draw, lambda a: a)
 
 
