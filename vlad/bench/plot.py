@@ -13,9 +13,9 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from vlad.bench.peers import PEERS
 from vlad.bench.results import Report
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Each contestant keeps its own.
-_COLOURS = "#D55E00", "#000000", "#56B4E9", "#009E73", "#0072B2", "#CC79A7", "#999999", "#E69F00"
-_STYLES = dict(zip(["vlad", *PEERS], zip(_COLOURS, "osD^vPX*", strict=True), strict=True))
+# Okabe and Ito's colours, and two of Tol's, which colour-blind readers can tell apart. Each contestant keeps its own.
+_COLOURS = "#D55E00", "#000000", "#56B4E9", "#009E73", "#0072B2", "#CC79A7", "#999999", "#E69F00", "#332288", "#882255"
+_STYLES = dict(zip(["vlad", *PEERS], zip(_COLOURS, "osD^vPX*<>", strict=True), strict=True))
 
 
 def formats() -> list[str]:

@@ -10,12 +10,13 @@ from vlad.bench.catalogue import ARRAY_BENCHMARKS, CATALOGUE
 from vlad.bench.jobs import JOBS
 from vlad.bench.kernels import KERNELS
 from vlad.bench.own_programs import own_benchmark
+from vlad.bench.stiff import STIFF
 from vlad.bench.workloads import Benchmark
 from vlad.cli.errors import UsageError, unreadable
 
 
 def select(words: Sequence[str], timeout_s: float) -> list[Benchmark]:
-    """No words mean all but the benchmarks on arrays, the jobs and the kernels."""
+    """No words mean all but the benchmarks on arrays, the jobs, the kernels and the stiff ODEs."""
     if not words:
         return list(CATALOGUE.values())
     chosen: dict[str, Benchmark] = {}
@@ -26,7 +27,7 @@ def select(words: Sequence[str], timeout_s: float) -> list[Benchmark]:
 
 def _named(word: str) -> list[Benchmark]:
     """A whole name or family comes before a path, and a path before the mere start of a name."""
-    catalogue = CATALOGUE | ARRAY_BENCHMARKS | JOBS | KERNELS
+    catalogue = CATALOGUE | ARRAY_BENCHMARKS | JOBS | KERNELS | STIFF
     if word in catalogue:
         return [catalogue[word]]
     whole = [benchmark for name, benchmark in catalogue.items() if f"{name}-".startswith(f"{word}-")]
