@@ -96,6 +96,8 @@ def test_counters_constants_and_the_insides_of_smooth_procedures_are_no_switches
         ("(let down ((x x)) (if (> x 2) (+ 1 (down (- x 2))) 0))", [2, 4]),
         ("(interpolate #(1 2 4) #(0 1 0) x)", [1, 2, 4]),
         ("(array-max (array 2 x (- (* 3 x) 6)))", [2, 3]),
+        ("(sort (array 2 x 4))", [2, 4]),
+        ("(argsort (list x 3))", [3]),
         ("((gradient (lambda (y) (* y (max x 2)))) 1)", [2]),
         ("((checkpoint abs) (- x 2))", [2]),
         ("(attempt (lambda () (cholesky (array (array (+ 1 (abs (- x 2))))))) (lambda () 0))", [2]),

@@ -42,7 +42,9 @@ def expand(use: Invocation) -> Atom:
     if row.kind == "kernel":
         operands = use.exactly(row.arity)
         places = ", ".join([f"{{{place}}}" for place in range(row.arity + 2)])
-        return use.builder.apply(f"kernels.call({places})", RUN, Const(row.name), *operands, site=use.site)
+        text, passed = f"kernels.call({places})", (RUN, Const(row.name), *operands)
+        use.builder.steps.append(call := st.Apply(fresh(1), passed, text, site=use.site, row=row.name))
+        return call.results[0]
     return HANDLERS[row.name](use, *use.exactly(row.arity))
 
 

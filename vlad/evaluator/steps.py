@@ -109,6 +109,7 @@ class Apply(NamedTuple):
     The result has the same shadow as the operand that it `carries`, or else is a constant to every transform.
     Only one with a `site` may fail or have an effect. One that is `boolean` is known to give a bool.
     One with a `transpose` rearranges its first operand, as the second says, and does the same to its shadow.
+    One with a `row` calls that kernel, on its operands after the second.
     """
 
     results: tuple[Var, ...]
@@ -118,6 +119,7 @@ class Apply(NamedTuple):
     site: Site | None = None
     boolean: bool = False
     transpose: Callable[..., Any] | None = None
+    row: str | None = None
 
     def on_shadow(self, shadow: Atom, transposed: bool = False) -> Apply:
         """The same rearrangement, or else its transpose, of a shadow."""

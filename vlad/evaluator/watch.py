@@ -23,6 +23,7 @@ from vlad.evaluator.builder import Builder
 from vlad.evaluator.liveness import prune
 from vlad.evaluator.partials import sources
 from vlad.evaluator.steps import Atom, Block, Const, Return, Routine, Step, Var, fresh
+from vlad.primitives.kernels import KERNELS, KernelRow
 from vlad.primitives.scalar import TESTS, Term, term_value
 from vlad.primitives.switches import ORDER_MARGINS, SWITCHES
 from vlad.syntax.data import NIL, Array
@@ -193,6 +194,8 @@ class _Watch:
             assert not isinstance(result, float)
             return result
 
+        if row := _switching_kernel(step):
+            return self._held_kernel(row, step.operands[2:])
         if isinstance(step, st.Operation):
             return self._held_greatest(step, natural, site)
         if isinstance(step, st.Apply):
@@ -204,6 +207,13 @@ class _Watch:
         for margin in switch.margins:
             decision = self._logged(site, value(switch.decision), partial(value, margin))
         return value(switch.result, decision)
+
+    def _held_kernel(self, row: KernelRow, operands: Sequence[Atom]) -> Atom:
+        builder = self.builder
+        own = builder.apply("{0}.library({1})", st.RUN, Const(row.own))
+        passed = (own, builder.pack(operands), _CLEAN, Const(True), self._log, self._margins)
+        result, _, self._log, self._margins = builder.call_for(4, passed, "W")
+        return result
 
     def _held_greatest(self, step: st.Operation, natural: Atom, site: Atom) -> Atom:
         """The decisions are 1 for the winner, and 0 for the others. Those that tie with it share its derivative."""
@@ -233,4 +243,9 @@ def _is_switch(step: Step) -> bool:
         return step.row in SWITCHES
     if isinstance(step, st.Operation):
         return step.kernel is Kernel.GREATEST
-    return isinstance(step, st.Apply) and step.function in _ORDER_TESTS
+    return isinstance(step, st.Apply) and (step.function in _ORDER_TESTS or _switching_kernel(step) is not None)
+
+
+def _switching_kernel(step: Step) -> KernelRow | None:
+    row = KERNELS[step.row] if isinstance(step, st.Apply) and step.row else None
+    return row if row and row.switches else None

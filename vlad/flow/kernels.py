@@ -40,7 +40,10 @@ class Kernels:
 
         def known(*given: ArrayView) -> Value:
             code = emitter.code
-            views = [view._replace(content=code.op("stop_gradient", view.content)) for view in given]
+            views = [
+                view if row.switches else view._replace(content=code.op("stop_gradient", view.content))
+                for view in given
+            ]
             own = partial(self._by, row, row.own, views, at)
             if other := row.library if self.has_library else row.blocked:
                 return emitter.branch(_is_large(code, views), partial(self._by, row, other, views, at), own)

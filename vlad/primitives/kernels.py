@@ -26,6 +26,8 @@ class KernelRow(NamedTuple):
 
     Compiled code calls `own`, unless an operand is large and none is empty. Then it calls `library`, which uses
     `%foreign`. A build without LAPACK calls `blocked` instead. Where either is left out, `own` serves.
+
+    The comparisons in a kernel that `switches` are seen by a solver, so watched code calls `own` in every engine.
     """
 
     name: str
@@ -34,6 +36,7 @@ class KernelRow(NamedTuple):
     own: str
     library: str = ""
     blocked: str = ""
+    switches: bool = False
 
     @property
     def operands(self) -> list[Letters]:
@@ -85,7 +88,7 @@ _ROWS = (
     KernelRow("%cholesky-factor", "[n n] -> [n n]",
               "systems.cholesky_factor", "%cholesky-in-loops", "%cholesky-by-lapack", "%cholesky-in-blocks"),
     # v: the indices that sort it, stably and with NaN last
-    KernelRow("%argsort", "[n] -> [n]", "sequences.argsort", "%merge-sort"),
+    KernelRow("%argsort", "[n] -> [n]", "sequences.argsort", "%merge-sort", switches=True),
     # re im: the Fourier transform of each row. n is not 0
     KernelRow("%fft-of-rows", "[m n] [m n] -> [m n] [m n]", "sequences.fft_of_rows", "%fft-in-loops"),
     # The operand of each of these is finite and not empty, and has no more columns than rows. Signs are arbitrary
