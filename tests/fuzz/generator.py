@@ -36,7 +36,7 @@ class Theme(NamedTuple):
 THEMES = {
     "edges": Theme(0.16, bars="algebra implicit errors mistakes"),
     "unguarded": Theme(0.1, bars="algebra implicit errors mistakes stop-gradient whole-numbers"),
-    "miscounts": Theme(0.06),
+    "miscounts": Theme(0.06, bars="mistakes"),
     "failures": Theme(0.015, brings="matrices"),
     "large": Theme(0.008, brings="arrays", bars="lists repeating recursion effects checkpoints taylor mistakes"),
     "growth": Theme(0.012, brings="arrays", bars="matrices effects errors mistakes"),
