@@ -20,6 +20,7 @@ from vlad.bench.cpp_peers import DualNumbers, HandDerived
 from vlad.bench.jax_peers import Jax
 from vlad.bench.processes import Failure, TimedOut, execute
 from vlad.bench.results import Measurement, Report, Samples
+from vlad.bench.stiff import Cvodes
 from vlad.bench.timing import entries_for, take_turn, turns
 from vlad.bench.vlad_engines import Compiler
 from vlad.cli.selection import select
@@ -206,13 +207,14 @@ def test_jax_gives_the_answer(tmp_path):
     assert Jax(tmp_path, 120).run(SADDLE_FF, 2).count == 2
 
 
-def test_absent_jax_says_how_to_get_it(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("peer", "advice"), [(Jax, "pip install jax"), (Cvodes, "pip install casadi")])
+def test_an_absent_peer_says_how_to_get_it(tmp_path, monkeypatch, peer, advice):
     def absent(name):
         raise metadata.PackageNotFoundError(name)
 
     monkeypatch.setattr(metadata, "version", absent)
-    with pytest.raises(NotInstalled, match="pip install jax"):
-        Jax(tmp_path, 1).version()
+    with pytest.raises(NotInstalled, match=advice):
+        peer(tmp_path, 1).version()
 
 
 def test_a_missing_peer_is_a_line_that_says_how_to_get_it(cli, monkeypatch):

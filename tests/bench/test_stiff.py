@@ -1,12 +1,10 @@
 """The stiff benchmarks. A run fails unless its answer is the known one."""
 
-from importlib import metadata
 from importlib.util import find_spec
 
 import pytest
 
 from tests.support.profiles import only_long
-from vlad.bench.contestant import NotInstalled
 from vlad.bench.stiff import STIFF, Cvodes, Diffrax
 from vlad.bench.vlad_engines import Compiler, Evaluator
 from vlad.cli.selection import select
@@ -19,15 +17,6 @@ def test_they_run_only_when_named_and_only_they_have_these_peers(tmp_path):
     for peer in Cvodes(tmp_path, 1), Diffrax(tmp_path, 1):
         assert all(map(peer.program, chosen))
         assert not any(map(peer.program, select([], 1)))
-
-
-def test_an_absent_peer_says_how_to_get_it(tmp_path, monkeypatch):
-    def absent(name):
-        raise metadata.PackageNotFoundError(name)
-
-    monkeypatch.setattr(metadata, "version", absent)
-    with pytest.raises(NotInstalled, match="pip install casadi"):
-        Cvodes(tmp_path, 1).version()
 
 
 @pytest.mark.parametrize("name", STIFF)

@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 
 from vlad.bench.instructions import NATIVE, Instructions
@@ -71,3 +72,11 @@ def checked_times(benchmark: Benchmark, printed: str, count: int, expected: int)
     if len(times) != expected or not all(0 < seconds < math.inf for seconds in times):
         raise Failure(f"printed {rest.strip()!r} in place of its times")
     return times
+
+
+def package_versions(package: str, *brought: str) -> list[str]:
+    """Of a peer's Python package, and of those that installing it brings. Raises NotInstalled."""
+    try:
+        return [f"{name} {metadata.version(name)}" for name in (package, *brought)]
+    except metadata.PackageNotFoundError:
+        raise NotInstalled(f"pip install {package}") from None

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from importlib import metadata
 
-from vlad.bench.contestant import Contestant, NotInstalled, Run, checked_times, peer_source
+from vlad.bench.contestant import Contestant, Run, checked_times, package_versions, peer_source
 from vlad.bench.processes import execute_jax
 from vlad.bench.workloads import Benchmark, Kernel
 
@@ -17,11 +16,7 @@ class StockJax(Contestant):
     xla_flags = ""
 
     def version(self) -> str:
-        try:
-            versions = [f"{package} {metadata.version(package)}" for package in ("jax", "jaxlib")]
-        except metadata.PackageNotFoundError:
-            raise NotInstalled("pip install jax") from None
-        return ", ".join([*versions, *self.instructions.xla_flags])
+        return ", ".join([*package_versions("jax", "jaxlib"), *self.instructions.xla_flags])
 
     def program(self, benchmark: Benchmark) -> Hashable | None:
         source = peer_source(benchmark, "jax", ".py")

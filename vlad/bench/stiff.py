@@ -8,9 +8,8 @@ equations.
 from __future__ import annotations
 
 from collections.abc import Hashable
-from importlib import metadata
 
-from vlad.bench.contestant import Contestant, NotInstalled, Run, checked_times
+from vlad.bench.contestant import Contestant, Run, checked_times, package_versions
 from vlad.bench.jax_peers import Jax
 from vlad.bench.jobs import Job
 from vlad.bench.processes import execute_jax
@@ -67,10 +66,7 @@ class _Solver(Contestant):
     package: str
 
     def version(self) -> str:
-        try:
-            return f"{self.package} {metadata.version(self.package)}"
-        except metadata.PackageNotFoundError:
-            raise NotInstalled(f"pip install {self.package}") from None
+        return package_versions(self.package)[0]
 
     def program(self, benchmark: Benchmark) -> Hashable | None:
         return benchmark.name if benchmark.name in STIFF else None
